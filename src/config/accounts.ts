@@ -11,7 +11,7 @@ export const accountSwitches = z.strictObject({
   verifyEmail: setting(toggle, false, 'Whether users must confirm an address before they sign in. It needs `mail`.'),
   changeEmail: setting(toggle, true, 'Whether users can change their address, if there is `mail`.'),
   editProfile: setting(toggle, true, 'Whether users can change their name.'),
-  deletion: setting(toggle, true, 'Whether users can delete their own account.'),
+  deletion: setting(toggle, false, 'Whether users can delete their own account. Left out: as `registration`.'),
   minPasswordLength: setting(count(8, 64), 15, 'For the passwords that users choose, in characters.'),
 });
 

@@ -55,17 +55,18 @@ const sessions = z.strictObject({
   idle: setting(duration(), '14d', 'A session ends when unused for this long.'),
   max: setting(duration(), '90d', 'A session ends this long after the login, used or not.'),
   offlineIdle: setting(duration(), '30d', 'The same as `idle`, for offline tokens.'),
-  offlineMax: setting(duration(), '3650d', 'The same as `max`, for offline tokens.'),
+  offlineMax: setting(
+    duration(),
+    '3650d',
+    'The same as `max`, for offline tokens. Left out: a stated `max` bounds them too.',
+  ),
 });
 
 const lockout = z.strictObject({
   failures: setting(count(1, 1_000_000), 10, 'Wrong passwords before an account has to wait.'),
   wait: setting(duration(SECOND, 12 * HOUR), '1m', 'The first wait. Each further failure doubles it.'),
   maxWait: setting(duration(SECOND, 12 * HOUR), '15m', 'The wait stops growing here.'),
-  // No default: behind an office's router or an unlisted proxy, one guesser would keep everybody out.
-  perAddress: count(1, 1_000_000)
-    .optional()
-    .describe('Wrong passwords from one public address in 10 minutes, per process. Left out: no limit.'),
+  perAddress: setting(count(1, 1_000_000), 100, 'Wrong passwords from one public address in 10 minutes, per process.'),
 });
 
 const realmSwitches = z.strictObject({

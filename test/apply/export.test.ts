@@ -181,7 +181,8 @@ test('an imported realm grants no more than it did', async () => {
   expect(clients.quiet).toMatchObject({ standardScopes: false, defaultScopes: ['roles'] });
   expect(clients.app.serviceAccountRoles).toContain('staff');
   expect(clients.paused.grants).not.toContain('client_credentials');
-  expect(accounts).toMatchObject({ passwordReset: false, deletion: false });
+  expect(accounts.passwordReset).toBe(false);
+  expect([accounts.registration, accounts.deletion]).toEqual([undefined, undefined]);
   expect(text).toContain('Client masked is disabled here: it has no secret that works');
 });
 

@@ -131,7 +131,9 @@ function settingsOf(exporting: Exporting, record: RealmRecord): Written {
     },
     accounts: { ...accounts, registration: accounts.registration && !realm.delegate },
   };
-  return withoutDefaults(realmAsWritten(settings), realmAsWritten(defaultsFor(realm.name)));
+  // A key that is written out can change another's default.
+  const stated = withoutDefaults(settings, defaultsFor(realm.name, {}));
+  return withoutDefaults(realmAsWritten(settings), realmAsWritten(defaultsFor(realm.name, stated)));
 }
 
 function escaped(value: unknown): unknown {
