@@ -1,0 +1,35 @@
+/** From here on a clock counts as wrong. It is well below the difference at which new tokens are refused. */
+export const MAX_OFFSET_MS = 10_000;
+const READINGS = 3;
+
+/** Compares this machine's clock with the times that another one sends. */
+export class ClockOffset {
+  #readings: number[] = [];
+
+  constructor(
+    /** Whose clock the other one is, such as "identity's". */
+    private readonly reference: string,
+  ) {}
+
+  /**
+   * How far this clock is ahead, in milliseconds. A time that was held up on its way makes it look further ahead than it is,
+   * so the lowest of the latest readings counts.
+   */
+  get ahead(): number {
+    return this.#readings.length === 0 ? 0 : Math.min(...this.#readings);
+  }
+
+  /** For health: says what is wrong, if anything is. */
+  get fault(): string | undefined {
+    const { ahead } = this;
+    return Math.abs(ahead) < MAX_OFFSET_MS ? undefined : `the clock is ${inWords(ahead)} ${this.reference}`;
+  }
+
+  observe(theirTime: number, ownTime: number = Date.now()): void {
+    this.#readings = [...this.#readings, ownTime - theirTime].slice(-READINGS);
+  }
+}
+
+function inWords(ahead: number): string {
+  return `${Math.round(Math.abs(ahead) / 1000)} s ${ahead > 0 ? 'ahead of' : 'behind'}`;
+}
