@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { HOUR } from '../../config/values.js';
 import { FairQueue } from '../fair-queue.js';
+import { type Page, type PageQuery, readPostgresPage } from '../queries/page.js';
 import { respectFence } from '../shards/fences.js';
 import {
   CHANNEL,
@@ -101,6 +102,10 @@ export class PostgresEngine implements Engine {
         return rows;
       });
     return inQuerySpan('postgresql', () => summaryOf(query), read);
+  }
+
+  readPage<Row>(query: PageQuery<Row>, errand: Errand = {}): Promise<Page<Row>> {
+    return readPostgresPage((page) => this.read(page, errand), query);
   }
 
   lookUp(table: string, realm: string, id: string): Promise<StoredRow | undefined> {
