@@ -1,10 +1,46 @@
 /** The pages that identity and the gateway both show. */
+import type { VNode } from 'preact';
 import type { Phrase } from '../wording/en.js';
 import type { Voice } from '../wording/voice.js';
 import { type Page, type PageOptions, renderPage } from './page.js';
 
 /** Who speaks on a page, and how it looks. */
 export type Setting = Pick<PageOptions, 'brand' | 'look'> & { voice: Voice };
+
+/** A way on from a page. Its label is in the reader's language already. */
+export interface Onward {
+  label: string;
+  url: string;
+  /** For one that changes something, such as signing out. */
+  isPost?: boolean;
+  /** Takes along the fragment of the page's own address, which only the browser knows. */
+  keepsFragment?: boolean;
+}
+
+const KEEP_FRAGMENT = "for (const link of document.querySelectorAll('[data-fragment]')) link.hash = location.hash";
+
+/** The first is the main button. */
+function WaysOn({ onward }: { onward: Onward[] }): VNode {
+  return (
+    <>
+      {onward.map(({ label, url, isPost, keepsFragment }, index) =>
+        isPost ? (
+          <form method="post" action={url}>
+            <button type="submit" class={index > 0 ? 'quiet' : undefined}>
+              {label}
+            </button>
+          </form>
+        ) : (
+          <p>
+            <a class={index > 0 ? 'button quiet' : 'button'} href={url} data-fragment={keepsFragment}>
+              {label}
+            </a>
+          </p>
+        ),
+      )}
+    </>
+  );
+}
 
 const FAULTS: Record<number, [title: Phrase, text: Phrase]> = {
   401: ['error.signIn', 'error.signInText'],
@@ -20,15 +56,17 @@ const FAULTS: Record<number, [title: Phrase, text: Phrase]> = {
  * The request id lets an operator find the detail in the log.
  *
  * @param fault.detail The exact cause, in English. In another language it stands below a general text.
+ * @param fault.notes What else the reader should know, in their language.
  */
 export function faultPage(
   { voice: { say, language }, ...look }: Setting,
-  fault: { status: number; detail?: string | undefined; requestId: string },
+  fault: { status: number; detail?: string | undefined; requestId: string; notes?: string[]; onward?: Onward[] },
 ): Page {
-  const { status, detail, requestId } = fault;
+  const { status, detail, requestId, notes = [], onward = [] } = fault;
+  const scripts = [onward.some(({ keepsFragment }) => keepsFragment) && KEEP_FRAGMENT];
   const [title, text] = FAULTS[status] ?? ['error.title', 'error.text'];
   return renderPage(
-    { ...look, language, title: say(title), isFault: true },
+    { ...look, language, title: say(title), isFault: true, scripts },
     <>
       <p>{(language === 'en' && detail) || say(text)}</p>
       {language !== 'en' && detail && (
@@ -36,6 +74,10 @@ export function faultPage(
           {detail}
         </p>
       )}
+      {notes.map((note) => (
+        <p>{note}</p>
+      ))}
+      <WaysOn onward={onward} />
       <p class="fine">
         {say('error.request')} <code>{requestId}</code>
       </p>
@@ -56,6 +98,12 @@ export function signOutPage({ voice: { say, language }, ...look }: Setting, acti
   );
 }
 
-export function signedOutPage({ voice: { say, language }, ...look }: Setting): Page {
-  return renderPage({ ...look, language, title: say('signOut.doneTitle') }, <p>{say('signOut.doneText')}</p>);
+export function signedOutPage({ voice: { say, language }, ...look }: Setting, onward: Onward[] = []): Page {
+  return renderPage(
+    { ...look, language, title: say('signOut.doneTitle') },
+    <>
+      <p>{say('signOut.doneText')}</p>
+      <WaysOn onward={onward} />
+    </>,
+  );
 }

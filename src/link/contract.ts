@@ -28,6 +28,11 @@ export function redirectProof(gatewaySecret: Secret, redirectUri: string): strin
   return gatewaySecret.mac('redirect', redirectUri);
 }
 
+/** Vouches that a gateway chose this address for the browser to come back to, after signing out at identity. */
+export function logoutProof(gatewaySecret: Secret, returnUri: string): string {
+  return gatewaySecret.mac('logout', returnUri);
+}
+
 const realm = z.string();
 
 export const LINK_REQUESTS = {
@@ -59,7 +64,8 @@ export type LinkRequest<Call extends keyof typeof LINK_REQUESTS> = z.output<(typ
 export interface LinkReplies {
   redeem: Pass | null;
   renew: Pass | null;
-  logout: null;
+  /** Whether the session was still there. If not, the browser may have begun another at identity since. */
+  logout: boolean;
   account: Account | null;
   renewForApp: { accessToken: string; refreshToken: string } | null;
   legacy: Pass | null;
@@ -161,4 +167,5 @@ export type FeedMessage =
   | { type: 'battery'; switch: BatterySwitch }
   /** All realms have been sent, but for those of these shards. */
   | { type: 'synced'; unavailable?: string[] }
-  | { type: 'heartbeat' };
+  /** `now` is by identity's clock. */
+  | { type: 'heartbeat'; now?: number };

@@ -13,7 +13,7 @@ import { refreshGrant } from '../realms/sessions/grants.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { announceRevocation } from '../realms/sessions/revocations.js';
 import { requireArrived } from '../realms/sessions/session-copy.js';
-import { logOut } from '../realms/sessions/sessions.js';
+import { findLiveSession, logOut } from '../realms/sessions/sessions.js';
 import { issuePass, issueTokens } from '../realms/tokens/tokens.js';
 import { accountOf } from '../realms/users/account.js';
 import type { BatteryKeeper } from './battery-keeper.js';
@@ -74,8 +74,12 @@ function callsOf({ realms, connectors, battery, board }: LinkParts): Calls {
       // A disabled realm keeps its sessions, so signing out must still end one.
       const realm = await realms.get(request.realm);
       const token = readRefreshToken(realm, request.refreshToken);
-      if (token) await realm.store.transact((transaction) => logOut(transaction, token.sessionId, token.endsAt));
-      return null;
+      if (!token) return false;
+      return realm.store.transact(async (transaction) => {
+        const live = await findLiveSession(realm, transaction, token.sessionId);
+        await logOut(transaction, token.sessionId, token.endsAt);
+        return live !== undefined;
+      });
     },
 
     async account(request) {
