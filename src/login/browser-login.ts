@@ -2,7 +2,7 @@
 
 import type { FastifyReply } from 'fastify';
 import { addToLog, explainError } from '../http/api-server.js';
-import { formOf } from '../http/form.js';
+import { formOf, queryOf } from '../http/form.js';
 import { checkPasskey } from '../realms/credentials/passkeys.js';
 import type { Method, Progress } from '../realms/kinds/sessions.js';
 import { type User, userKind } from '../realms/kinds/users.js';
@@ -60,7 +60,8 @@ export async function askToSignIn(
 export function reopenLogin(visit: Visit): Promise<FastifyReply> | FastifyReply {
   const flow = openFlow(visit);
   // Such an address would start nothing again, or would say that a change is saved.
-  return 'url' in flow.returnTo ? showLoginPage(visit, newFlow(visit, flow), {}) : leave(visit, flow);
+  const isAsked = 'url' in flow.returnTo || queryOf(visit.request).has('another-user');
+  return isAsked ? showLoginPage(visit, newFlow(visit, flow), {}) : leave(visit, flow);
 }
 
 /**

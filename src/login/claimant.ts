@@ -23,6 +23,7 @@ export type Refusal =
   | 'throttled'
   | 'disabled'
   | 'password_expired'
+  | 'password_needed'
   | 'name_taken'
   | 'second_factor_required'
   | 'action_required'

@@ -60,6 +60,11 @@ export function flowUrl(realm: Realm, path: string, flow: Flow): string {
   return `${realm.issuer}${path}?flow=${flowSealer(realm).seal(realm.name, flow)}`;
 }
 
+/** The login page, even if the browser has a session. The flow then goes on for whoever signs in. */
+export function switchUserUrl(visit: Visit, purpose: Purpose): string {
+  return `${flowUrl(visit.realm, PATHS.login, undone(visit, newFlow(visit, purpose)))}&another-user`;
+}
+
 export function findFlow({ realm, request }: Visit): Flow | undefined {
   return flowSealer(realm).open(realm.name, queryOf(request).get('flow') ?? '');
 }

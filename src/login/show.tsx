@@ -2,6 +2,7 @@ import type { FastifyReply } from 'fastify';
 import type { ComponentChildren } from 'preact';
 import { sendPage } from '../http/api-server.js';
 import { type PageOptions, renderPage } from '../http/page.js';
+import { MOVE_FRAGMENT_TO_STATE } from '../link/fragment.js';
 import type { Phrase } from '../wording/en.js';
 import type { Values, Voice } from '../wording/voice.js';
 import { settingOf } from './setting.js';
@@ -48,7 +49,7 @@ export function show(visit: Visit, showing: Showing, content: (voice: Voice) => 
       title,
       isWide,
       hasFrames,
-      scripts: [SUBMIT_ONCE, isPost && FORGET_POST, ...scripts],
+      scripts: [SUBMIT_ONCE, isPost ? FORGET_POST : MOVE_FRAGMENT_TO_STATE, ...scripts],
     },
     <>
       {intro && <p>{voice.say(intro, values)}</p>}

@@ -8,6 +8,7 @@ export const REFUSAL_PHRASE: Record<Refusal, Phrase> = {
   throttled: 'common.throttled',
   disabled: 'refusal.disabled',
   password_expired: 'refusal.passwordExpired',
+  password_needed: 'refusal.passwordNeeded',
   name_taken: 'refusal.nameTaken',
   second_factor_required: 'refusal.secondFactor',
   action_required: 'refusal.action',

@@ -63,6 +63,8 @@ export const de: Catalogue = {
   'refusal.disabled': 'Dieses Konto ist deaktiviert. Wenden Sie sich an Ihren Administrator.',
   'refusal.passwordExpired':
     'Ihr Passwort ist abgelaufen. Ändern Sie es bei Ihrer Organisation und versuchen Sie es dann erneut.',
+  'refusal.passwordNeeded':
+    'Ihre Organisation muss Ihr Konto bestätigen. Melden Sie sich diesmal mit Ihrem Passwort an.',
   'refusal.nameTaken': 'Ein anderes Konto verwendet hier bereits Ihren Namen. Wenden Sie sich an Ihren Administrator.',
   'refusal.secondFactor':
     'Dieses Konto erfordert einen zweiten Faktor, der hier nicht geprüft werden kann. ' +
@@ -72,12 +74,14 @@ export const de: Catalogue = {
   'consent.title': '{app} den Zugriff auf Ihr Konto erlauben?',
   'consent.text': 'Sie sind als {username} angemeldet. {app} darf dann:',
   'consent.hint': 'Sie können dies jederzeit auf Ihrer Kontoseite widerrufen.',
+  'consent.withdraws': 'Sie haben dies früher erlaubt. Mit „Ablehnen“ nehmen Sie das zurück.',
   'consent.allow': 'Erlauben',
   'consent.deny': 'Ablehnen',
   'scope.identity': 'Erkennen, wer Sie sind',
   'scope.profile': 'Ihren Namen und Benutzernamen sehen',
   'scope.email': 'Ihre E-Mail-Adresse sehen',
   'scope.roles': 'Ihre Rollen sehen und nutzen',
+  'scope.role': 'Ihre Rolle „{name}“ nutzen',
   'scope.offline': 'Den Zugriff nach Ihrer Abmeldung behalten',
   'scope.other': 'Die Berechtigung „{name}“ nutzen',
   'device.title': 'Gerät verbinden',
@@ -100,6 +104,7 @@ export const de: Catalogue = {
   'signOut.doneTitle': 'Sie sind abgemeldet',
   'signOut.telling': 'Ihre Apps werden benachrichtigt. Das dauert einige Sekunden.',
   'signOut.doneText': 'Sie können diesen Tab schließen.',
+  'signOut.signInAgain': 'Erneut anmelden',
 
   'error.title': 'Das hat nicht geklappt',
   'error.text': 'Gehen Sie zurück und versuchen Sie es erneut.',
@@ -109,8 +114,14 @@ export const de: Catalogue = {
   'error.signInText': 'Melden Sie sich an, um diese Seite zu sehen.',
   'error.noAccess': 'Kein Zugriff',
   'error.noAccessText': 'Sie haben keinen Zugriff auf diese Seite.',
+  'error.signedInAs': 'Sie sind als {name} angemeldet.',
   'error.tryAgain': 'Bitte erneut versuchen',
   'error.tryAgainText': 'Das ist gerade nicht verfügbar. Bitte versuchen Sie es gleich noch einmal.',
+  'error.retry': 'Erneut versuchen',
+  'error.home': 'Zur Startseite',
+  'error.formNotSent': 'Ihr Formular wurde nicht gesendet. Öffnen Sie es erneut und senden Sie es ab.',
+  'error.formMaybeSent':
+    'Ihr Formular ist möglicherweise nicht angekommen. Prüfen Sie das, bevor Sie es erneut senden.',
   'error.request': 'Wenn Sie Hilfe anfordern, nennen Sie diese Anfrage-ID:',
 
   'forgot.title': 'Passwort zurücksetzen',

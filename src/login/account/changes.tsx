@@ -74,6 +74,7 @@ export async function changeAndStay(
     const progress = begin(realm, user, assurance.methods, {
       earlier: { at: assurance.at, since: session.start.at },
       isResumed: true,
+      provider: session.start.provider,
     });
     return settle(visit, transaction, { flow, user, progress });
   });

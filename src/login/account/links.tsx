@@ -84,6 +84,7 @@ export async function answerOffer(visit: Visit, owner: SignedIn): Promise<Fastif
     const progress = begin(realm, user, assurance.methods, {
       earlier,
       isResumed: !offer.isFresh,
+      provider: session.start.provider,
       todo: flow.action ? [flow.action] : [],
     });
     return settle(visit, transaction, { flow, user, progress });

@@ -123,7 +123,7 @@ async function arrive(visit: Visit, arrival: Arrival): Promise<FastifyReply> {
   if ('setback' in arrival) return showSetback(visit, arrival, arrival.setback);
   const { realm, reply } = visit;
   const { alias, outsider } = arrival;
-  const { sync, createUsers } = findProvider(realm, alias) ?? unknownProvider();
+  const { createUsers } = findProvider(realm, alias) ?? unknownProvider();
   const key = randomToken();
   if (arrival.isLinking) {
     await realm.store.transact(async (transaction) => offers.put(realm, transaction, key, arrival));
@@ -136,10 +136,8 @@ async function arrive(visit: Visit, arrival: Arrival): Promise<FastifyReply> {
 
   const outcome = await realm.store.transact(async (transaction) => {
     const linked = await findLinkedUser(transaction, alias, outsider.subject);
-    if (linked) {
-      const user = sync === 'always' ? await syncOutsideAccount(realm, transaction, linked, outsider) : linked;
-      return enter(visit, transaction, arrival, user);
-    }
+    if (linked)
+      return enter(visit, transaction, arrival, await syncOutsideAccount(realm, transaction, linked, outsider));
     const provisioned = await accountAwaiting(realm, transaction, outsider);
     if (provisioned) {
       return enter(visit, transaction, arrival, await linkOutsider(realm, transaction, provisioned.id, outsider));

@@ -12,6 +12,7 @@ import { writeTo } from '../../realms/mailing/outbox.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
 import { AS_TYPED, Checkbox, Field, Links } from '../controls.js';
+import { switchUserUrl } from '../flow.js';
 import { guessCode } from '../guessing.js';
 import { recordingOutage, recordRefusal, viaOf } from '../login-events.js';
 import { showLoginPage } from '../login-page.js';
@@ -134,7 +135,7 @@ export const secondFactorPage: StepPage = {
                 pageUrl(visit, pending, other),
                 voice.say(TEXTS[other].link),
               ]),
-              [pageUrl(visit, pending, 'another-user'), voice.say('factor.otherUser')],
+              [switchUserUrl(visit, pending.flow), voice.say('factor.otherUser')],
             ]}
           />
         </>

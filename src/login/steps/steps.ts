@@ -14,7 +14,7 @@ import { passwordPage } from './new-password.js';
 import { profilePage, termsPage } from './profile.js';
 import { recoveryCodesPage } from './recovery-codes.js';
 import { secondFactorPage } from './second-factor.js';
-import { choiceOf, mayCancel, type StepPage } from './step-page.js';
+import { mayCancel, type StepPage } from './step-page.js';
 
 const PAGES: Record<Step, StepPage> = {
   second_factor: secondFactorPage,
@@ -48,7 +48,6 @@ async function startOver(visit: Visit, flow: Flow): Promise<FastifyReply> {
 export async function takeStep(visit: Visit): Promise<FastifyReply> {
   const { realm, request, reply } = visit;
   const [flow, query] = [openFlow(visit), queryOf(request)];
-  if (choiceOf(visit) === 'another-user') return showLoginPage(visit, newFlow(visit, undone(visit, flow)), {});
   const pending = await findPending(visit, realm.store, flow, query.get('id') ?? '');
   if (!pending) return startOver(visit, flow);
   addToLog(request, { userId: pending.user.id, step: pending.step });

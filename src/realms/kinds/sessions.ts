@@ -66,7 +66,6 @@ export const sessionKind = defineKind({
     /** Each is a `Participant`, as JSON. */
     participants: set(),
   },
-  formerFields: ['authenticatedAt'],
   columns: { user_id: (session) => session.start.userId },
 });
 
@@ -79,6 +78,8 @@ export interface GrantTerms {
   scopes: string[];
   authenticatedAt: number;
   methods?: Method[];
+  /** For a third party's client: the ids of the roles that the user was shown. */
+  roles?: string[] | undefined;
   /** For a third party's client: the epoch of the consent that it rests on. */
   consent?: Epoch | undefined;
 }
@@ -106,6 +107,8 @@ export type Grant = RecordOf<typeof grantKind>;
 
 export interface GivenConsent {
   scopes: string[];
+  /** The ids of the roles that the user was shown. */
+  roles?: string[] | undefined;
   at: number;
   /** Its record's and its client's, as they were then. */
   epoch: Epoch;
@@ -131,6 +134,8 @@ export interface Approval {
   sessionId: string;
   assurance: { at: number; methods: Method[] };
   scopes: string[];
+  /** The ids of the roles that the user was shown. */
+  roles?: string[] | undefined;
   consent?: Epoch | undefined;
   copy?: SessionCopy | undefined;
 }
