@@ -39,16 +39,29 @@ export interface Opened {
   close(): Promise<void>;
 }
 
+interface OpenOptions {
+  publicUrl: string;
+  duty: Duty;
+  log: Log;
+  /** Opens even if no database answers, and uses each once it does. */
+  mayBeDown?: boolean;
+}
+
 type Work<Result> = (realms: Realms, sites: Sites) => Promise<Result>;
 
 /** Connects to the file's databases and migrates them. */
 export async function openRealms(
   config: Config,
   environment: Environment,
-  { publicUrl, duty, log }: { publicUrl: string; duty: Duty; log: Log },
+  { publicUrl, duty, log, mayBeDown = false }: OpenOptions,
 ): Promise<Opened> {
   const masterKey = masterKeyOf(config, environment);
-  const shards = await Shards.open(locationsOf(config), { masterKey, log, reserved: reservedShards(config) });
+  const shards = await Shards.open(locationsOf(config), {
+    masterKey,
+    log,
+    mayBeDown,
+    reserved: reservedShards(config),
+  });
   try {
     const realms = await Realms.open(shards, masterKey, publicUrl);
     const sites = await Sites.open(shards, { settings: config, replicated: replicatedRecords(masterKey), duty, log });

@@ -1,4 +1,5 @@
 import { HOUR, SECOND } from '../config/values.js';
+import { isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
 import {
   databaseUnavailable,
@@ -7,6 +8,7 @@ import {
   type JournalPage,
   type Statement,
 } from './engines/engine.js';
+import { isMisconfigured } from './engines/faults.js';
 import { list, sql } from './engines/sql.js';
 import type { Clock } from './realm-store.js';
 import type { AnyKind } from './records/kind.js';
@@ -40,6 +42,10 @@ export interface JournalReader {
 export function journalStatement(entries: JournalEntry[], now: number): Statement {
   const rows = entries.map(({ realm, kind, record, change }) => sql`(${now}, ${realm}, ${kind}, ${record}, ${change})`);
   return { sql: sql`INSERT INTO journal (at, realm, kind, record, change) VALUES ${list(rows)}` };
+}
+
+function isLasting(fault: unknown): boolean {
+  return !isUnavailable(fault) || isMisconfigured(fault);
 }
 
 export interface JournalParts {
@@ -79,6 +85,11 @@ export class Journal {
 
   get isFailing(): boolean {
     return this.#failure !== undefined;
+  }
+
+  /** Why it last failed, while it is failing. */
+  get fault(): unknown {
+    return this.#failure?.cause;
   }
 
   /** How far behind the database its readers may be. */
@@ -137,8 +148,9 @@ export class Journal {
 
   /** Nothing more is served from this database until a read succeeds. */
   fail(err: unknown): void {
-    if (!this.#failure) {
-      this.outages++;
+    if (!this.#failure) this.outages++;
+    // A database may come back as one that this process must not use, and then waiting no longer helps.
+    if (!this.#failure || (!isLasting(this.fault) && isLasting(err))) {
       this.#parts.log.error({ err }, 'cannot read the journal; logins get 503 until the database is back');
     }
     this.#failure = { cause: err };

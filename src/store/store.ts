@@ -53,7 +53,7 @@ export type PeriodicWork = (shard: Store) => Promise<unknown>;
 export async function openEngine(location: Location): Promise<Engine> {
   return 'postgres' in location
     ? new (await import('./engines/postgres.js')).PostgresEngine(location.postgres, location.connections)
-    : (await import('./engines/sqlite.js')).SqliteEngine.open(location.sqlite);
+    : new (await import('./engines/sqlite.js')).SqliteEngine(location.sqlite);
 }
 
 /** One database. Records are reached through `realm`. */

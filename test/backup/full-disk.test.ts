@@ -84,6 +84,24 @@ test('a full disk under SQLite refuses writes, serves reads, and loses nothing',
   expect(await database.sql('PRAGMA integrity_check')).toEqual([{ integrity_check: 'ok' }]);
 });
 
+test('the gateway starts where the disk has no room to open SQLite, and identity joins when there is', async (context) => {
+  const routes = [{ path: '/', upstream: await serveEcho(), auth: 'none' }];
+  const disk = smallDisk(context);
+  const installation = await Installation.create({
+    dataDir: disk.folder,
+    realms: { acme: REALM },
+    gateway: { routes },
+  });
+  const login = async () => (await appsOf(installation.urls).shop.passwordGrant('ada', PASSWORD)).status;
+  await succeed(installation, ['apply']);
+  disk.fill();
+  const program = await installation.start();
+  expect([(await send(installation.urls.gateway)).status, await login()]).toEqual([200, 503]);
+  disk.makeRoom();
+  await expect.poll(login).toBe(200);
+  await program.stop();
+});
+
 test('a log on the full disk stops neither requests nor a shutdown, and catches up when there is room', async (context) => {
   const disk = smallDisk(context);
   const installation = await Installation.create({ dataDir: disk.folder, realms: { acme: REALM } });

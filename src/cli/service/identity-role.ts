@@ -45,6 +45,7 @@ import { saml } from '../../saml/protocol.js';
 import { addScim } from '../../scim/protocol.js';
 import type { Sites } from '../../sites/sites.js';
 import { settleMoves } from '../../store/shards/unfinished-moves.js';
+import { isUnavailable } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Tracer } from '../../telemetry/tracer.js';
 
@@ -151,10 +152,7 @@ export class IdentityRole implements Observed {
       const path = publicUrl === undefined ? '/' : new URL(publicUrl).pathname;
       if (path !== '/' && !this.#prefixes.includes(path)) this.#prefixes.push(path);
     }
-    const realms = config.mail ? [] : await realmsLackingMail(this.options.realms);
-    if (realms.length > 0) {
-      this.options.log.warn({ realms }, 'accounts.registration and accounts.verifyEmail need a mail server; set mail');
-    }
+    if (!config.mail) await this.#warnOfMissingMail();
   }
 
   async health(): Promise<Health> {
@@ -182,5 +180,16 @@ export class IdentityRole implements Observed {
     this.#file.close();
     this.#feed?.close();
     this.#connectors.close();
+  }
+
+  async #warnOfMissingMail(): Promise<void> {
+    try {
+      const realms = await realmsLackingMail(this.options.realms);
+      if (realms.length === 0) return;
+      this.options.log.warn({ realms }, 'accounts.registration and accounts.verifyEmail need a mail server; set mail');
+    } catch (error) {
+      // A warning is not worth failing a start or a reload for.
+      if (!isUnavailable(error)) throw error;
+    }
   }
 }

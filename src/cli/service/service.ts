@@ -150,7 +150,9 @@ export class Service {
     let identity: OversightOptions['identity'];
     if (this.#listeners.identity) {
       const publicUrl = config.publicUrl ?? this.#listeners.identity.url;
-      this.#opened = await openRealms(config, environment, { publicUrl, duty: 'node', log });
+      // Routes are served without a database, and identity passes the battery's switch on to gateways elsewhere.
+      const mayBeDown = role === 'identity' || config.gateway.routes.length > 0;
+      this.#opened = await openRealms(config, environment, { publicUrl, duty: 'node', log, mayBeDown });
       const { realms, sites } = this.#opened;
       if (role === undefined) gatewaySecret ??= derivedGatewaySecret(realms.masterKey);
       this.#tracer = config.tracing && (await Tracer.start(config.tracing, 'identity', log, this.#metrics));

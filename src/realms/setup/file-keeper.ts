@@ -12,7 +12,8 @@ const RETRY_PAUSE = 30 * SECOND;
 export class FileKeeper {
   readonly #turns = new Turns();
   readonly #closing = new AbortController();
-  #unfinished: { file: RealmFile; report: FileReport } | undefined;
+  /** Without a report, all of the file is still to be applied. */
+  #unfinished: { file: RealmFile; report?: FileReport } | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -24,7 +25,13 @@ export class FileKeeper {
   apply(file: RealmFile): Promise<void> {
     return this.#turns.take('file', async () => {
       if (!this.#timer) await this.#watch();
-      await this.#run(file);
+      try {
+        await this.#run(file);
+      } catch (err) {
+        if (!isUnavailable(err)) throw err;
+        this.#unfinished = { file };
+        this.log.warn({ err }, 'the file is applied only once the database is back');
+      }
     });
   }
 

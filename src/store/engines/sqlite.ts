@@ -19,6 +19,7 @@ import type { Commit, WriterRequest, WriterResult } from './sqlite-writer.js';
 
 const MAX_WAITING_COMMITS = 20_000;
 const MAX_GROUP = 500;
+const NOT_OPEN = 'the database is not open';
 const placeholder = (): string => '?';
 
 /** Reads on this thread, where they never wait for a writer, and writes on another. */
@@ -30,54 +31,38 @@ export class SqliteEngine implements Engine {
     prepare: [],
     journalIndexes: [],
   };
-  readonly #reader: SqliteConnection;
-  readonly #writer: Worker;
-  readonly #writerExit: Promise<void>;
+  /** Missing until the file has been opened. */
+  #connected: { reader: SqliteConnection; writer: Worker; writerExit: Promise<void> } | undefined;
   /** In order. The first ones may be with the writer. */
   readonly #waiting: { commit: Commit; answer(result: WriterResult): void }[] = [];
   /** SQLite has no notifications, so processes touch and watch this file. */
   readonly #wakeFile: string;
   #watcher: FSWatcher | undefined;
-  #stopped: string | undefined;
+  /** Why no commit is taken. */
+  #stopped: string | undefined = NOT_OPEN;
 
-  static async open(file: string): Promise<SqliteEngine> {
-    const wakeFile = `${file}-wake`;
-    try {
-      mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-      // SQLite would make the file readable by everyone. Its side files copy this mode.
-      for (const path of [file, wakeFile]) createPrivate(path);
-      await useWriteAheadLog(file);
-      return new SqliteEngine(file, wakeFile);
-    } catch (error) {
-      const cause = explained(error);
-      throw new Failure('unavailable', 'database_unavailable', `Cannot open the database ${file}.`, { cause });
-    }
-  }
-
-  private constructor(file: string, wakeFile: string) {
-    this.#wakeFile = wakeFile;
-    this.#reader = connectSqlite(file);
-    this.#writer = new Worker(createRequire(import.meta.url).resolve('#sqlite-writer'), { workerData: file });
-    this.#writer.on('message', (results: WriterResult[]) => {
-      for (const [index, { answer }] of this.#waiting.splice(0, results.length).entries()) {
-        answer(results[index] as WriterResult);
-      }
-      if (this.#waiting.length > 0) this.#sendGroupSoon();
-    });
-    this.#writer.on('error', (error) => {
-      this.#stopped = error.message;
-    });
-    this.#writerExit = new Promise((resolve) => this.#writer.once('exit', resolve)).then(() => {
-      this.#stopped ??= 'the database is closed';
-      for (const { answer } of this.#waiting.splice(0)) answer({ error: this.#stopped });
-    });
+  constructor(private readonly file: string) {
+    this.#wakeFile = `${file}-wake`;
   }
 
   get isListening(): boolean {
     return this.#watcher !== undefined;
   }
 
-  async connect(): Promise<void> {}
+  async connect(): Promise<void> {
+    if (this.#connected) return;
+    const { file } = this;
+    try {
+      mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+      // SQLite would make the file readable by everyone. Its side files copy this mode.
+      for (const path of [file, this.#wakeFile]) createPrivate(path);
+      await useWriteAheadLog(file);
+      this.#connected = { reader: connectSqlite(file), ...this.#startWriter() };
+    } catch (error) {
+      const cause = explained(error);
+      throw new Failure('unavailable', 'database_unavailable', `Cannot open the database ${file}.`, { cause });
+    }
+  }
 
   /** Only a realm on PostgreSQL can move. */
   fence(): Statement[] {
@@ -128,23 +113,45 @@ export class SqliteEngine implements Engine {
     try {
       this.#watcher = watch(this.#wakeFile, wake).on('error', wake);
     } catch {
-      // The system is out of watches. Polling still finds every change.
+      // The system is out of watches, or the file could not be made. Polling still finds every change.
     }
   }
 
   async close(): Promise<void> {
     this.#watcher?.close();
+    if (!this.#connected) return;
+    const { reader, writer, writerExit } = this.#connected;
     // Commits are answered in order, so after an empty one none is left waiting.
     await this.commit([]).catch(() => {});
-    this.#writer.postMessage('close' satisfies WriterRequest);
-    await this.#writerExit;
-    this.#reader.database.close();
+    writer.postMessage('close' satisfies WriterRequest);
+    await writerExit;
+    reader.database.close();
+  }
+
+  #startWriter(): { writer: Worker; writerExit: Promise<void> } {
+    const writer = new Worker(createRequire(import.meta.url).resolve('#sqlite-writer'), { workerData: this.file });
+    this.#stopped = undefined;
+    writer.on('message', (results: WriterResult[]) => {
+      for (const [index, { answer }] of this.#waiting.splice(0, results.length).entries()) {
+        answer(results[index] as WriterResult);
+      }
+      if (this.#waiting.length > 0) this.#sendGroupSoon();
+    });
+    writer.on('error', (error) => {
+      this.#stopped = error.message;
+    });
+    const writerExit = new Promise((resolve) => writer.once('exit', resolve)).then(() => {
+      this.#stopped ??= 'the database is closed';
+      for (const { answer } of this.#waiting.splice(0)) answer({ error: this.#stopped });
+    });
+    return { writer, writerExit };
   }
 
   async #read<Row>(query: Sql<Row>): Promise<Row[]> {
     const { text, parameters } = query.compile(placeholder);
     try {
-      return this.#reader.prepare(text).all(parameters) as Row[];
+      if (!this.#connected) throw new Error(NOT_OPEN);
+      return this.#connected.reader.prepare(text).all(parameters) as Row[];
     } catch (error) {
       throw databaseUnavailable(error);
     }
@@ -167,7 +174,7 @@ export class SqliteEngine implements Engine {
   #sendGroupSoon(): void {
     setImmediate(() => {
       const group: WriterRequest = this.#waiting.slice(0, MAX_GROUP).map(({ commit }) => commit);
-      this.#writer.postMessage(group);
+      this.#connected?.writer.postMessage(group);
     });
   }
 }

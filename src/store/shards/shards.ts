@@ -5,6 +5,7 @@ import { SECOND } from '../../config/values.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
 import { databaseUnavailable } from '../engines/engine.js';
+import { isMisconfigured } from '../engines/faults.js';
 import type { RealmStore } from '../realm-store.js';
 import type { Fields, Kind, View } from '../records/kind.js';
 import { type Location, type RealmQuery, Store, type StoreOptions } from '../store.js';
@@ -50,15 +51,19 @@ export class Shards {
     for (const shard of this.all) shard.onFenced((realm) => this.#afterMove(realm));
   }
 
-  /** A shard that is down is opened when it is back, unless all are down. */
+  /**
+   * A shard that is down is opened when it is back. If all are down this throws, unless `mayBeDown` is set. It always
+   * throws if they all refuse the process, as for a wrong password, so that a bad setup is not rolled out as a healthy one.
+   */
   static async open(
     locations: { [MAIN_SHARD]: Location } & Record<string, Location>,
-    { reserved, ...options }: Omit<StoreOptions, 'location' | 'shard'> & { reserved?: string[] },
+    { reserved, mayBeDown, ...options }: Omit<StoreOptions, 'location' | 'shard'> & { reserved?: string[] },
   ): Promise<Shards> {
     const { [MAIN_SHARD]: location, ...more } = locations;
-    if (Object.keys(more).length === 0) return new Shards(await Store.open({ ...options, location }));
+    const isAlone = Object.keys(more).length === 0;
+    if (isAlone && !mayBeDown) return new Shards(await Store.open({ ...options, location }));
     const open = (shard: string, at: Location, refuseBlank?: () => Promise<void>): Promise<Store> => {
-      const log = options.log.child({ shard }) as Log;
+      const log = isAlone ? options.log : (options.log.child({ shard }) as Log);
       return Store.open({ ...options, location: at, shard, log, mayBeDown: true, refuseBlank });
     };
     // First, so that a new shard starts under the master key that the main one is under.
@@ -73,7 +78,9 @@ export class Shards {
     );
     try {
       for (const result of results) if (result.status === 'rejected') throw result.reason;
-      if (shards.all.every(({ journal }) => journal.isFailing)) main.journal.requireFollowing();
+      const isUnusable = ({ journal }: Store): boolean =>
+        mayBeDown ? isMisconfigured(journal.fault) : journal.isFailing;
+      if (shards.all.every(isUnusable)) main.journal.requireFollowing();
       return shards;
     } catch (error) {
       await shards.close();
