@@ -15,6 +15,7 @@ import { Jobs, type Lane } from './jobs/jobs.js';
 import { Journal } from './journal.js';
 import { Lease } from './lease.js';
 import { installationNews } from './migrations.js';
+import { everyPage, mapPage, type Page } from './queries/page.js';
 import { comparable, contains, type Query, storable } from './queries/rows.js';
 import { type Clock, RealmStore, type StoreParts, type Witness } from './realm-store.js';
 import { type AnyKind, type Fields, type Kind, type View, viewOf } from './records/kind.js';
@@ -149,12 +150,31 @@ export class Store {
 
   async realmNames({ templates }: { templates?: readonly string[] } = {}): Promise<string[]> {
     const made = templates ? [sql`template IN (${list([null, ...templates])})`] : [];
-    return (await this.#readRealms<{ id: string }>(sql`id`, made)).map((row) => row.id);
+    const rows = await this.engine.read(sql<{ id: string }>`${this.#selectRealms(sql`id`, made)} ORDER BY realm`);
+    return rows.map((row) => row.id);
   }
 
-  /** The realms' own records, in one query. Nothing else is ever read across realms. */
-  async realmRecords<Own extends Fields>({ fields }: Kind<Own>, query: RealmQuery = {}): Promise<View<Own>[]> {
-    const { ids, template, otherTemplateThan, containing, lacking = [], after, limit } = query;
+  /** The realms' own records, all in memory at once. Nothing else is ever read across realms. */
+  async realmRecords<Own extends Fields>(kind: Kind<Own>, query: RealmQuery = {}): Promise<View<Own>[]> {
+    const { after, limit = Number.MAX_SAFE_INTEGER } = query;
+    const records: View<Own>[] = [];
+    const readAfter = (last: View<Own> | undefined): Promise<Page<View<Own>>> =>
+      this.realmPage(kind, { ...query, after: last?.id ?? after, limit: limit - records.length });
+    for await (const page of everyPage(readAfter)) if (records.push(...page) >= limit) break;
+    return records;
+  }
+
+  /** As many of those as fit in one page. */
+  async realmPage<Own extends Fields>({ fields }: Kind<Own>, query: RealmQuery): Promise<Page<View<Own>>> {
+    const {
+      ids,
+      template,
+      otherTemplateThan,
+      containing,
+      lacking = [],
+      after,
+      limit = Number.MAX_SAFE_INTEGER,
+    } = query;
     const conditions = [
       ids && sql`realm IN (${list([null, ...ids.map(comparable)])})`,
       template !== undefined && sql`template = ${template}`,
@@ -163,8 +183,9 @@ export class Store {
       containing !== undefined && contains(sql`fields`, containing),
       after !== undefined && sql`realm > ${storable(after)}`,
     ].filter((condition) => condition instanceof Sql);
-    const rows = await this.#readRealms<{ id: string; fields: string }>(sql`id, fields`, conditions, limit);
-    return rows.map((row) => viewOf(fields, row.id, JSON.parse(row.fields)));
+    const select = this.#selectRealms<{ id: string; fields: string }>(sql`realm, id, fields`, conditions);
+    const page = await this.engine.readPage({ select, orderBy: sql`realm`, limit });
+    return mapPage(page, (row) => viewOf(fields, row.id, JSON.parse(row.fields)));
   }
 
   requireServing(): void {
@@ -226,10 +247,10 @@ export class Store {
     this.#parts.identity = identity;
   }
 
-  #readRealms<Row>(columns: Sql, conditions: Sql[], limit = Number.MAX_SAFE_INTEGER): Promise<Row[]> {
+  #selectRealms<Row>(columns: Sql, conditions: Sql[]): Sql<Row> {
     this.journal.requireFollowing();
     const all = list([sql`deleted = 0 AND realm NOT IN (${ELSEWHERE})`, ...conditions], ' AND ');
-    return this.engine.read(sql<Row>`SELECT ${columns} FROM realms WHERE ${all} ORDER BY realm LIMIT ${limit}`);
+    return sql<Row>`SELECT ${columns} FROM realms WHERE ${all}`;
   }
 
   #report(err: unknown): void {

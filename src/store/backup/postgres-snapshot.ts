@@ -1,6 +1,7 @@
 import { DAY, MINUTE } from '../../config/values.js';
 import { Connection, hangUp, ignore, Servers } from '../engines/postgres-servers.js';
 import { type Sql, sql } from '../engines/sql.js';
+import { readPostgresPage } from '../queries/page.js';
 import type { Snapshot } from './snapshot.js';
 
 const PAGE_TIMEOUT = MINUTE;
@@ -27,7 +28,7 @@ export async function postgresSnapshot(url: string): Promise<Snapshot> {
     await client.query(BEGINNING);
     // The first read fixes the moment.
     const tables = (await read(TABLES)).map(({ name }) => name);
-    return { tables, read, close: () => hangUp(client) };
+    return { tables, read, readPage: (query) => readPostgresPage(read, query), close: () => hangUp(client) };
   } catch (error) {
     hangUp(client);
     throw error;

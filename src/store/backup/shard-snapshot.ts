@@ -24,9 +24,16 @@ async function snapshotOf(shard: string, location: Location): Promise<ShardSnaps
   let snapshot: Snapshot | undefined;
   try {
     snapshot = 'postgres' in location ? await postgresSnapshot(location.postgres) : sqliteSnapshot(location.sqlite);
-    const { tables, read, close } = snapshot;
+    const { tables, read, readPage, close } = snapshot;
     const installation = tables.includes('installation') ? await readInstallation(snapshot) : undefined;
-    return { shard, installation, tables, read: (query) => read(query).catch(fail), close };
+    return {
+      shard,
+      installation,
+      tables,
+      read: (query) => read(query).catch(fail),
+      readPage: (query) => readPage(query).catch(fail),
+      close,
+    };
   } catch (cause) {
     snapshot?.close();
     return fail(cause);

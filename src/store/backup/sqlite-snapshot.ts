@@ -2,11 +2,13 @@ import { existsSync } from 'node:fs';
 import { databaseUnavailable } from '../engines/engine.js';
 import type { Sql } from '../engines/sql.js';
 import { explained, openSqlite } from '../engines/sqlite-connection.js';
+import { readSqlitePage } from '../queries/page.js';
 import type { Snapshot } from './snapshot.js';
 
 /** A file that does not exist is a database with no tables, and is not created. */
 export function sqliteSnapshot(file: string): Snapshot {
-  if (!existsSync(file)) return { tables: [], read: () => Promise.reject(databaseUnavailable(file)), close() {} };
+  const refuse = (): Promise<never> => Promise.reject(databaseUnavailable(file));
+  if (!existsSync(file)) return { tables: [], read: refuse, readPage: refuse, close() {} };
   const database = openSqlite(file, { readonly: true });
   try {
     // Each page is read once, so the default 16 MB of cache would buy nothing.
@@ -20,6 +22,7 @@ export function sqliteSnapshot(file: string): Snapshot {
         const { text, parameters } = query.compile(() => '?');
         return database.prepare(text).all(parameters) as Row[];
       },
+      readPage: async (query) => readSqlitePage(database, query),
       close: () => database.close(),
     };
   } catch (error) {

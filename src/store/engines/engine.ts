@@ -1,4 +1,5 @@
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
+import type { Page, PageQuery } from '../queries/page.js';
 import type { Sql } from './sql.js';
 
 export interface Statement {
@@ -52,6 +53,8 @@ export interface Engine {
   /** Finds the server that takes writes. It is called first, and again after an outage. */
   connect(): Promise<void>;
   read<Row>(query: Sql<Row>, errand?: Errand): Promise<Row[]>;
+  /** The query's first rows, up to its limit or a page's size in bytes. */
+  readPage<Row>(query: PageQuery<Row>, errand?: Errand): Promise<Page<Row>>;
   /** One record's row. Nearly all reads are these, so an engine may gather them. */
   lookUp(table: string, realm: string, id: string): Promise<StoredRow | undefined>;
   /** Durable, and all or nothing. Gives the name of the guard that failed, if one did. */

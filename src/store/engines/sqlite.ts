@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { Failure } from '../../telemetry/errors.js';
+import { type Page, type PageQuery, readSqlitePage } from '../queries/page.js';
 import {
   databaseUnavailable,
   type Engine,
@@ -83,6 +84,17 @@ export class SqliteEngine implements Engine {
     );
   }
 
+  readPage<Row>(query: PageQuery<Row>): Promise<Page<Row>> {
+    const read = async (): Promise<Page<Row>> => {
+      try {
+        return readSqlitePage(this.#reader, query);
+      } catch (error) {
+        throw databaseUnavailable(error);
+      }
+    };
+    return inQuerySpan('sqlite', () => summaryOf(query.select), read);
+  }
+
   commit(statements: Statement[]): Promise<string | undefined> {
     return inCommitSpan('sqlite', statements, () => this.#commit(statements));
   }
@@ -128,6 +140,11 @@ export class SqliteEngine implements Engine {
     reader.database.close();
   }
 
+  get #reader(): SqliteConnection {
+    if (!this.#connected) throw new Error(NOT_OPEN);
+    return this.#connected.reader;
+  }
+
   #startWriter(): { writer: Worker; writerExit: Promise<void> } {
     const writer = new Worker(createRequire(import.meta.url).resolve('#sqlite-writer'), { workerData: this.file });
     this.#stopped = undefined;
@@ -150,8 +167,7 @@ export class SqliteEngine implements Engine {
   async #read<Row>(query: Sql<Row>): Promise<Row[]> {
     const { text, parameters } = query.compile(placeholder);
     try {
-      if (!this.#connected) throw new Error(NOT_OPEN);
-      return this.#connected.reader.prepare(text).all(parameters) as Row[];
+      return this.#reader.prepare(text).all(parameters) as Row[];
     } catch (error) {
       throw databaseUnavailable(error);
     }
