@@ -104,6 +104,11 @@ export class Transaction {
     return ((await this.#slot(kind, id)).state?.[counter] ?? {}) as Counts;
   }
 
+  /** Which life of its id a record or a marker belongs to. Each revival begins a higher one. */
+  async lifeOf(kind: AnyKind, id: string): Promise<number> {
+    return (await this.#slot(kind, id)).state?.lives ?? 0;
+  }
+
   async conflicts(kind: AnyKind, id: string): Promise<RecordConflict[]> {
     return conflictsIn(kind, (await this.#slot(kind, id)).state ?? {});
   }

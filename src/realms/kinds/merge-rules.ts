@@ -7,7 +7,7 @@ import { type Clash, total } from '../../store/records/fields.js';
 import { type Rules, siteOf } from '../../store/records/register.js';
 import type { ConsumerSettings } from './gateways.js';
 import type { GivenConsent, Rotation } from './sessions.js';
-import type { ClientEdits, RealmSource } from './setup.js';
+import type { ClientEdits, RealmSource, ServerEdit } from './setup.js';
 import type { Delegation, Given, Reset } from './users.js';
 
 type For<Value> = Rules<Value | null>;
@@ -29,6 +29,11 @@ export const SOURCE: For<RealmSource> = {
     const isSameFile = all.every((source) => source?.by === 'file' && source.fingerprint === winner.fingerprint);
     return isSameFile ? winner : { ...winner, fingerprint: MIXED };
   },
+};
+
+/** A removal beats every edit that did not know of it, even once the name is used again. Disabled beats enabled. */
+export const SERVER_EDIT: For<ServerEdit> = {
+  rank: (edit) => [edit?.removals ?? 0, edit && !edit.sealed ? 2 : edit?.isDisabled ? 1 : 0],
 };
 
 /** One site can give an address to several users, by an import. A username is never shared. */

@@ -6,7 +6,7 @@ import type { Algorithm, StatedClientSettings, StatedRealmSettings } from '../..
 import type { Epoch } from '../../link/access-token.js';
 import { counter, flag, maximum, set, value, values } from '../../store/records/fields.js';
 import { defineKind, type RecordOf } from '../../store/records/kind.js';
-import { clientRules, SOURCE, safeIf } from './merge-rules.js';
+import { clientRules, SERVER_EDIT, SOURCE, safeIf } from './merge-rules.js';
 
 export interface RealmLayer extends StatedRealmSettings {
   /** See `SecretSettings`. */
@@ -23,6 +23,8 @@ export interface ServerEdit {
   /** `SecretSettings` with that server alone. Missing if it takes away one that a lower layer has. */
   sealed?: string | undefined;
   isDisabled?: true | undefined;
+  /** How often a server of this name has been removed. An edit that knew of fewer removals was of an earlier server. */
+  removals?: number | undefined;
 }
 
 export type Declarer = 'file' | 'api';
@@ -55,7 +57,7 @@ export const realmKind = defineKind({
     base: value<RealmLayer | undefined>(safeIf((layer) => layer?.enabled === false)),
     declared: value<RealmLayer | undefined>(safeIf((layer) => layer?.enabled === false)),
     /** The servers that the API has set or removed, by their place in the file, such as `webhooks.siem`. */
-    edited: values<ServerEdit>({ rank: (edit) => [edit && !edit.sealed ? 2 : edit?.isDisabled ? 1 : 0] }),
+    edited: values<ServerEdit>(SERVER_EDIT),
     /** How often the API has changed a part of its setup. */
     edits: counter(),
     source: value<RealmSource | undefined>(SOURCE),
@@ -91,7 +93,6 @@ export interface ClientScope {
   claims: ClaimGroup[];
   audience: string[];
   idAudience?: string[] | undefined;
-  /** Missing in what format 1 imported. */
   mappers?: Mapper[] | undefined;
   tokenRoles?: TokenRole[] | undefined;
 }

@@ -161,13 +161,13 @@ export function claims(clash: Clash): Field<Claim[], SetChange, Members> {
   };
 }
 
-/** Only goes up. A change is the amount to add. */
+/** Only goes up. A change is the amount to add. The writers are kept in the order of their latest changes. */
 export function counter(): Field<Counts, number, Counts> {
   return {
     sort: 'counter',
     schema: () => z.record(z.string(), z.int()),
     read: (counts = {}) => counts,
-    write: (counts, amount, { writer }) => ({ ...counts, [writer]: (counts?.[writer] ?? 0) + amount }),
+    write: (counts, amount, { writer }) => joinCounts({ [writer]: (counts?.[writer] ?? 0) + amount }, counts ?? {}),
     join: joinCounts,
   };
 }

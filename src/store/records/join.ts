@@ -27,14 +27,9 @@ export function joinStates(own: Fields, ours: State, theirs: State, policy: Merg
 }
 
 /** What a copy from another site must look like. One with a field that is unknown here is from a newer release. */
-export function stateSchema({ fields, formerFields = [] }: AnyKind): z.ZodType {
-  const current = Object.entries({ ...fields, ...BOOKKEEPING }).map(([name, field]) => [
-    name,
-    field.schema().optional(),
-  ]);
-  return z.strictObject(
-    Object.fromEntries([...current, ...formerFields.map((name) => [name, z.unknown().optional()])]),
-  );
+export function stateSchema({ fields }: AnyKind): z.ZodType {
+  const all = Object.entries({ ...fields, ...BOOKKEEPING });
+  return z.strictObject(Object.fromEntries(all.map(([name, field]) => [name, field.schema().optional()])));
 }
 
 export function conflictsIn({ fields, listsConflicts = [] }: AnyKind, state: State): RecordConflict[] {

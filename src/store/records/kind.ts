@@ -29,8 +29,6 @@ export interface Kind<Own extends Fields = Fields, Column extends string = strin
   readonly announced?: true | 'changes';
   /** The fields whose conflicts an operator sees. Those of the others settle by themselves. */
   readonly listsConflicts?: readonly string[];
-  /** Fields that a released format had, and that its records may still hold. */
-  readonly formerFields?: readonly string[];
   /** The indexed columns that the migrations gave the table, and how each is filled. */
   readonly columns?: Record<Column, (record: View<Own>) => string | undefined>;
 }

@@ -66,11 +66,15 @@ export function readRegister<Value>({ values, shown }: Register<Value>): Value {
   return values.length > 1 ? (shown as Value) : (values[0] as Entry<Value>).value;
 }
 
-/** The greater of each pair. */
+/** The greater of each pair. Counts in which ours are ahead go last, so the latest news is at the end. */
 export function joinCounts(ours: Record<string, number>, theirs: Record<string, number>): Record<string, number> {
-  const joined = { ...theirs };
-  for (const [writer, count] of Object.entries(ours)) joined[writer] = Math.max(count, joined[writer] ?? 0);
-  return joined;
+  const joined = new Map(Object.entries(theirs));
+  for (const [writer, count] of Object.entries(ours)) {
+    if (count <= (joined.get(writer) ?? -1)) continue;
+    joined.delete(writer);
+    joined.set(writer, count);
+  }
+  return Object.fromEntries(joined);
 }
 
 export function joinRegisters<Value>(
