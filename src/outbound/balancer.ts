@@ -1,4 +1,5 @@
 import { Breaker } from './breaker.js';
+import type { Requester } from './suspects.js';
 
 /** Below this, a difference in latency is noise. */
 const QUICK_MS = 100;
@@ -34,11 +35,12 @@ export class Balancer<Member extends Endpoint<unknown>> {
   constructor(readonly endpoints: readonly Member[]) {}
 
   /** The caller must count the call in the endpoint's `inFlight`. */
-  pick(now: number, isEligible: (endpoint: Member) => boolean): Member | undefined {
+  pick(now: number, isEligible: (endpoint: Member) => boolean, requester?: Requester): Member | undefined {
     const chosen =
       this.#best((endpoint) => endpoint.breaker.isPreferred(now) && isEligible(endpoint)) ??
-      this.#best((endpoint) => endpoint.breaker.isAllowed(now) && isEligible(endpoint));
-    chosen?.breaker.began(now);
+      this.#best((endpoint) => endpoint.breaker.state !== 'open' && isEligible(endpoint)) ??
+      this.#best((endpoint) => endpoint.breaker.isAllowed(now, requester) && isEligible(endpoint));
+    chosen?.breaker.began(now, requester);
     this.#turn = (this.#turn + 1) % this.endpoints.length;
     return chosen;
   }

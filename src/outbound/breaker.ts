@@ -1,13 +1,18 @@
 import { MINUTE, SECOND } from '../config/values.js';
+import { type Requester, Suspects, TRIAL_INTERVAL, TRIP_AT } from './suspects.js';
 
-/** Failures in a row after which an endpoint is not called even when there is no other. */
-export const TRIP_AT = 10;
+export { TRIP_AT };
+
 const FIRST_REST = 2 * SECOND;
 const LONGEST_REST = 2 * MINUTE;
-/** Short, because until a trial succeeds every caller is refused. */
-const TRIAL_INTERVAL = SECOND;
 
 export type BreakerState = 'closed' | 'suspect' | 'open';
+
+/**
+ * Only a call that could not reach the endpoint is surely the `endpoint`'s fault. Any other may be its requester's, who
+ * is left out if unknown.
+ */
+export type Cause = 'endpoint' | { requester: Requester | undefined; wasAnswered: boolean };
 
 /** Each state as metrics and reports give it. */
 export const BREAKER_LEVELS: Record<BreakerState, number> = { closed: 0, suspect: 1, open: 2 };
@@ -15,12 +20,16 @@ export const BREAKER_LEVELS: Record<BreakerState, number> = { closed: 0, suspect
 /**
  * What recent calls say of an endpoint. One failure makes it suspect, and it is passed over for a growing
  * time while another can serve. Only a run of failures opens it, since then there is nothing to fall back on.
+ * Even then it refuses everyone only if the endpoint cannot be reached. Otherwise `Suspects` says whom.
  *
  * cockatiel's breaker does not fit: it cannot be asked without making a call, and while half-open it parks
  * every caller behind one trial, which here may hang for the whole deadline.
  */
 export class Breaker {
   #failures = 0;
+  /** The latest of those in a row that did not reach the endpoint. */
+  #unreached = 0;
+  #suspects: Suspects | undefined;
   /** When the last failure came, or the last trial began. */
   #since = 0;
   /** When the newest call that was answered began. */
@@ -41,25 +50,34 @@ export class Breaker {
   }
 
   /** Whether to use it when there is none. */
-  isAllowed(now: number): boolean {
-    return this.#failures < TRIP_AT || now - this.#since >= TRIAL_INTERVAL;
+  isAllowed(now: number, requester?: Requester): boolean {
+    if (this.#failures < TRIP_AT) return true;
+    if (this.#unreached >= TRIP_AT) return now - this.#since >= TRIAL_INTERVAL;
+    return !requester || (this.#suspects?.allows(requester, now) ?? true);
   }
 
   /** Starts the wait again, so that an endpoint in doubt gets one trial at a time. */
-  began(now: number): void {
+  began(now: number, requester?: Requester): void {
     this.#since = now;
+    if (requester && this.#failures >= TRIP_AT) this.#suspects?.tried(requester, now);
   }
 
   succeeded(startedAt: number): void {
     this.#failures = 0;
+    this.#unreached = 0;
+    this.#suspects = undefined;
     this.#knownGoodAt = Math.max(this.#knownGoodAt, startedAt);
   }
 
-  /** @param mayTrip False if the caller, and not the endpoint, may be to blame. */
-  failed(startedAt: number, now: number, mayTrip = true): void {
+  failed(startedAt: number, now: number, cause: Cause = 'endpoint'): void {
     // Calls that were lost in an outage time out together, long after the server is back.
     if (startedAt < this.#knownGoodAt) return;
-    if (mayTrip || this.#failures < TRIP_AT - 1) this.#failures++;
     this.#since = now;
+    this.#unreached = cause === 'endpoint' ? this.#unreached + 1 : 0;
+    // A stranger cannot open the breaker, which would also raise an alert.
+    if (cause === 'endpoint' || cause.requester || this.#failures < TRIP_AT - 1) this.#failures++;
+    if (cause === 'endpoint' || !cause.requester) return;
+    this.#suspects ??= new Suspects();
+    this.#suspects.failed(cause.requester, now, cause.wasAnswered);
   }
 }

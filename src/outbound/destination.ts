@@ -2,9 +2,11 @@ import { endpointName } from '../config/outbound.js';
 import { SECOND } from '../config/values.js';
 import { type Ending, inSpan, type Outline, serverAttributes } from '../telemetry/trace.js';
 import { Balancer, Endpoint } from './balancer.js';
+import type { Cause } from './breaker.js';
 import type { Budget } from './budget.js';
 import { type Call, TimedCall } from './call.js';
 import { CallFault, faultOf, UnusableRecord } from './call-fault.js';
+import type { Requester } from './suspects.js';
 
 /** A destination is slow while any of its calls is older than this. */
 const SLOW_AFTER = SECOND;
@@ -25,6 +27,8 @@ export interface Patience {
   deadline: number;
   /** Leaves the queue. A call in flight goes on, so that its answer is still counted. */
   hangUp?: AbortSignal | undefined;
+  /** What sets this call apart, such as the name that is signing in. Its failures refuse no call about anything else. */
+  about?: string | undefined;
 }
 
 /** Resolves with the server's answer, whose `outcome` goes to the metrics. Throws if there is none. */
@@ -34,6 +38,19 @@ export type Attempt<Target, Answer> = (target: Target, call: Call) => Promise<An
 export type Caller = { realm: string; purpose: string };
 
 type Tried<Answer> = { answer: Answer & { outcome: string } } | { fault: CallFault; wasSent: boolean };
+
+/** These come before the server has heard what the call is about. */
+const ENDPOINT_FAULTS: CallFault['code'][] = ['dns', 'blocked', 'connect', 'tls', 'bind'];
+
+/** A destination serves one realm. */
+function requesterOf({ about = '' }: Patience): Requester {
+  return { tenant: '', caller: about, subject: about };
+}
+
+function causeOf({ code }: CallFault, patience: Patience): Cause {
+  if (ENDPOINT_FAULTS.includes(code)) return 'endpoint';
+  return { requester: requesterOf(patience), wasAnswered: code === 'bad_reply' };
+}
 
 function outlineOf({ name }: Endpoint<unknown>): Outline {
   return { name: name.startsWith('ldap') ? 'LDAP' : 'HTTP', kind: 'client', attributes: serverAttributes(name) };
@@ -90,8 +107,8 @@ export class Destination<Target = unknown> {
     return oldest !== undefined && performance.now() - oldest.startedAt > SLOW_AFTER;
   }
 
-  patience(hangUp?: AbortSignal): Patience {
-    return { deadline: performance.now() + this.limits.timeout, hangUp };
+  patience(hangUp?: AbortSignal, about?: string): Patience {
+    return { deadline: performance.now() + this.limits.timeout, hangUp, about };
   }
 
   /** Settles by the deadline. Throws a `CallFault`, or the reason of `hangUp`. */
@@ -119,7 +136,7 @@ export class Destination<Target = unknown> {
   probe(attempt: Attempt<Target, unknown>): Promise<{ endpoint: string; fault?: CallFault }[]> {
     return Promise.all(
       this.endpoints.map((endpoint) =>
-        this.#try(endpoint, attempt, this.patience().deadline, false).then((result) => ({
+        this.#try(endpoint, attempt, this.patience(), false).then((result) => ({
           endpoint: endpoint.name,
           fault: 'fault' in result ? result.fault : undefined,
         })),
@@ -148,10 +165,10 @@ export class Destination<Target = unknown> {
   }
 
   /** Takes a share of the limits, and gives the way to return it. */
-  #enter({ hangUp }: Patience): () => void {
+  #enter(patience: Patience): () => void {
     const entry = { startedAt: performance.now() };
-    hangUp?.throwIfAborted();
-    this.#requireRoom(entry.startedAt);
+    patience.hangUp?.throwIfAborted();
+    this.#requireRoom(entry.startedAt, requesterOf(patience));
     this.#calls.add(entry);
     this.budget.used++;
     return () => {
@@ -159,8 +176,8 @@ export class Destination<Target = unknown> {
     };
   }
 
-  #requireRoom(now: number): void {
-    if (!this.endpoints.some(({ breaker }) => breaker.isAllowed(now))) {
+  #requireRoom(now: number, requester: Requester): void {
+    if (!this.endpoints.some(({ breaker }) => breaker.isAllowed(now, requester))) {
       throw this.#refusal('breaker_open', 'every endpoint has been failing');
     }
     if (this.held >= this.limits.maxConcurrent + this.limits.maxQueued) {
@@ -205,17 +222,21 @@ export class Destination<Target = unknown> {
   }
 
   /** A second try could lock the user out upstream, so it is made only if the first provably sent nothing. */
-  async #failOver<Answer>({ deadline }: Patience, attempt: Attempt<Target, Answer>): Promise<Answer> {
+  async #failOver<Answer>(patience: Patience, attempt: Attempt<Target, Answer>): Promise<Answer> {
     const untried = new Set(this.endpoints);
     let fault: CallFault | undefined;
-    while (performance.now() < deadline) {
-      const endpoint = this.#balancer.pick(performance.now(), (candidate) => untried.has(candidate));
+    while (performance.now() < patience.deadline) {
+      const endpoint = this.#balancer.pick(
+        performance.now(),
+        (candidate) => untried.has(candidate),
+        requesterOf(patience),
+      );
       if (!endpoint) throw fault ?? this.#refusal('breaker_open', 'every endpoint has been failing');
       untried.delete(endpoint);
       const hasFallback = [...untried].some(({ breaker }) => breaker.state === 'closed');
       const result = await inSpan(
         () => outlineOf(endpoint),
-        () => this.#try(endpoint, attempt, deadline, hasFallback),
+        () => this.#try(endpoint, attempt, patience, hasFallback),
         endingOf,
       );
       if (!('fault' in result)) return result.answer;
@@ -228,9 +249,10 @@ export class Destination<Target = unknown> {
   async #try<Answer>(
     endpoint: Endpoint<Target>,
     attempt: Attempt<Target, Answer>,
-    deadline: number,
+    patience: Patience,
     hasFallback: boolean,
   ): Promise<Tried<Answer>> {
+    const { deadline } = patience;
     const startedAt = performance.now();
     const timeLeft = deadline - startedAt;
     const reachTime = hasFallback ? Math.min(MAX_REACH_TIME, timeLeft / 3) : timeLeft;
@@ -245,7 +267,8 @@ export class Destination<Target = unknown> {
       const fault = faultOf(error);
       // A call that spent most of its time in the queue says nothing of the endpoint by running out.
       const wasHurried = fault.code === 'timeout' && timeLeft <= this.limits.timeout / 2;
-      if (!wasHurried && !(fault instanceof UnusableRecord)) endpoint.breaker.failed(startedAt, performance.now());
+      if (!wasHurried && !(fault instanceof UnusableRecord))
+        endpoint.breaker.failed(startedAt, performance.now(), causeOf(fault, patience));
       this.observe(endpoint.name, fault.code, (performance.now() - startedAt) / SECOND);
       return { fault, wasSent: call.wasSent };
     } finally {

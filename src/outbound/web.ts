@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { ClientTls } from '../config/outbound.js';
 import { SECOND } from '../config/values.js';
+import { digest } from '../crypto/secret.js';
 import type { Guard } from './address-guard.js';
 import { CallFault } from './call-fault.js';
 import type { Destination } from './destination.js';
@@ -40,7 +41,9 @@ export class Web {
   ask(url: string, request: HttpRequest, hangUp?: AbortSignal): Promise<HttpReply> {
     const { origin, pathname, search } = new URL(url);
     const destination = this.#destination(origin);
-    return destination.call(destination.patience(hangUp), async (target, call) => {
+    // Anyone can have a made-up code sent to a provider, which may fail on it. That must not refuse the real ones.
+    const about = digest(JSON.stringify([url, request]));
+    return destination.call(destination.patience(hangUp, about), async (target, call) => {
       const reply = await target.ask({ ...request, path: pathname + search }, call);
       if (reply.status >= 500) throw new CallFault('bad_reply', `the status is ${reply.status}`);
       return { ...reply, outcome: 'answered' };
