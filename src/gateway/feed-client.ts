@@ -3,6 +3,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { MINUTE } from '../config/values.js';
 import { isLater, NEVER_SWITCHED } from '../link/battery.js';
 import type { FeedMessage, LinkRequest } from '../link/contract.js';
+import { ClockOffset } from '../telemetry/clock-offset.js';
 import { explain } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
 import type { Battery } from './battery.js';
@@ -17,6 +18,7 @@ const PRUNE_INTERVAL = 10 * MINUTE;
 export class FeedClient {
   /** Whether this connection's snapshot has arrived. */
   isConnected = false;
+  readonly clock = new ClockOffset("identity's");
   #wanted: LinkRequest<'feed'> = { realms: [], templates: [] };
   #connection = new AbortController();
   #closed = false;
@@ -139,6 +141,9 @@ export class FeedClient {
         break;
       case 'battery':
         this.#identitySwitch = message.switch;
+        break;
+      case 'heartbeat':
+        if (message.now !== undefined) this.clock.observe(message.now);
         break;
       case 'synced':
         this.#synced(followed, message.unavailable ?? []);

@@ -31,12 +31,6 @@ const HINTS: Record<number, string> = {
   404: ": gateway.identity must be identity's management listener",
 };
 
-function hintFor(call: string, status: number): string {
-  // If the address is wrong, the feed says so.
-  if (call === 'report' && status === 404) return ': identity may be older than this gateway, and take no reports yet';
-  return HINTS[status] ?? '';
-}
-
 /** The gateway's end of the link. It stays with one identity node until that one fails. */
 export class LinkClient {
   readonly #agent: Agent;
@@ -138,6 +132,6 @@ export class LinkClient {
     });
     if (reply.statusCode === 200) return reply.body;
     await reply.body.dump();
-    throw new Error(`${url} answered ${reply.statusCode}${hintFor(call, reply.statusCode)}`);
+    throw new Error(`${url} answered ${reply.statusCode}${HINTS[reply.statusCode] ?? ''}`);
   }
 }

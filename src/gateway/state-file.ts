@@ -1,4 +1,4 @@
-import { appendFile, constants, mkdir, open, rename, stat, utimes, writeFile } from 'node:fs/promises';
+import { appendFile, constants, mkdir, open, rename, rm, stat, truncate, utimes, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import { DAY, HOUR, SECOND } from '../config/values.js';
@@ -13,19 +13,26 @@ const MAX_AGE = DAY;
 const MIN_GROWTH_BEFORE_REWRITE = 16 * 1024 * 1024;
 /** If the disk falls this far behind, the notes are dropped and the file is written anew. */
 const MAX_WAITING_NOTES = 10_000;
+const RETRY_INTERVAL = 5 * SECOND;
 const CONTEXT = '1';
 
 /**
  * Keeps the gateway's knowledge on disk, so that it can restart while identity is down. Each line is a sealed
  * batch of notes. New ones are appended, and when the file has doubled it is written anew from memory.
+ *
+ * A file that lacks a revocation would let its user back in, so one that cannot be kept up to date is removed.
  */
 export class StateFile {
+  /** The error code of the last write, while writes fail. */
+  fault: string | undefined;
   readonly #sealer: Sealer<Note[]>;
   #waiting: Note[] = [];
   #writing: Promise<void> | undefined;
   /** How much more may be appended. */
   #room = 0;
-  #isFailing = false;
+  /** Whether the file lacks a note that may take access away. A newly loaded account takes none. */
+  #isStale = false;
+  #retrying: NodeJS.Timeout | undefined;
   #touching: NodeJS.Timeout | undefined;
 
   constructor(
@@ -46,9 +53,13 @@ export class StateFile {
     }
     this.knowledge.listeners.push((note) => {
       if (this.#waiting.push(note) > MAX_WAITING_NOTES) [this.#waiting, this.#room] = [[note], 0];
-      this.#writing ??= this.#write();
+      this.#isStale ||= note.type !== 'loaded';
+      // After a failure, news must void the file at once. Everything else waits for the next try.
+      if (this.fault === undefined || note.type !== 'loaded') this.#writing ??= this.#write();
     });
-    this.#touching = setInterval(() => utimes(this.path, new Date(), new Date()).catch(() => {}), HOUR).unref();
+    this.#touching = setInterval(() => {
+      if (!this.#isStale) utimes(this.path, new Date(), new Date()).catch(() => {});
+    }, HOUR).unref();
   }
 
   /** Resolves once the notes so far are in the file, or the disk has proved slow. */
@@ -59,10 +70,12 @@ export class StateFile {
   async close(): Promise<void> {
     clearInterval(this.#touching);
     await this.#writing;
+    clearTimeout(this.#retrying);
   }
 
   async #replay(): Promise<void> {
-    const file = await open(this.path);
+    // A file that cannot be opened for writing could not be voided either, so it may be stale.
+    const file = await open(this.path, 'r+');
     try {
       let isBroken = false;
       for await (const line of file.readLines({ encoding: 'latin1' })) {
@@ -82,19 +95,38 @@ export class StateFile {
 
   async #write(): Promise<void> {
     await new Promise(setImmediate);
+    clearTimeout(this.#retrying);
     try {
-      while (this.#waiting.length > 0) {
+      do {
         const notes = this.#waiting.splice(0);
         if (this.#room <= 0) await this.#rewrite();
         else await this.#append(notes);
-      }
-      this.#isFailing = false;
+      } while (this.#waiting.length > 0);
+      [this.fault, this.#isStale] = [undefined, false];
     } catch (err) {
-      if (!this.#isFailing)
+      if (this.fault === undefined)
         this.log.warn({ err }, 'cannot save the state, so a restart will need identity; check dataDir');
-      [this.#isFailing, this.#room] = [true, 0];
+      this.#room = 0;
+      await rm(this.#draft, { force: true }).catch(() => {});
+      if (this.#isStale) await this.#void();
+      this.fault = (err as NodeJS.ErrnoException).code ?? 'unknown';
+      this.#retrying = setTimeout(() => {
+        this.#writing ??= this.#write();
+      }, RETRY_INTERVAL).unref();
     }
     this.#writing = undefined;
+  }
+
+  get #draft(): string {
+    return `${this.path}.new`;
+  }
+
+  /** None of these needs free space. They need the right to write the folder, to write the file, and to own it. */
+  async #void(): Promise<void> {
+    await rm(this.path, { force: true })
+      .catch(() => truncate(this.path))
+      .catch(() => utimes(this.path, 0, 0))
+      .catch(() => {});
   }
 
   async #append(notes: Note[]): Promise<void> {
@@ -105,7 +137,7 @@ export class StateFile {
 
   /** Notes that come meanwhile are appended afterwards. Hearing one twice is harmless. */
   async #rewrite(): Promise<void> {
-    const draft = `${this.path}.new`;
+    const draft = this.#draft;
     const { knowledge } = this;
     const sealer = this.#sealer;
     let size = 0;

@@ -86,7 +86,7 @@ export class Feed {
   }
 
   #beat(): void {
-    send(this.#gateways, { type: 'heartbeat' });
+    send(this.#gateways, { type: 'heartbeat', now: Date.now() });
     for (const gateway of this.#gateways) {
       // A snapshot can fail while the journal does not, and then no reset will come.
       for (const shard of gateway.unavailable) {
