@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { clientTls } from './outbound.js';
-import { checkRoute, routeSettings, statedRoute, withDefaults } from './route.js';
+import { checkRoute, ownHeader, routeSettings, statedRoute, withDefaults } from './route.js';
 import { baseUrl, count, duration, HOUR, oneOrMore, originPattern, SECOND } from './values.js';
 
 /** The longest that an expired token can pass on the battery. */
@@ -36,6 +36,13 @@ const statedGateway = z.strictObject({
     .optional()
     .describe("With `--role gateway`: identity's management listener, as one URL or a list."),
   tls: clientTls.optional().describe('Certificates for an `https://` link to identity.'),
+  trustedHeaders: z
+    .array(ownHeader.transform((header) => header.toLowerCase()))
+    .max(100)
+    .default([])
+    .describe(
+      'Headers that `trustedProxies` always set or remove, such as `CF-Connecting-IP`. They pass only from there.',
+    ),
   cookie: cookie.prefault({}).describe("The browser's cookie."),
   battery: battery.prefault({}).describe('Lets expired tokens pass while identity is unavailable.'),
   redis: z

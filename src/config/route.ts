@@ -45,7 +45,7 @@ const userField = z
   .string()
   .regex(/^[a-z][\w.-]*$/i, 'must start with a letter and hold only letters, digits, dots, dashes and underscores');
 
-const ownHeader = headerName.refine(
+export const ownHeader = headerName.refine(
   (header) =>
     !/^(host|connection|content-.*|transfer-encoding|keep-alive|upgrade|expect|te|cookie|authorization|origin|sec-.*|x-request-id|x-user-(id|realm)|x-consumer|x-forwarded-(for|proto|host|prefix))$/i.test(
       header.replaceAll('_', '-'),

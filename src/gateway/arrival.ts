@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import proxyAddress from '@fastify/proxy-addr';
 import ipaddr from 'ipaddr.js';
+import { dropForwardedPorts } from '../http/forwarded-for.js';
 import { Refusal } from './refusal.js';
 
 /** No label is empty: `admin.example..` would miss its host's routes here, and could still reach that host's app. */
@@ -16,6 +17,8 @@ export interface Arrival {
   /** With the port, if one was given. */
   host: string;
   hostname: string;
+  /** What services are told, since they build links from it: `host` if the config names it, or else the first origin's. */
+  knownHost: string | undefined;
   /** Whether it is one of `gateway.origins`. Only then may a browser be sent back to it. */
   isListed: boolean;
   /** Whether it came through one of `trustedProxies`. */
@@ -42,21 +45,32 @@ function lastOf(header: string | string[] | undefined): string | undefined {
   return header?.toString().split(',').at(-1)?.trim().toLowerCase() || undefined;
 }
 
+/** Gives nothing for a malformed host. */
+function parseHost(text: string): Pick<Arrival, 'host' | 'hostname'> | undefined {
+  const [, hostname, port = ''] = HOST.exec(text) ?? [];
+  return hostname === undefined
+    ? undefined
+    : { hostname, host: port === ':80' || port === ':443' ? hostname : hostname + port };
+}
+
 /** Decides what to believe about a request's origin. */
 export class Arrivals {
   /** The schemes that each listed host is served with. A wildcard is kept as `*.rest`. */
   readonly #schemes = new Map<string, string[]>();
+  readonly #firstHost: string | undefined;
   readonly #isTrusted: ((address: string, hop: number) => boolean) | undefined;
   readonly #last = new WeakMap<Socket, { claims: string | undefined; arrival: Arrival }>();
 
   constructor(
     origins: readonly string[],
     trustedProxies: string[],
+    private readonly hasRoutes: (hostname: string) => boolean,
     private readonly cookieDomain?: string,
   ) {
     for (const { host, protocol } of origins.map((origin) => new URL(origin))) {
       this.#schemes.set(host, [...(this.#schemes.get(host) ?? []), protocol.slice(0, -1)]);
     }
+    this.#firstHost = [...this.#schemes.keys()].find((host) => !host.startsWith('*'));
     this.#isTrusted = trustedProxies.length > 0 ? proxyAddress.compile(trustedProxies) : undefined;
   }
 
@@ -64,7 +78,7 @@ export class Arrivals {
   read(request: IncomingMessage): Arrival {
     const { headers, socket } = request;
     const claims = this.#isTrusted
-      ? `${headers.host}\n${headers['x-forwarded-for']}\n${headers['x-forwarded-proto']}\n${headers['x-forwarded-host']}`
+      ? `${headers.host}\n${headers['x-forwarded-for']}\n${headers['x-forwarded-proto']}\n${headers['x-forwarded-host']}\n${'x-forwarded-uri' in headers}`
       : headers.host;
     const last = this.#last.get(socket);
     if (last && last.claims === claims) return last.arrival;
@@ -73,19 +87,27 @@ export class Arrivals {
     return arrival;
   }
 
+  #schemesOf(host: string): string[] | undefined {
+    return this.#schemes.get(host) ?? this.#schemes.get(`*${host.slice(host.indexOf('.'))}`);
+  }
+
   #judge(request: IncomingMessage): Arrival {
     const { headers } = request;
     const peer = request.socket.remoteAddress ?? '';
     const trust = this.#isTrusted?.(peer, 0) ? this.#isTrusted : undefined;
+    if (trust) dropForwardedPorts(request);
     const chain = trust && proxyAddress.all(request, trust).reverse();
     const claimedScheme =
       'encrypted' in request.socket || (trust && lastOf(headers['x-forwarded-proto']) === 'https') ? 'https' : 'http';
-    const claimedHost = (trust && lastOf(headers['x-forwarded-host'])) ?? headers.host?.toLowerCase() ?? '';
-
-    const [, hostname, port = ''] = HOST.exec(claimedHost) ?? [];
-    if (hostname === undefined) throw new Refusal('bad_request');
-    const host = port === ':80' || port === ':443' ? hostname : hostname + port;
-    const schemes = this.#schemes.get(host) ?? this.#schemes.get(`*${host.slice(host.indexOf('.'))}`);
+    const direct = parseHost(headers.host?.toLowerCase() ?? '');
+    const forwardedHost = trust && lastOf(headers['x-forwarded-host']);
+    const claimed = forwardedHost === undefined ? direct : parseHost(forwardedHost);
+    if (!claimed) throw new Refusal('bad_request');
+    // A proxy may pass on its caller's X-Forwarded-Host. One that asks for forward-auth sets it, and Host is not the caller's.
+    const hosts = direct && headers['x-forwarded-uri'] === undefined ? [claimed, direct] : [claimed];
+    const known = hosts.find(({ host, hostname }) => this.#schemesOf(host) || this.hasRoutes(hostname));
+    const { host, hostname } = known ?? claimed;
+    const schemes = this.#schemesOf(host);
     const ip = chain?.[0] ?? peer;
     return {
       ip,
@@ -94,6 +116,7 @@ export class Arrivals {
       scheme: !schemes || schemes.includes(claimedScheme) ? claimedScheme : (schemes[0] as string),
       host,
       hostname,
+      knownHost: known?.host ?? this.#firstHost,
       isListed: schemes !== undefined,
       isProxied: trust !== undefined,
       cookieDomain:

@@ -1,3 +1,4 @@
+import { NEVER_STORED } from './caching.js';
 import { withoutOwnCookies } from './cookies.js';
 import type { Exchange } from './exchange.js';
 import { type HeaderRules, overridesMethod } from './forwarded-headers.js';
@@ -35,8 +36,11 @@ export function answerForwardAuth(exchange: Exchange, rules: HeaderRules): void 
   const { request, route } = exchange;
   // A proxy can overwrite headers that it knows by name, but cannot drop all that look like them.
   const isForged = (name: string): boolean =>
-    rules.namesCaller(name) ? !ALWAYS_ANSWERED.includes(name) : route.methods !== undefined && overridesMethod(name);
-  if (Object.keys(request.headers).some(isForged)) throw new Refusal('forged_header');
+    rules.namesCaller(name)
+      ? !ALWAYS_ANSWERED.includes(name)
+      : rules.posesAsProxy(name) || (route.methods !== undefined && overridesMethod(name));
+  const forged = Object.keys(request.headers).find(isForged);
+  if (forged !== undefined) throw new Refusal('forged_header', { cause: forged });
   // This comes after every check. It was refused a moment ago, and nginx now only shows this reply.
   if (exchange.asker === 'nginx-again') throw new Refusal('try_again');
 
@@ -56,7 +60,7 @@ export function answerForwardAuth(exchange: Exchange, rules: HeaderRules): void 
     'x-ballast-cookie': serviceCookies,
     // Traefik copies a header only under its own name.
     ...(exchange.asker === 'proxy' && { cookie: serviceCookies }),
-    // The proxy copies this onto a response that carries a new cookie or token.
-    ...(exchange.isPrivate && { 'x-ballast-cache-control': 'private, no-store' }),
+    // The gateway sees no response here, so it asks for the strictest. The proxy may know the response to be harmless.
+    ...((exchange.isPrivate || exchange.credential || exchange.proof) && { 'x-ballast-cache-control': NEVER_STORED }),
   });
 }

@@ -3,10 +3,12 @@ import type { Route } from '../config/route.js';
 import { bearerToken } from '../http/bearer.js';
 import { API_KEY_PREFIX } from '../link/contract.js';
 import { originOf } from './arrival.js';
+import { limitCaching } from './caching.js';
 import { withoutOwnCookies } from './cookies.js';
 import type { Exchange } from './exchange.js';
 import { addIdentityHeaders } from './identity-headers.js';
 import { isStripped } from './route-table.js';
+import { hasBoundValidator, unbindValidators } from './validators.js';
 
 /** They describe one connection, not the message (RFC 9110, section 7.6.1). */
 const HOP_BY_HOP = new Set([
@@ -20,15 +22,22 @@ const NAMES_CALLER =
 /** Names that tell from where, or that the gateway uses up. */
 const NOT_FOR_SERVICES =
   /^(x-forwarded-.*|forwarded|x-real-ip|x-request-id|x-refresh-token|x-ballast-.*|host|expect|proxy)$/;
-/** What a CDN or a proxy that ends TLS says of the caller. Many frameworks believe these before `X-Forwarded-For`. */
-const FROM_PROXIES =
-  /^((x-|true-|fastly-|x-cluster-)?client-ip|cf-connecting-ip(v6)?|forwarded-for|x-forwarded|client-cert(-chain)?|(x-)?ssl-client-.*)$/;
+/**
+ * What a CDN or a proxy that ends TLS says of the caller: its address, the host that it asked for, its certificate or
+ * its login. Many frameworks believe these before `X-Forwarded-For`.
+ */
+const FROM_PROXIES = new RegExp(
+  `^(${[
+    '((x|true|fastly|fly|x-cluster|x-real|x-envoy|x-azure)-)?client-?ip|cf-(connecting-ip(v6)?|pseudo-ipv4)',
+    'x-(originating|remote|azure-socket|appengine-user)-?(ip|addr)|x-envoy-external-address|cloudfront-viewer-address',
+    'forwarded-for|x-forwarded|x-original-(forwarded-.*|host)|x-host',
+    '(x-)?(ssl-)?client-(cert.*|(s-)?dn|verify)|(x-)?(ssl|tls)-client-.*|x-ssl-cert|x-arr-clientcert|x-amzn-mtls-.*|cf-cert-.*',
+    'x-amzn-oidc-.*|x-ms-client-principal.*|x-goog-authenticated-user-.*|cf-access-authenticated-user-.*',
+  ].join('|')})$`,
+);
 const METHOD_OVERRIDE = /^x-(http-method(-override)?|method-override)$/;
 /** These tell of the redirect that brought the browser back, not of the form. */
 const REPLACED_IN_REPLAY = /^(content-.*|origin|referer|sec-fetch-site|if-.*)$/;
-
-/** Headers that tell a CDN to cache, whatever `Cache-Control` says. */
-const CACHING = /^(.*cache-control|surrogate-control|edge-control|x-accel-expires)$/;
 
 type Treatment = 'forward' | 'drop' | 'credential' | 'cookie' | 'override' | 'length' | 'proxied';
 
@@ -59,12 +68,23 @@ export class HeaderRules {
     memoMethod: (sent) => ({ name: sent.toLowerCase(), treatment: this.#judge(sent.toLowerCase()) }),
   });
 
-  constructor(routes: readonly Route[]) {
+  /** @param trustedHeaders In lower case. The operator's proxies set them, so they pass from there and from nowhere else. */
+  constructor(
+    routes: readonly Route[],
+    private readonly trustedHeaders: readonly string[],
+  ) {
     this.#routeHeaders = new Set(routes.flatMap(({ headers }) => Object.keys(headers)).map(canonical));
   }
 
   namesCaller(name: string): boolean {
     return NAMES_CALLER.test(canonical(name)) || this.#routeHeaders.has(canonical(name));
+  }
+
+  /** Whether only a proxy may say this, and the operator has not said that theirs does. */
+  posesAsProxy(name: string): boolean {
+    if (this.trustedHeaders.includes(name)) return false;
+    const plain = canonical(name);
+    return FROM_PROXIES.test(plain) || this.trustedHeaders.some((trusted) => canonical(trusted) === plain);
   }
 
   /** A scheme other than Bearer, and an API key that is not Ballast's, are between the caller and the service. */
@@ -95,10 +115,11 @@ export class HeaderRules {
       headers.push('referer', originOf(arrival) + exchange.path);
     }
     headers.push('x-request-id', id, 'x-forwarded-for', arrival.forwardedFor);
-    headers.push('x-forwarded-proto', arrival.scheme, 'x-forwarded-host', arrival.host);
+    headers.push('x-forwarded-proto', arrival.scheme);
+    if (arrival.knownHost !== undefined) headers.push('x-forwarded-host', arrival.knownHost);
     if (isStripped(route)) headers.push('x-forwarded-prefix', route.path);
     addIdentityHeaders(headers, exchange);
-    return headers;
+    return hasBoundValidator(exchange) ? unbindValidators(exchange, headers) : headers;
   }
 
   #keeps(treatment: Treatment, name: string, value: string, exchange: Exchange): boolean {
@@ -111,11 +132,12 @@ export class HeaderRules {
   }
 
   #judge(name: string): Treatment {
-    if (HOP_BY_HOP.has(name) || NOT_FOR_SERVICES.test(canonical(name)) || this.namesCaller(name)) return 'drop';
+    if (HOP_BY_HOP.has(name) || this.namesCaller(name)) return 'drop';
+    if (this.trustedHeaders.includes(name)) return 'proxied';
+    if (NOT_FOR_SERVICES.test(canonical(name)) || this.posesAsProxy(name)) return 'drop';
     if (name === 'authorization' || name === 'x-api-key') return 'credential';
     if (name === 'cookie') return 'cookie';
     if (name === 'content-length') return 'length';
-    if (FROM_PROXIES.test(canonical(name))) return 'proxied';
     return overridesMethod(name) ? 'override' : 'forward';
   }
 }
@@ -127,8 +149,8 @@ export interface ResponseHead {
   isEventStream: boolean;
 }
 
-/** A response that carries a new cookie or token must not be cached for anyone else. */
-export function responseHead({ id, addedHeaders, isPrivate, route }: Exchange, raw: Buffer[]): ResponseHead {
+export function responseHead(exchange: Exchange, status: number, raw: Buffer[]): ResponseHead {
+  const { id, addedHeaders, route } = exchange;
   let headers = ['x-request-id', id];
   let [length, hopNames, isEventStream]: [string | undefined, string[], boolean] = [undefined, [], false];
   for (let index = 0; index < raw.length; index += 2) {
@@ -137,13 +159,13 @@ export function responseHead({ id, addedHeaders, isPrivate, route }: Exchange, r
     if (name === 'connection') hopNames = hopNames.concat(namedBy(value));
     if (name === 'content-type') isEventStream = value.toLowerCase().startsWith('text/event-stream');
     if (name === 'content-length') length = value;
-    else if (HOP_BY_HOP.has(name) || name === 'x-request-id' || (isPrivate && CACHING.test(name))) continue;
+    else if (HOP_BY_HOP.has(name) || name === 'x-request-id') continue;
     else if (!route.cors || !name.startsWith('access-control-')) headers.push(name, value);
   }
   if (hopNames.length > 0)
     headers = headers.filter((_, index, all) => !hopNames.includes(all[index - (index % 2)] as string));
+  headers = limitCaching(exchange, status, headers);
   if (addedHeaders.length > 0) headers.push(...addedHeaders);
-  if (isPrivate) headers.push('cache-control', 'private, no-store');
   // Last, because once Node knows the length it decodes a Content-Disposition as UTF-8, and then rejects it.
   if (length !== undefined) headers.push('content-length', length);
   return { headers, length: length === undefined ? undefined : Number(length), isEventStream };

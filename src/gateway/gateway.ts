@@ -46,7 +46,8 @@ export interface GatewayOptions extends Pick<GatewayConfig, 'tls' | 'redis'> {
 }
 
 /** What a reload can change. */
-export interface GatewaySettings extends Pick<GatewayConfig, 'routes' | 'cookie' | 'battery' | 'maxInFlight'> {
+export interface GatewaySettings
+  extends Pick<GatewayConfig, 'routes' | 'cookie' | 'battery' | 'maxInFlight' | 'trustedHeaders'> {
   origins: string[];
   trustedProxies: string[];
 }
@@ -100,7 +101,11 @@ export class Gateway {
       load: new Load(() => this.#open - this.#streams.count),
       upstreams: new Upstreams(this.#streams, log, metrics, tracing !== undefined),
     };
-    this.#front = { ...this.#parts, routes: new RouteTable<ServedRoute>([]), arrivals: new Arrivals([], []) };
+    this.#front = {
+      ...this.#parts,
+      routes: new RouteTable<ServedRoute>([]),
+      arrivals: new Arrivals([], [], () => false),
+    };
     this.#addGauges(metrics);
   }
 
@@ -132,8 +137,15 @@ export class Gateway {
   health(): GatewayHealth {
     const { realms, battery } = this.#knowledge;
     const shards = [...realms.unavailable.keys()].join(', ');
-    const connected = shards ? `no news comes from these shards: ${shards}` : 'ok';
-    const serving = this.#feed.isConnected ? connected : 'the feed is down; serving on what it last heard';
+    const { isConnected, clock } = this.#feed;
+    const { fault: unsaved } = this.#stateFile;
+    const faults = [
+      !isConnected && 'the feed is down; serving on what it last heard',
+      isConnected && shards && `no news comes from these shards: ${shards}`,
+      unsaved && `the state file cannot be written (${unsaved})`,
+      clock.fault,
+    ];
+    const serving = faults.filter(Boolean).join('; ') || 'ok';
     return {
       ready: realms.isReady,
       detail: realms.isReady ? serving : 'has not heard from identity yet',
@@ -203,8 +215,8 @@ export class Gateway {
     });
   }
 
-  #apply({ routes, origins, trustedProxies, cookie, battery, maxInFlight }: GatewaySettings): void {
-    const parts = { ...this.#parts, headerRules: new HeaderRules(routes) };
+  #apply({ routes, origins, trustedProxies, trustedHeaders, cookie, battery, maxInFlight }: GatewaySettings): void {
+    const parts = { ...this.#parts, headerRules: new HeaderRules(routes, trustedHeaders) };
     const served = routes.map((route) => {
       const name = routeName(route);
       return {
@@ -215,8 +227,9 @@ export class Gateway {
         traffic: this.#traffic.of(name),
       };
     });
-    const arrivals = new Arrivals(origins, trustedProxies, cookie.domain);
-    this.#front = { ...this.#parts, routes: new RouteTable(served), arrivals };
+    const table = new RouteTable(served);
+    const arrivals = new Arrivals(origins, trustedProxies, (hostname) => table.namesHost(hostname), cookie.domain);
+    this.#front = { ...this.#parts, routes: table, arrivals };
     this.#knowledge.battery.settings = battery;
     parts.load.maxInFlight = maxInFlight;
     parts.upstreams.keepOnly(routes);
@@ -236,6 +249,13 @@ export class Gateway {
     gauge('feed_connected', '1 while revocations can arrive.', 'min', () => this.#feed.isConnected);
     gauge('feed_age_seconds', 'Time since the feed last said anything.', 'max', () => this.#feed.silence / SECOND);
     gauge('shards_unavailable', 'Shards from which no revocations can arrive.', 'max', () => realms.unavailable.size);
+    gauge('state_saved', '1 while the state file is up to date.', 'min', () => this.#stateFile.fault === undefined);
+    gauge(
+      'clock_offset_seconds',
+      "How far this clock is ahead of identity's.",
+      'min',
+      () => this.#feed.clock.ahead / SECOND,
+    );
     gauge('battery_on', '1 while the battery is on.', 'max', () => battery.isOn);
     gauge(
       'battery_passes',

@@ -184,7 +184,7 @@ const REASONS = {
   forged_header: {
     status: 403,
     text: 'The request has a header that is not allowed here.',
-    fix: 'It names a user or overrides the method. Behind forward-auth, such a header cannot be dropped.',
+    fix: 'It names a user, speaks for a proxy or overrides the method, and forward-auth cannot drop it. If your proxy or CDN sets it, list it in gateway.trustedHeaders.',
   },
   needs_proxy: {
     status: 501,
@@ -204,7 +204,7 @@ const REASONS = {
   upstream_down: {
     status: 503,
     text: 'The service is not answering.',
-    fix: "Every upstream's breaker is open. Check the route's upstream.",
+    fix: "Every upstream's breaker is open, for all or for this caller. Check the route's upstream.",
   },
   cookie_too_large: {
     status: 500,

@@ -3,6 +3,7 @@ import { type Duplex, PassThrough } from 'node:stream';
 import { type Dispatcher, errors } from 'undici';
 import type { Balancer } from '../outbound/balancer.js';
 import type { Connection } from '../outbound/connections.js';
+import type { Requester } from '../outbound/suspects.js';
 import type { Exchange } from './exchange.js';
 import { responseHead } from './forwarded-headers.js';
 import { Refusal } from './refusal.js';
@@ -15,6 +16,12 @@ const SMALL_BODY_BYTES = 8192;
 
 function isHangUp({ code }: NodeJS.ErrnoException): boolean {
   return code === 'UND_ERR_SOCKET' || code === 'ECONNRESET' || code === 'EPIPE';
+}
+
+/** Signed-out callers cannot be told apart, since one may have any number of addresses. */
+function requesterOf({ realm, credential, proof, path }: Exchange): Requester | undefined {
+  const caller = credential?.claims.sub ?? proof?.consumer.name;
+  return realm && caller !== undefined ? { tenant: realm.name, caller, subject: path } : undefined;
 }
 
 function ignore(): void {}
@@ -73,7 +80,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     if (status < 200) return true;
     const { exchange } = this;
     const { response } = exchange;
-    const head = responseHead(exchange, raw);
+    const head = responseHead(exchange, status, raw);
     this.#upstream.breaker.succeeded(this.#sentAt);
     this.#length = head.length;
     this.#resume = resume;
@@ -116,7 +123,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     const client = response.socket as Socket;
     this.#upstream.breaker.succeeded(this.#sentAt);
     response.writeHead(101, [
-      ...responseHead(exchange, raw as Buffer[]).headers,
+      ...responseHead(exchange, 101, raw as Buffer[]).headers,
       'connection',
       'Upgrade',
       'upgrade',
@@ -142,9 +149,8 @@ export class Relay implements Dispatcher.DispatchHandler {
       return;
     }
     if (!exchange.isAnswered) {
-      // A stranger who knows a request that breaks the service must not be able to shut everyone out with it.
-      const mayTrip = !this.#wasSent || exchange.credential !== undefined || exchange.proof !== undefined;
-      this.#upstream.breaker.failed(this.#sentAt, performance.now(), mayTrip);
+      const cause = this.#wasSent ? { requester: requesterOf(exchange), wasAnswered: false } : 'endpoint';
+      this.#upstream.breaker.failed(this.#sentAt, performance.now(), cause);
       if (this.#tryAgain(error)) return;
     }
     this.#discardUpload();
@@ -161,7 +167,8 @@ export class Relay implements Dispatcher.DispatchHandler {
   #pick(): Upstream | undefined {
     const { balancer } = this;
     const anyHealthy = balancer.endpoints.some(({ isHealthy }) => isHealthy);
-    return balancer.pick(this.#sentAt, (upstream) => this.#hasRoom(upstream) && (upstream.isHealthy || !anyHealthy));
+    const isEligible = (upstream: Upstream): boolean => this.#hasRoom(upstream) && (upstream.isHealthy || !anyHealthy);
+    return balancer.pick(this.#sentAt, isEligible, requesterOf(this.exchange));
   }
 
   #dispatch(upstream: Upstream): void {

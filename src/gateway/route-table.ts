@@ -69,6 +69,7 @@ export class RouteTable<Entry extends Route = Route> {
   readonly #parents = new Set<string>();
   /** The routes whose service also has a guarded route that strips nothing. */
   readonly #besideGuards: Set<Entry>;
+  readonly #hosts: Set<string | undefined>;
   readonly #hasRoutesBelow = (path: string): boolean => this.#parents.has(foldCase(path));
 
   constructor(readonly routes: readonly Entry[]) {
@@ -77,6 +78,7 @@ export class RouteTable<Entry extends Route = Route> {
       this.#folded.add(foldCase(route.path), route);
       for (const { index } of route.path.matchAll(/\/./g)) this.#parents.add(foldCase(route.path.slice(0, index)));
     }
+    this.#hosts = new Set(routes.map(({ host }) => host));
     const guards = routes.filter((route) => route.auth === 'required' && !isStripped(route));
     const guarded = new Set(guards.flatMap(({ upstream }) => upstream ?? []));
     this.#besideGuards = new Set(routes.filter(({ upstream }) => upstream?.some((origin) => guarded.has(origin))));
@@ -95,6 +97,11 @@ export class RouteTable<Entry extends Route = Route> {
     const rest = strippedUrl(route, path);
     if (!this.#leadsOnlyTo(route, hostname, route.path, rest)) return 'ambiguous';
     return this.#sidestepsGuard(route, hostname, rest) ? 'ambiguous' : route;
+  }
+
+  /** Whether any route states this host. */
+  namesHost(hostname: string): boolean {
+    return this.#hosts.has(hostname) || this.#hosts.has(patternOf(hostname));
   }
 
   routesOn(hostname: string): Entry[] {

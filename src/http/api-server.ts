@@ -1,6 +1,7 @@
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import type { Logger } from 'pino';
 import { isProbe } from './api-traffic.js';
+import { dropForwardedPorts } from './forwarded-for.js';
 import type { Page } from './page.js';
 import { RETRY_AFTER_SECONDS } from './problem.js';
 import { newRequestId } from './request-id.js';
@@ -46,6 +47,7 @@ export function createApiServer(
   server.setErrorHandler(sendError);
   server.setNotFoundHandler(sendNotFound);
   server.addHook('onRequest', (request, reply, done) => {
+    dropForwardedPorts(request.raw);
     reply.header('x-request-id', request.id);
     reply.header('cache-control', 'no-store');
     reply.header('x-content-type-options', 'nosniff');

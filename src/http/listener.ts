@@ -11,8 +11,11 @@ const HEADERS_TIMEOUT_MS = 20_000;
 const REQUEST_TIMEOUT_MS = 300_000;
 /** Node looks for overdue requests only this often. Its default is longer than the time allowed for headers. */
 const TIMEOUT_CHECK_MS = 2000;
-/** Longer than the 60 s after which load balancers drop an idle connection, so that they close first. */
-const KEEP_ALIVE_MS = 75_000;
+/**
+ * A load balancer must close an idle connection first, or it may send a request into one that is closing, and answer
+ * 502. Google Cloud's holds one for 600 s and Cloudflare for 900 s, and neither can be told otherwise.
+ */
+const KEEP_ALIVE_MS = 920_000;
 /** Requests that may wait on one connection behind the one being answered. */
 const MAX_PIPELINED = 32;
 export const DRAIN_MS = 10_000;

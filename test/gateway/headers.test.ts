@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { encodeHeaderValue } from '../../src/gateway/identity-headers.js';
 import type { Urls } from '../support/command.js';
 import { bearer, send, serveEcho } from '../support/http.js';
-import { startInProcess } from '../support/in-process.js';
+import { logLineOf, startInProcess } from '../support/in-process.js';
 import { PlainBrowser } from '../support/plain-browser.js';
 import { accessToken, appOf, outcome, PASSWORD, realmWith, sendRaw } from './fixture.js';
 
@@ -32,7 +32,7 @@ beforeAll(async () => {
   ({ urls } = await startInProcess({ realms: { acme: realmWith() }, gateway }));
   const behindProxy = {
     trustedProxies: ['127.0.0.1', '10.0.0.0/8'],
-    gateway: { ...gateway, identity: urls.management },
+    gateway: { ...gateway, identity: urls.management, trustedHeaders: ['X-Forwarded-Client-Cert', 'X-Edge-Country'] },
   };
   proxied = (await startInProcess(behindProxy, 'gateway')).urls.gateway;
 });
@@ -70,11 +70,23 @@ describe('inbound headers', () => {
   test.each([
     ...['client-ip', 'x-client-ip', 'x_client_ip', 'true-client-ip', 'x-cluster-client-ip', 'fastly-client-ip'],
     ...['cf-connecting-ip', 'forwarded-for', 'x-forwarded', 'client-cert', 'client-cert-chain', 'x-ssl-client-dn'],
-  ])('%s passes only from a trusted proxy', async (name) => {
-    const headers = { [name]: 'claimed' };
-    const direct = await send(urls.gateway, { headers });
-    expect([direct.status, direct.json.headers[name]]).toEqual([200, undefined]);
-    expect((await send(proxied, { headers })).json.headers[name]).toBe('claimed');
+    ...['x-amzn-mtls-clientcert', 'x-arr-clientcert', 'x-azure-clientip', 'x-original-host', 'x_edge_country'],
+  ])('%s is dropped, even from a trusted proxy', async (name) => {
+    const { status, json } = await send(proxied, { headers: { [name]: 'claimed' } });
+    expect([status, json.headers[name]]).toEqual([200, undefined]);
+  });
+
+  test('a trusted header passes from a trusted proxy, and from nobody else', async () => {
+    const headers = { 'client-cert': 'claimed', 'x-edge-country': 'NZ', 'x-forwarded-client-cert': 'By=edge' };
+    const gateway = { routes: [{ path: '/', upstream: await serveEcho(), auth: 'none' }], identity: urls.management };
+    const trusting = { trustedProxies: ['10.0.0.0/8'], gateway: { ...gateway, trustedHeaders: Object.keys(headers) } };
+    const direct = await send((await startInProcess(trusting, 'gateway')).urls.gateway, { headers });
+    expect(Object.keys(headers).filter((name) => name in direct.json.headers)).toEqual([]);
+    const passed = (await send(proxied, { headers })).json.headers;
+    expect(Object.keys(headers).filter((name) => name in passed)).toEqual([
+      'x-edge-country',
+      'x-forwarded-client-cert',
+    ]);
   });
 
   test("a name in a route's headers holds the user's field, or is absent, whatever the caller sends", async () => {
@@ -198,17 +210,17 @@ describe('hosts and origins', () => {
 
 describe('proxies in front', () => {
   const headers = {
-    host: 'inner.test',
+    host: 'plain.test:8000',
     'x-forwarded-for': '192.0.2.1, 198.51.100.7, 10.1.1.1',
     'x-forwarded-proto': 'https',
-    'x-forwarded-host': 'evil.test, outer.test',
+    'x-forwarded-host': 'evil.test, outer.apps.test',
   };
 
   test('are not believed by default', async () => {
     expect((await send(urls.gateway, { headers })).json.headers).toMatchObject({
       'x-forwarded-for': '127.0.0.1',
       'x-forwarded-proto': 'http',
-      'x-forwarded-host': 'inner.test',
+      'x-forwarded-host': 'plain.test:8000',
     });
   });
 
@@ -216,8 +228,41 @@ describe('proxies in front', () => {
     expect((await send(proxied, { headers })).json.headers).toMatchObject({
       'x-forwarded-for': '198.51.100.7, 10.1.1.1, 127.0.0.1',
       'x-forwarded-proto': 'https',
-      'x-forwarded-host': 'outer.test',
+      'x-forwarded-host': 'outer.apps.test',
     });
     expect(outcome(await send(proxied, { headers: { 'x-forwarded-host': 'admin.test' } }))).toBe('signed_out');
+  });
+
+  test.for([
+    [{ host: 'plain.test:8000', 'x-forwarded-host': 'evil.test' }, 'plain.test:8000'],
+    [{ host: 'evil.test', 'x-forwarded-host': 'evil.test' }, 'app.test'],
+    [{ host: 'evil.test' }, 'app.test'],
+    [{ host: 'app.test', 'x-forwarded-host': 'app.test:6666' }, 'app.test'],
+  ] as const)('cannot give the service a host that the config does not name: %j', async ([headers, told]) => {
+    expect((await send(proxied, { headers })).json.headers['x-forwarded-host']).toBe(told);
+  });
+
+  test.for([
+    ['203.0.113.7:51000', '203.0.113.7'],
+    ['[2001:db8::7]:51000', '2001:db8::7'],
+    ['[2001:db8::7]', '2001:db8::7'],
+    ['2001:db8::7:80', '2001:db8::7:80'],
+    ['192.0.2.1, 203.0.113.7:51000, 10.1.1.1:443', '203.0.113.7, 10.1.1.1'],
+  ])('may write an address as %s', async ([chain, read]) => {
+    const { json } = await send(proxied, { headers: { 'x-forwarded-for': chain } });
+    expect(json.headers['x-forwarded-for']).toBe(`${read}, 127.0.0.1`);
+  });
+
+  test('may write a port to identity too', async () => {
+    const identity = await startInProcess({ trustedProxies: ['127.0.0.1'] }, 'identity');
+    const reply = await send(identity.urls.identity, { headers: { 'x-forwarded-for': '203.0.113.7:51000' } });
+    await expect.poll(() => logLineOf(identity, reply)?.ip).toBe('203.0.113.7');
+  });
+
+  test('may keep an idle connection for the 15 minutes that Cloudflare does', async () => {
+    for (const url of Object.values(urls)) {
+      const { headers } = await send(url, { headers: { connection: 'keep-alive' } });
+      expect(Number(/timeout=(\d+)/.exec(String(headers['keep-alive']))?.[1])).toBeGreaterThan(900);
+    }
   });
 });
