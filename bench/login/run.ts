@@ -37,7 +37,7 @@ export async function loginBenchmark(): Promise<void> {
   const results: { name: string; ballast: number; peer: number; bare: number }[] = [];
   for (const algorithm of ALGORITHMS) {
     const servers = await startServers(algorithm);
-    const { privateKey } = await generateKey(algorithm);
+    const { privateKey } = await generateKey('bench', algorithm);
     const signature = await bareCost(() => sign('sha256', Buffer.alloc(700), privateKey));
     const hash = await bareCost(() => hashPassword(USER.password));
     for (const current of CASES) {

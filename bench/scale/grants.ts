@@ -28,7 +28,7 @@ async function measure(rig: Rig, algorithm: Algorithm): Promise<Result[]> {
   const { child } = await startBallast(installation, '--role', 'identity');
   const ballast = { pid: child.pid as number, urls: installation.urls };
   const peer = algorithm === 'ES256' ? await startPeer(algorithm, installation.urls) : undefined;
-  const { privateKey } = await generateKey(algorithm);
+  const { privateKey } = await generateKey('bench', algorithm);
 
   const served = async (current: Case, { pid, urls }: { pid: number; urls: Urls }): Promise<() => Promise<Cost>> => {
     const steps = await Promise.all(Array.from({ length: LANES }, () => current.prepare(urls)));

@@ -1,6 +1,9 @@
-import { pbkdf2, randomBytes, timingSafeEqual } from 'node:crypto';
+import { pbkdf2, pbkdf2Sync, randomBytes, timingSafeEqual } from 'node:crypto';
+import { once } from 'node:events';
+import { createRequire } from 'node:module';
 import { promisify } from 'node:util';
-import { hashRaw } from '@node-rs/argon2';
+import { Worker } from 'node:worker_threads';
+import { hashRaw, hashRawSync, type Options } from '@node-rs/argon2';
 
 export type HashScheme = (
   | {
@@ -39,13 +42,33 @@ export const CURRENT_SCHEME: HashScheme = {
 const ARGON2_ALGORITHMS = { argon2d: 0, argon2i: 1, argon2id: 2 } as const;
 const ARGON2_VERSIONS = { 16: 0, 19: 1 } as const;
 
-/** Runs on the thread pool. Callers bound how many run at once. */
-export function deriveHash(password: string, salt: Buffer, scheme: HashScheme): Promise<Buffer> {
-  const text = scheme.normalized ? password.normalize('NFKC') : password;
-  if (scheme.algorithm === 'pbkdf2') {
-    return promisify(pbkdf2)(text, salt, scheme.iterations, scheme.bytes, scheme.digest);
-  }
-  return hashRaw(text, {
+const DIGEST_BYTES = { sha1: 20, sha256: 32, sha512: 64 };
+
+/** Each is about a quarter of a second. OWASP's settings for SHA-256 and SHA-512, and RFC 9106's smaller one, are below. */
+const COSTLY_ROUNDS = { sha1: 700_000, sha256: 700_000, sha512: 300_000 };
+const COSTLY_KIB_PASSES = 256 * 1024;
+const COSTLY_KIB = 64 * 1024;
+
+type Pbkdf2Scheme = Extract<HashScheme, { algorithm: 'pbkdf2' }>;
+
+export interface HashInput {
+  text: string;
+  salt: Uint8Array;
+  scheme: HashScheme;
+}
+
+/** PBKDF2 runs all of its iterations again for each block of the hash. */
+export function roundsOf({ iterations, bytes, digest }: Pbkdf2Scheme): number {
+  return iterations * Math.ceil(bytes / DIGEST_BYTES[digest]);
+}
+
+export function isCostly(scheme: HashScheme): boolean {
+  if (scheme.algorithm === 'pbkdf2') return roundsOf(scheme) > COSTLY_ROUNDS[scheme.digest];
+  return scheme.memoryKib > COSTLY_KIB || scheme.memoryKib * scheme.passes > COSTLY_KIB_PASSES;
+}
+
+function argon2Options(salt: Uint8Array, scheme: Exclude<HashScheme, Pbkdf2Scheme>): Options {
+  return {
     salt,
     algorithm: ARGON2_ALGORITHMS[scheme.algorithm],
     version: ARGON2_VERSIONS[scheme.version],
@@ -53,7 +76,32 @@ export function deriveHash(password: string, salt: Buffer, scheme: HashScheme): 
     timeCost: scheme.passes,
     parallelism: scheme.lanes,
     outputLen: scheme.bytes,
-  });
+  };
+}
+
+/** Blocks the thread that calls it. */
+export function deriveHashHere({ text, salt, scheme }: HashInput): Buffer {
+  return scheme.algorithm === 'pbkdf2'
+    ? pbkdf2Sync(text, salt, scheme.iterations, scheme.bytes, scheme.digest)
+    : hashRawSync(text, argon2Options(salt, scheme));
+}
+
+async function deriveOnOwnThread(workerData: HashInput): Promise<Buffer> {
+  const thread = new Worker(createRequire(import.meta.url).resolve('#hash-thread'), { workerData });
+  const [hash] = await once(thread, 'message');
+  return Buffer.from(hash);
+}
+
+/**
+ * Runs on libuv's pool. A costly hash would hold one of its few threads for seconds, so that gets a thread of its own.
+ * Callers bound how many run at once.
+ */
+export function deriveHash(password: string, salt: Buffer, scheme: HashScheme): Promise<Buffer> {
+  const text = scheme.normalized ? password.normalize('NFKC') : password;
+  if (isCostly(scheme)) return deriveOnOwnThread({ text, salt, scheme });
+  return scheme.algorithm === 'pbkdf2'
+    ? promisify(pbkdf2)(text, salt, scheme.iterations, scheme.bytes, scheme.digest)
+    : hashRaw(text, argon2Options(salt, scheme));
 }
 
 export async function hashPassword(password: string): Promise<PasswordHash> {

@@ -133,6 +133,11 @@ export const CATALOGUE = {
     'User federations that were left out. Nobody signs in through them.',
     `Remove the cause and import again, or give the realm a "delegate" ${IN_FILE}. "ballast check --connect" tries it.`,
   ],
+  third_party_roles: [
+    'action',
+    "Clients that need consent and had all of a user's roles. A third party gets only the roles that are listed for it.",
+    `Set "roleScope" on the client ${IN_FILE}, to [] if it needs none.`,
+  ],
   directory_mark: [
     'action',
     "Users who cannot sign in, since the realm's directory did not check their password in Keycloak.",
@@ -182,6 +187,11 @@ export const CATALOGUE = {
     'info',
     'What changes for the users of an identity provider.',
     `To change a setting, write the provider under "identityProviders" ${IN_FILE}. "ballast export" shows what was imported.`,
+  ],
+  costly_hash: [
+    'info',
+    'Users whose password hash is slow to check. Every refused login in the realm takes as long, so that its duration reveals nothing.',
+    'To avoid that, remove these passwords from the export before the first import, and have the users reset them.',
   ],
   factor_left_out: [
     'info',

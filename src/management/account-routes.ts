@@ -1,4 +1,5 @@
 /** What an operator does for users who run their own accounts: invites them, and removes a factor that they lost. */
+
 import { z } from 'zod';
 import { mailbox } from '../config/mail.js';
 import { userSchema } from '../config/user.js';
@@ -9,6 +10,7 @@ import { userKind } from '../realms/kinds/users.js';
 import { preferredLanguage, writeTo } from '../realms/mailing/outbox.js';
 import { findProvider } from '../realms/providers.js';
 import { voiceIn } from '../realms/realm.js';
+import { waitForTurn } from '../realms/realm-turns.js';
 import { once } from '../realms/receipts.js';
 import { raiseUserEpoch } from '../realms/sessions/sessions.js';
 import { invite } from '../realms/users/invitations.js';
@@ -57,6 +59,8 @@ export const accountRoutes: Route[] = [
       const items: z.input<typeof invited>[] = [];
       const repeatable = repeatableOf(request);
       for (const [index, user] of users.entries()) {
+        // A refused invitation commits nothing, so on SQLite it would not yield.
+        await waitForTurn(realm.name);
         const part = repeatable && { key: `${repeatable.key}/${index}`, request: JSON.stringify([user, options]) };
         try {
           const id = await realm.store.transact((transaction) =>

@@ -1,15 +1,42 @@
-/** Serves routes under `/api/v1`. Each request is admitted, then checked, and only then handled. */
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+/** Serves routes under `/api/v1`. Each request is admitted, waits for its turn, is checked, and only then handled. */
+
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { addToLog } from '../http/api-server.js';
+import { takingTurns } from '../login/request-turns.js';
 import { actingAs } from '../realms/realm.js';
 import { admit, type Caller, type Credentials } from './callers.js';
 import { parse } from './input.js';
 import { API_PREFIX, describeApi } from './openapi.js';
-import { type Call, isUnderRealm, type Route } from './route.js';
+import type { Call, Route } from './route.js';
+
+/**
+ * Operators queue apart from a realm's admins, so that they can always stop a realm that floods the API. Outside a
+ * realm's path, an admin's calls count for the first realm that they manage.
+ */
+function laneOf(route: Route, { readsAll, adminOf }: Caller, realm: string | undefined): string {
+  return JSON.stringify([readsAll ? 'operators' : 'admins', realm ?? adminOf[0], route.isSlow]);
+}
 
 function addRoute(server: FastifyInstance, route: Route, credentials: Credentials): void {
   const callers = new WeakMap<FastifyRequest, Caller>();
-  server.route<{ Params: { realm: string } }>({
+  const realmIn = ({ params }: FastifyRequest): string | undefined => (params as { realm?: string }).realm;
+
+  async function handle(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+    const { params } = request;
+    const caller = callers.get(request) as Caller;
+    const name = route.withoutRealm ? undefined : realmIn(request);
+    const found = name === undefined ? undefined : await credentials.realms?.get(name);
+    const realm = found && actingAs(found, caller.actor);
+    const query = route.query && parse(route.query, request.query);
+    const body = route.body && parse(route.body, request.body);
+    const result = await route.handle({ params, query, body, caller, realm, request, reply } as Call);
+    if (route.streams) return reply;
+    if (!route.reply) return reply.status(204).send();
+    if (route.creates && route.method === 'POST') reply.status(201);
+    return result;
+  }
+
+  server.route({
     method: route.method,
     url: API_PREFIX + route.path,
     async onRequest(request) {
@@ -17,20 +44,10 @@ function addRoute(server: FastifyInstance, route: Route, credentials: Credential
       if (caller.actor.id) addToLog(request, { operatorId: caller.actor.id });
       callers.set(request, caller);
     },
-    async handler(request, reply) {
-      const { params } = request;
-      const caller = callers.get(request) as Caller;
-      const found =
-        isUnderRealm(route) && !route.withoutRealm ? await credentials.realms?.get(params.realm) : undefined;
-      const realm = found && actingAs(found, caller.actor);
-      const query = route.query && parse(route.query, request.query);
-      const body = route.body && parse(route.body, request.body);
-      const result = await route.handle({ params, query, body, caller, realm, request, reply } as Call);
-      if (route.streams) return reply;
-      if (!route.reply) return reply.status(204).send();
-      if (route.creates && route.method === 'POST') reply.status(201);
-      return result;
-    },
+    // The battery's switch waits for nothing.
+    ...(route.access === 'emergency'
+      ? { handler: handle }
+      : takingTurns(handle, (request) => laneOf(route, callers.get(request) as Caller, realmIn(request)))),
   });
 }
 

@@ -44,6 +44,7 @@ export function eventRoutes(realms: Realms): Route[] {
       path: '/realms/:realm/events/export',
       summary: 'Download all the events that match, as CSV or JSON lines',
       query: z.strictObject({ ...eventFilter.shape, format: z.enum(['csv', 'jsonl']).default('csv') }),
+      isSlow: true,
       streams: Object.values(EXPORT_FORMATS).map(({ type }) => type),
       handle: ({ realm, query: { format, ...filter }, reply }) => sendEvents(reply, realm.store, filter, format),
     }),

@@ -31,7 +31,7 @@ export function identityRoutes({ realms, sites, declarations }: ApiParts): Route
     ...roleRoutes(declarations),
     ...groupRoutes(declarations),
     ...serverRoutes(declarations),
-    ...trialRoutes(),
+    ...trialRoutes,
     ...userRoutes,
     ...accountRoutes,
     ...consumerRoutes,

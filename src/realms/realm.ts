@@ -3,13 +3,13 @@ import { OPERATORS_REALM } from '../config/realm.js';
 import type { MasterKey } from '../crypto/master-key.js';
 import { type Epoch, TokenVerifier } from '../link/access-token.js';
 import type { Actor } from '../store/actor.js';
-import type { FairQueue } from '../store/fair-queue.js';
 import type { RealmStore } from '../store/realm-store.js';
 import type { Language } from '../wording/languages.js';
 import { Voice } from '../wording/voice.js';
 import type { Audit } from './audit/audit.js';
 import { type Client, clientOf, consoleClient, GATEWAY_CLIENT } from './clients.js';
 import type { Guessers } from './credentials/guessers.js';
+import type { HashQueues } from './credentials/hash-queue.js';
 import type { Lockout } from './credentials/lockout.js';
 import { clientKind, groupKind, keyKind, type RealmRecord, realmKind, roleKind } from './kinds/setup.js';
 import { RoleGraph } from './roles.js';
@@ -22,9 +22,7 @@ import { ServiceAccounts } from './users/service-accounts.js';
 /** What all the realms in a process share. */
 export interface RealmServices {
   readonly masterKey: MasterKey;
-  readonly hashQueue: FairQueue;
-  /** An imported hash may take seconds, so such hashes never hold up the others. */
-  readonly importedHashQueue: FairQueue;
+  readonly hashQueues: HashQueues;
   readonly lockout: Lockout;
   readonly guessers: Guessers;
   readonly audit: Audit;
@@ -41,6 +39,8 @@ export interface Realm extends RealmServices, SecretSettings {
   readonly issuer: string;
   readonly settings: RealmSettings;
   readonly epoch: Epoch;
+  /** See `references/eras.ts`. */
+  readonly life: number;
   readonly hashSchemes: readonly string[];
   readonly clients: ReadonlyMap<string, Client>;
   readonly serviceAccounts: ServiceAccounts;
@@ -98,6 +98,7 @@ export async function loadRealm(
     issuer,
     settings,
     epoch: record.epoch,
+    life: await store.rehearse((transaction) => transaction.lifeOf(realmKind, name)),
     hashSchemes: record.hashSchemes,
     clients: new Map([...withScopes, ...builtIn].map((client) => [client.id, client])),
     serviceAccounts: new ServiceAccounts(store),

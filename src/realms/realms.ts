@@ -7,7 +7,7 @@ import type { Store } from '../store/store.js';
 import { Failure } from '../telemetry/errors.js';
 import { Audit } from './audit/audit.js';
 import { Guessers } from './credentials/guessers.js';
-import { hashingThreads, newHashQueue } from './credentials/hash-queue.js';
+import { newHashQueues } from './credentials/hash-queue.js';
 import { Lockout } from './credentials/lockout.js';
 import type { RealmRecord } from './kinds/setup.js';
 import { userKind } from './kinds/users.js';
@@ -46,13 +46,10 @@ export class Realms {
     readonly masterKey: MasterKey,
     publicUrl: string,
   ) {
-    const threads = hashingThreads();
-    const [hashQueue, importedHashQueue] = [newHashQueue(threads), newHashQueue(Math.ceil(threads / 2))];
     this.audit = new Audit(shards, masterKey, (name) => this.#cache.peek(name)?.realm);
     this.#services = {
       masterKey,
-      hashQueue,
-      importedHashQueue,
+      hashQueues: newHashQueues(),
       lockout: new Lockout(),
       guessers: new Guessers(),
       audit: this.audit,

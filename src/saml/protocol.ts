@@ -1,12 +1,14 @@
 /** The SAML 2.0 identity provider: its addresses, which are Keycloak's, and the order of a request. */
+
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Sealer } from '../crypto/sealer.js';
 import { explainError } from '../http/api-server.js';
 import { formOf, queryOf } from '../http/form.js';
 import { NOTICE_PATH } from '../login/farewell.js';
 import { inBrowser, type Protocol, REALM, type Routes, sendErrorPage } from '../login/server.js';
-import { LOGIN, type Visit } from '../login/visit.js';
+import { LOGIN, type Visit, type VisitHandler } from '../login/visit.js';
 import type { Realm } from '../realms/realm.js';
+import { waitForTurn } from '../realms/realm-turns.js';
 import { REQUEST_LIMITS, type Received, readPost, readRedirect } from '../xml/bindings.js';
 import { sendDescriptor } from './descriptor.js';
 import { logIn } from './login.js';
@@ -79,21 +81,41 @@ function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply)
     .send(writeSoapFault(status >= 500, message));
 }
 
+/** Reading, checking and signing XML takes milliseconds on the event loop, and anyone can ask for it. */
+function inTurn(handle: VisitHandler): VisitHandler {
+  return async (visit) => {
+    await waitForTurn(visit.realm.name);
+    return handle(visit);
+  };
+}
+
 function addRoutes({ server, inRealm, page }: Routes): void {
   // In a scope of its own, so that no other address takes XML. Every body stays a form to the code that all share.
   server.register(async (scope) => {
     scope.addContentTypeParser('text/xml', { parseAs: 'string' }, (_request, body, done) =>
       done(null, new URLSearchParams({ envelope: body as string })),
     );
-    const handler = inRealm((visit) => (isSoap(visit.request) ? receiveBySoap : inBrowser(receiveInBrowser))(visit), {
+    const receive: VisitHandler = (visit) =>
+      (isSoap(visit.request) ? receiveBySoap : inBrowser(receiveInBrowser))(visit);
+    const handler = inRealm(inTurn(receive), {
       // The message is not read without the realm, so a browser's logout counts too.
       isLogin: (request) => !isSoap(request),
     });
     scope.route({ method: ['GET', 'POST'], url: SAML, handler, errorHandler: sendError });
   });
-  server.get(`${SAML}/descriptor`, inRealm(sendDescriptor));
-  page(['GET'], `${SAML}/clients/:name`, async (visit) => logIn(visit, await readLink(visit)), LOGIN);
-  page(['GET'], `${SAML}/login`, (visit) => logIn(visit, openLogin(visit)), LOGIN);
-  page(['GET', 'POST'], `${SAML}/logout`, logOutInBrowser);
-  page(['GET'], REALM + NOTICE_PATH, tellInFrame);
+  server.get(`${SAML}/descriptor`, inRealm(inTurn(sendDescriptor)));
+  page(
+    ['GET'],
+    `${SAML}/clients/:name`,
+    inTurn(async (visit) => logIn(visit, await readLink(visit))),
+    LOGIN,
+  );
+  page(
+    ['GET'],
+    `${SAML}/login`,
+    inTurn((visit) => logIn(visit, openLogin(visit))),
+    LOGIN,
+  );
+  page(['GET', 'POST'], `${SAML}/logout`, inTurn(logOutInBrowser));
+  page(['GET'], REALM + NOTICE_PATH, inTurn(tellInFrame));
 }

@@ -1,9 +1,12 @@
 /** SCIM 2.0 (RFC 7644): the addresses at which a directory provisions a realm's users and groups. */
+
 import { promisify } from 'node:util';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { queryOf } from '../http/form.js';
+import { takingTurns } from '../login/request-turns.js';
 import { REALM } from '../login/server.js';
 import type { Realm } from '../realms/realm.js';
+import { waitForTurn } from '../realms/realm-turns.js';
 import type { Realms } from '../realms/realms.js';
 import { Failure } from '../telemetry/errors.js';
 import { requireBoundedJson } from './bounded-json.js';
@@ -88,8 +91,16 @@ export function addScim(server: FastifyInstance, realms: Realms): void {
     scope.decorateRequest(ADMITTED);
     // It runs before the body is read.
     scope.addHook('onRequest', async (request, reply) => {
+      // Finding a key's holder reads all of the realm's consumers, and a stranger can ask for that.
+      await waitForTurn((request.params as { realm: string }).realm);
       request.setDecorator(ADMITTED, await admit(realms, request));
       reply.type(MEDIA_TYPE);
+    });
+    scope.addHook('onRoute', (route) => {
+      Object.assign(
+        route,
+        takingTurns(route.handler, (request) => `scim ${realmOf(request).name}`),
+      );
     });
     addEndpoint(scope, users);
     addEndpoint(scope, groups);

@@ -2,10 +2,12 @@ import {
   CURRENT_SCHEME,
   deriveHash,
   hashPassword,
+  isCostly,
   type PasswordHash,
   passwordMatches,
   schemeText,
 } from '../../crypto/password-hash.js';
+import type { FairQueue } from '../../store/fair-queue.js';
 import { inSpan, type Outline } from '../../telemetry/trace.js';
 import type { Realm } from '../realm.js';
 
@@ -14,8 +16,13 @@ const CURRENT = schemeText(CURRENT_SCHEME);
 /** The span includes the wait in the queue. */
 const hashing = (): Outline => ({ name: 'hash password', kind: 'internal' });
 
+function queueFor({ hashQueues }: Realm, scheme: string): FairQueue {
+  if (scheme === CURRENT) return hashQueues.current;
+  return isCostly(JSON.parse(scheme)) ? hashQueues.costly : hashQueues.imported;
+}
+
 export function newPasswordHash(realm: Realm, password: string): Promise<PasswordHash> {
-  return inSpan(hashing, () => realm.hashQueue.run(realm.name, () => hashPassword(password)));
+  return inSpan(hashing, () => realm.hashQueues.current.run(realm.name, () => hashPassword(password)));
 }
 
 /**
@@ -29,9 +36,7 @@ export async function verifyPassword(
   hangUp: AbortSignal,
 ): Promise<boolean> {
   const queued = <Result>(scheme: string, work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> =>
-    inSpan(hashing, () =>
-      (scheme === CURRENT ? realm.hashQueue : realm.importedHashQueue).run(realm.name, work, signal),
-    );
+    inSpan(hashing, () => queueFor(realm, scheme).run(realm.name, work, signal));
   const own = stored ? schemeText(stored.scheme) : CURRENT;
   const decoy = (scheme: string) => (): Promise<boolean> =>
     deriveHash(password, DECOY_SALT, JSON.parse(scheme)).then(() => false);

@@ -16,6 +16,8 @@ export async function setServer(
   requireChangeable(setup, part);
   const [{ id, edited }, place] = [setup.realm, part.join('.')];
   const edit: ServerEdit = {};
+  const removals = (edited[place]?.removals ?? 0) + (server ? 0 : 1);
+  if (removals > 0) edit.removals = removals;
   if (server) edit.sealed = sealSettings(masterKey, id, withServer({}, part, server), edited[place]?.sealed);
   if (server && 'enabled' in server && !server.enabled) edit.isDisabled = true;
   await transaction.patch(realmKind, id, { edited: { [place]: edit } });

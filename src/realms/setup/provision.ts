@@ -26,7 +26,7 @@ export async function completeSetup(
   const uses = { settings, clients: written.clients.map(clientOf), ...secretSettingsOf(written.realm, masterKey) };
   for (const algorithm of algorithmsInUse(uses)) {
     if (written.algorithms.includes(algorithm)) continue;
-    await addKey(transaction, masterKey, await generateKey(algorithm), transaction.now);
+    await addKey(transaction, masterKey, await generateKey(transaction.realm, algorithm), transaction.now);
   }
 
   const longestAccessTtl = written.clients.reduce(

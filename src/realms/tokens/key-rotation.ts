@@ -1,6 +1,7 @@
 import { DAY } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { PeriodicWork, Store } from '../../store/store.js';
+import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { clientOf } from '../clients.js';
 import { clientKind, keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
@@ -13,13 +14,28 @@ import { addKey, algorithmsInUse, generateKey, type KeyInfo, KeyRing } from './k
 /** Longer than apps cache the published keys. */
 const LEAD = DAY;
 const REALMS_PER_ROUND = 100;
+/** Every gateway holds them all, and each RSA key costs a certificate, and an attempt at each encrypted assertion. */
+const MAX_PUBLISHED_KEYS = 40;
+
+async function deleteRetired(transaction: Transaction, { keys }: KeyRing): Promise<void> {
+  for (const { kid, retiresAt = Infinity } of keys) {
+    if (retiresAt <= transaction.now) await transaction.delete(keyKind, kid);
+  }
+}
 
 /** Publishes a successor for each key in use. They sign after `lead`, which gives apps time to fetch them. */
 export async function rotateKeys(realm: Realm, lead: number, repeatable?: Repeatable): Promise<void> {
-  const keys = await Promise.all(algorithmsInUse(realm).map(generateKey));
+  const algorithms = algorithmsInUse(realm);
   await realm.store.transact((transaction) =>
     once(realm, transaction, repeatable, async () => {
-      for (const key of keys) await addKey(transaction, realm.masterKey, key, transaction.now + lead);
+      if (realm.keys.published(transaction.now).length + algorithms.length > MAX_PUBLISHED_KEYS) {
+        const message = `A realm publishes at most ${MAX_PUBLISHED_KEYS} keys. Withdraw some first.`;
+        throw new Failure('conflict', 'too_many_keys', message);
+      }
+      for (const algorithm of algorithms) {
+        await addKey(transaction, realm.masterKey, await generateKey(realm.name, algorithm), transaction.now + lead);
+      }
+      await deleteRetired(transaction, realm.keys);
       return '';
     }),
   );
@@ -37,14 +53,12 @@ async function rotateIfOld(masterKey: MasterKey, shard: Store, record: RealmReco
     (algorithm) => ring.keys.find((key) => key.algorithm === algorithm) ?? [],
   );
   for (const { kid, algorithm } of newest.filter(isOld)) {
-    const successor = await generateKey(algorithm);
+    const successor = await generateKey(record.id, algorithm);
     await store.transact(async (transaction) => {
       // A node may get the lease back after another has done this.
       if (!(await spend(transaction, `successor of ${kid}`, transaction.now + 2 * LEAD))) return;
       await addKey(transaction, masterKey, successor, transaction.now + LEAD);
-      for (const { kid: retired, retiresAt = Infinity } of ring.keys) {
-        if (retiresAt <= transaction.now) await transaction.delete(keyKind, retired);
-      }
+      await deleteRetired(transaction, ring);
     }, shard.lease);
   }
 }

@@ -7,8 +7,11 @@ import type { SigningKey } from '../../crypto/jwt.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import type { PublishedKey } from '../../link/access-token.js';
+import { FairQueue } from '../../store/fair-queue.js';
 import { changeTo } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
+import { Failure } from '../../telemetry/errors.js';
+import { hashingThreads } from '../credentials/hash-queue.js';
 import { type KeyRecord, keyKind } from '../kinds/setup.js';
 import { storedSealer } from '../stored-seals.js';
 
@@ -39,10 +42,21 @@ function keySealer(masterKey: MasterKey): Sealer<string> {
   return storedSealer(masterKey, 'signing key');
 }
 
-export async function generateKey(algorithm: Algorithm): Promise<SigningKey> {
-  const { privateKey, publicKey } = await (algorithm === 'RS256'
-    ? promisify(generateKeyPair)('rsa', { modulusLength: 2048 })
-    : promisify(generateKeyPair)('ec', { namedCurve: 'P-256' }));
+/** An RSA key holds one of libuv's threads for up to a second, and logins need those to hash and to sign. */
+const generation = new FairQueue({
+  concurrency: hashingThreads(),
+  concurrencyPerRealm: 1,
+  maxWaitingPerRealm: 100,
+  maxWaiting: 10_000,
+  refusal: () => new Failure('unavailable', 'busy', 'Too many keys are waiting to be made.'),
+});
+
+export async function generateKey(realm: string, algorithm: Algorithm): Promise<SigningKey> {
+  const { privateKey, publicKey } = await generation.run(realm, () =>
+    algorithm === 'RS256'
+      ? promisify(generateKeyPair)('rsa', { modulusLength: 2048 })
+      : promisify(generateKeyPair)('ec', { namedCurve: 'P-256' }),
+  );
   return { kid: await calculateJwkThumbprint(publicKey), algorithm, privateKey };
 }
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MAX_PASSWORD_LENGTH } from '../../../config/user.js';
-import type { HashScheme, PasswordHash } from '../../../crypto/password-hash.js';
+import { type HashScheme, type PasswordHash, roundsOf } from '../../../crypto/password-hash.js';
 import type { ExportedPassword } from '../../read/export-schema.js';
 import { isMask } from '../../read/placeholders.js';
 
@@ -14,12 +14,12 @@ const MIN_HASH_BYTES = 16;
 const MAX_BYTES = 1024;
 const MIN_ARGON2_SALT_BYTES = 8;
 
-const PBKDF2 = new Map<string, { digest: 'sha1' | 'sha256' | 'sha512'; blockBytes: number }>([
-  ['pbkdf2', { digest: 'sha1', blockBytes: 20 }],
+const PBKDF2 = new Map<string, 'sha1' | 'sha256' | 'sha512'>([
+  ['pbkdf2', 'sha1'],
   // Some 1.x versions wrote the name of the OTP algorithm on passwords too.
-  ['hmacsha1', { digest: 'sha1', blockBytes: 20 }],
-  ['pbkdf2-sha256', { digest: 'sha256', blockBytes: 32 }],
-  ['pbkdf2-sha512', { digest: 'sha512', blockBytes: 64 }],
+  ['hmacsha1', 'sha1'],
+  ['pbkdf2-sha256', 'sha256'],
+  ['pbkdf2-sha512', 'sha512'],
 ]);
 
 /** The defaults are Keycloak's. */
@@ -54,10 +54,10 @@ export function planPassword(exported: ExportedPassword): PlannedPassword {
   });
   const shared = { bytes: hash.length, normalized: false };
 
-  const pbkdf2 = PBKDF2.get(algorithm);
-  if (pbkdf2) {
-    if (iterations * Math.ceil(hash.length / pbkdf2.blockBytes) > MAX_PBKDF2_ROUNDS) return TOO_COSTLY;
-    return planned({ algorithm: 'pbkdf2', digest: pbkdf2.digest, iterations, ...shared });
+  const digest = PBKDF2.get(algorithm);
+  if (digest) {
+    const scheme = { algorithm: 'pbkdf2', digest, iterations, ...shared } as const;
+    return roundsOf(scheme) > MAX_PBKDF2_ROUNDS ? TOO_COSTLY : planned(scheme);
   }
 
   const { data } = argon2Parameters.safeParse(credentialData?.additionalParameters ?? {});
@@ -68,6 +68,13 @@ export function planPassword(exported: ExportedPassword): PlannedPassword {
   }
   const parameters = { memoryKib, lanes, passes: iterations, ...shared };
   return planned({ algorithm: `argon2${type}`, version: version === '1.0' ? 16 : 19, ...parameters });
+}
+
+/** What a scheme costs, for the report. */
+export function describeCost(scheme: HashScheme): string {
+  return scheme.algorithm === 'pbkdf2'
+    ? `PBKDF2 with ${roundsOf(scheme)} rounds of ${scheme.digest}`
+    : `Argon2 with ${scheme.memoryKib} KiB and ${scheme.passes} passes`;
 }
 
 function decode(base64: string | undefined): Buffer | undefined {

@@ -1,6 +1,6 @@
 import { email as emailSchema, normalizeName, username as usernameSchema, userSchema } from '../../../config/user.js';
 import { SECOND } from '../../../config/values.js';
-import type { PasswordHash } from '../../../crypto/password-hash.js';
+import { isCostly, type PasswordHash } from '../../../crypto/password-hash.js';
 import { derivedId } from '../../../crypto/secret.js';
 import type { User } from '../../../realms/kinds/users.js';
 import { isAction } from '../../../realms/users/actions.js';
@@ -15,15 +15,27 @@ import type { PlannedDirectory } from '../sources/directory.js';
 import type { PlannedProvider } from '../sources/providers.js';
 import { DIRECTORY_MARKS, type DirectoryMark, delegationOf, directoryMarkOf } from './directory-users.js';
 import { type PlannedFactors, planFactors } from './factors.js';
-import { type PlannedPassword, planPassword } from './passwords.js';
+import { describeCost, type PlannedPassword, planPassword } from './passwords.js';
 import type { Roster } from './roster.js';
 import { type PlannedLink, planLinks } from './user-links.js';
 
 export interface PlannedUser {
   id: string;
-  fields: Omit<
+  fields: Pick<
     User,
-    'id' | 'expiresAt' | 'epoch' | 'linkEpoch' | 'origin' | 'password' | 'reset' | 'identities' | 'factors'
+    | 'username'
+    | 'email'
+    | 'firstName'
+    | 'lastName'
+    | 'attributes'
+    | 'enabled'
+    | 'roles'
+    | 'groups'
+    | 'secondFactors'
+    | 'requiredActions'
+    | 'serviceAccountOf'
+    | 'delegated'
+    | 'createdAt'
   >;
   password?: PlannedPassword;
   factors?: PlannedFactors;
@@ -133,6 +145,9 @@ function withLogin(translation: Translation, user: ExportedUser, account: Planne
   if (directoryMark) notices.add('directory_mark', fields.username, DIRECTORY_MARKS[directoryMark]);
   else if (fields.delegated) notices.add('directory_user', fields.username);
   else if ('missing' in password && (exported || !links)) notices.add('no_password', fields.username, password.missing);
+  if ('hash' in password && isCostly(password.hash.scheme)) {
+    notices.add('costly_hash', fields.username, describeCost(password.hash.scheme));
+  }
   if (secondFactors.length > 0) notices.add('second_factor', fields.username, secondFactors.join(', '));
   if (unknownActions.length > 0) notices.add('required_action', fields.username, unknownActions.join(', '));
   const marks = directoryMark ? [...secondFactors, directoryMark] : secondFactors;
