@@ -32,6 +32,8 @@ export const userKind = defineKind({
     username: value<string>(),
     /** The two are one value, so that no address can inherit another's proof. */
     email: value<{ address: string; verified: boolean } | undefined>(OPTIONAL),
+    /** The address that the user has asked to move to, until they confirm it or cancel. */
+    pendingEmail: value<string | undefined>(OPTIONAL),
     firstName: value<string | undefined>(OPTIONAL),
     lastName: value<string | undefined>(OPTIONAL),
     attributes: value<Record<string, string[]> | undefined>(OPTIONAL),
@@ -39,6 +41,10 @@ export const userKind = defineKind({
     reset: value<Reset | undefined>(RESET),
     /** Set if the realm's own server checks the password. The user's next login settles a conflict. */
     delegated: value<Delegation | undefined>(DELEGATION),
+    /** When the realm's own server last accepted the user's password. */
+    vouchedAt: maximum(),
+    /** When the realm's directory says that it last set the user's password, by its own clock. */
+    passwordChangedAt: value<number | undefined>(),
     enabled: value<boolean>(safeIf((isEnabled) => !isEnabled)),
     roles: set(),
     groups: set(),
@@ -97,6 +103,12 @@ export const identityKind = defineKind({
     /** `username` is what the provider called the user when the link was made. */
     identity: value<{ userId: string; alias: string; subject: string; username?: string | undefined }>(),
     given: value<Given | undefined>(GIVEN),
+    /** When the provider last vouched for the user. */
+    vouchedAt: maximum(),
+    /** The provider's refresh token, sealed, and the site that got it if there are several. */
+    refreshToken: value<{ sealed: string; home?: string | undefined } | undefined>(),
+    /** What the rules had given when the provider stopped vouching. */
+    lapsed: value<{ roles: string[]; groups: string[]; attributes: Record<string, string[]> } | undefined>(),
     linkedAt: maximum(),
   },
 });
