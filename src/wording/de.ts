@@ -82,6 +82,7 @@ export const de: Catalogue = {
   'scope.email': 'Ihre E-Mail-Adresse sehen',
   'scope.roles': 'Ihre Rollen sehen und nutzen',
   'scope.role': 'Ihre Rolle „{name}“ nutzen',
+  'scope.groups': 'Ihre Gruppen sehen',
   'scope.offline': 'Den Zugriff nach Ihrer Abmeldung behalten',
   'scope.other': 'Die Berechtigung „{name}“ nutzen',
   'device.title': 'Gerät verbinden',

@@ -73,6 +73,7 @@ export const en = {
   'scope.email': 'See your email address',
   'scope.roles': 'See and use your roles',
   'scope.role': 'Use your role “{name}”',
+  'scope.groups': 'See the groups that you are in',
   'scope.offline': 'Keep its access after you sign out',
   'scope.other': 'Use the permission “{name}”',
   'device.title': 'Connect a device',

@@ -74,6 +74,7 @@ export const es: Catalogue = {
   'scope.email': 'Ver tu dirección de correo',
   'scope.roles': 'Ver y usar tus roles',
   'scope.role': 'Usar tu rol «{name}»',
+  'scope.groups': 'Ver los grupos a los que perteneces',
   'scope.offline': 'Conservar el acceso cuando cierres sesión',
   'scope.other': 'Usar el permiso «{name}»',
   'device.title': 'Conectar un dispositivo',

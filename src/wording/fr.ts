@@ -76,6 +76,7 @@ export const fr: Catalogue = {
   'scope.email': 'Voir votre adresse e-mail',
   'scope.roles': 'Voir et utiliser vos rôles',
   'scope.role': 'Utiliser votre rôle «\u00a0{name}\u00a0»',
+  'scope.groups': 'Voir les groupes dont vous faites partie',
   'scope.offline': 'Garder cet accès après votre déconnexion',
   'scope.other': 'Utiliser la permission «\u00a0{name}\u00a0»',
   'device.title': 'Connecter un appareil',

@@ -73,6 +73,7 @@ export const pt: Catalogue = {
   'scope.email': 'Ver seu endereço de e-mail',
   'scope.roles': 'Ver e usar suas funções',
   'scope.role': 'Usar sua função “{name}”',
+  'scope.groups': 'Ver os grupos dos quais você faz parte',
   'scope.offline': 'Manter o acesso depois que você sair',
   'scope.other': 'Usar a permissão “{name}”',
   'device.title': 'Conectar um dispositivo',

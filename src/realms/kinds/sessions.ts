@@ -78,8 +78,8 @@ export interface GrantTerms {
   scopes: string[];
   authenticatedAt: number;
   methods?: Method[];
-  /** For a third party's client: the ids of the roles that the user was shown. */
-  roles?: string[] | undefined;
+  /** Set on an offline grant, unless it dates from when every client could ask for one. */
+  isOfflineListed?: true | undefined;
   /** For a third party's client: the epoch of the consent that it rests on. */
   consent?: Epoch | undefined;
 }
@@ -107,7 +107,7 @@ export type Grant = RecordOf<typeof grantKind>;
 
 export interface GivenConsent {
   scopes: string[];
-  /** The ids of the roles that the user was shown. */
+  /** The ids of the roles that the user was shown. Missing if the page spoke of their roles as a whole. */
   roles?: string[] | undefined;
   at: number;
   /** Its record's and its client's, as they were then. */
@@ -134,8 +134,6 @@ export interface Approval {
   sessionId: string;
   assurance: { at: number; methods: Method[] };
   scopes: string[];
-  /** The ids of the roles that the user was shown. */
-  roles?: string[] | undefined;
   consent?: Epoch | undefined;
   copy?: SessionCopy | undefined;
 }

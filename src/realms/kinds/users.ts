@@ -48,6 +48,8 @@ export const userKind = defineKind({
     enabled: value<boolean>(safeIf((isEnabled) => !isEnabled)),
     roles: set(),
     groups: set(),
+    /** Which role or group each of those names meant when it was given. See `references/bindings.ts`. */
+    bindings: set('add'),
     /** The ids of the user's factors. With any, a password alone is not enough. */
     factors: set(),
     /** The ids of the user's links to outside providers. */
