@@ -13,9 +13,11 @@ import { Failure } from '../telemetry/errors.js';
 import type { Phrase } from '../wording/en.js';
 import { providerForTyped } from './broker/choice.js';
 import { goToProvider } from './broker/outside-login.js';
+import { type Attempt, isWrongPassword } from './claimant.js';
 import { identifyBrowser } from './cookies.js';
 import { DELEGATE_UNAVAILABLE } from './delegated-claimant.js';
 import { type Flow, leave, newFlow, openFlow, type Purpose } from './flow.js';
+import { ownCountOf } from './known-browser.js';
 import { recordOutage, recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
 import { proceed, type Settled, settle } from './pending-login.js';
@@ -93,6 +95,11 @@ function startWithPasskey(visit: Visit, flow: Flow, answer: string): Promise<Set
   });
 }
 
+export function attemptOf(visit: Visit, username: string, password: string): Attempt {
+  const source = publicSourceOf(visit);
+  return { username, password, source, ownCountOf: (user) => ownCountOf(visit, user), ...callerOf(visit) };
+}
+
 export async function submitLogin(visit: Visit): Promise<FastifyReply> {
   const { request } = visit;
   const flow = openFlow(visit);
@@ -109,14 +116,14 @@ export async function submitLogin(visit: Visit): Promise<FastifyReply> {
   if (home && password === '') return goToProvider(visit, flow, home, { loginHint: username });
   if (passkey === null && (username.trim() === '' || password === '')) return askAgain('signIn.incomplete', 400);
 
-  const attempt = { username, password, source: publicSourceOf(visit), ...callerOf(visit) };
+  const attempt = attemptOf(visit, username, password);
   try {
     const settled =
       passkey === null
         ? await checkPassword(visit, attempt, (transaction, user) => start(visit, transaction, flow, user, ['pwd']))
         : await startWithPasskey(visit, flow, passkey);
     // A local user's own password works. Any other leads to the provider, so the answer shows nobody's account.
-    const isWrong = settled.is === 'refused' && ['wrong_password', 'locked_out'].includes(settled.refusal);
+    const isWrong = settled.is === 'refused' && isWrongPassword(settled.refusal);
     if (home && isWrong) {
       await recordRefusal(visit.realm, viaOf(flow), settled.refusal, settled.user);
       return await goToProvider(visit, flow, home, { loginHint: username });

@@ -11,12 +11,14 @@ export interface Attempt {
   ip: string;
   /** What wrong passwords are counted under across accounts, if anything. */
   source: string | undefined;
+  /** What a browser's wrong passwords for this user are counted under, if it has signed in to the account before. */
+  ownCountOf?(user: User): string | undefined;
   userAgent: string | undefined;
   /** Aborted when the caller stops waiting. */
   hangUp: AbortSignal;
 }
 
-/** The caller must not be able to tell the first two apart. Those after the third come only after the right password, or a passkey. */
+/** Those after the third come only after the right password, or a passkey. */
 export type Refusal =
   | 'wrong_password'
   | 'locked_out'
@@ -32,6 +34,11 @@ export type Refusal =
   | 'too_many_codes'
   | 'wrong_passkey';
 
+/** The two refusals that a caller must not be able to tell apart. */
+export function isWrongPassword(refusal: Refusal): boolean {
+  return refusal === 'wrong_password' || refusal === 'locked_out';
+}
+
 /** The password was right. This gives its account, inside the login's transaction. */
 export type Proof = (transaction: Transaction) => Promise<User | Refusal>;
 
@@ -39,8 +46,12 @@ export type Proof = (transaction: Transaction) => Promise<User | Refusal>;
 export interface Claimant {
   /** The account that is meant, if Ballast has one. */
   user: User | undefined;
-  /** Waits until lock-out lets one more of this claimant's passwords be checked. */
-  admit(): Promise<Ticket | 'locked'>;
+  /**
+   * Waits until lock-out lets one more of this claimant's passwords be checked.
+   *
+   * @param browser The count of a browser that the account knows, in place of the account's own.
+   */
+  admit(browser: string | undefined): Promise<Ticket | 'locked'>;
   verify(): Promise<Proof | Refusal>;
   /** Takes as long as a wrong password would, and checks nothing. */
   feint(): Promise<unknown>;

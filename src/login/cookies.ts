@@ -1,5 +1,4 @@
-import { parse, serialize } from 'cookie';
-import { SECOND } from '../config/values.js';
+/** What a browser holds: its session, the trust of its users, and a name of its own. */
 import { Sealer } from '../crypto/sealer.js';
 import { digest, randomToken } from '../crypto/secret.js';
 import { trustToken } from '../realms/credentials/trusted-devices.js';
@@ -8,35 +7,36 @@ import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import type { Assurance } from '../realms/sessions/assurance.js';
 import { findLiveSession, latestEnd, type SignedIn } from '../realms/sessions/sessions.js';
+import { type Cookie, deleteCookie, fullName, readCookie, readUnprefixed, setCookie } from './cookie-jar.js';
+import { rememberAccount } from './known-browser.js';
 import type { Origin } from './sign-in.js';
 import type { Visit } from './visit.js';
 
-const SESSION_COOKIE = 'ballast_sso';
-const BROWSER_COOKIE = 'ballast_browser';
+/** Apps on other sites post to identity's endpoints, and load them in frames. */
+const SESSION_COOKIE: Cookie = { name: 'ballast_sso', isPerRealm: true, isCrossSite: true };
+const BROWSER_COOKIE: Cookie = { name: 'ballast_browser' };
 
-/** A cookie that holds the id alone stands for the password that its session began with. */
-function sessionSealer(realm: Realm): Sealer<string | { sessionId: string; assurance: Assurance }> {
+interface HeldSession {
+  sessionId: string;
+  assurance: Assurance;
+}
+
+function sessionSealer(realm: Realm): Sealer<HeldSession> {
   return new Sealer(realm.masterKey, 'session cookie');
 }
 
-export function readCookie({ request }: Visit, name: string): string | undefined {
-  return parse(request.headers.cookie ?? '')[name];
+/** A value that was sealed for the prefixed name does not open under the bare one, where another host could plant it. */
+function contextOf(realm: Realm): string {
+  const name = fullName(realm, SESSION_COOKIE);
+  return name === SESSION_COOKIE.name ? realm.name : `${name} ${realm.name}`;
 }
 
-export function setCookie({ realm, reply }: Visit, name: string, value: string, maxAge?: number): void {
-  const { protocol, pathname } = new URL(realm.issuer);
-  const secure = protocol === 'https:';
-  // Apps on other sites post to these endpoints and load them in frames. Browsers allow that only over HTTPS.
-  const sameSite = secure && name === SESSION_COOKIE ? 'none' : 'lax';
-  reply.header(
-    'set-cookie',
-    serialize(name, value, { path: `${pathname}/`, httpOnly: true, secure, sameSite, maxAge }),
-  );
-}
-
-function openSessionCookie(visit: Visit): { sessionId: string; assurance?: Assurance } | undefined {
-  const content = sessionSealer(visit.realm).open(visit.realm.name, readCookie(visit, SESSION_COOKIE) ?? '');
-  return typeof content === 'string' ? { sessionId: content } : content;
+function openSessionCookie(visit: Visit): HeldSession | undefined {
+  const { realm } = visit;
+  const held = readCookie(visit, SESSION_COOKIE);
+  return held
+    ? sessionSealer(realm).open(contextOf(realm), held)
+    : sessionSealer(realm).open(realm.name, readUnprefixed(visit, SESSION_COOKIE) ?? '');
 }
 
 export function browserSessionId(visit: Visit): string | undefined {
@@ -47,39 +47,42 @@ export function browserSessionId(visit: Visit): string | undefined {
 export async function browserSession(visit: Visit): Promise<SignedIn | undefined> {
   const cookie = openSessionCookie(visit);
   const live = cookie && (await findLiveSession(visit.realm, visit.realm.store, cookie.sessionId));
-  const signedIn = live && { ...live, assurance: cookie.assurance ?? { at: live.session.start.at, methods: ['pwd'] } };
-  // A browser that comes by while there are two master keys stays signed in when the old one is removed.
-  const isUnderOldKey = !readCookie(visit, SESSION_COOKIE)?.startsWith(visit.realm.masterKey.current.id);
-  if (signedIn && isUnderOldKey) rememberSession(visit, signedIn);
+  const signedIn = live && { ...live, assurance: cookie.assurance };
+  // A cookie that lacks the prefix, or is under a master key that is about to be removed, is set anew.
+  const isOutdated = !readCookie(visit, SESSION_COOKIE)?.startsWith(visit.realm.masterKey.current.id);
+  if (signedIn && isOutdated) rememberSession(visit, signedIn);
   return signedIn;
 }
 
-export function rememberSession(visit: Visit, { session, assurance }: SignedIn): void {
+export function rememberSession(visit: Visit, { session, assurance, user }: SignedIn): void {
   const { realm } = visit;
-  const maxAge = Math.ceil((latestEnd(realm, session.start) - realm.store.now) / SECOND);
-  setCookie(visit, SESSION_COOKIE, sessionSealer(realm).seal(realm.name, { sessionId: session.id, assurance }), maxAge);
+  const sealed = sessionSealer(realm).seal(contextOf(realm), { sessionId: session.id, assurance });
+  setCookie(visit, SESSION_COOKIE, sealed, latestEnd(realm, session.start) - realm.store.now);
+  rememberAccount(visit, user);
 }
 
 export function forgetSession(visit: Visit): void {
-  setCookie(visit, SESSION_COOKIE, '', 0);
+  deleteCookie(visit, SESSION_COOKIE);
 }
 
 /** Several users may trust one browser. */
-function trustCookie(userId: string): string {
-  return `ballast_trust_${digest(userId).slice(0, 8)}`;
+function trustCookie(userId: string): Cookie {
+  return { name: `ballast_trust_${digest(userId).slice(0, 8)}`, isPerRealm: true };
 }
 
 export function rememberTrust(visit: Visit, { start, device }: Session): void {
   const { realm } = visit;
-  const maxAge = Math.floor(realm.settings.secondFactor.trustDevice / SECOND);
-  if (device && maxAge > 0) setCookie(visit, trustCookie(start.userId), trustToken(realm, device, start), maxAge);
+  const life = realm.settings.secondFactor.trustDevice;
+  if (device && life > 0) setCookie(visit, trustCookie(start.userId), trustToken(realm, device, start), life);
 }
 
 /** Where a user's login comes from, with what the browser holds. */
 export function originOf(visit: Visit, user: User): Omit<Origin, 'via'> {
   const { ip, headers } = visit.request;
-  const held = { sessionId: browserSessionId(visit), trustToken: readCookie(visit, trustCookie(user.id)) };
-  return { ip, userAgent: headers['user-agent'], ...held };
+  const trust = trustCookie(user.id);
+  // Planting this one gains nothing: it holds only for the user who earned it.
+  const trustToken = readCookie(visit, trust) ?? readUnprefixed(visit, trust);
+  return { ip, userAgent: headers['user-agent'], sessionId: browserSessionId(visit), trustToken };
 }
 
 const newBrowsers = new WeakMap<Visit, string>();

@@ -1,7 +1,7 @@
-import { HOUR, SECOND } from '../config/values.js';
+import { HOUR } from '../config/values.js';
 import { Sealer } from '../crypto/sealer.js';
 import type { Realm } from '../realms/realm.js';
-import { readCookie, setCookie } from './cookies.js';
+import { type Cookie, deleteCookie, readCookie, setCookie } from './cookie-jar.js';
 import type { Flow } from './flow.js';
 import type { Visit } from './visit.js';
 
@@ -14,7 +14,7 @@ export interface Errand {
   loginId?: string;
 }
 
-const ERRAND_COOKIE = 'ballast_errand';
+const ERRAND_COOKIE: Cookie = { name: 'ballast_errand' };
 const ERRAND_LIFE = HOUR;
 /** Browsers drop a longer cookie, and would keep the one before. */
 const MAX_ERRAND_LENGTH = 3800;
@@ -26,7 +26,7 @@ function errandSealer(realm: Realm): Sealer<Errand> {
 export function rememberErrand(visit: Visit, errand: Errand): void {
   const sealed = errandSealer(visit.realm).seal(visit.realm.name, errand);
   if (sealed.length > MAX_ERRAND_LENGTH) forgetErrand(visit);
-  else setCookie(visit, ERRAND_COOKIE, sealed, ERRAND_LIFE / SECOND);
+  else setCookie(visit, ERRAND_COOKIE, sealed, ERRAND_LIFE);
 }
 
 export function findErrand(visit: Visit): Errand | undefined {
@@ -34,5 +34,5 @@ export function findErrand(visit: Visit): Errand | undefined {
 }
 
 export function forgetErrand(visit: Visit): void {
-  setCookie(visit, ERRAND_COOKIE, '', 0);
+  deleteCookie(visit, ERRAND_COOKIE);
 }

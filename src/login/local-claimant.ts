@@ -8,7 +8,7 @@ export function localClaimant(realm: Realm, user: User | undefined, { username, 
   const stored = user?.password;
   return {
     user,
-    admit: () => realm.lockout.admit(realm, lockoutName(realm, user, username)),
+    admit: (browser) => realm.lockout.admit(realm, browser ?? lockoutName(realm, user, username)),
     feint: () => verifyPassword(realm, password, undefined, hangUp),
 
     async verify() {

@@ -13,12 +13,14 @@ import { findLiveSession } from '../realms/sessions/sessions.js';
 import { askToConfirm, confirmAddress } from '../realms/users/self-service.js';
 import type { Records } from '../store/realm-store.js';
 import type { Transaction } from '../store/transaction.js';
+import { isWrongPassword } from './claimant.js';
 import { identifyBrowser, originOf, rememberSession, rememberTrust } from './cookies.js';
 import type { Step } from './due-steps.js';
 import { type Flow, flowUrl, leave, PATHS, undone } from './flow.js';
+import { hasFailedOften } from './known-browser.js';
 import { recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
-import { languageOf } from './setting.js';
+import { languageOf, voiceOf } from './setting.js';
 import { type Admission, admit, obstacleTo, type Refused } from './sign-in.js';
 import type { Visit } from './visit.js';
 import { REFUSAL_PHRASE } from './wording.js';
@@ -115,7 +117,10 @@ export async function proceed(
     addToLog(request, { reason: settled.refusal });
     await recordRefusal(realm, viaOf(flow), settled.refusal, settled.user);
     const fault = settled.refusal === 'throttled' ? { status: 429 } : { isInvalid: true };
-    return showLoginPage(visit, flow, { username: typed, alert: REFUSAL_PHRASE[settled.refusal], ...fault });
+    const mustWait = isWrongPassword(settled.refusal) && hasFailedOften(visit);
+    const alert = mustWait ? 'refusal.wait' : REFUSAL_PHRASE[settled.refusal];
+    const values = { duration: voiceOf(visit).duration(realm.settings.lockout.maxWait) };
+    return showLoginPage(visit, flow, { username: typed, alert, values, ...fault });
   }
   const { user, progress } = settled;
   addToLog(request, { userId: user.id });

@@ -4,10 +4,10 @@ import type { Setting } from '../http/notice-pages.js';
 import { voiceIn } from '../realms/realm.js';
 import { browserLanguage, firstSpoken, type Language } from '../wording/languages.js';
 import { Voice } from '../wording/voice.js';
-import { readCookie, setCookie } from './cookies.js';
+import { type Cookie, readCookie, setCookie } from './cookie-jar.js';
 import { type Visit, visitOf } from './visit.js';
 
-const LANGUAGE_COOKIE = 'ballast_language';
+const LANGUAGE_COOKIE: Cookie = { name: 'ballast_language', isPerRealm: true };
 
 function askedLanguage(request: FastifyRequest): Language | undefined {
   const asked = queryOf(request).get('ui_locales') ?? formOf(request).get('ui_locales');

@@ -63,11 +63,13 @@ export async function checkPassword<Result>(
   requireSaneLengths(attempt);
   // A guess that could not be counted must not be checked.
   realm.store.require('write');
-  const guesser = realm.guessers.of(realm, attempt.source, 'passwords', realm.settings.lockout.perAddress);
+  const named = await findUserByName(realm, attempt.username, realm.settings.loginWithEmail);
+  const source = named && attempt.ownCountOf?.(named) ? undefined : attempt.source;
+  const guesser = realm.guessers.of(realm, source, 'passwords', realm.settings.lockout.perAddress);
   if (guesser.isOverLimit()) return refused('throttled');
-  const claimant = await identify(realm, connectors.of(realm), attempt);
+  const claimant = await identify(realm, connectors.of(realm), named, attempt);
 
-  const ticket = await claimant.admit();
+  const ticket = await claimant.admit(claimant.user && attempt.ownCountOf?.(claimant.user));
   if (ticket === 'locked') {
     // A quick answer would show that the account is locked, and so that two names belong to one account.
     await claimant.feint();
@@ -151,8 +153,12 @@ function requireSaneLengths({ username, password }: Attempt): void {
 }
 
 /** A local user's password never goes to the realm's server, and they can sign in while it is down. */
-async function identify(realm: Realm, connector: Connector | undefined, attempt: Attempt): Promise<Claimant> {
-  const named = await findUserByName(realm, attempt.username, realm.settings.loginWithEmail);
+async function identify(
+  realm: Realm,
+  connector: Connector | undefined,
+  named: User | undefined,
+  attempt: Attempt,
+): Promise<Claimant> {
   // An account that a provider made must not hide the directory's user who has the same address.
   if (connector && named && isOutsideOnly(named)) return delegatedClaimant(realm, connector, undefined, attempt);
   if (!connector || (named && !named.delegated)) return localClaimant(realm, named, attempt);

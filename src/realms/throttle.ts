@@ -1,7 +1,11 @@
+import { SECOND } from '../config/values.js';
 import { total } from '../store/records/fields.js';
 import type { Transaction } from '../store/transaction.js';
 import { throttleKind } from './kinds/sessions.js';
 import type { Realm } from './realm.js';
+
+/** How far the clocks of two nodes may differ. */
+export const CLOCK_SKEW = 10 * SECOND;
 
 export interface Allowance {
   limit: number;
@@ -19,8 +23,13 @@ export async function isWithin(
   { limit, per }: Allowance,
   cost = 1,
 ): Promise<boolean> {
-  const id = realm.masterKey.mac('throttle', subject);
-  const window = await transaction.get(throttleKind, id);
+  let id = realm.masterKey.mac('throttle', subject);
+  let window = await transaction.get(throttleKind, id);
+  // A window that was opened while a clock was ahead cannot be shortened, so the count moves to another record.
+  while (window && window.expiresAt > transaction.now + per + CLOCK_SKEW) {
+    id = realm.masterKey.mac('throttle', id);
+    window = await transaction.get(throttleKind, id);
+  }
   if (window && total(window.count) >= limit) return false;
   await transaction.patch(throttleKind, id, { count: cost, expiresAt: window ? undefined : transaction.now + per });
   return true;

@@ -60,6 +60,8 @@ export const de: Catalogue = {
   'refusal.wrongPassword':
     'Benutzername oder Passwort ist falsch. ' +
     'Nach mehreren Fehlversuchen wird die Anmeldung für einige Minuten gesperrt.',
+  'refusal.wait':
+    'Zu viele Fehlversuche. Vorerst wird unter Umständen auch das richtige Passwort abgelehnt. Warten Sie bis zu {duration} und versuchen Sie es dann erneut.',
   'refusal.disabled': 'Dieses Konto ist deaktiviert. Wenden Sie sich an Ihren Administrator.',
   'refusal.passwordExpired':
     'Ihr Passwort ist abgelaufen. Ändern Sie es bei Ihrer Organisation und versuchen Sie es dann erneut.',

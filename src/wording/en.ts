@@ -54,6 +54,8 @@ export const en = {
 
   'refusal.wrongPassword':
     'Wrong username or password. After several wrong tries, signing in pauses for a few minutes.',
+  'refusal.wait':
+    'Too many wrong tries. Even the right password may be refused for now. Wait up to {duration}, then try again.',
   'refusal.disabled': 'This account is disabled. Contact your administrator.',
   'refusal.passwordExpired': 'Your password has expired. Change it with your organisation, then try again.',
   'refusal.passwordNeeded': 'Your organisation needs to confirm your account. Sign in with your password this time.',

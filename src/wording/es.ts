@@ -55,6 +55,8 @@ export const es: Catalogue = {
 
   'refusal.wrongPassword':
     'Usuario o contraseña incorrectos. Tras varios intentos fallidos, el inicio de sesión se bloquea unos minutos.',
+  'refusal.wait':
+    'Demasiados intentos fallidos. Por ahora puede rechazarse incluso la contraseña correcta. Espera hasta {duration} y vuelve a intentarlo.',
   'refusal.disabled': 'Esta cuenta está desactivada. Contacta a tu administrador.',
   'refusal.passwordExpired': 'Tu contraseña ha caducado. Cámbiala en tu organización y vuelve a intentarlo.',
   'refusal.passwordNeeded': 'Tu organización debe confirmar tu cuenta. Esta vez, inicia sesión con tu contraseña.',

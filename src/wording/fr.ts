@@ -56,6 +56,8 @@ export const fr: Catalogue = {
 
   'refusal.wrongPassword':
     'Nom d’utilisateur ou mot de passe incorrect. Après plusieurs échecs, la connexion est suspendue quelques minutes.',
+  'refusal.wait':
+    'Trop d’essais incorrects. Même le bon mot de passe peut être refusé pour le moment. Attendez jusqu’à {duration}, puis réessayez.',
   'refusal.disabled': 'Ce compte est désactivé. Contactez votre administrateur.',
   'refusal.passwordExpired': 'Votre mot de passe a expiré. Modifiez-le auprès de votre organisation, puis réessayez.',
   'refusal.passwordNeeded':

@@ -54,6 +54,8 @@ export const pt: Catalogue = {
 
   'refusal.wrongPassword':
     'Nome de usuário ou senha incorretos. Após várias tentativas erradas, o login fica bloqueado por alguns minutos.',
+  'refusal.wait':
+    'Muitas tentativas erradas. Por enquanto, até a senha correta pode ser recusada. Aguarde até {duration} e tente novamente.',
   'refusal.disabled': 'Esta conta está desativada. Fale com seu administrador.',
   'refusal.passwordExpired': 'Sua senha expirou. Altere-a na sua organização e tente novamente.',
   'refusal.passwordNeeded': 'Sua organização precisa confirmar sua conta. Desta vez, entre com sua senha.',

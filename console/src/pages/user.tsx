@@ -205,6 +205,7 @@ function Changes({ address, user, etag, list }: PartProps & { etag: string | und
             edits
             only={['password', 'requiredActions']}
             needs={['password']}
+            sendsWith={{ password: 'requiredActions' }}
             initial={({ requiredActions }) => ({
               requiredActions: [...new Set([...(requiredActions as string[]), 'UPDATE_PASSWORD'])],
             })}

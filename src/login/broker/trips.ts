@@ -1,5 +1,5 @@
 /** What is kept while a browser is at a provider, and until its answer is used. Each is for one browser, and is used once. */
-import { MINUTE, SECOND } from '../../config/values.js';
+import { MINUTE } from '../../config/values.js';
 import type { Memo } from '../../connectors/providers/provider.js';
 import { Sealer } from '../../crypto/sealer.js';
 import { digest, sameSecret } from '../../crypto/secret.js';
@@ -8,7 +8,7 @@ import type { Realm } from '../../realms/realm.js';
 import type { Outsider } from '../../realms/users/outside-accounts.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
-import { readCookie, setCookie } from '../cookies.js';
+import { type Cookie, readCookie, setCookie } from '../cookie-jar.js';
 import type { Flow } from '../flow.js';
 import type { Visit } from '../visit.js';
 
@@ -70,15 +70,15 @@ export const offers = new Shelf<Welcome>('offer');
  * Two tabs that open at the same instant each name the browser, and only the last name is kept. So each name that has
  * gone on a trip has a cookie of its own.
  */
-function cookieOf({ masterKey }: Realm, { browser }: Flow): [name: string, value: string] {
-  return [`ballast_trip_${digest(browser).slice(0, 8)}`, masterKey.mac('outside login', browser)];
+function cookieOf({ masterKey }: Realm, { browser }: Flow): [cookie: Cookie, value: string] {
+  return [{ name: `ballast_trip_${digest(browser).slice(0, 8)}` }, masterKey.mac('outside login', browser)];
 }
 
 export function markBrowser(visit: Visit, { flow }: Trip): void {
-  setCookie(visit, ...cookieOf(visit.realm, flow), (2 * TRIP_LIFE) / SECOND);
+  setCookie(visit, ...cookieOf(visit.realm, flow), 2 * TRIP_LIFE);
 }
 
 export function isOwnTrip(visit: Visit, { flow }: Trip): boolean {
-  const [name, value] = cookieOf(visit.realm, flow);
-  return sameSecret(readCookie(visit, name) ?? '', value);
+  const [cookie, value] = cookieOf(visit.realm, flow);
+  return sameSecret(readCookie(visit, cookie) ?? '', value);
 }

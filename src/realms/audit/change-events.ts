@@ -9,6 +9,7 @@ import { timestamp } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { AnyKind, RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
+import { userOfCount } from '../credentials/lockout.js';
 import { consumerKind } from '../kinds/gateways.js';
 import { consentKind, deviceLoginKind, failureKind, grantKind, sessionKind } from '../kinds/sessions.js';
 import { clientKind, groupKind, keyKind, realmKind, roleKind } from '../kinds/setup.js';
@@ -145,7 +146,7 @@ function unlockEvents(transaction: Transaction): NewEvent[] {
   const userIds = transaction
     .changes(failureKind)
     .filter(({ before, after }) => before && after && after.baseline > before.baseline)
-    .map(({ id }) => id.slice(id.indexOf('/') + 1));
+    .map(({ id }) => userOfCount(id));
   return [...new Set(userIds)].map((userId) => ({ type: 'user.unlocked', userId }));
 }
 

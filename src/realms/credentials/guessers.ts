@@ -43,7 +43,9 @@ export class Guessers {
     if (this.#exempt.get(key)) return UNLIMITED;
     const current = (): Window => {
       const window = this.#windows.get(key);
-      return window && window.endsAt > store.now ? window : { failures: 0, endsAt: store.now + GUESS_WINDOW };
+      const endsAt = store.now + GUESS_WINDOW;
+      // One that ends later than a new one would was opened while the clock was ahead.
+      return window && window.endsAt > store.now && window.endsAt <= endsAt ? window : { failures: 0, endsAt };
     };
     return {
       isOverLimit: () => current().failures >= limit,

@@ -6,9 +6,12 @@ import { Turns } from '../../store/turns.js';
 import { Failure } from '../../telemetry/errors.js';
 import { failureKind } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
+import { CLOCK_SKEW } from '../throttle.js';
 
 /** After this long with no failure, an account starts from zero. */
 const MEMORY = DAY;
+/** An operator sees and forgives the counts of so many browsers of one user. */
+const MAX_BROWSERS = 100;
 const MAX_WAITING = 1000;
 const MAX_WAIT = 30 * SECOND;
 
@@ -36,22 +39,47 @@ interface Gate {
   wake?: (() => void) | undefined;
 }
 
-/** When the wait after the last failure ends, if there have been enough failures for one. */
-function endOfWait(rule: Rule, record: Failures | undefined): number | undefined {
+/**
+ * When the wait after the last failure ends, if there have been enough failures for one. If a clock was far ahead at
+ * that failure, nobody knows how long ago it was. Then the wait is over, and the next failure starts a true one.
+ */
+function endOfWait(rule: Rule, record: Failures | undefined, now: number): number | undefined {
   const excess = record ? total(record.count) - record.baseline - rule.failures : -1;
   if (!record || excess < 0) return undefined;
-  return record.lastAt + Math.min(rule.wait * 2 ** excess, Math.max(rule.wait, rule.maxWait));
+  const failedAt = record.failedAt ?? record.lastAt;
+  if (failedAt > now + CLOCK_SKEW) return now;
+  return Math.min(failedAt, now) + Math.min(rule.wait * 2 ** excess, Math.max(rule.wait, rule.maxWait));
 }
 
 /** How many attempts may be in flight at once: the failures that are left, or one after a wait. */
 function allowance(rule: Rule, record: Failures | undefined, now: number): number {
-  const end = endOfWait(rule, record);
+  const end = endOfWait(rule, record, now);
   if (end !== undefined) return now >= end ? 1 : 0;
   return rule.failures - (record ? total(record.count) - record.baseline : 0);
 }
 
 export function accountName(userId: string): string {
   return `user/${userId}`;
+}
+
+/** The browsers that signed in before all of the user's sessions were last ended. */
+export const EARLIER_BROWSERS = 'earlier';
+
+/** The count of a browser that has signed in to the account. It sorts just after the account's, since no id has a tab. */
+export function browserName(userId: string, browser: string): string {
+  return `${accountName(userId)}\t${browser}`;
+}
+
+/** The id of the user whose count this is. */
+export function userOfCount(name: string): string {
+  return name.slice(name.indexOf('/') + 1).replace(/\t.*/, '');
+}
+
+/** The account's count of wrong passwords, and those of the browsers that it knows. */
+async function passwordCounts({ store }: Realm, userId: string): Promise<string[]> {
+  const prefix = browserName(userId, '');
+  const following = await store.find(failureKind, { after: prefix, limit: MAX_BROWSERS });
+  return [accountName(userId), ...following.map(({ id }) => id).filter((id) => id.startsWith(prefix))];
 }
 
 /**
@@ -66,18 +94,33 @@ export async function forgiveCodes(transaction: Transaction, userId: string): Pr
 }
 
 /** The end of the longest wait that wrong passwords or codes impose on a user now. */
-export async function lockedUntil({ store, settings }: Realm, userId: string): Promise<number | undefined> {
+export async function lockedUntil(realm: Realm, userId: string): Promise<number | undefined> {
+  const { store, settings } = realm;
   const end = async (name: string, rule: Rule): Promise<number> =>
-    endOfWait(rule, await store.get(failureKind, name)) ?? 0;
+    endOfWait(rule, await store.get(failureKind, name), store.now) ?? 0;
   const ends = [
-    end(accountName(userId), settings.lockout),
+    ...(await passwordCounts(realm, userId)).map((name) => end(name, settings.lockout)),
     ...CODE_COUNTS.map((count) => end(`${count}/${userId}`, CODE_RULE)),
   ];
   const last = Math.max(...(await Promise.all(ends)));
   return last > store.now ? last : undefined;
 }
 
-/** Forgets the failures under a name, as when a user gets a new password. */
+/** Forgets all of a user's wrong passwords and codes. */
+export async function forgiveAll(realm: Realm, userId: string): Promise<void> {
+  const names = await passwordCounts(realm, userId);
+  await realm.store.transact(async (transaction) => {
+    for (const name of names) await unlock(transaction, name);
+    await forgiveCodes(transaction, userId);
+  });
+}
+
+/** For a new password. That ends the user's sessions, so every browser that they had is now an earlier one. */
+export async function forgivePasswords(transaction: Transaction, userId: string): Promise<void> {
+  for (const name of [accountName(userId), browserName(userId, EARLIER_BROWSERS)]) await unlock(transaction, name);
+}
+
+/** Forgets the failures under a name. */
 export async function unlock(transaction: Transaction, name: string): Promise<void> {
   const record = await transaction.get(failureKind, name);
   if (record) await transaction.patch(failureKind, record.id, { baseline: total(record.count) });
@@ -149,7 +192,7 @@ export class Lockout {
       async fail(): Promise<void> {
         await realm.store.transact((transaction) => {
           const { now } = transaction;
-          return transaction.patch(failureKind, account, { count: 1, lastAt: now, expiresAt: now + MEMORY });
+          return transaction.patch(failureKind, account, { count: 1, failedAt: now, expiresAt: now + MEMORY });
         });
       },
       async succeed(transaction: Transaction): Promise<void> {

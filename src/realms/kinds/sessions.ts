@@ -168,7 +168,14 @@ export type DeviceLogin = RecordOf<typeof deviceLoginKind>;
 /** Wrong passwords, or wrong codes, for one account. Those above the baseline count. */
 export const failureKind = defineKind({
   table: 'failures',
-  fields: { count: counter(), baseline: maximum(), lastAt: maximum() },
+  fields: {
+    count: counter(),
+    baseline: maximum(),
+    /** The time of the last failure. A clock that was ahead could never be corrected in a maximum. */
+    failedAt: value<number | undefined>(),
+    /** Stands for `failedAt` in a record that lacks it. */
+    lastAt: maximum(),
+  },
 });
 
 /** How often something was asked for, until the record expires. */

@@ -6,7 +6,7 @@ import { changeTo, ifChanged } from '../../store/records/fields.js';
 import type { PatchOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { BadFields, Failure } from '../../telemetry/errors.js';
-import { accountName, unlock } from '../credentials/lockout.js';
+import { forgivePasswords } from '../credentials/lockout.js';
 import { newPasswordHash } from '../credentials/passwords.js';
 import { scimUserKind } from '../kinds/scim.js';
 import { factorKind, type User, userKind } from '../kinds/users.js';
@@ -151,7 +151,7 @@ export async function changeUser(
     },
   );
   if (changes.enabled !== undefined) await overruleDirectory(transaction, id);
-  if (password) await unlock(transaction, accountName(id));
+  if (password) await forgivePasswords(transaction, id);
   const isStricter =
     secondFactors?.add?.length || requiredActions.some((action) => !before.requiredActions.includes(action));
   if (!(password || isStricter || (before.enabled && !user.enabled))) return user;

@@ -1,0 +1,68 @@
+/**
+ * Reads and sets identity's cookies. Over HTTPS each has the `__Host-` prefix, so that no other host of the domain can
+ * plant it. That prefix rules out a realm's path, so a cookie that belongs to one realm has the realm in its name.
+ */
+import { parse, serialize } from 'cookie';
+import { SECOND } from '../config/values.js';
+import { digest } from '../crypto/secret.js';
+import type { Realm } from '../realms/realm.js';
+import type { Visit } from './visit.js';
+
+export interface Cookie {
+  name: string;
+  /** Left out: over HTTPS, the realms of a host share it. */
+  isPerRealm?: boolean;
+  /** Whether it comes with posts and frames of other sites. Browsers allow that only over HTTPS. */
+  isCrossSite?: boolean;
+}
+
+const PER_REALM = /^__Host-ballast_[\w-]+~[\w-]{12}$/;
+/** A browser sends all realms' cookies with each request, and proxies refuse a header of over 8 KB. */
+const MAX_PER_REALM_COOKIES = 24;
+
+function isSecure({ issuer }: Realm): boolean {
+  return issuer.startsWith('https:');
+}
+
+export function fullName(realm: Realm, { name, isPerRealm }: Cookie): string {
+  if (!isSecure(realm)) return name;
+  return isPerRealm ? `__Host-${name}~${digest(realm.name).slice(0, 12)}` : `__Host-${name}`;
+}
+
+function cookiesOf({ request }: Visit): Record<string, string | undefined> {
+  return parse(request.headers.cookie ?? '');
+}
+
+export function readCookie(visit: Visit, cookie: Cookie): string | undefined {
+  return cookiesOf(visit)[fullName(visit.realm, cookie)];
+}
+
+/** What the browser holds under the bare name, from before the realm's cookies had the prefix. It may be planted. */
+export function readUnprefixed(visit: Visit, { name }: Cookie): string | undefined {
+  return isSecure(visit.realm) ? cookiesOf(visit)[name] : undefined;
+}
+
+function send({ realm, reply }: Visit, name: string, value: string, life?: number, isCrossSite = false): void {
+  const secure = isSecure(realm);
+  const options = {
+    path: name.startsWith('__Host-') ? '/' : `${new URL(realm.issuer).pathname}/`,
+    maxAge: life === undefined ? undefined : Math.ceil(life / SECOND),
+    sameSite: secure && isCrossSite ? 'none' : 'lax',
+  } as const;
+  reply.header('set-cookie', serialize(name, value, { ...options, httpOnly: true, secure }));
+}
+
+/** @param life In milliseconds. Left out: until the browser closes. */
+export function setCookie(visit: Visit, cookie: Cookie, value: string, life?: number): void {
+  const name = fullName(visit.realm, cookie);
+  send(visit, name, value, life, cookie.isCrossSite);
+  if (readUnprefixed(visit, cookie) !== undefined) send(visit, cookie.name, '', 0, cookie.isCrossSite);
+  if (!PER_REALM.test(name) || life === 0) return;
+  // Browsers list the oldest first (RFC 6265, section 5.4).
+  const others = Object.keys(cookiesOf(visit)).filter((held) => held !== name && PER_REALM.test(held));
+  for (const oldest of others.slice(0, 1 - MAX_PER_REALM_COOKIES)) send(visit, oldest, '', 0);
+}
+
+export function deleteCookie(visit: Visit, cookie: Cookie): void {
+  setCookie(visit, cookie, '', 0);
+}
