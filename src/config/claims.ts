@@ -181,5 +181,5 @@ export const clientClaimKeys = {
   roleScope: z
     .array(roleId)
     .optional()
-    .describe("The only roles in its tokens, beside its own. Left out: all of the user's."),
+    .describe("The only roles in its tokens, beside its own. Left out: all of the user's, or none with `consent`."),
 };

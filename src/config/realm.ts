@@ -23,7 +23,7 @@ import { defaultsOf, setting } from './setting.js';
 import { tokenServiceSchema } from './token-service.js';
 import { endpointUrl } from './urls.js';
 import { groupPath, roleId, userSchema } from './user.js';
-import { baseUrl, count, DAY, duration, HOUR, label, name, origin, SECOND, toggle } from './values.js';
+import { baseUrl, count, DAY, duration, HOUR, label, name, origin, SECOND, toggle, webUrl } from './values.js';
 
 export const MAX_ACCESS_TTL = 12 * HOUR;
 export const ALGORITHMS = ['RS256', 'ES256'] as const;
@@ -171,6 +171,11 @@ const clientSwitches = z.strictObject({
 
 export const clientSettings = z.strictObject({
   name: label.optional().describe('Shown on the login page.'),
+  homeUrl: webUrl
+    .optional()
+    .describe(
+      'Where the app starts. Pages and mailed links lead back there. Left out: the origin of its redirect address.',
+    ),
   ...clientSwitches.shape,
   ...clientClaimKeys,
   postLogoutRedirectUris: redirectUris.optional().describe('Left out: the same as `redirectUris`.'),

@@ -1,10 +1,11 @@
 import { decodeJwt } from 'jose';
 import { LRUCache } from 'lru-cache';
 import { SECOND } from '../config/values.js';
-import type { TokenVerifier } from '../link/access-token.js';
+import { isFromKeycloak, type TokenVerifier } from '../link/access-token.js';
 import type { Battery } from './battery.js';
 import { type Credential, CredentialCache, credentialOf, detached, isExpired } from './credential.js';
 import type { Exchange } from './exchange.js';
+import { KeycloakTokens } from './keycloak-tokens.js';
 import type { ServedRealm } from './known-realms.js';
 import type { LinkClient } from './link-client.js';
 import { Refusal } from './refusal.js';
@@ -21,11 +22,14 @@ type Renewal = Verified & { refreshToken?: string };
 export class BearerTokens {
   readonly #verified = new CredentialCache<Verified>();
   readonly #renewals = new LRUCache<string, Promise<Renewal | null>>({ max: 10_000, ttl: SHARED_FOR });
+  readonly #keycloakTokens: KeycloakTokens;
 
   constructor(
     private readonly link: LinkClient,
     private readonly battery: Battery,
-  ) {}
+  ) {
+    this.#keycloakTokens = new KeycloakTokens(link);
+  }
 
   /** Unchecked. It only picks the realm whose keys must then verify the token. */
   claimedIssuer(token: string): string | undefined {
@@ -48,14 +52,18 @@ export class BearerTokens {
     if (realm.isRevoked(claims)) throw new Refusal('revoked_token');
     const isListed = clients.includes(claims.azp);
     if (!isListed && !(audience && [claims.aud].flat().includes(audience))) throw new Refusal('client_not_allowed');
-    if (!isExpired(credential)) return credential;
+    if (!isExpired(credential)) return this.#confirm(credential, realm);
 
     const refreshToken = exchange.request.headers['x-refresh-token'] as string | undefined;
     if (isListed && refreshToken && refreshToken.length <= MAX_REFRESH_TOKEN_LENGTH) {
       return this.#renew(exchange, credential, refreshToken, realm);
     }
     if (!this.battery.carries(exchange, realm, credential)) throw new Refusal('expired_token');
-    return credential;
+    return this.#confirm(credential, realm);
+  }
+
+  #confirm(credential: Verified, realm: ServedRealm): Credential | Promise<Credential> {
+    return isFromKeycloak(credential.claims) ? this.#keycloakTokens.confirm(credential, realm) : credential;
   }
 
   async #renew(exchange: Exchange, expired: Verified, refreshToken: string, realm: ServedRealm): Promise<Credential> {

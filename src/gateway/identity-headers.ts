@@ -34,11 +34,19 @@ export function rolesOf({ via, claims }: Credential, account: Account, route: Ro
   return clientRoles?.length ? [...realmRoles, ...clientRoles] : realmRoles;
 }
 
+/** A service may grant by group, so a third party's token stands only for those that its claim `groups` names. */
+function groupsOf({ claims }: Credential, account: Account): string[] {
+  if (!claims.ballast?.thirdParty) return account.groups;
+  const named = [claims.groups].flat();
+  return account.groups.filter((path) => named.includes(`/${path}`));
+}
+
 function fieldOf(field: string, { credential, account, route, realm }: Exchange): string | string[] | undefined {
   if (field === 'id') return credential?.claims.sub;
   if (field === 'realm') return realm?.name;
   if (!credential || !account) return undefined;
-  if (field === 'email' || field === 'name' || field === 'username' || field === 'groups') return account[field];
+  if (field === 'email' || field === 'name' || field === 'username') return account[field];
+  if (field === 'groups') return groupsOf(credential, account);
   if (field === 'roles') return rolesOf(credential, account, route);
   return Object.hasOwn(account.attributes, field) ? account.attributes[field] : undefined;
 }

@@ -20,6 +20,7 @@ const CLIENT_RULES: Partial<Record<NoticeCode, ClientRule>> = {
   bad_logout_redirect: (_, own) => own.postLogoutRedirectUris !== undefined,
   client_secret: (client) => client.secretDigest !== undefined || hasKeys(client),
   client_held: (_, own) => own.enabled !== undefined,
+  third_party_roles: ({ consent, roleScope }) => !consent || roleScope !== undefined,
   grant_withheld: (_, own) => own.grants !== undefined,
 };
 

@@ -30,9 +30,13 @@ export interface AccessClaims {
   exp: number;
   jti: string;
   sid?: string;
+  /** Up to Keycloak 14, the only name for `sid`. */
+  session_state?: string;
   acr?: string;
   auth_time?: number;
   scope?: string;
+  /** Only if a mapper gives it. */
+  groups?: unknown;
   realm_access?: { roles: string[] };
   resource_access?: Record<string, { roles: string[] }>;
   /** What a revocation can name besides the claims above. An epoch that is left out is zero. `ends` is its session's. */
@@ -44,11 +48,18 @@ export interface AccessClaims {
     ends?: [ifUnused: number, atLatest: number];
     /** The second factor was skipped, on a trusted device. */
     trusted?: true;
+    /** It is a third party's, or has passed through one. */
+    thirdParty?: true;
     /** It dies when any of these is revoked: the consents that it rests on, and the tokens that it was exchanged for. */
     needs?: string[];
     /** The clients of those tokens, with their epochs. */
     via?: [clientId: string, epoch: Epoch][];
   };
+}
+
+/** An import keeps Keycloak's signing keys, so only the private claim tells its tokens from Ballast's. */
+export function isFromKeycloak(claims: AccessClaims): boolean {
+  return claims.ballast === undefined;
 }
 
 export interface PublishedKey {
@@ -96,6 +107,7 @@ export class TokenVerifier {
       // An imported key may have signed tokens that would outlive any revocation.
       const lastsTooLong = (payload.exp - payload.iat) * SECOND > MAX_ACCESS_TTL;
       if (payload.typ !== 'Bearer' || isFromTheFuture || lastsTooLong) return { fault: 'invalid' };
+      if (payload.session_state !== undefined) payload.sid ??= payload.session_state;
       return payload.exp * SECOND > now ? { claims: payload } : { claims: payload, fault: 'expired' };
     } catch (error) {
       if (!(error instanceof errors.JOSEError)) throw error;

@@ -44,6 +44,8 @@ export const LINK_REQUESTS = {
   account: z.object({ realm, userId: z.string() }),
   /** For a public client, whose expired access token named this grant. */
   renewForApp: z.object({ realm, refreshToken: z.string(), clientId: z.string(), grantId: z.string() }),
+  /** For an access token that the realm's old Keycloak issued. */
+  checkKeycloakToken: z.object({ realm, accessToken: z.string() }),
   legacy: z.object({ realm, value: z.string(), ip: z.string(), userAgent: z.string().optional() }),
   park: z.object({ realm, address: z.string(), sealed: z.string() }),
   collect: z.object({ realm, id: z.string() }),
@@ -68,6 +70,8 @@ export interface LinkReplies {
   logout: boolean;
   account: Account | null;
   renewForApp: { accessToken: string; refreshToken: string } | null;
+  /** `until` is when all of Keycloak's tokens stop passing, if the realm has set that. */
+  checkKeycloakToken: { until?: number | undefined } | null;
   legacy: Pass | null;
   /** The parcel's id. */
   park: string | null;

@@ -14,10 +14,11 @@ import { CallFault } from '../outbound/call-fault.js';
 import type { Client } from '../realms/clients.js';
 import { grantKind, receiptKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
+import { closedTo, offlineSessionId, receiptsEnd, requireIfRecent } from '../realms/sessions/keycloak-logins.js';
 import type { RefreshToken } from '../realms/sessions/refresh-token.js';
 import { Failure } from '../telemetry/errors.js';
 import { accountOfOldLogin } from './hand-over-account.js';
-import { admitOldLogin, closedTo, type Ids, receiptsEnd, requireIfRecent, Unwelcome } from './hand-over-admission.js';
+import { admitOldLogin, type Ids, Unwelcome } from './hand-over-admission.js';
 import { recordOutage, recordRefusal } from './login-events.js';
 import { callerOf, type Visit } from './visit.js';
 
@@ -58,12 +59,12 @@ function unavailable(cause: Error): Failure {
 }
 
 /**
- * A login keeps Keycloak's id, so apps' `sid`, ID token hints and revocations all name one session. Keycloak's offline
- * session shares that id and outlives the login, so it needs another. Each token gets a grant, as each tab has one.
+ * A login keeps Keycloak's id, so apps' `sid`, ID token hints and revocations all name one session.
+ * Each token gets a grant, as each tab has one.
  */
-function idsOf({ name }: Realm, { typ, sid, azp, jti }: OldToken): Ids {
-  const grant = derivedId('keycloak grant', name, jti);
-  const session = typ === 'Offline' ? derivedId('keycloak offline session', name, sid, azp) : sid;
+function idsOf(realm: Realm, { typ, sid, azp, jti }: OldToken): Ids {
+  const grant = derivedId('keycloak grant', realm.name, jti);
+  const session = typ === 'Offline' ? offlineSessionId(realm, sid, azp) : sid;
   return { session, grant, receipt: `keycloak/${grant}` };
 }
 

@@ -1,4 +1,6 @@
+import type { Client } from '../realms/clients.js';
 import type { ClientScope } from '../realms/kinds/setup.js';
+import { OFFLINE_ACCESS } from '../realms/tokens/scopes.js';
 import type { Phrase } from '../wording/en.js';
 import type { Voice } from '../wording/voice.js';
 
@@ -6,16 +8,34 @@ const STANDARD_TEXTS = new Map<string, Phrase>([
   ['profile', 'scope.profile'],
   ['email', 'scope.email'],
   ['roles', 'scope.roles'],
-  ['offline_access', 'scope.offline'],
+  [OFFLINE_ACCESS, 'scope.offline'],
 ]);
 
-/** What an app gets with these scopes, in a user's words. Every token says who the user is. */
-export function scopeTexts({ say }: Voice, scopes: readonly ClientScope[]): string[] {
+function givesGroups(client: Client, scopes: readonly ClientScope[]): boolean {
+  const mappers = [...scopes.flatMap((scope) => scope.mappers ?? []), ...(client.claims ?? [])];
+  return mappers.some(({ from }) => from === 'groups' || from === 'groupNames');
+}
+
+/**
+ * What an app gets with these scopes, in a user's words. Every token says who the user is.
+ *
+ * @param roles Those of a third party, which are named one by one.
+ */
+export function scopeTexts(
+  { say }: Voice,
+  client: Client,
+  scopes: readonly ClientScope[],
+  roles?: readonly string[],
+): string[] {
   const texts = scopes.flatMap(({ name, description, listed }) => {
     const standard = STANDARD_TEXTS.get(name);
     if (description) return description;
+    if (standard === 'scope.roles' && roles) return [];
     if (standard) return say(standard);
     return listed && name !== 'openid' ? say('scope.other', { name }) : [];
   });
-  return [...new Set([say('scope.identity'), ...texts])];
+  const groups = givesGroups(client, scopes) ? [say('scope.groups')] : [];
+  // That role only lets its holder have the scope of its name, which has its own line.
+  const named = roles?.filter((name) => name !== OFFLINE_ACCESS).map((name) => say('scope.role', { name })) ?? [];
+  return [...new Set([say('scope.identity'), ...texts, ...groups, ...named])];
 }

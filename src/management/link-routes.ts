@@ -1,4 +1,5 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { handOverEnd } from '../config/hand-over.js';
 import { type Secret, sameSecret } from '../crypto/secret.js';
 import { bearerToken } from '../http/bearer.js';
 import { LINK_REQUESTS, type LinkReplies, type LinkRequest, linkToken } from '../link/contract.js';
@@ -14,6 +15,8 @@ import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { announceRevocation } from '../realms/sessions/revocations.js';
 import { requireArrived } from '../realms/sessions/session-copy.js';
 import { findLiveSession, logOut } from '../realms/sessions/sessions.js';
+import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
+import { isTooLarge } from '../realms/tokens/token-size.js';
 import { issuePass, issueTokens } from '../realms/tokens/tokens.js';
 import { accountOf } from '../realms/users/account.js';
 import type { BatteryKeeper } from './battery-keeper.js';
@@ -60,8 +63,21 @@ function callsOf({ realms, connectors, battery, board }: LinkParts): Calls {
         return null;
       const access = await refreshGrant(realm, client, token);
       if ('denied' in access) return null;
-      const tokens = await issueTokens(realm, access);
-      return { accessToken: tokens.access_token, refreshToken: tokens.refresh_token as string };
+      try {
+        const tokens = await issueTokens(realm, access);
+        return { accessToken: tokens.access_token, refreshToken: tokens.refresh_token as string };
+      } catch (error) {
+        // A gateway would take an error for an outage. The app hears the remedy when it asks the token endpoint.
+        if (isTooLarge(error)) return null;
+        throw error;
+      }
+    },
+
+    async checkKeycloakToken(request) {
+      await (await realms.get(request.realm)).store.catchUp();
+      const realm = await realms.getEnabled(request.realm);
+      const live = await checkAccessToken(realm, request.accessToken);
+      return live ? { until: realm.settings.keycloak && handOverEnd(realm.settings) } : null;
     },
 
     async legacy({ realm: name, value, ...caller }) {

@@ -4,15 +4,16 @@ import { MINUTE } from '../config/values.js';
 import { Sealer } from '../crypto/sealer.js';
 import { formOf } from '../http/form.js';
 import { isEnough } from '../login/browser-login.js';
-import { PostButton } from '../login/controls.js';
+import { Links, PostButton } from '../login/controls.js';
 import { browserSession } from '../login/cookies.js';
-import { flowUrl, newFlow, type Purpose } from '../login/flow.js';
+import { flowUrl, newFlow, type Purpose, switchUserUrl } from '../login/flow.js';
 import { scopeTexts } from '../login/scope-texts.js';
 import { show } from '../login/show.js';
 import { requireOwnForm, type Visit } from '../login/visit.js';
 import type { Client } from '../realms/clients.js';
 import type { ClientScope } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
+import { rolesAtStake } from '../realms/sessions/consents.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import { grantedScopes } from '../realms/tokens/scopes.js';
 import { effectiveRoles } from '../realms/users/account.js';
@@ -25,15 +26,18 @@ interface Ticket {
   sessionId: string;
   signedInAt: number;
   scopes: string[];
+  roles: string[];
   expiresAt: number;
 }
 
 export interface Question {
   /** Where the answer is posted, under the issuer. */
   path: string;
-  returnTo: Purpose['returnTo'];
+  purpose: Purpose;
   client: Client;
-  scopes: readonly ClientScope[];
+  scopes: ClientScope[];
+  /** Whether the user has allowed the client before, and a denial would withdraw that. */
+  isAllowedBefore?: boolean;
   /** What the device shows, if a device asks. */
   userCode?: string;
 }
@@ -41,12 +45,13 @@ export interface Question {
 export interface Decision {
   signedIn: SignedIn;
   isAllowed: boolean;
-  /** Those that the page showed. */
+  /** The scopes and roles that the page showed. */
   scopes: string[];
+  roles: string[];
 }
 
 function ticketSealer(realm: Realm): Sealer<Ticket> {
-  return new Sealer(realm.masterKey, 'approval');
+  return new Sealer(realm.masterKey, 'approval of scopes and roles');
 }
 
 function contextOf(realm: Realm, returnTo: Purpose['returnTo']): string {
@@ -60,12 +65,15 @@ export function scopesAtStake(realm: Realm, client: Client, { user }: SignedIn, 
 
 export function askForApproval(visit: Visit, { user, session, assurance }: SignedIn, question: Question): FastifyReply {
   const { realm } = visit;
-  const { path, returnTo, client, scopes, userCode } = question;
+  const { path, purpose, client, scopes, isAllowedBefore, userCode } = question;
+  const { returnTo } = purpose;
+  const roles = client.consent ? rolesAtStake(realm, client, user, scopes) : undefined;
   const action = flowUrl(realm, path, newFlow(visit, { returnTo }));
   const ticket = ticketSealer(realm).seal(contextOf(realm, returnTo), {
     sessionId: session.id,
     signedInAt: assurance.at,
     scopes: scopes.map(({ name }) => name),
+    roles: roles ?? [],
     expiresAt: realm.store.now + DECIDE_WITHIN,
   });
   const values = { app: client.name ?? client.id, username: user.username };
@@ -73,7 +81,7 @@ export function askForApproval(visit: Visit, { user, session, assurance }: Signe
   return show(visit, { title, intro: 'consent.text', values }, (voice) => (
     <>
       <ul class="rows">
-        {scopeTexts(voice, scopes).map((text) => (
+        {scopeTexts(voice, client, scopes, roles).map((text) => (
           <li>{text}</li>
         ))}
       </ul>
@@ -82,13 +90,14 @@ export function askForApproval(visit: Visit, { user, session, assurance }: Signe
           {voice.say('device.warning')} <code class="key">{userCode}</code>
         </p>
       )}
-      {client.consent && <p class="hint">{voice.say('consent.hint')}</p>}
+      {client.consent && <p class="hint">{voice.say(isAllowedBefore ? 'consent.withdraws' : 'consent.hint')}</p>}
       <PostButton action={action} fields={{ ticket, decision: 'allow' }}>
         {voice.say('consent.allow')}
       </PostButton>
       <PostButton action={action} fields={{ ticket, decision: 'deny' }} look="quiet">
         {voice.say('consent.deny')}
       </PostButton>
+      <Links to={[[switchUserUrl(visit, purpose), voice.say('factor.otherUser')]]} />
     </>
   ));
 }
@@ -104,5 +113,5 @@ export async function readDecision(visit: Visit, { returnTo }: Purpose): Promise
   const signedIn = await browserSession(visit);
   const isSameLogin = signedIn?.session.id === ticket.sessionId && signedIn.assurance.at === ticket.signedInAt;
   if (!isSameLogin || !isEnough(visit, { returnTo }, signedIn)) return undefined;
-  return { signedIn, isAllowed: form.get('decision') === 'allow', scopes: ticket.scopes };
+  return { signedIn, isAllowed: form.get('decision') === 'allow', scopes: ticket.scopes, roles: ticket.roles };
 }

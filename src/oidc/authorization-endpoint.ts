@@ -3,18 +3,18 @@ import type { Secret } from '../crypto/secret.js';
 import { addToLog } from '../http/api-server.js';
 import { askToSignIn, isEnough } from '../login/browser-login.js';
 import { browserSession } from '../login/cookies.js';
-import { leave, newFlow, openFlow } from '../login/flow.js';
+import { newFlow, openFlow } from '../login/flow.js';
 import { showRequestForm } from '../login/request-pages.js';
-import { actAs, type Visit } from '../login/visit.js';
+import type { Visit } from '../login/visit.js';
 import { isAllowed, NOT_ALLOWED } from '../realms/clients.js';
 import { offersRegistration } from '../realms/mailing/links.js';
 import { issueCode } from '../realms/sessions/codes.js';
-import { findConsent, giveConsent } from '../realms/sessions/consents.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import { effectiveRoles } from '../realms/users/account.js';
-import { askForApproval, type Decision, readDecision, scopesAtStake } from './approval.js';
+import { type Decision, readDecision } from './approval.js';
 import { type AuthorizationRequest, type Recipient, readRecipient, readRequest } from './authorization-request.js';
 import { respond } from './authorization-response.js';
+import { obtainConsent } from './consent.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import { Parameters } from './parameters.js';
 import {
@@ -26,12 +26,12 @@ import {
   spendPush,
 } from './pushed-requests.js';
 
-export const CONSENT_PATH = '/login-actions/consent';
+export { CONSENT_PATH } from './consent.js';
 
 /** What the user has done just now, on the way back to a request. */
 interface Done {
   signedIn?: SignedIn | undefined;
-  decision?: Decision;
+  decision?: Decision | 'stale';
 }
 
 type Outcome = { page: FastifyReply } | { answer: Record<string, string> };
@@ -50,9 +50,8 @@ export async function submitConsent(visit: Visit, gatewaySecret: Secret | undefi
   const { returnTo } = flow;
   if ('url' in returnTo || returnTo.protocol !== 'oidc') throw invalidRequest('This is not a request for consent.');
   const decision = await readDecision(visit, flow);
-  if (!decision) return leave(visit, flow);
   const parameters = new Parameters(new URLSearchParams(returnTo.request));
-  return authorize(visit, parameters, gatewaySecret, { signedIn: decision.signedIn, decision });
+  return authorize(visit, parameters, gatewaySecret, { signedIn: decision?.signedIn, decision: decision ?? 'stale' });
 }
 
 /** The code flow's first half. It runs when the app sends the browser here, and again, from the top, after each page. */
@@ -110,21 +109,13 @@ async function carryOn(visit: Visit, parameters: Parameters, recipient: Recipien
   const { user } = signedIn;
   if (!isAllowed(client, effectiveRoles(realm, user))) throw new OAuthError('access_denied', NOT_ALLOWED);
   const { decision } = done;
-  if (decision?.isAllowed === false) throw new OAuthError('access_denied', 'The user did not consent.');
-  const asked = { ...request, client, redirectUri, resumedFrom: done.signedIn ? undefined : visit.request.ip };
-  if (!client.consent) return { answer: { code: issueCode(realm, signedIn, asked) } };
-
-  actAs(visit, user);
-  if (decision)
-    await visit.realm.store.transact((transaction) => giveConsent(transaction, user.id, client, decision.scopes));
-  const scopes = scopesAtStake(realm, client, signedIn, request.scopes);
-  const consent = request.asksAgain && !decision ? undefined : await findConsent(realm.store, user.id, client, scopes);
-  if (!consent) {
-    if (request.isSilent) throw new OAuthError('consent_required', 'The user must consent.');
-    return { page: askForApproval(visit, signedIn, { path: CONSENT_PATH, returnTo, client, scopes }) };
-  }
-  const agreed = { scopes: scopes.map(({ name }) => name), consent };
-  return { answer: { code: issueCode(realm, signedIn, { ...asked, ...agreed }) } };
+  const agreed =
+    client.consent || decision
+      ? await obtainConsent(visit, signedIn, { client, request, purpose, decision })
+      : undefined;
+  if (agreed && 'page' in agreed) return agreed;
+  const resumedFrom = done.signedIn ? undefined : visit.request.ip;
+  return { answer: { code: issueCode(realm, signedIn, { ...request, client, redirectUri, resumedFrom, ...agreed }) } };
 }
 
 /** A request that names a user is never answered for another (OpenID Connect Core, section 3.1.2.2). */

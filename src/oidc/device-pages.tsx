@@ -100,7 +100,7 @@ async function askToApprove(visit: Visit, name: string, justSignedIn?: SignedIn)
     return show(visit, { title: 'device.deniedTitle', alert: 'device.notAllowed', values, status: 403 }, () => null);
   }
   const scopes = scopesAtStake(realm, client, signedIn, asked.scopes);
-  return askForApproval(visit, signedIn, { path: APPROVAL_PATH, returnTo, client, scopes, userCode: asked.userCode });
+  return askForApproval(visit, signedIn, { path: APPROVAL_PATH, purpose, client, scopes, userCode: asked.userCode });
 }
 
 async function decide(visit: Visit): Promise<FastifyReply> {
@@ -113,11 +113,11 @@ async function decide(visit: Visit): Promise<FastifyReply> {
   const waiting = await findWaiting(visit, returnTo.request);
   if (!waiting) return showCodeForm(visit, GONE);
   const [asked, client] = waiting;
-  const { signedIn, scopes } = decision;
+  const { signedIn, scopes, roles } = decision;
   addToLog(request, { userId: signedIn.user.id });
   actAs(visit, signedIn.user);
   const wasWaiting = decision.isAllowed
-    ? await approveDeviceLogin(visit.realm, asked, { client, scopes }, signedIn)
+    ? await approveDeviceLogin(visit.realm, asked, { client, scopes, roles }, signedIn)
     : await denyDeviceLogin(visit.realm, asked);
   if (!wasWaiting) return showCodeForm(visit, GONE);
   const title = decision.isAllowed ? 'device.doneTitle' : 'device.deniedTitle';

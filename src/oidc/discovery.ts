@@ -1,7 +1,7 @@
 import { ACR } from '../link/access-token.js';
 import type { Visit } from '../login/visit.js';
 import { offersRegistration } from '../realms/mailing/links.js';
-import { STANDARD_SCOPES } from '../realms/tokens/scopes.js';
+import { OFFLINE_ACCESS, STANDARD_SCOPES } from '../realms/tokens/scopes.js';
 import { LANGUAGES } from '../wording/languages.js';
 import { PROMPTS, RESPONSE_MODES } from './authorization-request.js';
 import { ASSERTION_ALGORITHMS } from './client-assertion.js';
@@ -43,6 +43,7 @@ export function discoveryEndpoint(visit: Visit): Record<string, unknown> {
       ...new Set([
         'openid',
         ...STANDARD_SCOPES.map((scope) => scope.name),
+        OFFLINE_ACCESS,
         ...Object.keys(settings.clientScopes ?? {}),
       ]),
     ],

@@ -1,8 +1,8 @@
 import type { FastifyReply } from 'fastify';
 import { handOver } from '../login/hand-over.js';
-import { closeToEarlierTokens } from '../login/hand-over-admission.js';
 import type { Visit } from '../login/visit.js';
 import { endGrant } from '../realms/sessions/grants.js';
+import { closeToEarlierTokens } from '../realms/sessions/keycloak-logins.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { announceRevocation } from '../realms/sessions/revocations.js';
 import { adoptCopy } from '../realms/sessions/session-copy.js';

@@ -46,8 +46,9 @@ export const GATEWAY_CLIENT = clientOf({
 
 /** Part of the operators' realm. Its addresses are this process's, so nothing is stored of it. */
 export function consoleClient(origins: string[]): Client {
-  const base = { name: 'Ballast console', redirectUris: origins.map((origin) => `${origin}/console/`) };
-  return clientOf({ id: CONSOLE_CLIENT_ID, base, epoch: {} });
+  const redirectUris = origins.map((origin) => `${origin}/console/`);
+  // The API reads roles from the database. In the token, those of an admin of many realms would only make it too large.
+  return clientOf({ id: CONSOLE_CLIENT_ID, base: { name: 'Ballast console', redirectUris, roleScope: [] }, epoch: {} });
 }
 
 export const NOT_ALLOWED = 'The user has none of the roles that this client is limited to.';

@@ -185,7 +185,8 @@ test('a claim goes only where its mapper says', async () => {
 test('a token over the limit is refused, by the name of its largest claim', async () => {
   expect(await tokensOf('large')).toEqual({
     error: 'invalid_request',
-    error_description: 'The token would be over the limit of 24 KB. Its largest claim is bulk.',
+    error_description:
+      'The token would be over the limit of 24 KB. Its largest claim is bulk. Give its mapper in: [userinfo], or shorten its value.',
   });
 });
 

@@ -41,7 +41,7 @@ const provider = (keys) => ({
   tokenUrl: outside,
 });
 
-const web = { secret: SECRET, redirectUris: [CALLBACK], scopes: ['orders', 'billing'] };
+const web = { secret: SECRET, redirectUris: [CALLBACK], scopes: ['orders', 'billing', 'offline_access'] };
 const MAPPED = [
   { name: 'authorities', from: 'realmRoles', prefix: 'ROLE_' },
   { name: 'authorities', from: 'clientRoles' },

@@ -19,10 +19,10 @@ export const CLIENTS = {
   shop: {
     secret: SHOP_SECRET,
     grants: ['authorization_code', 'refresh_token', 'password', 'client_credentials'],
-    scopes: ['orders'],
+    scopes: ['orders', 'offline_access'],
     ...ADDRESSES,
   },
-  mobile: ADDRESSES,
+  mobile: { ...ADDRESSES, scopes: ['offline_access'] },
 };
 
 export const ACME = { users: usersNamed('ada', 'bob'), clients: CLIENTS };

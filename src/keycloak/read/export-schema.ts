@@ -122,6 +122,7 @@ const client = z.object({
   secret: text.optional(),
   notBefore: integer,
   rootUrl: text.optional(),
+  baseUrl: text.optional(),
   adminUrl: text.optional(),
   frontchannelLogout: flag,
   redirectUris: list(text),

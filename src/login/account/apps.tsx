@@ -22,13 +22,13 @@ export function Apps(props: { visit: Visit; owner: SignedIn; voice: Voice; apps:
     <section>
       <h2>{voice.say('account.apps')}</h2>
       <ul class="rows">
-        {apps.map(({ client, scopes, at }, index) => {
+        {apps.map(({ client, scopes, roles: agreedRoles, at }, index) => {
           const allowed = grantedScopes(realm, client, scopes, roles).filter(({ name }) => scopes.includes(name));
           return (
             <li>
               <div>
                 <strong id={`app-${index}`}>{client.name ?? client.id}</strong>
-                <p>{scopeTexts(voice, allowed).join(' · ')}</p>
+                <p>{scopeTexts(voice, client, allowed, agreedRoles).join(' · ')}</p>
                 <p>{voice.say('account.added', { date: voice.moment(at) })}</p>
               </div>
               <PostButton
@@ -49,6 +49,7 @@ export function Apps(props: { visit: Visit; owner: SignedIn; voice: Voice; apps:
 
 export async function withdrawOwnConsent({ realm, request, reply }: Visit, { user }: SignedIn): Promise<FastifyReply> {
   const clientId = formOf(request).get('client') ?? '';
-  await realm.store.transact((transaction) => withdrawConsent(transaction, user.id, clientId));
+  if (realm.clients.has(clientId))
+    await realm.store.transact((transaction) => withdrawConsent(transaction, user.id, clientId));
   return reply.redirect(accountUrl(realm, true), 303);
 }

@@ -7,10 +7,12 @@ import { type Epoch, isBehind } from '../../link/access-token.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Client } from '../clients.js';
-import { type Consent, consentKind } from '../kinds/sessions.js';
+import { type Consent, consentKind, type GivenConsent } from '../kinds/sessions.js';
 import type { ClientScope } from '../kinds/setup.js';
-import { userKind } from '../kinds/users.js';
+import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import { visibleRoles } from '../tokens/scopes.js';
+import { effectiveRoles } from '../users/account.js';
 import { announceRevocation, announceUnlessRecent } from './revocations.js';
 
 export const NO_CONSENT = 'The user has not consented to this, or has withdrawn their consent.';
@@ -36,15 +38,45 @@ function inForce(consent: Consent | undefined, client: Client): Consent['given']
     : undefined;
 }
 
-/** The epoch of the user's consent, if it covers all of these scopes. */
+/** The ids of the roles that a third party would get with these scopes, which its user must be shown. */
+export function rolesAtStake(realm: Realm, client: Client, user: User, scopes: ClientScope[]): string[] {
+  return visibleRoles(realm, { client, user, roles: effectiveRoles(realm, user), scopes }).sort();
+}
+
+async function findGiven(records: Records, userId: string, client: Client): Promise<Consent['given']> {
+  return inForce(await records.get(consentKind, consentId(userId, client.id)), client);
+}
+
+function covers(given: GivenConsent, scopes: readonly string[], roles: readonly string[]): boolean {
+  return scopes.every((name) => given.scopes.includes(name)) && roles.every((id) => given.roles?.includes(id) ?? true);
+}
+
+/**
+ * The epoch of the user's consent, if it covers all of these scopes and roles.
+ *
+ * @param roles Left out where no page can ask. A role that the user has not seen is then only kept out of the token.
+ */
 export async function findConsent(
   records: Records,
   userId: string,
   client: Client,
   scopes: readonly ClientScope[],
+  roles: readonly string[] = [],
 ): Promise<Epoch | undefined> {
-  const given = inForce(await records.get(consentKind, consentId(userId, client.id)), client);
-  return given && scopes.every(({ name }) => given.scopes.includes(name)) ? given.epoch : undefined;
+  const given = await findGiven(records, userId, client);
+  return given &&
+    covers(
+      given,
+      scopes.map(({ name }) => name),
+      roles,
+    )
+    ? given.epoch
+    : undefined;
+}
+
+/** The roles that the user was shown for a third party. Where no consent here names any, its setup alone decides. */
+export async function findAgreedRoles(records: Records, userId: string, client: Client): Promise<string[] | undefined> {
+  return client.consent ? (await findGiven(records, userId, client))?.roles : undefined;
 }
 
 export async function isWithdrawn(records: Records, userId: string, clientId: string, epoch: Epoch): Promise<boolean> {
@@ -57,26 +89,45 @@ export async function giveConsent(
   userId: string,
   client: Client,
   scopes: readonly string[],
+  roles: readonly string[],
 ): Promise<Epoch> {
   const id = consentId(userId, client.id);
   // A deleted realm's users can be imported again, under the ids that they had.
   await transaction.revive(consentKind, id);
   const before = await transaction.get(consentKind, id);
   const epoch = await transaction.counts(consentKind, id, 'epoch');
-  const all = [...new Set([...(inForce(before, client)?.scopes ?? []), ...scopes])];
+  const earlier = inForce(before, client);
+  const allowed = {
+    scopes: [...new Set([...(earlier?.scopes ?? []), ...scopes])],
+    roles: [...new Set([...(earlier?.roles ?? []), ...roles])],
+  };
   await transaction.patch(consentKind, id, {
     parties: before?.parties ? undefined : { userId, clientId: client.id },
-    given: { scopes: all, epoch, clientEpoch: client.epoch, at: transaction.now },
+    given: { ...allowed, epoch, clientEpoch: client.epoch, at: transaction.now },
   });
   return epoch;
 }
 
-/** Ends all of the client's tokens for this user. */
+/** Ends all of the client's tokens for this user, also those whose consent is only at another site or in Keycloak. */
 export async function withdrawConsent(transaction: Transaction, userId: string, clientId: string): Promise<void> {
-  const consent = await transaction.get(consentKind, consentId(userId, clientId));
-  if (!consent?.given) return;
-  await transaction.patch(consentKind, consent.id, { given: null, epoch: 1 });
-  await announceRevocation(transaction, { subject: 'token', id: markOf(consent.id, consent.epoch) });
+  const id = consentId(userId, clientId);
+  await transaction.revive(consentKind, id);
+  const before = await transaction.get(consentKind, id);
+  const epoch = await transaction.counts(consentKind, id, 'epoch');
+  const parties = before?.parties ? undefined : { userId, clientId };
+  await transaction.patch(consentKind, id, { parties, given: null, epoch: 1 });
+  await announceRevocation(transaction, { subject: 'token', id: markOf(id, epoch) });
+}
+
+/** The user's "Deny". It withdraws their consent, unless they were asked only because the client wants more. */
+export async function denyConsent(
+  transaction: Transaction,
+  userId: string,
+  client: Client,
+  { scopes, roles, isAskedAgain }: { scopes: string[]; roles: string[]; isAskedAgain: boolean },
+): Promise<void> {
+  const given = await findGiven(transaction, userId, client);
+  if (!given || isAskedAgain || covers(given, scopes, roles)) await withdrawConsent(transaction, userId, client.id);
 }
 
 /** After a merge: this site issued tokens under its own epoch until now, which the other may never have known. */
@@ -90,6 +141,7 @@ export async function passOnWithdrawals({ transaction }: { transaction: Transact
 export interface AllowedApp {
   client: Client;
   scopes: string[];
+  roles: string[] | undefined;
   at: number;
 }
 
@@ -99,7 +151,7 @@ export async function allowedApps(realm: Realm, userId: string): Promise<Allowed
   const apps = consents.flatMap((consent) => {
     const client = realm.clients.get(consent.parties?.clientId ?? '');
     const given = client && inForce(consent, client);
-    return given ? { client, scopes: given.scopes, at: given.at } : [];
+    return given ? { client, scopes: given.scopes, roles: given.roles, at: given.at } : [];
   });
   return apps.sort((first, second) => second.at - first.at);
 }

@@ -121,12 +121,12 @@ export function guessUserCode(
 export function approveDeviceLogin(
   realm: Realm,
   name: DeviceLoginName,
-  { client, scopes }: { client: Client; scopes: string[] },
+  { client, scopes, roles }: { client: Client; scopes: string[]; roles: string[] },
   { user, session, assurance }: SignedIn,
 ): Promise<boolean> {
   return realm.store.transact(async (transaction) => {
     if (!(await findUndecided(transaction, name))) return false;
-    const consent = client.consent ? await giveConsent(transaction, user.id, client, scopes) : undefined;
+    const consent = client.consent ? await giveConsent(transaction, user.id, client, scopes, roles) : undefined;
     const approval = {
       grantId: name.grantId,
       sessionId: session.id,

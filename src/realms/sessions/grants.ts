@@ -12,6 +12,7 @@ import { grantedScopes, OFFLINE_ACCESS } from '../tokens/scopes.js';
 import { effectiveRoles } from '../users/account.js';
 import { hasSecondFactor, needsSecondFactor } from './assurance.js';
 import { findConsent, isWithdrawn, NO_CONSENT } from './consents.js';
+import { hasOfflineScope, mayStayOffline, offlineStart } from './offline.js';
 import { joinSession } from './participants.js';
 import type { RefreshToken } from './refresh-token.js';
 import { rotate } from './rotation.js';
@@ -39,6 +40,8 @@ export interface Access {
   scopes: ClientScope[];
   /** All of the grant's, if a refresh has narrowed `scopes`. */
   wholeScopes?: ClientScope[];
+  /** For a third party: the only roles that its user has agreed to. */
+  agreedRoles?: readonly string[] | undefined;
   /** Both are missing for a service account. */
   session?: Session;
   grant?: Grant;
@@ -74,12 +77,12 @@ async function lacksConsent(records: Records, client: Client, userId: string, co
   return consent ? isWithdrawn(records, userId, client.id, consent) : client.consent === true;
 }
 
-function isOffline({ scopes }: Access): boolean {
-  return scopes.some((scope) => scope.name === OFFLINE_ACCESS);
-}
-
 /** Asked at each renewal too, since a user's roles and a realm's rules may change after the login. */
-function denialOf(realm: Realm, { client, roles }: Access, methods: readonly Method[] = []): Denial | undefined {
+export function denialOf(
+  realm: Realm,
+  { client, roles }: Pick<Access, 'client' | 'roles'>,
+  methods: readonly Method[] = [],
+): Denial | undefined {
   if (!isAllowed(client, roles)) return { denied: NOT_ALLOWED };
   const isEnough = client.stepUp?.secondFactor
     ? methods.includes('mfa') || methods.includes('carried')
@@ -111,8 +114,8 @@ export async function openGrant(
     : undefined;
   if (await lacksConsent(transaction, client, user.id, consent)) return { denied: NO_CONSENT };
   const session =
-    isOffline(access) && login.start.offlineFrom === undefined
-      ? startSession(realm, transaction, { ...login.start, at: now, offlineFrom: login.id })
+    hasOfflineScope(access.scopes) && login.start.offlineFrom === undefined
+      ? startSession(realm, transaction, offlineStart(realm, login, now))
       : login;
   const scopes = access.scopes.map((scope) => scope.name);
   const grant = transaction.create(grantKind, request.id, {
@@ -124,6 +127,7 @@ export async function openGrant(
       authenticatedAt,
       methods,
       ...(consent && { consent }),
+      ...(session.start.offlineFrom !== undefined && { isOfflineListed: true }),
     },
     rotation: { current: 0, at: now },
     expiresAt: grantEnd(realm, client, session, now),
@@ -147,7 +151,8 @@ export async function findLiveGrant(
   if (!grant || !client?.enabled || isBehind(grant.terms.clientEpoch, client.epoch)) return undefined;
   const signedIn = await findLiveSession(realm, records, grant.terms.sessionId);
   if (!signedIn || (await lacksConsent(records, client, signedIn.user.id, grant.terms.consent))) return undefined;
-  return { ...signedIn, grant };
+  const isOffline = signedIn.session.start.offlineFrom !== undefined;
+  return isOffline && !mayStayOffline(realm, client, signedIn, grant.terms) ? undefined : { ...signedIn, grant };
 }
 
 export function resumeGrant(
@@ -203,9 +208,6 @@ export function refreshGrant(
     const access = agreedAccess(realm, client, user, grant.terms);
     const denial = denialOf(realm, access, grant.terms.methods);
     if (denial) return denial;
-    if (session.start.offlineFrom !== undefined && !isOffline(access)) {
-      return { denied: 'The user may no longer hold offline tokens.' };
-    }
 
     const end = grantEnd(realm, client, session, now);
     const used = await recordUse(realm, transaction, session);

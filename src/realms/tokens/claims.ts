@@ -34,8 +34,9 @@ function scopeClaim(scopes: readonly ClientScope[]): string {
 }
 
 /** The roles that the client may see, under the names that its scopes give them. */
-export function shownRoles(realm: Realm, { client, scopes, roles }: Access): SortedRoles {
-  const visible = visibleRoles(realm, client, scopes, roles);
+export function shownRoles(realm: Realm, access: Access): SortedRoles {
+  const { scopes } = access;
+  const visible = visibleRoles(realm, access);
   if (!scopes.some((scope) => scope.tokenRoles)) return realm.roleGraph.sort(visible);
   const changes = scopes
     .flatMap((scope) => scope.tokenRoles ?? [])
@@ -108,12 +109,13 @@ export function withMappedClaims(
 }
 
 /** What a token that was presented stands for now. */
-export function accessBehind(realm: Realm, { claims, client, user, session, grantScopes }: LiveToken): Access {
+export function accessBehind(realm: Realm, live: LiveToken): Access {
+  const { claims, client, user, session, grantScopes, agreedRoles } = live;
   const roles = effectiveRoles(realm, user);
   const scopes = scopesBehind(realm, client, grantScopes, claims.scope, roles);
   // A third party has only the scopes that the user saw, whatever it has come to get by default since.
   const isAgreed = ({ name }: ClientScope): boolean => !client.consent || !claims.sid || grantScopes.includes(name);
-  return { client, user, session, roles, scopes: scopes.filter(isAgreed) };
+  return { client, user, session, roles, agreedRoles, scopes: scopes.filter(isAgreed) };
 }
 
 export function userinfoClaims(realm: Realm, access: Access): Claims {

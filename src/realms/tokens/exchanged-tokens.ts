@@ -8,11 +8,12 @@ import { ACR, type AccessClaims } from '../../link/access-token.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../clients.js';
 import type { ClientScope } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
-import { consentMark, findConsent, NO_CONSENT } from '../sessions/consents.js';
+import { consentMark, findAgreedRoles, findConsent, NO_CONSENT } from '../sessions/consents.js';
 import { type Access, accessTtl, type Denial } from '../sessions/grants.js';
 import { profileClaims, rightsClaims, withMappedClaims } from './claims.js';
 import type { Claims } from './mappers.js';
-import { grantedScopes, OFFLINE_ACCESS } from './scopes.js';
+import { grantedScopes, OFFLINE_ACCESS, visibleRoles } from './scopes.js';
+import { withinLimit } from './token-size.js';
 
 /** Each exchange adds to what a gateway checks on every request. */
 const MAX_CHAIN = 5;
@@ -82,6 +83,23 @@ async function checkParties(
   return marks;
 }
 
+/** An audience gets to hold the token too. So it has only roles that each third party could get from a login. */
+async function rolesForParties(
+  realm: Realm,
+  { user, roles }: Access,
+  thirdParties: Client[],
+  held: ClientScope[],
+): Promise<Set<string>> {
+  const names = held.map(({ name }) => name);
+  let left = roles;
+  for (const client of thirdParties) {
+    const scopes = grantedScopes(realm, client, names, roles);
+    const agreedRoles = await findAgreedRoles(realm.store, user.id, client);
+    left = new Set(visibleRoles(realm, { client, user, roles: left, scopes, agreedRoles }));
+  }
+  return left;
+}
+
 /** What both say: of an object each key, and of a list each member. */
 function common(held: unknown, chosen: unknown): unknown {
   if (Array.isArray(held) && Array.isArray(chosen)) {
@@ -123,7 +141,9 @@ export async function exchangeToken(realm: Realm, subject: Subject, wish: Wish):
   const iat = Math.floor(now / SECOND);
   const times = { iat, exp: Math.min(exp, Math.floor((now + accessTtl(realm, client)) / SECOND)) };
   if (times.exp <= iat) return unacceptable('The subject_token has expired.');
-  const content = narrowClaims(realm, subject, { ...subject.access, client, scopes }, audiences);
+  const thirdParties = subject.access.user.serviceAccountOf ? [] : parties.filter(({ consent }) => consent);
+  const roles = await rolesForParties(realm, subject.access, thirdParties, scopes);
+  const content = narrowClaims(realm, subject, { ...subject.access, client, scopes, roles }, audiences);
   const own = {
     typ: 'Bearer',
     jti: randomUUID(),
@@ -131,13 +151,14 @@ export async function exchangeToken(realm: Realm, subject: Subject, wish: Wish):
     ballast: {
       ...ballast,
       client: client.epoch,
+      thirdParty: ballast.thirdParty ?? (thirdParties.length > 0 || undefined),
       needs: [...new Set([...needs, ...consents, jti])],
       via: [...via, [azp, ballast.client ?? {}]],
     },
   };
   const key = realm.keys.signer(realm.settings.tokens.algorithm, now);
   return {
-    access_token: await signJwt([content, { iss, sub, sid, auth_time, acr, amr }, times, own], key),
+    access_token: withinLimit(await signJwt([content, { iss, sub, sid, auth_time, acr, amr }, times, own], key)),
     issued_token_type: ACCESS_TOKEN_TYPE,
     token_type: 'Bearer',
     expires_in: times.exp - iat,

@@ -1,12 +1,14 @@
 import { compactVerify, decodeJwt, errors } from 'jose';
 import { SECOND } from '../../config/values.js';
-import { type AccessClaims, isBehind } from '../../link/access-token.js';
+import { type AccessClaims, isBehind, isFromKeycloak } from '../../link/access-token.js';
 import type { Client } from '../clients.js';
 import { grantKind, type Session, sessionKind } from '../kinds/sessions.js';
 import { clientKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import { findAgreedRoles } from '../sessions/consents.js';
 import { findLiveGrant } from '../sessions/grants.js';
+import { acceptsKeycloakToken } from '../sessions/keycloak-logins.js';
 import { isTokenRevoked } from '../sessions/revocations.js';
 import { requireArrived } from '../sessions/session-copy.js';
 import { endAfterUse } from '../sessions/sessions.js';
@@ -17,6 +19,8 @@ export interface LiveToken {
   client: Client;
   /** The names of its grant's scopes, including those that the `scope` claim does not list. */
   grantScopes: string[];
+  /** As in `Access`. */
+  agreedRoles?: readonly string[] | undefined;
   /** Missing for a service account, and while it is on its way from another site. */
   session?: Session;
 }
@@ -39,19 +43,30 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
   // Keycloak's tokens name no grant, nor do those exchanged for them. A session that was handed over keeps their `sid`.
   if (carried.grant === undefined && claims.sid !== undefined && (await hasEnded(realm, claims.sid))) return undefined;
 
+  const agreedRoles = await findAgreedRoles(realm.store, claims.sub, client);
   if (carried.grant !== undefined) {
     const live = await findLiveGrant(realm, realm.store, carried.grant);
-    if (live) return { claims, client, user: live.user, session: live.session, grantScopes: live.grant.terms.scopes };
+    if (live)
+      return {
+        claims,
+        client,
+        user: live.user,
+        session: live.session,
+        grantScopes: live.grant.terms.scopes,
+        agreedRoles,
+      };
     if (!(await isOnItsWay(realm, carried.grant, claims))) return undefined;
   }
   const user = await realm.store.get(userKind, claims.sub);
   if (!user) await requireArrived(realm.store, userKind, claims.sub);
   if (!user?.enabled || isBehind(carried.user, user.epoch)) return undefined;
+  if (isFromKeycloak(claims) && !(await acceptsKeycloakToken(realm, client, user, claims))) return undefined;
   return {
     claims,
     client,
     user,
     grantScopes: claims.scope?.split(' ') ?? [],
+    agreedRoles,
   };
 }
 

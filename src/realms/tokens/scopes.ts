@@ -2,6 +2,7 @@ import type { DeclaredScope, Mapper } from '../../config/claims.js';
 import type { Client } from '../clients.js';
 import type { ClaimGroup, ClientScope } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
+import type { Access } from '../sessions/grants.js';
 
 export const OFFLINE_ACCESS = 'offline_access';
 
@@ -29,12 +30,11 @@ const PHONE: Mapper[] = [
   { name: 'phone_number_verified', attribute: 'phoneNumberVerified', inherit: 'fallback', type: 'boolean' },
 ];
 
-/** What Keycloak gives a new client. */
+/** What Keycloak gives a new client, but for `offline_access`: anyone can add that to a request, so a client must list it. */
 export const STANDARD_SCOPES: readonly ClientScope[] = [
   clientScope('profile', { always: true, claims: ['profile'] }),
   clientScope('email', { always: true, claims: ['email'] }),
   clientScope('roles', { always: true, listed: false, claims: ['realmRoles', 'clientRoles'] }),
-  clientScope(OFFLINE_ACCESS),
   clientScope('address', { mappers: ADDRESS }),
   clientScope('phone', { mappers: PHONE }),
 ];
@@ -71,12 +71,14 @@ export function offeredScopes(client: Client): readonly ClientScope[] {
   return all;
 }
 
+/** As in Keycloak, a realm that has a role named `offline_access` keeps offline tokens for its holders. */
+export function mayGoOffline(realm: Realm, userRoles: Set<string>): boolean {
+  return !realm.roleGraph.roles.has(OFFLINE_ACCESS) || userRoles.has(OFFLINE_ACCESS);
+}
+
 function isPermitted(realm: Realm, client: Client, scope: ClientScope, userRoles: Set<string>): boolean {
-  if (scope.name === OFFLINE_ACCESS) {
-    // As in Keycloak, a realm that has a role of this name keeps offline tokens for its holders.
-    const lacksRole = realm.roleGraph.roles.has(OFFLINE_ACCESS) && !userRoles.has(OFFLINE_ACCESS);
-    if (lacksRole || !client.grants.includes('refresh_token')) return false;
-  }
+  const isOffline = scope.name === OFFLINE_ACCESS;
+  if (isOffline && !(client.grants.includes('refresh_token') && mayGoOffline(realm, userRoles))) return false;
   return scope.roles.length === 0 || [...realm.roleGraph.expand(scope.roles)].some((role) => userRoles.has(role));
 }
 
@@ -117,15 +119,12 @@ export function releases(scopes: readonly ClientScope[], group: ClaimGroup): boo
   return scopes.some((scope) => scope.claims.includes(group));
 }
 
-/** The user's roles, cut down to those that the client may see. */
-export function visibleRoles(
-  realm: Realm,
-  client: Client,
-  scopes: readonly ClientScope[],
-  userRoles: Set<string>,
-): string[] {
-  if (!client.roleScope) return [...userRoles];
-  const own = [...userRoles].filter((id) => realm.roleGraph.roles.get(id)?.identity.client === client.id);
-  const visible = realm.roleGraph.expand([...client.roleScope, ...own, ...scopes.flatMap((scope) => scope.roles)]);
-  return [...userRoles].filter((role) => visible.has(role));
+/** The user's roles, cut down to those that the client may see. A third party sees none that it was not set up for. */
+export function visibleRoles(realm: Realm, { client, user, roles, scopes, agreedRoles }: Access): string[] {
+  // A service account's roles are its client's own, whoever runs it.
+  const roleScope = client.roleScope ?? (client.consent && !user.serviceAccountOf ? [] : undefined);
+  if (!roleScope) return [...roles];
+  const own = [...roles].filter((id) => realm.roleGraph.roles.get(id)?.identity.client === client.id);
+  const visible = realm.roleGraph.expand([...roleScope, ...own, ...scopes.flatMap((scope) => scope.roles)]);
+  return [...roles].filter((role) => visible.has(role) && (agreedRoles?.includes(role) ?? true));
 }

@@ -4,20 +4,16 @@ import { SECOND } from '../../config/values.js';
 import { signJwt } from '../../crypto/jwt.js';
 import type { Epoch } from '../../link/access-token.js';
 import type { Pass } from '../../link/contract.js';
-import { Failure } from '../../telemetry/errors.js';
 import type { Grant, Session } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
 import { acrOf, amrOf } from '../sessions/assurance.js';
-import { consentMark } from '../sessions/consents.js';
+import { consentMark, findAgreedRoles } from '../sessions/consents.js';
 import { type Access, accessTtl } from '../sessions/grants.js';
 import { writeRefreshToken } from '../sessions/refresh-token.js';
 import { latestEnd, lifetimesOf, sessionEnd } from '../sessions/sessions.js';
 import { profileClaims, rightsClaims, withMappedClaims } from './claims.js';
 import { GATEWAY_ALGORITHM } from './keys.js';
-import type { Claims } from './mappers.js';
-
-/** For a token that mappers add to. It leaves room for other headers in the 32 KB that Ballast's listeners read. */
-const MAX_TOKEN_LENGTH = 24 * 1024;
+import { withinLimit } from './token-size.js';
 
 /** The token endpoint's reply (RFC 6749, section 5.1), with Keycloak's additions. */
 export interface TokenResponse {
@@ -61,6 +57,7 @@ function revocationClaims(realm: Realm, { client, user, session, grant }: Access
       user: unlessZero(epochs.user),
       client: unlessZero(client.epoch),
       trusted: grant?.terms.methods?.includes('device') || undefined,
+      thirdParty: grant?.terms.consent && true,
       needs: grant?.terms.consent && [consentMark(user.id, client.id, grant.terms.consent)],
       ends:
         session &&
@@ -93,17 +90,9 @@ function secondsToRefresh(realm: Realm, session: Session, grant: Grant, now: num
   return Math.max(1, Math.ceil((Math.min(sessionEnd(realm, session), grant.expiresAt) - now) / SECOND));
 }
 
-/** Cutting a list short could drop the very group that an app denies by, so the whole token is refused. */
-function withinLimit(token: string, mapped: Claims | undefined): string {
-  if (!mapped || token.length <= MAX_TOKEN_LENGTH) return token;
-  const sizes = Object.entries(mapped).map(([name, value]) => ({ name, size: JSON.stringify(value ?? '').length }));
-  const largest = sizes.reduce((first, second) => (second.size > first.size ? second : first));
-  const message = `The token would be over the limit of ${MAX_TOKEN_LENGTH / 1024} KB. Its largest claim is ${largest.name}.`;
-  throw new Failure('invalid', 'token_too_large', message);
-}
-
-export async function issueTokens(realm: Realm, access: Access): Promise<TokenResponse> {
-  const { client, user, scopes, session, grant } = access;
+export async function issueTokens(realm: Realm, granted: Access): Promise<TokenResponse> {
+  const { client, user, scopes, session, grant } = granted;
+  const access = { ...granted, agreedRoles: await findAgreedRoles(realm.store, user.id, client) };
   const { now } = realm.store;
   const key = realm.keys.signer(realm.settings.tokens.algorithm, now);
   const claims = coreClaims(realm, access, now, accessTtl(realm, client));
@@ -112,13 +101,10 @@ export async function issueTokens(realm: Realm, access: Access): Promise<TokenRe
   const asClient = session ? undefined : { client_id: client.id };
   const mapped = withMappedClaims(realm, access, 'accessToken', profile, rights);
   const content = mapped ? [mapped] : [profile, rights];
-  const accessToken = withinLimit(
-    await signJwt([claims, ...content, revocationClaims(realm, access), asClient], key),
-    mapped,
-  );
+  const accessToken = withinLimit(await signJwt([claims, ...content, revocationClaims(realm, access), asClient], key));
   const idToken = async (): Promise<string> => {
     const own = withMappedClaims(realm, access, 'idToken', profile);
-    return withinLimit(await signJwt([claims, own ?? profile, idClaims(realm, access, accessToken)], key), own);
+    return withinLimit(await signJwt([claims, own ?? profile, idClaims(realm, access, accessToken)], key));
   };
   const isOpenId = scopes.some(({ name }) => name === 'openid');
   const canRefresh = session && grant && client.grants.includes('refresh_token');

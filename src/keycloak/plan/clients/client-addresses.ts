@@ -1,3 +1,4 @@
+import { webUrl } from '../../../config/values.js';
 import type { ClientLayer } from '../../../realms/kinds/setup.js';
 import { isPlaintext, isRedirectAllowed } from '../../../realms/redirects.js';
 import type { NoticeCode, Notices } from '../../notices.js';
@@ -17,10 +18,16 @@ export function hasPlaintextRedirect(patterns: string[]): boolean {
   return patterns.some((pattern) => isPlaintext(pattern.replace(/:?\*$/, '')));
 }
 
+/** Gives nothing unless the address is whole, as it is not for one of Keycloak's own pages. */
+function homeUrlOf(root: string, base: string): string | undefined {
+  const whole = base === '' || base.startsWith('/') ? root + base : base;
+  return whole.includes('${') || hasPlaceholder(whole) ? undefined : webUrl.safeParse(whole).data;
+}
+
 export function planAddresses(
   client: ExportedClient,
   notices: Notices,
-): Pick<ClientLayer, 'redirectUris' | 'postLogoutRedirectUris' | 'webOrigins'> {
+): Pick<ClientLayer, 'homeUrl' | 'redirectUris' | 'postLogoutRedirectUris' | 'webOrigins'> {
   // Keycloak's words for its own address. Ballast reads a bare path in the same way.
   const withoutOwnAddress = (text: string): string => text.trim().replace(/^\$\{auth(Base|Admin)Url\}/, '');
   const root = withoutOwnAddress(client.rootUrl ?? '').replace(/\/$/, '');
@@ -44,7 +51,9 @@ export function planAddresses(
     .split('##')
     .filter((pattern) => pattern !== '-')
     .flatMap((pattern) => (pattern === '+' ? redirectUris : resolve([pattern], 'bad_logout_redirect')));
+  const homeUrl = homeUrlOf(root, client.baseUrl?.trim() ?? '');
   return {
+    ...(homeUrl && { homeUrl }),
     redirectUris,
     ...(afterLogout !== '+' && { postLogoutRedirectUris }),
     ...(client.webOrigins && { webOrigins: client.webOrigins }),

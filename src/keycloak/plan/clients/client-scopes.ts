@@ -29,6 +29,7 @@ const SERVICE_ACCOUNT: Mapper[] = [
 /** What Keycloak makes for a file that defines no scopes. Those marked `always` are a new client's defaults. */
 const STOCK_SCOPES = [
   ...STANDARD_SCOPES.map((scope) => (scope.name === 'profile' ? { ...scope, mappers: PROFILE } : scope)),
+  clientScope(OFFLINE_ACCESS),
   ...['web-origins', 'acr', 'basic', 'role_list'].map((name) => clientScope(name, { always: true, listed: false })),
   clientScope('microprofile-jwt', { mappers: MICROPROFILE }),
   clientScope('organization'),
@@ -172,5 +173,9 @@ export function planScopes(
   ];
   const withRoles = baseScopes.filter(({ claims }) => claims.includes('realmRoles'));
   if (withRoles.length > 0 && !withRoles.some(({ always }) => always)) notices.add('roles_on_request', client.clientId);
-  return { baseScopes, roleScope: planRoleScope(translation, client) };
+  const roleScope = planRoleScope(translation, client);
+  if (client.consentRequired && !roleScope && withRoles.length > 0) {
+    notices.add('third_party_roles', client.clientId);
+  }
+  return { baseScopes, roleScope };
 }

@@ -1,0 +1,62 @@
+/** The step of the code flow in which a user lets a third party in. */
+import type { FastifyReply } from 'fastify';
+import type { Epoch } from '../link/access-token.js';
+import type { Purpose } from '../login/flow.js';
+import { actAs, type Visit } from '../login/visit.js';
+import type { Client } from '../realms/clients.js';
+import { denyConsent, findConsent, giveConsent, rolesAtStake } from '../realms/sessions/consents.js';
+import type { SignedIn } from '../realms/sessions/sessions.js';
+import { askForApproval, type Decision, scopesAtStake } from './approval.js';
+import type { AuthorizationRequest } from './authorization-request.js';
+import { OAuthError } from './oauth-error.js';
+
+export const CONSENT_PATH = '/login-actions/consent';
+
+interface Asking {
+  client: Client;
+  request: AuthorizationRequest;
+  purpose: Purpose;
+  /**
+   * What came back from the consent page. It is `stale` if the page was old, or was shown to another login. The user is
+   * then asked, whatever they have allowed before: the button that was pressed may have been Deny.
+   */
+  decision: Decision | 'stale' | undefined;
+}
+
+/** Gives the page that asks, or else what the code is issued for. It throws if the answer is no. */
+export async function obtainConsent(
+  visit: Visit,
+  signedIn: SignedIn,
+  { client, request, purpose, decision }: Asking,
+): Promise<{ page: FastifyReply } | { scopes: string[]; consent: Epoch }> {
+  const { user } = signedIn;
+  actAs(visit, user);
+  const { realm } = visit;
+  const isDecided = typeof decision === 'object';
+  if (isDecided) await record(visit, client, request, decision);
+
+  const scopes = scopesAtStake(realm, client, signedIn, request.scopes);
+  const consent = await findConsent(realm.store, user.id, client, scopes, rolesAtStake(realm, client, user, scopes));
+  const mustAsk = !isDecided && (request.asksAgain || decision === 'stale');
+  if (consent && !mustAsk) return { scopes: scopes.map(({ name }) => name), consent };
+  if (request.isSilent) throw new OAuthError('consent_required', 'The user must consent.');
+
+  const atRisk = request.asksAgain ? await findConsent(realm.store, user.id, client, []) : consent;
+  const question = { path: CONSENT_PATH, purpose, client, scopes, isAllowedBefore: atRisk !== undefined };
+  return { page: askForApproval(visit, signedIn, question) };
+}
+
+async function record(
+  { realm }: Visit,
+  client: Client,
+  request: AuthorizationRequest,
+  decision: Decision,
+): Promise<void> {
+  const { signedIn, isAllowed, scopes, roles } = decision;
+  const userId = signedIn.user.id;
+  await realm.store.transact(async (transaction) => {
+    if (isAllowed) await giveConsent(transaction, userId, client, scopes, roles);
+    else await denyConsent(transaction, userId, client, { scopes, roles, isAskedAgain: request.asksAgain });
+  });
+  if (!isAllowed) throw new OAuthError('access_denied', 'The user did not consent.');
+}

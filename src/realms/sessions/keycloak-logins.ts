@@ -1,0 +1,123 @@
+/**
+ * How far the word of a realm's old Keycloak counts. That server hears of nothing that happens in Ballast, and goes on
+ * issuing tokens. So its refresh and access tokens are judged by records that last, and not by revocations, which expire.
+ */
+import { handOverEnd } from '../../config/hand-over.js';
+import { DAY, MINUTE } from '../../config/values.js';
+import { derivedId, digest } from '../../crypto/secret.js';
+import { type AccessClaims, isBehind } from '../../link/access-token.js';
+import type { Records } from '../../store/realm-store.js';
+import type { AnyKind } from '../../store/records/kind.js';
+import type { Transaction } from '../../store/transaction.js';
+import type { Client } from '../clients.js';
+import { type Method, receiptKind, sessionKind } from '../kinds/sessions.js';
+import { clientKind, realmKind } from '../kinds/setup.js';
+import { type User, userKind } from '../kinds/users.js';
+import type { Realm } from '../realm.js';
+import { isSpent, spend } from '../receipts.js';
+import { OFFLINE_ACCESS } from '../tokens/scopes.js';
+import { effectiveRoles } from '../users/account.js';
+import { isWithdrawn } from './consents.js';
+import { denialOf } from './grants.js';
+import type { RefreshToken } from './refresh-token.js';
+import { requireArrived } from './session-copy.js';
+import { findLiveSession } from './sessions.js';
+
+const SECOND_FACTORS: Method[] = ['otp', 'hwk', 'swk'];
+
+/** What Keycloak's token says of how its user signed in. */
+interface Shown {
+  acr?: string | undefined;
+  amr?: string[] | undefined;
+}
+
+/** Well past the hand-over's end, which an operator may put off. */
+export function receiptsEnd(realm: Realm): number {
+  return handOverEnd(realm.settings) + 90 * DAY;
+}
+
+/** Keycloak's offline session shares its login's id, and outlives the login. So in Ballast it needs another. */
+export function offlineSessionId({ name }: Realm, sid: string, clientId: string): string {
+  return derivedId('keycloak offline session', name, sid, clientId);
+}
+
+export function sessionReceipt(sessionId: string): string {
+  return `keycloak session/${sessionId}`;
+}
+
+/** Why Keycloak's word is no longer enough, if it is not. Its logins all began before any revocation in Ballast. */
+export async function closedTo(
+  realm: Realm,
+  records: Records,
+  { client, userId = '', sessionId }: { client: Client; userId: string | undefined; sessionId: string },
+): Promise<string | undefined> {
+  const [record, user] = await Promise.all([records.get(realmKind, realm.name), records.get(userKind, userId)]);
+  if (isBehind(record?.base?.importedAt, record?.epoch)) return 'realm_revoked';
+  if (isBehind({}, client.epoch)) return 'client_revoked';
+  if (isBehind({}, user?.epoch)) return 'user_revoked';
+  if (await isSpent(records, revokedMark(sessionId, client.id))) return 'token_revoked';
+
+  // In this order, a session that a parallel request opens meanwhile is never taken for one that has ended.
+  const opened = await records.get(receiptKind, sessionReceipt(sessionId));
+  const isKnown = await records.knows(sessionKind, sessionId);
+  if (!isKnown) await requireIfRecent(realm, opened?.receipt, sessionKind, sessionId);
+  return (opened || isKnown) && !(await findLiveSession(realm, records, sessionId)) ? 'session_ended' : undefined;
+}
+
+/** For a record that a receipt names, and that is not here. Another site's may still be on its way; an old one has expired. */
+export async function requireIfRecent(
+  { store }: Realm,
+  receipt: { made: string } | undefined,
+  kind: AnyKind,
+  id: string,
+): Promise<void> {
+  if (receipt && store.now - Number(receipt.made) < MINUTE) await requireArrived(store, kind, id);
+}
+
+/** Keycloak names methods only if it is set up to. Its levels of authentication are Ballast's. */
+function shownMethods({ amr = [], acr }: Shown): Method[] {
+  const named = (['pwd', ...SECOND_FACTORS] as Method[]).filter((method) => amr.includes(method));
+  const isTwo = amr.includes('mfa') || Number(acr) >= 2 || (named.includes('pwd') && named.length > 1);
+  return isTwo ? [...named, 'mfa'] : named;
+}
+
+/** Keycloak has asked what it asks of this user and this client. That lets the login go on, and no claim shows it. */
+export async function methodsOf(records: Records, client: Client, user: User, login: Shown): Promise<Method[]> {
+  const shown = shownMethods(login);
+  if (shown.includes('mfa') || user.factors.length === 0) return shown;
+  const imported = (await records.get(clientKind, client.id))?.base;
+  return [...shown, 'device', ...(imported?.stepUp?.secondFactor ? (['carried'] as const) : [])];
+}
+
+function revokedMark(sessionId: string, clientId: string): string {
+  return `keycloak tokens ${digest(JSON.stringify([sessionId, clientId]))}`;
+}
+
+/** Keycloak may still accept the app's earlier tokens of that login, and none of them may undo a revocation. */
+export async function closeToEarlierTokens(realm: Realm, transaction: Transaction, token: RefreshToken): Promise<void> {
+  if (handOverEnd(realm.settings) <= transaction.now) return;
+  await spend(transaction, revokedMark(token.sessionId, token.clientId), receiptsEnd(realm));
+}
+
+/** An access token of Keycloak's passes only where its login could be handed over. */
+export async function acceptsKeycloakToken(
+  realm: Realm,
+  client: Client,
+  user: User,
+  claims: AccessClaims,
+): Promise<boolean> {
+  const { store } = realm;
+  if (realm.settings.keycloak && handOverEnd(realm.settings) <= store.now) return false;
+  for (const sessionId of sessionsBehind(realm, claims)) {
+    if (await closedTo(realm, store, { client, userId: user.id, sessionId })) return false;
+  }
+  if (user.serviceAccountOf) return true;
+  if (user.requiredActions.length > 0 || (await isWithdrawn(store, user.id, client.id, {}))) return false;
+  const methods = await methodsOf(store, client, user, claims);
+  return denialOf(realm, { client, roles: effectiveRoles(realm, user) }, methods) === undefined;
+}
+
+function sessionsBehind(realm: Realm, { sid, azp, scope }: AccessClaims): string[] {
+  if (sid === undefined) return [];
+  return scope?.split(' ').includes(OFFLINE_ACCESS) ? [sid, offlineSessionId(realm, sid, azp)] : [sid];
+}

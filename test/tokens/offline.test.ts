@@ -1,0 +1,85 @@
+import { decodeJwt } from 'jose';
+import { expect, test } from 'vitest';
+import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
+import { click } from '../accounts/fixture.js';
+import { appOf, CLIENT, PASSWORD, realmWith } from '../gateway/fixture.js';
+import { INVALID_GRANT } from '../identity/acme.js';
+import { App, browserFor } from '../support/app.js';
+import { skipAhead, startInProcess } from '../support/in-process.js';
+
+const OFFLINE = 'openid offline_access';
+const clients = {
+  shop: { ...CLIENT, grants: [...CLIENT.grants, 'device_code'] },
+  sync: { ...CLIENT, scopes: ['offline_access'] },
+};
+const realms = {
+  acme: realmWith({ clients }),
+  bounded: realmWith({ clients, sessions: { max: '1h' } }),
+  stated: realmWith({ clients, sessions: { max: '1h', offlineMax: '2d' } }),
+  ballast: realmWith({ clients: {}, secondFactor: { required: false } }),
+};
+const ballast = await startInProcess({ realms });
+const { urls } = ballast;
+
+function expectOrdinary({ scope, refresh_token, refresh_expires_in }) {
+  expect(scope).not.toContain('offline_access');
+  expect(decodeJwt(refresh_token).typ).toBe('Refresh');
+  expect(refresh_expires_in).toBeGreaterThan(0);
+}
+
+test('a client that does not list offline_access gets ordinary tokens, by every grant', async () => {
+  const shop = appOf(urls);
+  const browser = browserFor(urls);
+  await shop.signIn('ada', PASSWORD, {}, browser);
+  const { device_code, verification_uri_complete } = (await shop.post('auth/device', { scope: OFFLINE })).json;
+  await click(browser, await browser.open(verification_uri_complete), 'Allow');
+  const replies = [
+    await shop.redeem(await browser.open(shop.authorizationUrl({ scope: OFFLINE }))),
+    await shop.passwordGrant('ada', PASSWORD, OFFLINE),
+    await shop.post('token', { grant_type: 'urn:ietf:params:oauth:grant-type:device_code', device_code }),
+  ];
+  for (const { json } of replies) {
+    expectOrdinary(json);
+    expectOrdinary((await shop.refresh(json.refresh_token, { scope: OFFLINE })).json);
+  }
+});
+
+test("so does the console, whose tokens end with the operator's logout", async () => {
+  const app = new App(urls, 'ballast', 'ballast-console', undefined, `${urls.management}/console/`);
+  const browser = browserFor(urls);
+  const tokens = await app.signIn('ada', PASSWORD, { scope: OFFLINE }, browser);
+  expectOrdinary(tokens);
+  await browser.open(`${app.endpoint('logout')}?id_token_hint=${tokens.id_token}`);
+  expect(await app.refresh(tokens.refresh_token)).toMatchObject(INVALID_GRANT);
+});
+
+test.each([
+  ['acme', 20 * DAY, 200],
+  ['bounded', 61 * MINUTE, 400],
+  ['stated', DAY, 200],
+  ['stated', 2 * DAY + HOUR, 400],
+])('in the realm %s, an offline token that is %i ms old gets %i', async (realm, age, status) => {
+  const sync = appOf(urls, 'sync', realm);
+  const { refresh_token } = (await sync.passwordGrant('ada', PASSWORD, OFFLINE)).json;
+  expect(decodeJwt(refresh_token).typ).toBe('Offline');
+  skipAhead(age);
+  expect((await sync.refresh(refresh_token)).status).toBe(status);
+});
+
+test('a stated max counts from the login, however late the offline token is asked for', async () => {
+  const [sync, browser] = [appOf(urls, 'sync', 'bounded'), browserFor(urls)];
+  await sync.signIn('ada', PASSWORD, {}, browser);
+  skipAhead(50 * MINUTE);
+  const { json } = await sync.redeem(await browser.open(sync.authorizationUrl({ scope: OFFLINE })));
+  expect((await sync.refresh(json.refresh_token)).status).toBe(200);
+  skipAhead(11 * MINUTE);
+  expect(await sync.refresh(json.refresh_token)).toMatchObject(INVALID_GRANT);
+});
+
+test('taking the scope from a client ends its offline tokens', async () => {
+  const sync = appOf(urls, 'sync');
+  const { refresh_token, access_token } = (await sync.passwordGrant('ada', PASSWORD, OFFLINE)).json;
+  await ballast.reconfigure({ realms: { ...realms, acme: realmWith({ clients: { ...clients, sync: CLIENT } }) } });
+  await expect.poll(async () => (await sync.refresh(refresh_token)).status).toBe(400);
+  expect((await sync.userinfo(access_token)).status).toBe(401);
+});
