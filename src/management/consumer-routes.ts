@@ -13,6 +13,7 @@ import {
   rotateApiKey,
   updateConsumer,
 } from '../realms/consumers.js';
+import { mapPage } from '../store/queries/page.js';
 import { type Caller, requireOperator } from './callers.js';
 import { listOf, pageQuery, repeatableOf } from './input.js';
 import { listReply, optionalText, texts, time } from './replies.js';
@@ -73,7 +74,7 @@ export const consumerRoutes: Route[] = [
     query: pageQuery,
     reply: listReply(consumerView),
     handle: async ({ realm, query: { limit, cursor } }) =>
-      listOf((await listConsumers(realm, cursor, limit + 1)).map(show), limit, ({ name }) => name),
+      listOf(mapPage(await listConsumers(realm, cursor, limit + 1), show), limit, ({ name }) => name),
   }),
   route({
     method: 'POST',

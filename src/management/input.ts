@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { type Fault, validate } from '../config/faults.js';
 import { count } from '../config/values.js';
 import type { Repeatable } from '../realms/receipts.js';
+import { PAGE_BYTES, type Page } from '../store/queries/page.js';
 import { BadFields, type Failure } from '../telemetry/errors.js';
 
 const MAX_REPORTED_FAULTS = 20;
@@ -52,7 +53,7 @@ export function pageOf<Item extends { id: string }>(all: Item[], query: z.output
   const { limit, cursor, search = '' } = query;
   const found = all.filter(({ id }) => (cursor === undefined || id > cursor) && id.toLowerCase().includes(search));
   found.sort((first, second) => (first.id < second.id ? -1 : 1));
-  return listOf(found, limit, ({ id }) => id);
+  return listOf({ items: found, isLast: true }, limit, ({ id }) => id);
 }
 
 /** For a name that becomes part of a path. A URL cannot hold these, even percent-encoded. */
@@ -67,16 +68,26 @@ export function clearable<Shape extends Record<string, z.ZodType>>(
   return Object.fromEntries(Object.entries(shape).map(([key, schema]) => [key, schema.nullish()])) as never;
 }
 
-/** @param found Up to one more than `limit`, which shows whether there is a next page. */
+/** How many of the items fit in a page. The first always does. */
+function countThatFits(items: unknown[], limit: number): number {
+  let [count, bytes] = [0, 0];
+  while (count < Math.min(limit, items.length) && bytes < PAGE_BYTES) {
+    bytes += Buffer.byteLength(JSON.stringify(items[count++]));
+  }
+  return count;
+}
+
+/** @param found Ask for one more than `limit`, so that a list which ends with a full page has no `next`. */
 export function listOf<Item>(
-  found: Item[],
+  found: Pick<Page<Item>, 'items' | 'isLast'>,
   limit: number,
   positionOf: (item: Item) => string,
   unavailable: string[] = [],
 ): List<Item> {
-  const last = found.length > limit ? found[limit - 1] : undefined;
+  const items = found.items.slice(0, countThatFits(found.items, limit));
+  const last = found.isLast && items.length === found.items.length ? undefined : items.at(-1);
   return {
-    items: found.slice(0, limit),
+    items,
     next: last ? Buffer.from(positionOf(last)).toString('base64url') : null,
     unavailableShards: unavailable.length > 0 ? unavailable : undefined,
   };

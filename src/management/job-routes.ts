@@ -44,7 +44,12 @@ export function jobRoutes(realms: Realms): Route[] {
         const { items, unavailable } = await realms.shards.gather(({ jobs }) => jobs.failed(asked));
         items.sort((first, second) => inByteOrder(first.realm, second.realm) || inByteOrder(first.id, second.id));
         const shown = items.map((job) => ({ ...job, state, at: timestamp(job.at) }));
-        return listOf(shown, limit, (job) => `${job.realm}\n${job.id}`, unavailable);
+        return listOf(
+          { items: shown, isLast: shown.length <= limit },
+          limit,
+          (job) => `${job.realm}\n${job.id}`,
+          unavailable,
+        );
       },
     }),
     route({

@@ -10,8 +10,9 @@ import { type Realms, unknownRealm } from '../realms/realms.js';
 import { realmSettings } from '../realms/settings.js';
 import type { Declarations } from '../realms/setup/declarations.js';
 import { removeRealm } from '../realms/setup/remove-realm.js';
+import { mapPage, mergePages, type Page } from '../store/queries/page.js';
 import { total } from '../store/records/fields.js';
-import { inByteOrder } from '../store/shards/shards.js';
+import { type Gathered, inByteOrder } from '../store/shards/shards.js';
 import { listOf, pageQuery, parse } from './input.js';
 import { listReply, optionalText, texts } from './replies.js';
 import { type Route, route } from './route.js';
@@ -64,20 +65,22 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
     withVersion(reply, versionOf(found.record));
     return found.shown;
   }
-  async function listAll(
-    after: string | undefined,
-    from: string,
-    limit: number,
-  ): Promise<{ items: RealmView[]; unavailable: string[] }> {
+  function listAll(after: string | undefined, from: string, limit: number): Promise<Gathered<Page<RealmView>>> {
     return realms.shards.gather(async (shard) => {
       const first = after === undefined && from !== '' ? await shard.realm(from).get(realmKind, from) : undefined;
-      const records = await shard.realmRecords(realmKind, { after: after ?? from, limit });
-      return [...(first ? [first] : []), ...records].map((record) => show(record, shard.name));
+      const page = await shard.realmPage(realmKind, { after: after ?? from, limit });
+      if (first) page.items.unshift(first);
+      return [mapPage(page, (record) => show(record, shard.name))];
     });
   }
-  async function listOwn(names: string[], after = ''): Promise<{ items: RealmView[]; unavailable: string[] }> {
-    const found = await Promise.all(names.filter((name) => inByteOrder(name, after) > 0).map(find));
-    return { items: found.flatMap((one) => one?.shown ?? []), unavailable: [] };
+  async function listOwn(names: string[], after = ''): Promise<Gathered<Page<RealmView>>> {
+    const items: RealmView[] = [];
+    // One at a time, since a realm's record may be large.
+    for (const name of names.filter((name) => inByteOrder(name, after) > 0)) {
+      const found = await find(name);
+      if (found) items.push(found.shown);
+    }
+    return { items: [{ items, isLast: true, bytes: 0 }], unavailable: [] };
   }
 
   const declaration = realmSchema.superRefine((realm, context) => {
@@ -112,11 +115,15 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
       query: pageQuery.extend({ search: label.optional().describe('The start of the name.') }),
       reply: listReply(realmView),
       async handle({ caller, query: { limit, cursor, search = '' } }) {
-        const { items, unavailable } = await (caller.readsAll
+        const { items: pages, unavailable } = await (caller.readsAll
           ? listAll(cursor, search, limit + 1)
           : listOwn(caller.adminOf, cursor));
-        const found = items.filter(({ name }) => name.startsWith(search));
-        found.sort((first, second) => inByteOrder(first.name, second.name));
+        const matching = pages.map((page) => {
+          const items = page.items.filter(({ name }) => name.startsWith(search));
+          // The names are in order, so after one that does not match, none does.
+          return { ...page, items, isLast: page.isLast || items.length < page.items.length };
+        });
+        const found = mergePages(matching, (first, second) => inByteOrder(first.name, second.name), limit);
         return listOf(found, limit, ({ name }) => name, unavailable);
       },
     }),

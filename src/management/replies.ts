@@ -14,7 +14,7 @@ export function listReply<Item extends z.ZodType>(
 ): z.ZodObject<{ items: z.ZodArray<Item>; next: typeof optionalText; unavailableShards: z.ZodOptional<typeof texts> }> {
   return z.object({
     items: z.array(item),
-    next: optionalText.describe('The `cursor` of the next page.'),
+    next: optionalText.describe('The `cursor` of the next page. A page may be short and still have one.'),
     unavailableShards: texts.optional().describe('Shards that did not answer, whose items are missing.'),
   });
 }

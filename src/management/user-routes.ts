@@ -5,8 +5,10 @@ import { label, name, timestamp } from '../config/values.js';
 import { accountName, forgiveCodes, lockedUntil, unlock } from '../realms/credentials/lockout.js';
 import type { User } from '../realms/kinds/users.js';
 import { endSession, findLiveSession, listSessions, raiseUserEpoch } from '../realms/sessions/sessions.js';
+import { listNamesakes, listUsers } from '../realms/users/user-list.js';
 import { sessionView, showSession, showUser, userView } from '../realms/users/user-views.js';
-import { createUser, deleteUser, getUser, listUsers, updateUser } from '../realms/users/users.js';
+import { createUser, deleteUser, getUser, updateUser } from '../realms/users/users.js';
+import { mapPage } from '../store/queries/page.js';
 import { Failure } from '../telemetry/errors.js';
 import { listOf, pageQuery, repeatableOf } from './input.js';
 import { API_PREFIX } from './openapi.js';
@@ -15,7 +17,6 @@ import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
 
 const USERS = '/realms/:realm/users';
-const MAX_NAMESAKES = 100;
 
 const usersQuery = pageQuery.extend({ username: label.optional(), email: label.optional(), search: label.optional() });
 
@@ -47,12 +48,15 @@ export const userRoutes: Route[] = [
     reply: listReply(userView),
     async handle({ realm, query: { limit, cursor, ...filter } }) {
       const users = await listUsers(realm, filter, cursor, limit + 1);
-      const page = listOf(users.map(showUser), limit, (user) => user.username);
-      const username = users[limit]?.username;
-      if (username === undefined || username !== users[limit - 1]?.username) return page;
-      // Two sites gave out this name. The next page begins after it, so this one must have all who claim it.
-      const namesakes = (await listUsers(realm, { ...filter, username }, undefined, MAX_NAMESAKES)).map(showUser);
-      return { ...page, items: [...page.items.filter((user) => user.username !== username), ...namesakes] };
+      const page = listOf(mapPage(users, showUser), limit, (user) => user.username);
+      if (page.next === null) return page;
+      // Two sites may have given out the last name. The next page begins after it, so this one must have all who claim it.
+      const username = page.items.at(-1)?.username;
+      const namesakes = await listNamesakes(realm, { ...filter, username });
+      return {
+        ...page,
+        items: [...page.items.filter((user) => user.username !== username), ...namesakes.map(showUser)],
+      };
     },
   }),
   route({
@@ -130,7 +134,7 @@ export const userRoutes: Route[] = [
     async handle({ realm, params, query: { limit, cursor } }) {
       const sessions = await listSessions(realm, await getUser(realm, params.id), cursor, limit + 1);
       const shown = sessions.map((session) => showSession(realm, session));
-      return listOf(shown, limit, (session) => session.id);
+      return listOf({ items: shown, isLast: shown.length <= limit }, limit, (session) => session.id);
     },
   }),
   route({

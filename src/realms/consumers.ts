@@ -1,6 +1,7 @@
 import type { Quota } from '../config/route.js';
 import { digest, randomToken } from '../crypto/secret.js';
 import { API_KEY_PREFIX, type ConsumerKey } from '../link/contract.js';
+import { mapPage, type Page } from '../store/queries/page.js';
 import type { Transaction } from '../store/transaction.js';
 import { Failure } from '../telemetry/errors.js';
 import { type ConsumerSettings, consumerKind } from './kinds/gateways.js';
@@ -39,11 +40,11 @@ export async function getConsumer(records: Pick<Transaction, 'get' | 'now'>, nam
 
 export async function listConsumers(
   { store }: Realm,
-  after?: string,
-  limit: number = MAX_CONSUMERS,
-): Promise<Consumer[]> {
-  const records = await store.find(consumerKind, { orderBy: 'name', after, limit });
-  return records.map(({ id, settings, keys = [] }) => ({
+  after: string | undefined,
+  limit: number,
+): Promise<Page<Consumer>> {
+  const page = await store.page(consumerKind, { orderBy: 'name', after, limit });
+  return mapPage(page, ({ id, settings, keys = [] }) => ({
     name: id,
     ...(settings as ConsumerSettings),
     keys: keys.filter((key) => isLive(key, store.now)),
@@ -91,7 +92,8 @@ export function createConsumer(
     if ((await transaction.get(consumerKind, name))?.settings) {
       throw new Failure('conflict', 'consumer_taken', 'The realm has a consumer of that name.');
     }
-    if ((await listConsumers(realm)).length >= MAX_CONSUMERS) {
+    const { total } = await realm.store.slice(consumerKind, { orderBy: 'name', offset: 0, limit: 0 });
+    if (total >= MAX_CONSUMERS) {
       throw new Failure('conflict', 'too_many_consumers', `A realm has at most ${MAX_CONSUMERS} consumers.`);
     }
     const settings = settingsAfter(realm, { enabled: true, roles: [], createdAt: transaction.now }, changes);

@@ -1,5 +1,7 @@
 /** Lists and searches (RFC 7644, section 3.4.2). No filter makes it read a whole realm. */
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Realm } from '../realms/realm.js';
+import { batchesOf } from '../store/batches.js';
 import type { Endpoint } from './endpoint.js';
 import { BadRequest } from './errors.js';
 import { keysOf, parseFilter } from './filter.js';
@@ -9,6 +11,8 @@ import type { Complex } from './values.js';
 
 export const MAX_RESULTS = 200;
 const DEFAULT_COUNT = 100;
+/** A resource is small, but the account behind it may take a megabyte. */
+const READ_AT_ONCE = 8;
 const LIST_RESPONSE = 'urn:ietf:params:scim:api:messages:2.0:ListResponse';
 
 export function listResponse(resources: Complex[], totalResults: number = resources.length, startIndex = 1): Complex {
@@ -23,7 +27,12 @@ function integerIn(query: URLSearchParams, name: string): number | undefined {
 }
 
 async function findEach<Item>(realm: Realm, endpoint: Endpoint<Item>, ids: string[]): Promise<Item[]> {
-  const found: (Item | undefined)[] = await Promise.all(ids.map((id) => endpoint.find(realm, id)));
+  const found: (Item | undefined)[] = [];
+  for (const batch of batchesOf(ids, READ_AT_ONCE)) {
+    // SQLite answers without yielding.
+    if (found.length > 0) await nextTurn();
+    found.push(...(await Promise.all(batch.map((id) => endpoint.find(realm, id)))));
+  }
   return found.filter((item) => item !== undefined);
 }
 

@@ -21,7 +21,17 @@ import { patched } from './patch.js';
 import { ACTIVE, chainOf, USER } from './schemas.js';
 import { booleanIn, type Complex, partOf, readResource } from './values.js';
 
-function resourceOf(realm: Realm, { user, record, profile }: Provisioned): Complex {
+/** What a resource shows of a user. A list holds hundreds, and so keeps no more of each. */
+type Shown = Omit<Provisioned, 'user'> & { user: Pick<Provisioned['user'], 'id' | 'createdAt' | 'enabled'> };
+
+async function findShown(realm: Realm, id: string): Promise<Shown | undefined> {
+  const found = await findProvisioned(realm, realm.store, id);
+  return (
+    found && { ...found, user: { id: found.user.id, createdAt: found.user.createdAt, enabled: found.user.enabled } }
+  );
+}
+
+function resourceOf(realm: Realm, { user, record, profile }: Shown): Complex {
   const { id, createdAt, enabled } = user;
   const schemas = [USER.schema, ...USER.extensions.filter((extension) => extension.id in profile)];
   const meta = metaOf(realm, USER, { id, createdAt, modifiedAt: record?.modifiedAt });
@@ -53,7 +63,7 @@ async function update(
 
 const idsOf = (records: { id: string }[]): string[] => records.map(({ id }) => id);
 
-export const users: Endpoint<Provisioned> = {
+export const users: Endpoint<Shown> = {
   type: USER,
   maxBodyBytes: 256 * 1024,
   lookUps: {
@@ -69,7 +79,7 @@ export const users: Endpoint<Provisioned> = {
       ),
   },
   slice: ({ store }, offset, limit) => store.slice(userKind, { orderBy: 'username', offset, limit }),
-  find: (realm, id) => findProvisioned(realm, realm.store, id),
+  find: findShown,
   matches: async (realm, user, filter) => matches(resourceOf(realm, user), filter),
   show: async (realm, found, selection) => found.map((user) => selection.of(resourceOf(realm, user))),
   create: (realm, body) => provisionUser(realm, readProvision(body)),

@@ -1,13 +1,15 @@
 /** Adding a site and repairing one are the same work: join every record that a peer has. */
 import type { Engine } from '../store/engines/engine.js';
-import { name, type Sql, sql } from '../store/engines/sql.js';
+import { name, sql } from '../store/engines/sql.js';
+import { isFull, type PageQuery, postgresPageSql } from '../store/queries/page.js';
 import { ELSEWHERE } from '../store/shards/fences.js';
 import type { Store } from '../store/store.js';
-import { pageSize } from '../store/tables.js';
+import { PAGE_ROWS } from '../store/tables.js';
 import type { Arrival, Merger } from './merger.js';
 import type { Peer } from './peer.js';
 
 type Key = [realm: string, id: string];
+type Copy = Omit<Arrival, 'kind'>;
 
 export interface Copied {
   compared: number;
@@ -16,21 +18,22 @@ export interface Copied {
 
 interface Summary {
   rows: number;
+  bytes: number | null;
   digest: string | null;
   last: Key | null;
 }
 
-function pageAfter(table: string, [realm, id]: Key, now: number): Sql {
-  return sql`SELECT realm, id, fields FROM ${name(table)}
-    WHERE (realm, id) > (${realm}, ${id}) AND (expires_at IS NULL OR expires_at > ${now}) AND realm NOT IN (${ELSEWHERE})
-    ORDER BY realm, id LIMIT ${pageSize(table)}`;
+function pageAfter(table: string, [realm, id]: Key, now: number): PageQuery<Copy> {
+  const select = sql<Copy>`SELECT realm, id, fields FROM ${name(table)}
+    WHERE (realm, id) > (${realm}, ${id}) AND (expires_at IS NULL OR expires_at > ${now}) AND realm NOT IN (${ELSEWHERE})`;
+  return { select, orderBy: sql`realm, id`, limit: PAGE_ROWS };
 }
 
-async function summarise(engine: Engine, page: Sql): Promise<Summary> {
+async function summarise(engine: Engine, page: PageQuery<Copy>): Promise<Summary> {
   const [summary] = await engine.read(sql<Summary>`
-    SELECT count(*) AS rows, max(ARRAY[realm, id]) AS last,
+    SELECT count(*) AS rows, max(page_bytes) AS bytes, max(ARRAY[realm, id]) AS last,
            sha256(string_agg(sha256(convert_to(concat(realm, '/', id, '/', fields), 'UTF8')), '' ORDER BY realm, id))::text AS digest
-    FROM (${page}) page`);
+    FROM (${postgresPageSql(page)}) page`);
   return summary as Summary;
 }
 
@@ -51,14 +54,14 @@ export async function copyFrom(
       const page = pageAfter(table, after, shard.now);
       const [theirs, ours] = await Promise.all([summarise(peer.engine, page), summarise(shard.engine, page)]);
       if (theirs.last !== null && theirs.digest !== ours.digest) {
-        const rows = await peer.engine.read(page as Sql<Omit<Arrival, 'kind'>>);
+        const { items: rows, isLast } = await peer.engine.readPage(page);
         const arrivals = rows.map((row) => ({ ...row, kind: table }));
         copied.changed += await merger.merge(peer.name, arrivals);
         // The page may have gained rows since it was summed up, and so end sooner.
         const last = rows.at(-1);
-        after = last && rows.length === pageSize(table) ? [last.realm, last.id] : null;
+        after = last && !isLast ? [last.realm, last.id] : null;
       } else {
-        after = theirs.rows === pageSize(table) ? theirs.last : null;
+        after = isFull(theirs.rows, theirs.bytes ?? 0, page.limit) ? theirs.last : null;
       }
       copied.compared += theirs.rows;
       await progress(table, copied);

@@ -3,7 +3,8 @@ import type { Actor } from './actor.js';
 import type { Engine } from './engines/engine.js';
 import type { Journal } from './journal.js';
 import { LEASE_LOST, type Lease } from './lease.js';
-import { findRecords, type Query, readRow } from './queries/rows.js';
+import { everyPage, mapPage, type Page } from './queries/page.js';
+import { findPage, findRecords, type Query, readRow } from './queries/rows.js';
 import { type Search, searchRows } from './queries/search.js';
 import { type Slice, sliceRows } from './queries/slice.js';
 import { type AnyKind, type Fields, isExpired, type Kind, type View, viewOf } from './records/kind.js';
@@ -110,6 +111,7 @@ export class RealmStore {
     return viewOf(kind.fields, id, row.state);
   }
 
+  /** All that match, in one read. It is for records that are few or small; `page` and `pages` are for the rest. */
   async find<Own extends Fields, Column extends string>(
     kind: Kind<Own, Column>,
     query: Query<NoInfer<Column>> = {},
@@ -117,13 +119,21 @@ export class RealmStore {
     return findRecords(this.#engine, kind, this.realm, query, this.now);
   }
 
-  /** As `find` with `startsWith`, for a table that may be large and whose records never expire. */
+  /** Up to `limit` records, or fewer if they are large. */
+  async page<Own extends Fields, Column extends string>(
+    kind: Kind<Own, Column>,
+    query: Query<NoInfer<Column>> & { limit: number },
+  ): Promise<Page<View<Own>>> {
+    return findPage(this.#engine, kind, this.realm, query, this.now);
+  }
+
+  /** As `page` with `startsWith`, for a table that may be large and whose records never expire. */
   async search<Own extends Fields, Column extends string>(
     kind: Kind<Own, Column>,
     search: Search<NoInfer<Column>>,
-  ): Promise<View<Own>[]> {
-    const rows = await searchRows(this.#engine, kind.table, this.realm, search);
-    return rows.map((row) => viewOf(kind.fields, row.id, JSON.parse(row.fields)));
+  ): Promise<Page<View<Own>>> {
+    const page = await searchRows(this.#engine, kind.table, this.realm, search);
+    return mapPage(page, (row) => viewOf(kind.fields, row.id, JSON.parse(row.fields)));
   }
 
   /** The ids on one page, by position, and how many there are on all. */
@@ -135,15 +145,11 @@ export class RealmStore {
   }
 
   /** Every matching record, a bounded page at a time. */
-  async *pages<Own extends Fields, Column extends string>(
+  pages<Own extends Fields, Column extends string>(
     kind: Kind<Own, Column>,
-    query: Pick<Query<NoInfer<Column>>, 'where' | 'containing'> = {},
+    query: Pick<Query<NoInfer<Column>>, 'ids' | 'where' | 'containing'> = {},
   ): AsyncGenerator<View<Own>[]> {
-    let page: View<Own>[] = [];
-    do {
-      page = await this.find(kind, { ...query, after: page.at(-1)?.id, limit: PAGE_SIZE });
-      if (page.length > 0) yield page;
-    } while (page.length === PAGE_SIZE);
+    return everyPage((last) => this.page(kind, { ...query, after: last?.id, limit: PAGE_SIZE }));
   }
 
   /**

@@ -1,6 +1,8 @@
 /** The tables that hold realms' data, as rows, for what copies them whole. */
+
 import type { Engine, Statement } from './engines/engine.js';
 import { list, name, type Sql, sql } from './engines/sql.js';
+import { everyPage } from './queries/page.js';
 
 /** Each has the key `(realm, id)`. */
 export const RECORD_TABLES = [
@@ -41,34 +43,29 @@ export const LOCAL_TABLES = ['installation', 'journal', 'leases', 'placements', 
 
 export type Row = { realm: string; id: string } & Record<string, string | number | null>;
 
-const PAGE_ROWS = 1000;
-/** A parked form is up to 2 MB, and a realm's record holds its logo and wording. */
-const SHORT_PAGES: Record<string, number> = { parcels: 20, realms: 50 };
+export const PAGE_ROWS = 1000;
 
+/** A parked form is up to 2 MB. */
 export function pageSize(table: string): number {
-  return SHORT_PAGES[table] ?? PAGE_ROWS;
+  return table === 'parcels' ? 20 : PAGE_ROWS;
 }
 
 /** A table's rows, or one realm's, a bounded page at a time and in the order of their keys. */
-export async function* rowPages(
-  source: Pick<Engine, 'read'>,
+export function rowPages(
+  source: Pick<Engine, 'readPage'>,
   table: string,
   realm?: string,
   condition: Sql = sql`1 = 1`,
 ): AsyncGenerator<Row[]> {
-  const limit = pageSize(table);
-  let page: Row[] = [];
-  do {
-    const last = page.at(-1);
+  const measured = table === 'jobs' ? 'payload' : 'fields';
+  return everyPage((last) => {
     const conditions = [condition];
     if (realm !== undefined) conditions.push(sql`realm = ${realm}`);
     if (last)
       conditions.push(realm === undefined ? sql`(realm, id) > (${last.realm}, ${last.id})` : sql`id > ${last.id}`);
-    page = await source.read(
-      sql<Row>`SELECT * FROM ${name(table)} WHERE ${list(conditions, ' AND ')} ORDER BY realm, id LIMIT ${limit}`,
-    );
-    if (page.length > 0) yield page;
-  } while (page.length === limit);
+    const select = sql<Row>`SELECT * FROM ${name(table)} WHERE ${list(conditions, ' AND ')}`;
+    return source.readPage({ select, orderBy: sql`realm, id`, limit: PAGE_ROWS, measured });
+  });
 }
 
 /** Takes from one row to a page of them. A row that is there already stays as it is. */

@@ -6,7 +6,8 @@ import { Secret } from '../../src/crypto/secret.js';
 import { Realms } from '../../src/realms/realms.js';
 import { applyFile } from '../../src/realms/setup/apply-file.js';
 import { CONTENT_KINDS } from '../../src/realms/setup/delete-realm.js';
-import { addUser, createUser, listUsers } from '../../src/realms/users/users.js';
+import { listUsers } from '../../src/realms/users/user-list.js';
+import { addUser, createUser } from '../../src/realms/users/users.js';
 import { Shards } from '../../src/store/shards/shards.js';
 import { RECORD_TABLES } from '../../src/store/tables.js';
 import { exportFile, realm as keycloakRealm, runImport } from '../keycloak/exports.js';
@@ -154,7 +155,7 @@ onEachEngine((newDatabase) => {
     await createUser(stale, { username: 'late' });
     await Promise.all([1, 2].map(() => apply({ one: ES256, two: ES256 })));
     for (const realm of [await realms.get('one'), await realms.get('two')]) {
-      expect([await listUsers(realm, {}, undefined, 1), realm.keys.keys.length]).toEqual([[], 1]);
+      expect([(await listUsers(realm, {}, undefined, 1)).items, realm.keys.keys.length]).toEqual([[], 1]);
     }
   });
 });

@@ -5,7 +5,7 @@ import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';
 import { Realms } from '../../src/realms/realms.js';
 import { applyFile } from '../../src/realms/setup/apply-file.js';
-import { listUsers } from '../../src/realms/users/users.js';
+import { listUsers } from '../../src/realms/users/user-list.js';
 import { Shards } from '../../src/store/shards/shards.js';
 import { App, admin } from '../support/app.js';
 import { onEachEngine } from '../support/databases.js';
@@ -29,7 +29,7 @@ onEachEngine((newDatabase) => {
     expect(outcomes.flatMap(({ changes }) => changes).filter(({ kind }) => kind === 'realm')).toHaveLength(1);
     const realm = await (await open()).get('Müller');
     expect(realm.keys.keys).toHaveLength(1);
-    expect(await listUsers(realm, {}, undefined, 10)).toMatchObject([{ username: 'ada', roles: ['staff'] }]);
+    expect((await listUsers(realm, {}, undefined, 10)).items).toMatchObject([{ username: 'ada', roles: ['staff'] }]);
     expect(database.logLines).toEqual([]);
 
     for (const config of [FULL_CONFIG, { realms: { Müller: { tokens: { algorithm: 'ES256' } } } }, {}]) {

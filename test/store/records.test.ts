@@ -230,7 +230,7 @@ onEachEngine((newDatabase) => {
         const search = { columns: ['username', 'email'], text, orderBy: 'username', after, limit: 2 };
         const matches = things.filter(({ name, email }) => name.startsWith(text) || email.startsWith(text));
         const expected = matches.map(({ name }) => name).filter((name) => name > (after ?? ''));
-        expect((await acme.search(thingKind, search)).map(({ name }) => name)).toEqual(expected.slice(0, 2));
+        expect((await acme.search(thingKind, search)).items.map(({ name }) => name)).toEqual(expected.slice(0, 2));
       }
     }
   });

@@ -1,7 +1,9 @@
 import { typesOf } from '../../config/audit.js';
 import { idBoundary } from '../../store/event-ids.js';
+import { mergePages, PAGE_BYTES, type Page } from '../../store/queries/page.js';
 import type { Query } from '../../store/queries/rows.js';
 import type { RealmStore } from '../../store/realm-store.js';
+import { inByteOrder } from '../../store/shards/shards.js';
 import { type AuditEvent, eventKind } from '../kinds/audit.js';
 import type { EventRecord } from './events.js';
 
@@ -36,10 +38,14 @@ function matcher(filter: EventFilter): (event: AuditEvent) => boolean {
     EXACT_FIELDS.every((field) => filter[field] === undefined || filter[field] === event[field]);
 }
 
-async function readBatch(store: RealmStore, filter: EventFilter, after: string, limit: number): Promise<EventRecord[]> {
-  const found = await Promise.all(rangesFor(filter).map((where) => store.find(eventKind, { where, after, limit })));
-  const byId = new Map(found.flat().map((record) => [record.id, record]));
-  return [...byId.values()].sort((first, second) => (first.id < second.id ? -1 : 1)).slice(0, limit);
+async function readBatch(
+  store: RealmStore,
+  filter: EventFilter,
+  after: string,
+  limit: number,
+): Promise<Page<EventRecord>> {
+  const pages = await Promise.all(rangesFor(filter).map((where) => store.page(eventKind, { where, after, limit })));
+  return mergePages(pages, (first, second) => inByteOrder(first.id, second.id), limit);
 }
 
 /** The newest first. The work is bounded, so a page may be short, or empty, and still have a next one. */
@@ -52,10 +58,13 @@ export async function searchEvents(
   const matches = matcher(filter);
   const events: EventRecord[] = [];
   let next = to !== undefined && idBoundary(to) > cursor ? idBoundary(to) : cursor;
-  // The first batch is all that most searches need.
-  for (let examined = 0, size = limit + 1; examined < MAX_EXAMINED; examined += size, size = BATCH) {
-    const batch = await readBatch(store, filter, next, size);
-    for (const record of batch) {
+  let [examined, bytes] = [0, 0];
+  while (examined < MAX_EXAMINED && bytes < PAGE_BYTES) {
+    // The first batch is all that most searches need.
+    const batch = await readBatch(store, filter, next, examined === 0 ? limit + 1 : BATCH);
+    examined += batch.items.length;
+    bytes += batch.bytes;
+    for (const record of batch.items) {
       if (record.event.at < from) return { events, next: undefined };
       if (matches(record.event)) {
         if (events.length === limit) return { events, next };
@@ -63,7 +72,7 @@ export async function searchEvents(
       }
       next = record.id;
     }
-    if (batch.length < size) return { events, next: undefined };
+    if (batch.isLast) return { events, next: undefined };
   }
   return { events, next };
 }

@@ -1,7 +1,9 @@
 /** The values that sites wrote concurrently, as an operator sees them. */
+
 import { timestamp } from '../../config/values.js';
 import { digest } from '../../crypto/secret.js';
 import { type ConflictedQuery, findConflicted, type RecordKey } from '../../store/queries/conflicted.js';
+import { mapPage, mergePages } from '../../store/queries/page.js';
 import type { Records } from '../../store/realm-store.js';
 import type { RecordConflict } from '../../store/records/join.js';
 import type { Kind } from '../../store/records/kind.js';
@@ -99,20 +101,22 @@ export interface ConflictPage {
   unavailableShards: string[];
 }
 
-/** The conflicts of up to `limit` records. */
+/** The conflicts of up to `limit` records, or of fewer if they are large. */
 export async function listConflicts(shards: Shards, query: ConflictedQuery): Promise<ConflictPage> {
-  const { items: found, unavailable } = await shards.gather(async (shard: Store) =>
-    (await findConflicted(shard, LISTED_KINDS, query)).map((record) => ({ ...record, shard })),
+  const { items: pages, unavailable } = await shards.gather(async (shard: Store) => [
+    mapPage(await findConflicted(shard, LISTED_KINDS, query), (record) => ({ ...record, shard })),
+  ]);
+  const { items: records, isLast } = mergePages(
+    pages,
+    (a, b) => inByteOrder(a.realm, b.realm) || inByteOrder(a.table, b.table) || inByteOrder(a.id, b.id),
+    query.limit,
   );
-  const records = found
-    .sort((a, b) => inByteOrder(a.realm, b.realm) || inByteOrder(a.table, b.table) || inByteOrder(a.id, b.id))
-    .slice(0, query.limit);
   const described = await Promise.all(
     records.flatMap(({ shard, conflicts, ...key }) =>
       conflicts.map((one) => describe(shard.realm(key.realm), key, one)),
     ),
   );
-  const last = records[query.limit - 1];
+  const last = isLast ? undefined : records.at(-1);
   return {
     items: described.filter((conflict) => conflict !== undefined),
     last: last && { realm: last.realm, table: last.table, id: last.id },

@@ -67,12 +67,12 @@ async function rotateIfOld(masterKey: MasterKey, shard: Store, record: RealmReco
 export function keyRotation(masterKey: MasterKey): PeriodicWork {
   let after: string | undefined;
   return async (shard) => {
-    const records = await shard.realmRecords(realmKind, {
+    const { items: records, isLast } = await shard.realmPage(realmKind, {
       containing: '"keyRotation":',
       after,
       limit: REALMS_PER_ROUND,
     });
-    after = records[REALMS_PER_ROUND - 1]?.id;
+    after = isLast ? undefined : records.at(-1)?.id;
     if (records.length === 0 || !(await shard.lease.commit([]))) return;
     for (const record of records) await rotateIfOld(masterKey, shard, record);
   };

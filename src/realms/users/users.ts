@@ -42,29 +42,6 @@ export function findUserByName(realm: Realm, typed: string, orEmail: boolean): P
   return userNamed(realm.store, normalizeName(typed), orEmail);
 }
 
-const SEARCHED_COLUMNS = ['username', 'email', 'first_name', 'last_name'] as const;
-
-export interface UserFilter {
-  username?: string | undefined;
-  email?: string | undefined;
-  /** The start of a username, an address, a first name or a last name. */
-  search?: string | undefined;
-}
-
-/** In the order of their usernames. Service accounts are left out. */
-export function listUsers(realm: Realm, filter: UserFilter, after: string | undefined, limit: number): Promise<User[]> {
-  const { username, email, search } = filter;
-  const page = { orderBy: 'username', after, limit } as const;
-  const where = {
-    ...(username !== undefined && { username: normalizeName(username) }),
-    ...(email !== undefined && { email: normalizeName(email) }),
-  };
-  const startsWith = search ? { columns: SEARCHED_COLUMNS, text: normalizeName(search) } : undefined;
-  return startsWith && username === undefined && email === undefined
-    ? realm.store.search(userKind, { ...startsWith, ...page })
-    : realm.store.find(userKind, { where, startsWith, ...page });
-}
-
 export async function createUser(
   realm: Realm,
   input: NewUser,

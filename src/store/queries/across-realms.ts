@@ -29,17 +29,12 @@ function among(column: Sql, texts: readonly string[]): Sql {
   return sql`${column} IN (${list([null, ...texts.map(comparable)])})`;
 }
 
-function read<Row>(shard: Store, query: Sql<Row>): Promise<Row[]> {
-  shard.journal.requireFollowing();
-  return shard.engine.read(query);
-}
-
 /** The realms that have one of the names or one of the templates, in the order of their names. */
 export async function listRealms(shard: Store, listing: Listing): Promise<ListedRealm[]> {
   const { names, templates = [], after = '', limit = names.length } = listing;
   const wanted = [among(sql`realm`, names), ...(templates.length > 0 ? [among(sql`template`, templates)] : [])];
-  const rows = await read(
-    shard,
+  shard.journal.requireFollowing();
+  const rows = await shard.engine.read(
     sql<{ realm: string; template: string | null; home: number }>`
       SELECT realm, template, CASE WHEN realm IN (${ELSEWHERE}) THEN 0 ELSE 1 END AS home FROM realms
       WHERE deleted = 0 AND realm > ${after} AND (${list(wanted, ' OR ')}) ORDER BY realm LIMIT ${limit}`,
@@ -60,20 +55,18 @@ export async function* recordPages<Own extends Fields>(
   let cut: { realm: string; id: string } | undefined;
   while (cut || unread.size > 0) {
     const place = cut ? sql`realm = ${cut.realm} AND id > ${cut.id}` : among(sql`realm`, [...unread]);
-    const rows = await read(
-      shard,
-      sql<{ realm: string; id: string; fields: string }>`SELECT realm, id, fields FROM ${name(table)}
-        WHERE ${list([place, live, ...(ids ? [among(sql`id`, ids)] : [])], ' AND ')}
-        ORDER BY realm, id LIMIT ${PAGE_SIZE}`,
-    );
+    const select = sql<{ realm: string; id: string; fields: string }>`SELECT realm, id, fields FROM ${name(table)}
+      WHERE ${list([place, live, ...(ids ? [among(sql`id`, ids)] : [])], ' AND ')}`;
+    shard.journal.requireFollowing();
+    const { items: rows, isLast } = await shard.engine.readPage({ select, orderBy: sql`realm, id`, limit: PAGE_SIZE });
     const page = new Map<string, View<Own>[]>();
     for (const row of rows) {
       if (!page.has(row.realm)) page.set(row.realm, []);
       page.get(row.realm)?.push(viewOf(fields, row.id, JSON.parse(row.fields)));
       unread.delete(row.realm);
     }
-    if (!cut && rows.length < PAGE_SIZE) unread.clear();
-    cut = rows[PAGE_SIZE - 1];
+    if (!cut && isLast) unread.clear();
+    cut = isLast ? undefined : rows.at(-1);
     yield page;
   }
 }

@@ -3,6 +3,7 @@ import { conflictsIn, type RecordConflict } from '../records/join.js';
 import type { AnyKind } from '../records/kind.js';
 import { ELSEWHERE } from '../shards/fences.js';
 import type { Store } from '../store.js';
+import { mapPage, type Page } from './page.js';
 import { comparable } from './rows.js';
 
 export interface RecordKey {
@@ -22,7 +23,7 @@ export async function findConflicted(
   { engine, journal }: Store,
   kinds: readonly AnyKind[],
   { realm, after, limit }: ConflictedQuery,
-): Promise<(RecordKey & { conflicts: RecordConflict[] })[]> {
+): Promise<Page<RecordKey & { conflicts: RecordConflict[] }>> {
   journal.requireFollowing();
   const selects = kinds.map(
     ({ table }) =>
@@ -31,10 +32,10 @@ export async function findConflicted(
   const conditions = [sql`realm NOT IN (${ELSEWHERE})`];
   if (realm !== undefined) conditions.push(sql`realm = ${comparable(realm)}`);
   if (after) conditions.push(sql`(realm, kind, id) > (${list([after.realm, after.table, after.id].map(comparable))})`);
-  const rows = await engine.read(sql<{ realm: string; kind: string; id: string; fields: string }>`
-    SELECT * FROM (${list(selects, ' UNION ALL ')}) found
-    WHERE ${list(conditions, ' AND ')} ORDER BY realm, kind, id LIMIT ${limit}`);
-  return rows.map(({ realm, kind: table, id, fields }) => {
+  const select = sql<{ realm: string; kind: string; id: string; fields: string }>`
+    SELECT * FROM (${list(selects, ' UNION ALL ')}) found WHERE ${list(conditions, ' AND ')}`;
+  const page = await engine.readPage({ select, orderBy: sql`realm, kind, id`, limit });
+  return mapPage(page, ({ realm, kind: table, id, fields }) => {
     const kind = kinds.find((candidate) => candidate.table === table) as AnyKind;
     return { realm, table, id, conflicts: conflictsIn(kind, JSON.parse(fields)) };
   });

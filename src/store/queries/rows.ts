@@ -2,6 +2,7 @@ import { Failure } from '../../telemetry/errors.js';
 import type { Engine } from '../engines/engine.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
 import { type AnyKind, type Fields, type Kind, type State, type View, viewOf } from '../records/kind.js';
+import { mapPage, type Page } from './page.js';
 
 /** Sorts after every other character, in byte order. */
 const LAST_CHARACTER = '\u{10FFFF}';
@@ -73,6 +74,22 @@ export function anyStartsWith(columns: readonly string[], text: string): Sql {
   return sql`(${list(ranges, ' OR ')})`;
 }
 
+export interface Found {
+  id: string;
+  fields: string;
+}
+
+function selectRecords<Column extends string>(
+  table: string,
+  realm: string,
+  query: Query<Column>,
+  now: number,
+): Sql<Found> {
+  const live = sql`realm = ${comparable(realm)} AND deleted = 0 AND (expires_at IS NULL OR expires_at > ${now})`;
+  return sql`SELECT id, fields, ${name(query.orderBy ?? 'id')} AS place FROM ${name(table)}
+    WHERE ${list([live, ...conditions(query)], ' AND ')}`;
+}
+
 export async function findRecords<Own extends Fields, Column extends string>(
   engine: Engine,
   kind: Kind<Own, Column>,
@@ -80,15 +97,21 @@ export async function findRecords<Own extends Fields, Column extends string>(
   query: Query<Column>,
   now: number,
 ): Promise<View<Own>[]> {
-  const live = sql`realm = ${comparable(realm)} AND deleted = 0 AND (expires_at IS NULL OR expires_at > ${now})`;
   // With a bare parameter as its limit, SQLite would prepare the statement anew at each use.
   const limit = query.limit === undefined ? sql`` : sql`LIMIT ${query.limit} + 0`;
-  const rows = await engine.read(
-    sql<{ id: string; fields: string }>`
-    SELECT id, fields FROM ${name(kind.table)}
-    WHERE ${list([live, ...conditions(query)], ' AND ')}
-    ORDER BY ${name(query.orderBy ?? 'id')} ${limit}`,
-    { realm },
-  );
+  const select = selectRecords(kind.table, realm, query, now);
+  const rows = await engine.read(sql<Found>`${select} ORDER BY place ${limit}`, { realm });
   return rows.map((row) => viewOf(kind.fields, row.id, JSON.parse(row.fields)));
+}
+
+export async function findPage<Own extends Fields, Column extends string>(
+  engine: Engine,
+  kind: Kind<Own, Column>,
+  realm: string,
+  query: Query<Column> & { limit: number },
+  now: number,
+): Promise<Page<View<Own>>> {
+  const select = selectRecords(kind.table, realm, query, now);
+  const page = await engine.readPage({ select, orderBy: sql`place`, limit: query.limit }, { realm });
+  return mapPage(page, (row) => viewOf(kind.fields, row.id, JSON.parse(row.fields)));
 }

@@ -5,7 +5,8 @@
  */
 import type { Engine } from '../engines/engine.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
-import { anyStartsWith, comparable } from './rows.js';
+import type { Page } from './page.js';
+import { anyStartsWith, comparable, type Found } from './rows.js';
 
 /** Up to this many matches in a column, for each that is asked for, are simply sorted. */
 const SORTED_PER_RESULT = 100;
@@ -22,27 +23,23 @@ export interface Search<Column extends string> {
   limit: number;
 }
 
-interface Found {
-  id: string;
-  fields: string;
-}
-
 /** A deleted record has nothing in its columns, so it is never found. */
 export async function searchRows(
   engine: Engine,
   table: string,
   realm: string,
   search: Search<string>,
-): Promise<Found[]> {
+): Promise<Page<Found>> {
   const { columns, text, orderBy, after = '', limit } = search;
   const order = name(orderBy);
   const inRealm = sql`FROM ${name(table)} WHERE realm = ${comparable(realm)}`;
   const matching = (column: string): Sql => sql`${inRealm} AND ${anyStartsWith([column], text)}`;
-  const read = <Row>(query: Sql<Row>): Promise<Row[]> => engine.read(query, { realm });
   /** Only the page's own rows are fetched. */
-  const readPage = (hits: Sql): Promise<Found[]> =>
-    read(sql<Found>`SELECT id, (SELECT fields ${inRealm} AND id = page.id) AS fields
-      FROM (${hits} ORDER BY place, id LIMIT ${limit}) page ORDER BY place, id`);
+  const readPage = (hits: Sql): Promise<Page<Found>> => {
+    const select = sql<Found>`SELECT id, place, (SELECT fields ${inRealm} AND id = page.id) AS fields
+      FROM (${hits} ORDER BY place, id LIMIT ${limit}) page`;
+    return engine.readPage({ select, orderBy: sql`place, id`, limit }, { realm });
+  };
 
   const overflows = columns.map(
     (column) => sql`EXISTS (SELECT 1 FROM (SELECT 1 AS one ${matching(column)}
@@ -52,7 +49,7 @@ export async function searchRows(
   const walk = sql`SELECT ${order} AS place, id, ${list(columns.map(name))} ${inRealm} AND (${list(overflows, ' OR ')})
     AND ${order} > ${comparable(after)} ORDER BY ${order}, id LIMIT ${limit * WALKED_PER_RESULT}`;
   const near = await readPage(sql`SELECT place, id FROM (${walk}) walk WHERE ${anyStartsWith(columns, text)}`);
-  if (near.length === limit) return near;
+  if (!near.isLast) return near;
 
   const firstOfEach = columns.map((column) => {
     // The concatenation hides the order's index from the planner, so the column's own is read, and nothing else.

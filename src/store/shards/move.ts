@@ -13,7 +13,7 @@ import type { Statement } from '../engines/engine.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
 import { JOURNAL_RETENTION, MAX_LAG } from '../journal.js';
 import type { Store } from '../store.js';
-import { insertRows, REALM_TABLES, RECORD_TABLES, type Row, removeRows, rowPages } from '../tables.js';
+import { insertRows, REALM_TABLES, RECORD_TABLES, removeRows, rowPages } from '../tables.js';
 import { DATABASE_NOW, type FenceState, fenceLock } from './fences.js';
 import { completeArrival, newsOf } from './placement.js';
 import type { Shards } from './shards.js';
@@ -171,9 +171,12 @@ class Move {
       const changed = [...new Set(entries.filter(({ kind }) => kind === table).map(({ record }) => record))];
       for (const ids of batchesOf(changed, CHANGES_PER_COMMIT)) {
         const these = sql`realm = ${realm} AND id IN (${list(ids)})`;
-        const rows = await from.engine.read(sql<Row>`SELECT * FROM ${name(table)} WHERE ${these}`);
-        const remove = { sql: sql`DELETE FROM ${name(table)} WHERE ${these}` };
-        await this.#write(rows.length > 0 ? [remove, insertRows(table, rows)] : [remove]);
+        // The old rows go with the first page of new ones, since the realm's writes may be waiting for this.
+        const statements = [{ sql: sql`DELETE FROM ${name(table)} WHERE ${these}` }];
+        for await (const rows of rowPages(from.engine, table, realm, these)) {
+          await this.#write([...statements.splice(0), insertRows(table, rows)]);
+        }
+        if (statements.length > 0) await this.#write(statements);
       }
     }
     return entries.length;

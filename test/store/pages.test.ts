@@ -1,0 +1,65 @@
+import { expect, test } from 'vitest';
+import { mergePages, PAGE_BYTES } from '../../src/store/queries/page.js';
+import { rowPages } from '../../src/store/tables.js';
+import { onEachEngine, thingKind } from '../support/databases.js';
+
+/** Two bytes a character, so a bound that counted characters would show. */
+const FILLER = 'é'.repeat(400_000);
+const NAMES = Array.from({ length: 14 }, (_, index) => `thing ${String(index).padStart(2, '0')}`);
+const MOST_IN_A_PAGE = Math.ceil(PAGE_BYTES / Buffer.byteLength(FILLER));
+
+onEachEngine((newDatabase) => {
+  test('every way to read large records gives short pages, and loses none', async () => {
+    const store = await (await newDatabase()).open();
+    const acme = store.realm('acme');
+    for (const name of NAMES) {
+      await acme.transact(async (transaction) =>
+        transaction.create(thingKind, name, { name, tags: { add: [FILLER] } }),
+      );
+    }
+    async function* searched() {
+      for (let after: string | undefined, isLast = false; !isLast; ) {
+        const search = { columns: ['username', 'email'], text: 'thing', orderBy: 'username', after, limit: 1000 };
+        const page = await acme.search(thingKind, search);
+        yield page.items;
+        [after, isLast] = [page.items.at(-1)?.name, page.isLast];
+      }
+    }
+    const scans = [
+      acme.pages(thingKind),
+      acme.pages(thingKind, { ids: NAMES }),
+      rowPages(store.engine, 'users'),
+      searched(),
+    ];
+    for (const scan of scans) {
+      const pages: string[][] = [];
+      for await (const page of scan) pages.push(page.map(({ id }) => id));
+      expect(pages.flat()).toEqual(NAMES);
+      expect(pages[0]).toHaveLength(MOST_IN_A_PAGE);
+    }
+  });
+});
+
+test('following merged pages gives each item once and in order, wherever the sources cut theirs', () => {
+  let seed = 7;
+  const below = (bound: number) => {
+    seed = (seed * 48_271) % 2_147_483_647;
+    return seed % bound;
+  };
+  const ascending = (first: number, second: number) => first - second;
+  const sortedSet = (items: number[]) => [...new Set(items)].sort(ascending);
+  for (let round = 0; round < 300; round++) {
+    const sources = [0, 1, 2].map(() => sortedSet(Array.from({ length: below(15) }, () => below(40))));
+    const seen: number[] = [];
+    for (let isLast = false; !isLast; ) {
+      const pages = sources.map((source) => {
+        const [rest, size] = [source.filter((item) => item > (seen.at(-1) ?? -1)), 1 + below(6)];
+        return { items: rest.slice(0, size), isLast: rest.length < size, bytes: 0 };
+      });
+      const merged = mergePages(pages, ascending, 1 + below(8));
+      seen.push(...merged.items);
+      isLast = merged.isLast;
+    }
+    expect(seen).toEqual(sortedSet(sources.flat()));
+  }
+});
