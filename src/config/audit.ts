@@ -18,6 +18,7 @@ export const EVENT_TYPES = [
   'user.deleted',
   'user.signed_out',
   'user.unlocked',
+  'user.claim_withheld',
   'credential.password_changed',
   'credential.factor_added',
   'credential.factor_removed',

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ldapDelegate } from './ldap.js';
 import { callSettings, checkEncryption, endpoints, extraHeaders, publicOnly } from './outbound.js';
+import { duration } from './values.js';
 
 const httpDelegate = z
   .strictObject({
@@ -8,6 +9,7 @@ const httpDelegate = z
     format: z.enum(['json', 'basic', 'salesforce-soap']).default('json').describe('What the server speaks.'),
     endpoints: endpoints(['http', 'https']).describe('Equal servers. A call goes to the least busy.'),
     headers: extraHeaders.default({}).describe('Sent with each call, such as a secret that the server asks for.'),
+    recheck: duration().optional().describe('A user must sign in again within this time. Left out: 1d.'),
     ...callSettings,
     publicOnly,
   })

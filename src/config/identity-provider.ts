@@ -1,32 +1,47 @@
 import { z } from 'zod';
+import { claimPattern, looksLikePattern } from './claim-pattern.js';
 import { clientTls, publicOnly } from './outbound.js';
 import { checkSamlProvider, samlProviderKeys } from './saml-provider.js';
+import { isSharedEntra } from './social-providers.js';
 import { trustedUrl } from './urls.js';
 import { groupPath, roleId } from './user.js';
 import { duration, label, MINUTE, name, toggle } from './values.js';
 
 export const providerAlias = z.string().regex(/^\w[\w.-]{0,99}$/, 'is up to 100 letters, digits, dots and dashes');
 
-const claimName = z.string().min(1).max(1024);
+const claimName = z
+  .string()
+  .min(1)
+  .max(1024)
+  .regex(/^[^*]*$/, 'must name one claim, and takes no *');
 
 const domain = z
   .string()
   .toLowerCase()
   .max(253)
-  .regex(/^[^\s@*/.]+(\.[^\s@*/.]+)*$/, 'must be a domain, such as example.com');
+  .regex(/^[\p{L}\p{M}\p{N}_-]+(\.[\p{L}\p{M}\p{N}_-]+)*$/u, 'must be a domain, such as example.com, and no pattern');
 
 const ruleKeys = z.strictObject({
   claim: claimName.optional().describe('A claim, or a SAML attribute. Left out: the rule holds for every user.'),
-  equals: label.optional().describe('The rule holds only if the claim has this value.'),
+  equals: label
+    .refine(
+      (text) => !looksLikePattern(text),
+      'is compared letter for letter; use matches, where * is any text and \\* a star',
+    )
+    .optional()
+    .describe('The rule holds only if the claim has this value.'),
+  matches: claimPattern.optional().describe('Or a value that fits this pattern, in which `*` stands for any text.'),
   attribute: name.optional().describe("Copies the claim's values to this attribute."),
   value: label.optional().describe('Or gives the attribute this value.'),
   roles: z.array(roleId).default([]).describe('Roles that the user gets while the rule holds.'),
   groups: z.array(groupPath).default([]).describe('The same for groups.'),
 });
 
-const rule = ruleKeys.superRefine(({ claim, equals, attribute, value, roles, groups }, context) => {
+const rule = ruleKeys.superRefine(({ claim, equals, matches, attribute, value, roles, groups }, context) => {
   const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: 'custom', path, message });
   if (equals !== undefined && claim === undefined) refuse('needs a claim to compare', 'equals');
+  if (matches !== undefined && claim === undefined) refuse('needs a claim to compare', 'matches');
+  if (equals !== undefined && matches !== undefined) refuse('takes equals or matches, not both');
   if (value !== undefined && attribute === undefined) refuse('needs an attribute to go in', 'value');
   if (attribute !== undefined && (claim ?? value) === undefined) refuse('needs a claim or a value', 'attribute');
   if (attribute === undefined && roles.length + groups.length === 0) refuse('must give an attribute, roles or groups');
@@ -37,14 +52,20 @@ const common = {
   enabled: toggle.default(true).describe('While false, nobody signs in through it.'),
   button: toggle.default(true).describe('Whether the login page has a button for it.'),
   domains: z.array(domain).max(1000).default([]).describe('Users who type an address at one of these are sent to it.'),
+  social: toggle
+    .optional()
+    .describe('Whether anyone can open an account there. Left out: told from its type and its address.'),
   linkOthers: toggle
     .optional()
-    .describe(
-      'Lets an account with no other login link more providers. Left out: only for GitHub, and Google without `hostedDomains`.',
-    ),
-  createUsers: toggle.default(true).describe('Makes an account at the first login.'),
+    .describe('Lets an account with no other login link more providers. Left out: as `social`.'),
+  createUsers: toggle
+    .optional()
+    .describe('Makes an account at the first login. Left out: true, but for a social one as `accounts.registration`.'),
   trustEmail: toggle.default(false).describe('Counts its addresses as verified even if it does not say so.'),
   sync: z.enum(['always', 'first']).default('always').describe('When its claims update the account.'),
+  recheck: duration()
+    .optional()
+    .describe('It must vouch for a user again within this time. Left out: 1d, unless it is `social`.'),
   profile: z
     .partialRecord(z.enum(['id', 'username', 'email', 'firstName', 'lastName']), claimName)
     .default({})
@@ -97,8 +118,6 @@ const google = z.strictObject({
   ...common,
 });
 
-const SHARED_TENANTS = ['common', 'organizations', 'consumers'];
-
 const entraKeys = z.strictObject({
   type: z.literal('entra').describe('Microsoft Entra.'),
   tenant: z
@@ -112,19 +131,19 @@ const entraKeys = z.strictObject({
     .max(1000)
     .optional()
     .describe('Only users of the directories with these ids are accepted.'),
+  graphUrl: trustedUrl
+    .optional()
+    .describe(
+      'Asked for groups that do not fit in a token. Left out: `https://graph.microsoft.com`, or none with `authority`.',
+    ),
   authority: trustedUrl.optional().describe('For a national cloud. Left out: `https://login.microsoftonline.com`.'),
   ...oauthClient,
   ...common,
 });
 
-/** Whether it lets in the users of any directory. */
-export function isSharedEntra({ tenant, allowedTenants }: z.output<typeof entraKeys>): boolean {
-  return !allowedTenants && SHARED_TENANTS.includes(tenant);
-}
-
 const entra = entraKeys.refine((settings) => !settings.trustEmail || !isSharedEntra(settings), {
   path: ['trustEmail'],
-  error: 'needs allowedTenants: anyone can make a directory, and give its users any address',
+  error: 'needs allowedTenants, without personal accounts: anyone can make a directory, and give its users any address',
 });
 
 const github = z.strictObject({

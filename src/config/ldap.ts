@@ -25,7 +25,21 @@ const SECRET_ATTRIBUTE = /passw|pwd|secret|credential|nthash|pkcs12|krb.*key/i;
 
 const text = z.string().trim().min(1).max(4096);
 
-const dn = text.regex(/^[a-z][\w.-]*\s*=/i, 'must be a DN, such as ou=people,dc=example,dc=com');
+const dn = text
+  .regex(/^[a-z][\w.-]*\s*=/i, 'must be a DN, such as ou=people,dc=example,dc=com')
+  .regex(/^[^*]*$/, 'names one entry, and is no pattern; write a star in its name as \\2a');
+
+const groupPaths = z.record(name, groupPath).superRefine((paths, context) => {
+  for (const group of Object.keys(paths).filter((key) => /(?<!\\)\*/.test(key))) {
+    const message = 'names one group, and is no pattern; use under and filter, or write a star in its name as \\*';
+    context.addIssue({ code: 'custom', path: [group], message });
+  }
+});
+
+/** A group's key in `groups.paths`. */
+export function pathKey(group: string): string {
+  return group.replaceAll('*', '\\*');
+}
 
 export const attribute = z
   .string()
@@ -87,7 +101,7 @@ const groups = z.strictObject({
   ...membershipSearch,
   name: attribute.default('cn').describe('The attribute that names the group in Ballast.'),
   under: groupPath.optional().describe('The group in Ballast that they lie below. Left out: they are at the top.'),
-  paths: z.record(name, groupPath).optional().describe('The paths in Ballast of those that lie elsewhere, by name.'),
+  paths: groupPaths.optional().describe('The paths in Ballast of those that lie elsewhere, by name.'),
 });
 
 const roles = z.strictObject({

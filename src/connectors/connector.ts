@@ -5,7 +5,8 @@ import { type Identity, identitySchema } from '../realms/users/identity.js';
 
 /** A server's answer about a password. "Could not ask" is no answer: it is a thrown `CallFault`. */
 export type Verdict =
-  | { outcome: 'accepted'; identity: Identity }
+  /** The time is a directory's, as `Person` gives it. */
+  | { outcome: 'accepted'; identity: Identity; passwordChangedAt?: number }
   /** A reason is given only where the server gives it for the right password alone. */
   | { outcome: 'rejected'; reason?: 'disabled' | 'password_expired' };
 

@@ -1,10 +1,10 @@
 import type { Webhook } from '../config/audit.js';
 import type { Delegate } from '../config/delegate.js';
-import type { IdentityProvider } from '../config/identity-provider.js';
 import { type Guard, guardOf } from '../outbound/address-guard.js';
 import type { Outbound } from '../outbound/outbound.js';
 import { Web } from '../outbound/web.js';
 import type { Client } from '../realms/clients.js';
+import { providerSettings } from '../realms/providers.js';
 import type { Realm } from '../realms/realm.js';
 import type { Connector } from './connector.js';
 import { httpConnector } from './http-connector.js';
@@ -31,10 +31,6 @@ export function webhookIn({ webhooks = {} }: Realm, name: string): Webhook | und
   return Object.hasOwn(webhooks, name) ? webhooks[name] : undefined;
 }
 
-function providerIn({ identityProviders = {} }: Realm, alias: string): IdentityProvider | undefined {
-  return Object.hasOwn(identityProviders, alias) ? identityProviders[alias] : undefined;
-}
-
 /** How each realm reaches its own servers. These outlive a reload of the realm, so that their limits and breakers do too. */
 export class Connectors {
   readonly #connectors = new PerRealm<Connector>(
@@ -43,7 +39,7 @@ export class Connectors {
   readonly #keycloaks = new PerRealm<OldKeycloak>(({ settings }) => settings.keycloak);
   readonly #vouchers = new PerRealm<LegacyVoucher>(({ legacy }) => legacy);
   readonly #providers = new PerRealm<OpenProvider>((realm, alias) => {
-    const provider = providerIn(realm, alias);
+    const provider = providerSettings(realm, alias);
     return provider && [provider, guardOf(provider, realm.settings)];
   });
   readonly #receivers = new PerRealm<Web>((realm, name) => {
@@ -86,7 +82,7 @@ export class Connectors {
 
   /** Gives nothing for an alias that is unknown or disabled. */
   providerOf(realm: Realm, alias: string): Provider | undefined {
-    const settings = providerIn(realm, alias);
+    const settings = providerSettings(realm, alias);
     if (!settings?.enabled) return undefined;
     const open = (): OpenProvider =>
       openProvider(this.outbound, realm.name, alias, settings, guardOf(settings, realm.settings));

@@ -143,7 +143,8 @@ export class LdapConnector implements Connector {
     const attempt = this.#attempt((connection, call) => this.#bindUser(connection, call, { bindName, password, id }));
     const result = await this.destination.call<BindResult>(patience, attempt);
     if (result.outcome === 'rejected') return result;
-    return { outcome: 'accepted', identity: result.person.identity(result.memberships) };
+    const { person, memberships } = result;
+    return { outcome: 'accepted', identity: person.identity(memberships), passwordChangedAt: person.passwordChangedAt };
   }
 
   async #bindUser(

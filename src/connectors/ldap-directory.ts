@@ -8,7 +8,7 @@ import {
   ResultCodeError,
   type SearchOptions,
 } from 'ldapts';
-import { isPrincipalTemplate, type Layout, type LdapDelegate, layoutOf } from '../config/ldap.js';
+import { isPrincipalTemplate, type Layout, type LdapDelegate, layoutOf, pathKey } from '../config/ldap.js';
 import { clientRoleId } from '../config/role-id.js';
 import { SECOND } from '../config/values.js';
 import { CallFault } from '../outbound/call-fault.js';
@@ -95,10 +95,10 @@ export class Directory {
   async membershipsOf(connection: LdapConnection, person: Person): Promise<Memberships> {
     const { groups, roles: searches } = this.layout;
     const names = groups ? await this.#groupNames(connection, person, groups, 'groups') : [];
+    const paths = new Map(Object.entries(groups?.paths ?? {}));
+    // Settings that are already stored may have a star with no backslash.
     const pathOf = (name: string): string =>
-      groups?.paths && Object.hasOwn(groups.paths, name)
-        ? (groups.paths[name] as string)
-        : [groups?.under, name].filter(Boolean).join('/');
+      paths.get(pathKey(name)) ?? paths.get(name) ?? [groups?.under, name].filter(Boolean).join('/');
     const roles: string[] = [];
     for (const { client, ...search } of searches) {
       const found = await this.#groupNames(connection, person, search, 'roles');

@@ -13,11 +13,21 @@ const STATUS_ATTRIBUTES = [
   'pwdAccountLockedTime',
   'nsAccountLock',
 ];
+/** When the password was last set. Active Directory's is a FILETIME. OpenLDAP's, 389's and FreeIPA's are generalized times. */
+const PASSWORD_FILETIME = 'pwdLastSet';
+const PASSWORD_TIMES = ['pwdChangedTime', 'pwdUpdateTime', 'krbLastPwdChange'];
+const GENERALIZED_TIME = /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\.\d+)?Z$/;
+/** Earlier than any time, since OpenLDAP records none until the first change. */
+const NO_PASSWORD_TIME = -1;
 const ACCOUNTDISABLE = 0x2;
 /** OpenLDAP's lock by an administrator. Any other time is a wait after wrong passwords, which anyone can cause. */
 const LOCKED_FOR_GOOD = '000001010000Z';
 const FILETIME_EPOCH = Date.UTC(1601, 0, 1);
 const FILETIME_TICKS_PER_MS = 10_000;
+
+function fromFiletime(ticks: number): number {
+  return FILETIME_EPOCH + ticks / FILETIME_TICKS_PER_MS;
+}
 
 function isGuid(attribute: string): boolean {
   return attribute.toLowerCase() === GUID.toLowerCase();
@@ -58,7 +68,15 @@ export function idFilter({ fields }: Layout, id: string): EqualityFilter {
 }
 
 export function attributesToRead({ fields, further }: Layout): string[] {
-  return [...new Set([...Object.values(fields), ...Object.values(further), ...STATUS_ATTRIBUTES])];
+  return [
+    ...new Set([
+      ...Object.values(fields),
+      ...Object.values(further),
+      ...STATUS_ATTRIBUTES,
+      PASSWORD_FILETIME,
+      ...PASSWORD_TIMES,
+    ]),
+  ];
 }
 
 /** What the directory gives a user: paths of groups, and ids of roles. */
@@ -86,12 +104,31 @@ export class Person {
     return this.#first(this.layout.fields.username);
   }
 
+  /** It is 0 while Active Directory demands a new password, as it does after most resets. */
+  get passwordChangedAt(): number {
+    const ticks = Number(this.#first(PASSWORD_FILETIME));
+    if (Number.isFinite(ticks)) return ticks === 0 ? 0 : Math.floor(fromFiletime(ticks));
+    const times = PASSWORD_TIMES.map((attribute) => this.#first(attribute) ?? '')
+      .filter((text) => GENERALIZED_TIME.test(text))
+      .map((text) => Date.parse(text.replace(GENERALIZED_TIME, '$1-$2-$3T$4:$5:$6$7Z')));
+    return Math.max(NO_PASSWORD_TIME, ...times.filter(Number.isFinite));
+  }
+
+  /**
+   * Every user in Active Directory has `accountExpires`, but a global catalog does not hold it, and the service account
+   * may be denied it. Only a bind then tells whether the account is open.
+   */
+  get hidesExpiry(): boolean {
+    const isWindowsAccount = (this.#first('userAccountControl') ?? this.#first('sAMAccountName')) !== undefined;
+    return isWindowsAccount && this.#first('accountExpires') === undefined;
+  }
+
   isDisabled(now: number): boolean {
     // 0 means never. So does the greatest value, which lies 29,000 years ahead.
     const expires = Number(this.#first('accountExpires') ?? 0);
     return (
       (Number(this.#first('userAccountControl')) & ACCOUNTDISABLE) !== 0 ||
-      (expires > 0 && FILETIME_EPOCH + expires / FILETIME_TICKS_PER_MS <= now) ||
+      (expires > 0 && fromFiletime(expires) <= now) ||
       this.#first('pwdAccountLockedTime') === LOCKED_FOR_GOOD ||
       ['nsAccountLock', 'msDS-UserAccountDisabled'].some((flag) => this.#first(flag)?.toLowerCase() === 'true')
     );

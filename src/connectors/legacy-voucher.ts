@@ -1,5 +1,5 @@
 import type { Legacy } from '../config/legacy.js';
-import { randomToken } from '../crypto/secret.js';
+import { digest, randomToken } from '../crypto/secret.js';
 import type { Attempt, Destination } from '../outbound/destination.js';
 import { HttpTarget } from '../outbound/http-target.js';
 import type { Outbound } from '../outbound/outbound.js';
@@ -20,7 +20,7 @@ export class LegacyVoucher {
 
   /** Throws a `CallFault` if the old system says neither yes nor no. */
   vouch(value: string): Promise<Verdict> {
-    return this.#destination.call(this.#destination.patience(), this.#ask(value));
+    return this.#destination.call(this.#destination.patience(undefined, digest(value)), this.#ask(value));
   }
 
   probe(): ReturnType<Destination['probe']> {

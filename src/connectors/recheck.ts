@@ -1,17 +1,19 @@
 import { CallFault } from '../outbound/call-fault.js';
-import { sessionKind } from '../realms/kinds/sessions.js';
 import { type User, userKind } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import type { Realms } from '../realms/realms.js';
 import { listSessions, raiseUserEpoch } from '../realms/sessions/sessions.js';
 import { syncAccount } from '../realms/users/delegated-users.js';
 import { idOfSubject } from '../realms/users/identity.js';
-import { scheduleRecheck } from '../realms/users/recheck-schedule.js';
+import { isRechecked, scheduleRecheck, scheduleVouching, VOUCHING } from '../realms/users/recheck-schedule.js';
+import { followPassword, isNewPassword, owesPassword } from '../realms/users/vouching.js';
 import { batchesOf } from '../store/batches.js';
 import type { Log } from '../telemetry/log.js';
 import type { Connectors } from './connectors.js';
 import { LdapConnector, type Member } from './ldap-connector.js';
 import type { Person } from './ldap-entry.js';
+import { usersWithSessions } from './signed-in-users.js';
+import { endForLackOfPassword, VouchingRound } from './vouching-round.js';
 
 /** Well under any common server's limit on the entries of one search. */
 const USERS_PER_SEARCH = 50;
@@ -20,17 +22,12 @@ const GROUP_SEARCHES_PER_CALL = 5;
 
 /** The delegated users who have a live session, offline ones too. */
 async function* signedInUsers(realm: Realm): AsyncGenerator<User[]> {
-  let after: string | undefined;
-  for (;;) {
-    const sessions = await realm.store.find(sessionKind, { orderBy: 'user_id', after, limit: USERS_PER_SEARCH });
-    if (sessions.length === 0) return;
-    const ids = [...new Set(sessions.map(({ start }) => start.userId))];
+  for await (const batch of usersWithSessions(realm, USERS_PER_SEARCH)) {
     const users: User[] = [];
-    for (const user of await realm.store.find(userKind, { ids })) {
+    for (const user of batch) {
       if (user.delegated && (await listSessions(realm, user, undefined, 1)).length > 0) users.push(user);
     }
     if (users.length > 0) yield users;
-    after = ids.at(-1);
   }
 }
 
@@ -40,7 +37,7 @@ function directoryId({ delegated, id }: User): string {
 }
 
 /** One pass over a realm's signed-in users. Only a whole, successful answer ends anyone's sessions. */
-class Round {
+class DirectoryRound {
   constructor(
     private readonly realm: Realm,
     private readonly connector: LdapConnector,
@@ -70,7 +67,19 @@ class Round {
       else if (person.isDisabled(this.realm.store.now)) await this.#signOut(user, 'disabled');
       else staying.set(person, user);
     }
+    for (const [person, user] of staying) await this.#reviewPassword(user, person);
     return staying;
+  }
+
+  async #reviewPassword(user: User, { passwordChangedAt, hidesExpiry }: Person): Promise<void> {
+    const { realm, log } = this;
+    if (hidesExpiry && (await owesPassword(realm, user))) await endForLackOfPassword(realm, user, log);
+    if (!isNewPassword(user, passwordChangedAt)) return;
+    await realm.store.transact(async (transaction) => {
+      const current = await transaction.get(userKind, user.id);
+      if (current) await followPassword(transaction, current, passwordChangedAt);
+    });
+    if (user.passwordChangedAt !== undefined) this.#logSignOut(user, 'password_changed');
   }
 
   async #refreshAll(users: Map<Person, User>): Promise<void> {
@@ -97,6 +106,10 @@ class Round {
 
   async #signOut(user: User, reason: string): Promise<void> {
     await this.realm.store.transact((transaction) => raiseUserEpoch(transaction, user.id));
+    this.#logSignOut(user, reason);
+  }
+
+  #logSignOut(user: User, reason: string): void {
     this.log.info({ realm: this.realm.name, userId: user.id, reason }, "a recheck ended a user's sessions");
   }
 
@@ -111,24 +124,38 @@ class Round {
   }
 }
 
-/** The job that ends the sessions of users whom their directory has removed or disabled, and updates the rest. */
-export function recheckJob(realms: Realms, connectors: Connectors, log: Log): (name: string) => Promise<void> {
+async function searchDirectory(realm: Realm, connectors: Connectors, log: Log): Promise<void> {
+  const connector = isRechecked(realm.delegate) ? connectors.of(realm) : undefined;
+  if (!(connector instanceof LdapConnector)) return;
+  try {
+    await new DirectoryRound(realm, connector, log).run();
+  } catch (err) {
+    if (!(err instanceof CallFault)) throw err;
+    // The next slot is the retry.
+    log.warn({ err, realm: realm.name }, 'a recheck could not ask the directory');
+  }
+}
+
+/** The job that ends the sessions of users whom another system no longer vouches for, and updates the rest. */
+export function recheckJob(
+  realms: Realms,
+  connectors: Connectors,
+  log: Log,
+): (name: string, payload: unknown) => Promise<void> {
   const running = new Set<string>();
-  return async (name) => {
+  return async (name, payload) => {
     await (await realms.shards.locate(name))?.transact((transaction) => scheduleRecheck(transaction, realms.masterKey));
     const realm = await realms.find(name);
-    if (!realm?.settings.enabled || realm.delegate?.type !== 'ldap' || realm.delegate.bindDn === undefined) return;
-    const connector = connectors.of(realm);
-    if (!(connector instanceof LdapConnector) || running.has(name)) return;
-    running.add(name);
+    const round = `${payload}/${name}`;
+    if (!realm?.settings.enabled || running.has(round)) return;
+    running.add(round);
     try {
-      await new Round(realm, connector, log).run();
-    } catch (err) {
-      if (!(err instanceof CallFault)) throw err;
-      // The next slot is the retry.
-      log.warn({ err, realm: name }, 'a recheck could not ask the directory');
+      if (payload !== VOUCHING) await searchDirectory(realm, connectors, log);
+      else if (await new VouchingRound(realm, connectors, log).run()) {
+        await realm.store.transact(async (transaction) => scheduleVouching(transaction));
+      }
     } finally {
-      running.delete(name);
+      running.delete(round);
     }
   };
 }

@@ -6,6 +6,7 @@ import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import { belongsTo, findDelegatedUser, nameAtServer, syncAccount } from '../realms/users/delegated-users.js';
 import { subjectOfName } from '../realms/users/identity.js';
+import { followPassword, recordDelegateVouch } from '../realms/users/vouching.js';
 import { Failure } from '../telemetry/errors.js';
 import { en } from '../wording/en.js';
 import { type Attempt, type Claimant, lockoutName, stillCurrent } from './claimant.js';
@@ -29,8 +30,8 @@ export async function delegatedClaimant(
   named: User | undefined,
   attempt: Attempt,
 ): Promise<Claimant> {
-  const patience = connector.destination.patience(attempt.hangUp);
   const name = usernameSchema.safeParse(attempt.username).data;
+  const patience = connector.destination.patience(attempt.hangUp, name);
   const knownAs = named && nameAtServer(named);
   const candidate =
     name === undefined ? undefined : await connector.identify(name, knownAs, patience).catch(asUnavailable);
@@ -44,8 +45,10 @@ export async function delegatedClaimant(
   return {
     user: expected,
     // Attempts on one account wait for each other, and so for the server.
-    admit: () =>
-      connector.destination.queueFor(patience, () => realm.lockout.admit(realm, account)).catch(asUnavailable),
+    admit: (browser?: string) =>
+      connector.destination
+        .queueFor(patience, () => realm.lockout.admit(realm, browser ?? account))
+        .catch(asUnavailable),
     feint,
 
     async verify() {
@@ -54,7 +57,7 @@ export async function delegatedClaimant(
       const verdict = await candidate.verify(attempt.password, attempt.ip).catch(asUnavailable);
       if (verdict.outcome === 'rejected') return verdict.reason ?? 'wrong_password';
 
-      const { identity } = verdict;
+      const { identity, passwordChangedAt } = verdict;
       const known =
         [expected, named].find((user) => user?.delegated?.subject === identity.subject) ??
         (await findDelegatedUser(realm, identity.subject)) ??
@@ -63,7 +66,9 @@ export async function delegatedClaimant(
         (identity.username === name ? undefined : await findDelegatedUser(realm, subjectOfName(identity.username)));
       return async (transaction) => {
         if (known && !(await stillCurrent(transaction, known))) return 'wrong_password';
-        return syncAccount(realm, transaction, identity, known?.id);
+        const user = await syncAccount(realm, transaction, identity, known?.id);
+        if (user === 'name_taken') return user;
+        return recordDelegateVouch(realm, transaction, await followPassword(transaction, user, passwordChangedAt));
       };
     },
   };

@@ -11,7 +11,7 @@ import type { Store } from '../store/store.js';
 import { Failure } from '../telemetry/errors.js';
 import { sessionKind } from './kinds/sessions.js';
 import { keyKind, realmKind } from './kinds/setup.js';
-import { factorKind } from './kinds/users.js';
+import { factorKind, identityKind } from './kinds/users.js';
 import type { Realms } from './realms.js';
 import { resealed } from './stored-seals.js';
 
@@ -37,7 +37,7 @@ function resealKind(masterKey: MasterKey, store: RealmStore, kind: Kind): Promis
 
 async function resealRealm({ masterKey }: Realms, shard: Store, realm: string): Promise<number> {
   let count = await shard.jobs.rewritePayloads(realm, (id, payload) => resealed(masterKey, realm, id, payload));
-  for (const kind of [realmKind, keyKind, factorKind, sessionKind]) {
+  for (const kind of [realmKind, keyKind, factorKind, sessionKind, identityKind]) {
     count += await resealKind(masterKey, shard.realm(realm), kind as Kind);
   }
   return count;

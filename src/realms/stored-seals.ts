@@ -9,6 +9,7 @@ const PURPOSES = [
   'totp seed',
   'recovery codes',
   'legacy session',
+  'provider token',
   'letter',
   'mail request',
 ] as const;

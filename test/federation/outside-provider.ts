@@ -21,10 +21,13 @@ async function grantEverything({ oidc }) {
 }
 
 /** The certified `oidc-provider`, as a company's own. Its page signs in whoever is named. */
-export async function startCompany() {
+export async function startCompany({ givesRefreshTokens = false } = {}) {
   const people = new Map<string, object>();
+  const leavers = new Set<string>();
+  const state = { isDown: false };
   let provider: Provider;
   const url = await serve(async (request, response) => {
+    if (state.isDown) return void response.writeHead(503).end();
     if (!request.url.startsWith('/interaction/')) return provider.callback()(request, response);
     if (request.method === 'POST') {
       const accountId = new URLSearchParams(await text(request)).get('person');
@@ -42,6 +45,7 @@ export async function startCompany() {
           client_id: CLIENT.clientId,
           client_secret: CLIENT.clientSecret,
           redirect_uris,
+          grant_types: ['authorization_code', 'refresh_token'],
           id_token_signed_response_alg: 'ES256',
         },
       ],
@@ -53,11 +57,15 @@ export async function startCompany() {
       },
       jwks: { keys: [newKey().privateJwk] },
       cookies: { keys: ['cookie-key-for-tests'] },
-      findAccount: (_context, sub) => ({ accountId: sub, claims: () => ({ sub, ...people.get(sub) }) }),
+      issueRefreshToken: () => givesRefreshTokens,
+      expiresWithSession: () => false,
+      rotateRefreshToken: true,
+      findAccount: (_context, sub) =>
+        leavers.has(sub) ? undefined : { accountId: sub, claims: () => ({ sub, ...people.get(sub) }) },
       loadExistingGrant: grantEverything,
     });
   };
-  return { url, people, configure };
+  return { url, people, leavers, state, configure };
 }
 
 /** A provider that answers at once with whatever a test tells it to, at any path that ends as the real one's does. */

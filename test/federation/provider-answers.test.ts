@@ -42,10 +42,10 @@ beforeAll(async () => {
     single: { ...entra, tenant: TENANT },
     multi: { ...entra, tenant: 'organizations', allowedTenants: [TENANT] },
     // Each keeps the keys that it first fetched.
-    anyKey: { ...entra, tenant: 'common' },
-    ownKey: { ...entra, tenant: 'common' },
+    anyKey: { ...entra, tenant: 'common', createUsers: true },
+    ownKey: { ...entra, tenant: 'common', createUsers: true },
     foreignKey: { ...entra, tenant: 'common' },
-    github: { type: 'github', serverUrl: mock.url, ...CLIENT },
+    github: { type: 'github', serverUrl: mock.url, ...CLIENT, social: false },
   };
   ballast = await startInProcess({ realms: { acme: { clients: CLIENTS, identityProviders } } });
   ({ shop } = appsOf(ballast.urls));

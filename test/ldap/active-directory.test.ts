@@ -1,7 +1,7 @@
 /** No real domain controller runs here. slapd holds Active Directory's attributes, and a mock gives its replies. */
 import { beforeAll, describe, expect, test } from 'vitest';
 import { exportFile, realm, runImport, user } from '../keycloak/exports.js';
-import { type InProcess, startInProcess } from '../support/in-process.js';
+import { type InProcess, skipAhead, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { GROUPS, PEOPLE, Slapd } from '../support/slapd.js';
 import { ldapRealm, NO_SERVICE, Tenant } from './fixture.js';
@@ -67,6 +67,51 @@ describeWith(['slapd'], "with Active Directory's attributes in slapd", () => {
     const name = `user${count}`;
     await addUser(name, values);
     expect(await acme.outcome(name)).toBe(outcome);
+  });
+
+  const filetime = (hoursAgo: number) => `${Date.now() - hoursAgo * 3_600_000 + 11_644_473_600_000}0000`;
+
+  test("a new password ends the sessions, and a replica's older one does not", async () => {
+    const changes = { reset: filetime(1), 'must-change': '0', behind: filetime(3) };
+    const sessions = {};
+    for (const [name, pwdLastSet] of Object.entries(changes)) {
+      const dn = await addUser(name, { pwdLastSet: filetime(2) });
+      sessions[name] = await acme.signIn(name);
+      await slapd.change(dn, { pwdLastSet, givenName: 'Rechecked' });
+    }
+    for (const name of Object.keys(changes))
+      await expect
+        .poll(async () => (await acme.user(name)).firstName === 'Rechecked' || !(await sessions[name].isLive()))
+        .toBe(true);
+    expect(await Promise.all(Object.keys(changes).map((name) => sessions[name].isLive()))).toEqual([
+      false,
+      false,
+      true,
+    ]);
+  });
+
+  test('a login with the new password ends the earlier sessions, and not its own', async () => {
+    const dn = await addUser('changer', { pwdLastSet: filetime(2) });
+    const earlier = await acme.signIn('changer');
+    await slapd.change(dn, { pwdLastSet: filetime(1) });
+    await expect.poll(() => acme.outcome('changer')).toBe('accepted');
+    expect(await earlier.isLive()).toBe(false);
+    const later = await acme.signIn('changer');
+    await slapd.change(dn, { givenName: 'Rechecked' });
+    await expect.poll(() => acme.user('changer')).toMatchObject({ firstName: 'Rechecked' });
+    expect(await later.isLive()).toBe(true);
+  });
+
+  test('where the expiry cannot be read, as in a global catalog, users sign in again after 8 hours', async () => {
+    const own = new Tenant(await startInProcess({ realms: { acme: ldapRealm(slapd.url, AD) } }), 'acme');
+    await addUser('in-catalog', { userAccountControl: '512' });
+    const dn = await addUser('in-domain', { userAccountControl: '512', accountExpires: '0' });
+    const [hidden, shown] = [await own.signIn('in-catalog'), await own.signIn('in-domain')];
+    await slapd.change(dn, { givenName: 'Rechecked' });
+    skipAhead(8 * 3_600_000);
+    await expect.poll(hidden.isLive).toBe(false);
+    await expect.poll(() => own.user('in-domain')).toMatchObject({ firstName: 'Rechecked' });
+    expect(await shown.isLive()).toBe(true);
   });
 
   test('a referral is never followed', async () => {

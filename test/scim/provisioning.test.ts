@@ -59,7 +59,7 @@ const directory = await Directory.connect(urls, 'acme');
 
 /** Gives the tokens, or nothing if the login ends at a page. */
 async function signIn(claims: object, alias = 'corp', app = shop) {
-  provider.reset({ claims: { sub: randomUUID(), ...claims } });
+  provider.reset({ claims: { sub: `pairwise-${randomUUID()}`, ...claims } });
   const reply = await new PlainBrowser([urls.identity, provider.url]).open(
     app.authorizationUrl({ kc_idp_hint: alias }),
   );
@@ -351,7 +351,8 @@ describe('one person has one account', () => {
     const user = await (await Directory.connect(urls, 'open')).addUser();
     const comeWith = (claims: object) => signIn({ tid: randomUUID(), ...claims }, 'corp', appsOf(urls, 'open').shop);
     expect(await comeWith({ oid: user.externalId, preferred_username: user.userName })).toBeUndefined();
-    expect(idIn(await comeWith({ oid: randomUUID(), email: user.userName, xms_edov: true }))).toBe(user.id);
+    expect(await comeWith({ oid: randomUUID(), email: user.userName, xms_edov: true })).toBeUndefined();
+    expect(idIn(await comeWith({ oid: user.externalId, email: user.userName, xms_edov: true }))).toBe(user.id);
   });
 
   test('an account that SCIM did not make is never linked, nor renamed, and can be deactivated', async () => {

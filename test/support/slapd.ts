@@ -23,6 +23,7 @@ const FOREIGN_ATTRIBUTES = {
   sAMAccountName: TEXT,
   userAccountControl: TEXT,
   accountExpires: TEXT,
+  pwdLastSet: TEXT,
   nsAccountLock: TEXT,
 };
 

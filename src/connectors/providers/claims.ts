@@ -32,7 +32,7 @@ function isRounded(value: unknown): boolean {
 }
 
 /** @param profile Where the fields are, if not in OpenID Connect's standard claims. */
-export function answerFrom(said: Said, profile: ProfileClaims): Answer {
+export function answerFrom(said: Said, profile: ProfileClaims, refreshToken?: string): Answer {
   const claims = new Map<string, string[]>();
   flatten(said, '', claims, 0);
   const names = { ...STANDARD, ...profile };
@@ -54,6 +54,7 @@ export function answerFrom(said: Said, profile: ProfileClaims): Answer {
     firstName: hasParts ? firstName : givenName,
     lastName: hasParts ? lastName : familyNames.join(' ') || undefined,
     claims,
+    refreshToken,
     authenticatedAt: typeof said.auth_time === 'number' ? said.auth_time * 1000 : undefined,
   };
   return { outcome: 'accepted', asserted };

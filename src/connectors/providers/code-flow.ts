@@ -1,5 +1,5 @@
 /** The client's side of the authorization code flow, with PKCE, which OpenID Connect and plain OAuth 2 share. */
-import type { Configuration } from 'openid-client';
+import type { Configuration, TokenEndpointResponse } from 'openid-client';
 import { randomToken } from '../../crypto/secret.js';
 import { CallFault } from '../../outbound/call-fault.js';
 import type { Web } from '../../outbound/web.js';
@@ -24,10 +24,13 @@ export interface Tokens {
   accessToken: string;
   /** Not yet verified. */
   idToken: string | undefined;
+  refreshToken: string | undefined;
 }
 
 type Refusal = Exclude<Answer, { outcome: 'accepted' }>;
 
+/** A longer one is not kept. */
+const MAX_REFRESH_TOKEN_LENGTH = 8192;
 /** The last is GitHub's. */
 const OWN_FAULTS = ['invalid_client', 'unauthorized_client', 'incorrect_client_credentials'];
 const OUTAGES = ['server_error', 'temporarily_unavailable'];
@@ -66,6 +69,28 @@ export class CodeFlow {
     parameters: URLSearchParams,
     memo: Memo,
   ): Promise<Tokens | Refusal> {
+    const url = new URL(`${callbackUrl}?${parameters}`);
+    // Each provider has a callback of its own, which also prevents a mix-up (RFC 9700, section 4.4.2.2).
+    if (this.server.issuer === undefined) url.searchParams.delete('iss');
+    const { authorizationCodeGrant } = await import('openid-client');
+    const checks = { expectedState: state, pkceCodeVerifier: memo.verifier as string };
+    return this.#grant((configuration) => authorizationCodeGrant(configuration, url, checks));
+  }
+
+  async refresh(refreshToken: string): Promise<Tokens | Refusal> {
+    const { refreshTokenGrant } = await import('openid-client');
+    return this.#grant((configuration) => refreshTokenGrant(configuration, refreshToken));
+  }
+
+  /** A made-up code shows whether the token endpoint answers, and whether it knows the client. */
+  async probe(): Promise<void> {
+    const state = randomToken();
+    const { issuer } = this.server;
+    const parameters = new URLSearchParams({ code: randomToken(), state, ...(issuer && { iss: issuer }) });
+    await this.redeem({ callbackUrl: 'https://ballast.invalid/', state }, parameters, { verifier: randomToken() });
+  }
+
+  async #grant(ask: (configuration: Configuration) => Promise<TokenEndpointResponse>): Promise<Tokens | Refusal> {
     const library = await import('openid-client');
     const configuration = await this.#configuration();
     let idToken: string | undefined;
@@ -76,12 +101,10 @@ export class CodeFlow {
       // GitHub sends its errors with the status 200.
       return Response.json(rest, { status: rest.error === undefined ? 200 : 400 });
     };
-    const url = new URL(`${callbackUrl}?${parameters}`);
-    // Each provider has a callback of its own, which also prevents a mix-up (RFC 9700, section 4.4.2.2).
-    if (this.server.issuer === undefined) url.searchParams.delete('iss');
     try {
-      const checks = { expectedState: state, pkceCodeVerifier: memo.verifier as string };
-      return { accessToken: (await library.authorizationCodeGrant(configuration, url, checks)).access_token, idToken };
+      const { access_token: accessToken, refresh_token: given = '' } = await ask(configuration);
+      const refreshToken = given !== '' && given.length <= MAX_REFRESH_TOKEN_LENGTH ? given : undefined;
+      return { accessToken, idToken, refreshToken };
     } catch (error) {
       const { cause } = error as Error;
       if (cause instanceof CallFault) throw cause;
@@ -96,14 +119,6 @@ export class CodeFlow {
       if (!(error instanceof library.ClientError)) throw error;
       return { outcome: 'invalid', reason: cause instanceof Error ? cause.message : error.message };
     }
-  }
-
-  /** A made-up code shows whether the token endpoint answers, and whether it knows the client. */
-  async probe(): Promise<void> {
-    const state = randomToken();
-    const { issuer } = this.server;
-    const parameters = new URLSearchParams({ code: randomToken(), state, ...(issuer && { iss: issuer }) });
-    await this.redeem({ callbackUrl: 'https://ballast.invalid/', state }, parameters, { verifier: randomToken() });
   }
 
   async #askForTokens(url: string, init: RequestInit): Promise<Record<string, unknown>> {

@@ -1,8 +1,8 @@
 import type { ProviderOfType } from '../../config/identity-provider.js';
 import type { Web } from '../../outbound/web.js';
 import { answerFrom, type Said } from './claims.js';
-import { CodeFlow, readResource } from './code-flow.js';
-import type { Invitation, Provider } from './provider.js';
+import { CodeFlow, readResource, type Tokens } from './code-flow.js';
+import type { Answer, Invitation, Provider } from './provider.js';
 
 /** What OAuth 2 leaves to each provider. */
 export interface OAuthDialect {
@@ -19,18 +19,19 @@ export function oauth2Provider(
 ): Provider {
   const { authorizationUrl, tokenUrl, userinfoUrl, scopes, profile } = settings;
   const flow = new CodeFlow(web, { authorizationUrl, tokenUrl }, settings);
+
+  async function answerTo(tokens: Tokens | Answer): Promise<Answer> {
+    if ('outcome' in tokens) return tokens;
+    const user: Said = { ...((await readResource(web, userinfoUrl, tokens.accessToken)) as Said) };
+    const said = (await dialect.complete?.(user, tokens.accessToken)) ?? user;
+    const username = 'preferred_username' in said ? 'preferred_username' : 'username';
+    return answerFrom(said, { id: 'sub' in said ? 'sub' : 'id', username, ...profile }, tokens.refreshToken);
+  }
+
   return {
     start: (invitation) => flow.start(invitation, { scope: scopes?.join(' '), ...dialect.parameters?.(invitation) }),
-
-    async finish(invitation, parameters, memo) {
-      const tokens = await flow.redeem(invitation, parameters, memo);
-      if ('outcome' in tokens) return tokens;
-      const user: Said = { ...((await readResource(web, userinfoUrl, tokens.accessToken)) as Said) };
-      const said = (await dialect.complete?.(user, tokens.accessToken)) ?? user;
-      const username = 'preferred_username' in said ? 'preferred_username' : 'username';
-      return answerFrom(said, { id: 'sub' in said ? 'sub' : 'id', username, ...profile });
-    },
-
+    finish: async (invitation, parameters, memo) => answerTo(await flow.redeem(invitation, parameters, memo)),
+    refresh: async (refreshToken) => answerTo(await flow.refresh(refreshToken)),
     probe: () => flow.probe(),
   };
 }

@@ -7,7 +7,7 @@ import { RemoteDocument } from '../../outbound/remote-document.js';
 import type { Web } from '../../outbound/web.js';
 import { parseJsonObject } from '../connector.js';
 import { answerFrom, type Said } from './claims.js';
-import { CodeFlow, type OAuthServer, readResource } from './code-flow.js';
+import { CodeFlow, type OAuthServer, readResource, type Tokens } from './code-flow.js';
 import { IssuerKeys, type Verified } from './issuer-keys.js';
 import type { Answer, Invitation, Memo, Provider } from './provider.js';
 
@@ -22,6 +22,8 @@ export interface Dialect {
   ignoresMaxAge?: boolean;
   /** Its ID token says all that there is. */
   skipsUserinfo?: boolean;
+  /** Adds to the ID token, in place of userinfo. */
+  complete?(claims: Said, accessToken: string): Promise<Said>;
   /** Gives the claims as the specification would have them, or why the user is not let in. */
   review?(claims: Said): Said | string;
 }
@@ -75,32 +77,14 @@ export class OidcProvider implements Provider {
     parameters: URLSearchParams,
     memo: Memo,
   ): Promise<Answer> {
-    const { clientId } = this.settings;
     const metadata = await this.#metadata();
-    const tokens = await this.#flow(metadata).redeem(invitation, parameters, memo);
-    if ('outcome' in tokens) return tokens;
-    if (tokens.idToken === undefined) return invalid('the provider sent no ID token');
+    return this.#answerTo(metadata, await this.#flow(metadata).redeem(invitation, parameters, memo), memo);
+  }
 
-    // OpenID Connect Core, section 3.1.3.7.
-    const claims = await this.#verify(metadata, tokens.idToken, clientId, 'issuer');
-    if (typeof claims === 'string') return invalid(`the ID token is refused: ${claims}`);
-    if (claims.nonce !== memo.nonce) return invalid("the ID token's nonce is not this login's");
-    const isShared = Array.isArray(claims.aud) && claims.aud.length > 1;
-    if ((isShared || claims.azp !== undefined) && claims.azp !== clientId) {
-      return invalid("the ID token's azp is not this client");
-    }
-    if (memo.needs && typeof claims.auth_time !== 'number') {
-      return invalid('a fresh login was asked for, and the ID token has no auth_time');
-    }
-
-    const url = this.dialect.skipsUserinfo ? undefined : metadata.userinfo_endpoint;
-    if (url === undefined) return this.#answer(claims);
-    const info: Said = { ...((await readResource(this.web, url, tokens.accessToken)) as Said) };
-    if (info.sub !== claims.sub) return invalid("the userinfo's sub is not the ID token's");
-    // One address must not borrow another's proof.
-    const { email, email_verified } = claims.email === undefined ? info : claims;
-    const proof = email_verified ?? (info.email === email ? info.email_verified : undefined);
-    return this.#answer({ ...info, ...claims, email, email_verified: proof });
+  /** An answer with no ID token confirms nothing, since the rules may read claims that only that has. */
+  async refresh(refreshToken: string): Promise<Answer> {
+    const metadata = await this.#metadata();
+    return this.#answerTo(metadata, await this.#flow(metadata).refresh(refreshToken), undefined);
   }
 
   async verifyToken(token: string, audience: string | string[]): Promise<Answer> {
@@ -114,10 +98,40 @@ export class OidcProvider implements Provider {
     await this.#flow(metadata).probe();
   }
 
-  #answer(claims: Said): Answer {
+  /** @param memo Missing for a refresh, whose ID token need not have a nonce (OpenID Connect Core, section 12.2). */
+  async #answerTo(metadata: Discovery, tokens: Tokens | Answer, memo: Memo | undefined): Promise<Answer> {
+    const { clientId } = this.settings;
+    if ('outcome' in tokens) return tokens;
+    const { idToken, accessToken, refreshToken } = tokens;
+    if (idToken === undefined) return invalid('the provider sent no ID token');
+
+    // OpenID Connect Core, section 3.1.3.7.
+    const claims = await this.#verify(metadata, idToken, clientId, 'issuer');
+    if (typeof claims === 'string') return invalid(`the ID token is refused: ${claims}`);
+    if (memo && claims.nonce !== memo.nonce) return invalid("the ID token's nonce is not this login's");
+    const isShared = Array.isArray(claims.aud) && claims.aud.length > 1;
+    if ((isShared || claims.azp !== undefined) && claims.azp !== clientId) {
+      return invalid("the ID token's azp is not this client");
+    }
+    if (memo?.needs && typeof claims.auth_time !== 'number') {
+      return invalid('a fresh login was asked for, and the ID token has no auth_time');
+    }
+
+    const url = this.dialect.skipsUserinfo ? undefined : metadata.userinfo_endpoint;
+    if (url === undefined)
+      return this.#answer((await this.dialect.complete?.(claims, accessToken)) ?? claims, refreshToken);
+    const info: Said = { ...((await readResource(this.web, url, accessToken)) as Said) };
+    if (info.sub !== claims.sub) return invalid("the userinfo's sub is not the ID token's");
+    // One address must not borrow another's proof.
+    const { email, email_verified } = claims.email === undefined ? info : claims;
+    const proof = email_verified ?? (info.email === email ? info.email_verified : undefined);
+    return this.#answer({ ...info, ...claims, email, email_verified: proof }, refreshToken);
+  }
+
+  #answer(claims: Said, refreshToken?: string): Answer {
     const reviewed = this.dialect.review?.(claims) ?? claims;
     if (typeof reviewed === 'string') return { outcome: 'declined', reason: reviewed };
-    return answerFrom(reviewed, this.settings.profile);
+    return answerFrom(reviewed, this.settings.profile, refreshToken);
   }
 
   async #verify(metadata: Discovery, ...checked: Parameters<IssuerKeys['verify']>): Promise<JWTPayload | string> {

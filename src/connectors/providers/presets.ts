@@ -2,8 +2,10 @@
 import { z } from 'zod';
 import type { ProviderOfType } from '../../config/identity-provider.js';
 import type { Web } from '../../outbound/web.js';
+import { mustVouch } from '../../realms/users/vouching.js';
 import { badReply } from '../connector.js';
 import { readResource } from './code-flow.js';
+import { withAllGroups } from './entra-groups.js';
 import type { Verified } from './issuer-keys.js';
 import { oauth2Provider } from './oauth2.js';
 import { OidcProvider } from './oidc.js';
@@ -29,6 +31,7 @@ export function googleProvider(web: Web, settings: ProviderOfType<'google'>): Pr
       parameters: ({ isFresh }) => ({
         hd: hostedDomains && (hostedDomains.length === 1 ? hostedDomains[0] : '*'),
         prompt: isFresh ? 'select_account' : undefined,
+        access_type: mustVouch(settings) ? 'offline' : undefined,
       }),
       // The parameter only shapes Google's page, and anyone can make a private account with a company's address.
       review: (claims) =>
@@ -60,12 +63,13 @@ export function entraProvider(web: Web, settings: ProviderOfType<'entra'>): Prov
       clientAuth: 'post',
       ...settings,
       issuer,
-      scopes: settings.scopes && ['profile', ...settings.scopes],
+      scopes: ['profile', ...(settings.scopes ?? ['email', ...(mustVouch(settings) ? ['offline_access'] : [])])],
       profile: { id: 'oid', ...settings.profile },
     },
     {
       isIssuer: isEntraIssuer,
       skipsUserinfo: true,
+      complete: (claims, accessToken) => withAllGroups(web, settings, claims, accessToken),
       // Any tenant's admin can write any address. The optional claim says that the tenant owns its domain.
       review: (claims) =>
         !allowedTenants || allowedTenants.includes(claims.tid as string)

@@ -31,6 +31,8 @@ export interface Asserted {
   claims: ReadonlyMap<string, string[]>;
   /** When the user last signed in there, if it says. */
   authenticatedAt?: number | undefined;
+  /** Lets Ballast ask about the user again. */
+  refreshToken?: string | undefined;
 }
 
 /** `reason` is for the log. It names the cause, and quotes nothing that was sent. */
@@ -62,6 +64,8 @@ export interface Provider {
     parameters: URLSearchParams,
     memo: Memo,
   ): Promise<Answer>;
+  /** Asks about a user again, without them. The caller checks that the answer is about the same one. */
+  refresh?(refreshToken: string): Promise<Answer>;
   /** What a SAML provider is told of Ballast, at `/broker/{alias}/endpoint/descriptor`. */
   descriptor?(invitation: Pick<Invitation, 'realm' | 'callbackUrl'>): Promise<string>;
   /** Reads a SAML LogoutRequest: a posted form, or a query as it was sent. */
@@ -71,6 +75,6 @@ export interface Provider {
   ): Promise<SignedOut | Extract<Answer, { outcome: 'invalid' }>>;
   /** Checks that a JWT is its issuer's, unexpired and for one of these audiences. Only OpenID Connect has this. */
   verifyToken?(token: string, audience: string | string[]): Promise<Answer>;
-  /** Fetches what it needs, for `check --connect`. */
+  /** Throws unless a login could work now, as far as that can be told without a user. */
   probe(): Promise<void>;
 }

@@ -2,6 +2,7 @@ import type { SamlProviderSettings } from '../../config/identity-provider.js';
 import { type SamlPeer, samlPeerOf } from '../../config/saml-provider.js';
 import { RemoteDocument } from '../../outbound/remote-document.js';
 import type { Web } from '../../outbound/web.js';
+import { waitForTurn } from '../../realms/realm-turns.js';
 import { REQUEST_LIMITS, RESPONSE_LIMITS, readPost, readRedirect } from '../../xml/bindings.js';
 import { BadXml } from '../../xml/bounded.js';
 import type { Answer, Invitation, Provider } from './provider.js';
@@ -24,12 +25,13 @@ function invalid(error: unknown): Extract<Answer, { outcome: 'invalid' }> {
   return { outcome: 'invalid', reason: `${error.code}: ${error.message}` };
 }
 
-/** Ballast as a service provider, by SAML's Web Browser SSO profile. */
+/** Ballast as a service provider, by SAML's Web Browser SSO profile. Anyone can make it read or sign XML, so realms take turns. */
 export function samlProvider(web: Web, settings: SamlProviderSettings): Provider {
   const source = peerSource(web, settings);
   const ownId = ({ realm }: Pick<Invitation, 'realm'>): string => settings.ownEntityId ?? realm.issuer;
   return {
     async start(invitation) {
+      await waitForTurn(invitation.realm.name);
       const peer = await source.get();
       const { departure, requestId } = await writeRequest(invitation, peer, ownId(invitation), settings.nameIdFormat);
       return { departure, memo: { requestId } };
@@ -37,6 +39,7 @@ export function samlProvider(web: Web, settings: SamlProviderSettings): Provider
 
     async finish(invitation, parameters, { requestId = '' }): Promise<Answer> {
       const { realm, callbackUrl } = invitation;
+      await waitForTurn(realm.name);
       try {
         const message = readPost(parameters, RESPONSE_LIMITS);
         const expected = { requestId, callbackUrl, audience: ownId(invitation), now: Date.now() };
@@ -49,6 +52,7 @@ export function samlProvider(web: Web, settings: SamlProviderSettings): Provider
     },
 
     async readLogout(place, sent) {
+      await waitForTurn(place.realm.name);
       try {
         if (settings.profile.id !== undefined)
           throw new BadXml('no_subject', 'With profile.id, a NameID finds no user.');
@@ -60,10 +64,14 @@ export function samlProvider(web: Web, settings: SamlProviderSettings): Provider
     },
 
     // It asks the provider nothing, since a provider often has no metadata to give until it has been given this.
-    descriptor: async (invitation) => writeDescriptor(invitation, ownId(invitation), settings),
+    async descriptor(invitation) {
+      await waitForTurn(invitation.realm.name);
+      return writeDescriptor(invitation, ownId(invitation), settings);
+    },
 
     async probe() {
-      await source.get();
+      // A copy that is held would hide an outage.
+      await peerSource(web, settings).get();
     },
   };
 }

@@ -1,7 +1,9 @@
 /** Asks a provider what its answer means. Whatever goes wrong ends as a setback, with the cause in the log. */
 
 import { SECOND } from '../../config/values.js';
+import { outsiderOf } from '../../connectors/providers/outsider.js';
 import type { Memo } from '../../connectors/providers/provider.js';
+import { describeWithheld } from '../../connectors/providers/withheld-claims.js';
 import { addToLog } from '../../http/api-server.js';
 import { CallFault } from '../../outbound/call-fault.js';
 import { findProvider } from '../../realms/providers.js';
@@ -9,7 +11,6 @@ import { MAX_SUBJECT_LENGTH } from '../../realms/users/outside-links.js';
 import { recordOutage, recordRefusal, viaOf } from '../login-events.js';
 import type { Visit } from '../visit.js';
 import { callbackUrlOf, unknownProvider } from './addresses.js';
-import { outsiderOf } from './outsider.js';
 import type { Arrival, Setback, Trip } from './trips.js';
 
 /** How far a provider's clock may be behind. */
@@ -64,5 +65,7 @@ export async function readAnswer(
   if (trip.isFresh && isFromEarlier(trip, authenticatedAt)) {
     return refuse('notFresh', 'a fresh login was asked for, and the provider answered with an earlier one');
   }
-  return { ...trip, outsider: outsiderOf(realm, settings, answer.asserted), authenticatedAt };
+  const outsider = outsiderOf(realm, settings, answer.asserted);
+  if (outsider.withheld) addToLog(request, describeWithheld(outsider.withheld));
+  return { ...trip, outsider, authenticatedAt };
 }

@@ -1,15 +1,29 @@
 import { LdapConnector } from '../../connectors/ldap-connector.js';
 import type { User } from '../../realms/kinds/users.js';
 import { idOfSubject } from '../../realms/users/identity.js';
+import { owesPassword } from '../../realms/users/vouching.js';
 import { asUnavailable } from '../delegated-claimant.js';
 import type { Visit } from '../visit.js';
 
-/** A link must not outlive a directory's entry. Only LDAP with a service account can be asked without a password. */
-export async function hasLeftDirectory({ realm, connectors }: Visit, user: User | undefined): Promise<boolean> {
+/**
+ * Why a user of the realm's own server may not sign in through a link, which must not outlive their account there. Only
+ * LDAP with a service account can be asked without a password.
+ */
+export async function directoryRefusal(
+  { realm, connectors }: Visit,
+  user: User | undefined,
+): Promise<'disabled' | 'password_needed' | undefined> {
+  if (!user?.delegated) return undefined;
   const connector = connectors.of(realm);
-  const canAsk = realm.delegate?.type === 'ldap' && realm.delegate.bindDn !== undefined;
-  if (!user?.delegated || !canAsk || !(connector instanceof LdapConnector)) return false;
-  const id = idOfSubject(user.delegated.subject) ?? user.id;
-  const person = (await connector.findPeople([id]).catch(asUnavailable)).find((found) => found.id === id);
-  return !person || person.isDisabled(realm.store.now);
+  if (connector instanceof LdapConnector && connector.canSearch) {
+    const id = idOfSubject(user.delegated.subject) ?? user.id;
+    const person = (await connector.findPeople([id]).catch(asUnavailable)).find((found) => found.id === id);
+    if (!person || person.isDisabled(realm.store.now)) return 'disabled';
+    if (!person.hidesExpiry) return undefined;
+  }
+  return (await owesPassword(realm, user)) ? 'password_needed' : undefined;
+}
+
+export async function hasLeftDirectory(visit: Visit, user: User | undefined): Promise<boolean> {
+  return (await directoryRefusal(visit, user)) !== undefined;
 }

@@ -1,16 +1,18 @@
 /** Tells when the directory's user and someone who signs in are one person, whichever of them came first. */
-import { isSharedEntra } from '../../config/identity-provider.js';
+import { isSocial } from '../../config/social-providers.js';
 import { normalizeName } from '../../config/user.js';
 import { MINUTE } from '../../config/values.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { type ScimProfile, type ScimUser, scimUserKind } from '../kinds/scim.js';
 import { type OutsideLink, type User, userKind } from '../kinds/users.js';
+import { providerSettings } from '../providers.js';
 import type { Realm } from '../realm.js';
 import { type Allowance, isWithin } from '../throttle.js';
 import { userNamed } from '../users/names.js';
 import type { Outsider } from '../users/outside-accounts.js';
 import { findLinkedUser, outsideLinksOf } from '../users/outside-links.js';
+import { areOthersIds } from './stable-ids.js';
 
 const UNLIMITED: Allowance = { limit: Number.POSITIVE_INFINITY, per: MINUTE };
 /** A directory may repeat an `externalId`, and two sites may give out one name at once. */
@@ -50,17 +52,34 @@ export async function directoryLinkOf(realm: Realm, records: Records, user: User
 
 /** Where anyone can open an account, its name and id say nothing of who they are in the directory. */
 export function believesNames(realm: Realm): boolean {
-  const provider = realm.identityProviders?.[realm.settings.scim?.provider ?? ''];
-  if (provider?.type === 'google') return provider.hostedDomains !== undefined;
-  if (provider?.type === 'entra') return !isSharedEntra(provider);
-  return provider !== undefined && provider.type !== 'github';
+  const provider = providerSettings(realm, realm.settings.scim?.provider ?? '');
+  return provider !== undefined && !isSocial(provider);
+}
+
+/** Whether the directory counts on this account. It can find a user of its own provider without ever writing to them. */
+export async function isProvisioned(realm: Realm, records: Records, user: User): Promise<boolean> {
+  if (!realm.settings.scim) return false;
+  if (await records.get(scimUserKind, user.id)) return true;
+  return believesNames(realm) && (await directoryLinkOf(realm, records, user)) !== undefined;
+}
+
+/** Whether the account signs in as someone whom the profile's `externalId` rules out. */
+export async function isLinkedToAnother(
+  realm: Realm,
+  records: Records,
+  user: User,
+  profile: ScimProfile,
+): Promise<boolean> {
+  const link = await directoryLinkOf(realm, records, user);
+  return areOthersIds(profile, [link?.identity.subject]);
 }
 
 /** Those who may be the outsider, by each sign in turn, the surest first. */
 async function* candidatesFor(realm: Realm, records: Records, outsider: Outsider): AsyncGenerator<ScimUser[]> {
-  const { subject, knownAs, email } = outsider;
+  const { subject, objectId, knownAs, email } = outsider;
   if (believesNames(realm)) {
     yield recordsWithExternalId(realm, subject);
+    if (objectId !== undefined && objectId !== subject) yield recordsWithExternalId(realm, objectId);
     yield recordsNamed(realm, subject);
     if (knownAs !== undefined) yield recordsNamed(realm, knownAs);
   }
@@ -72,7 +91,24 @@ async function* candidatesFor(realm: Realm, records: Records, outsider: Outsider
   if (record && addressIn(record.profile) === email.address) yield [record];
 }
 
-/** The account that SCIM made for someone who comes from the directory's provider for the first time. */
+/** The account that SCIM made for someone from the directory's provider, if it has yet to be linked. */
+export async function provisionedAccountOf(
+  realm: Realm,
+  records: Records,
+  outsider: Outsider,
+): Promise<User | undefined> {
+  if (outsider.alias !== realm.settings.scim?.provider) return undefined;
+  for await (const [record, rival] of candidatesFor(realm, records, outsider)) {
+    if (!record) continue;
+    // A weaker sign must not overrule this one.
+    const isTheirs = record.isOwn && !rival && !areOthersIds(record.profile, [outsider.subject, outsider.objectId]);
+    const user = isTheirs ? await records.get(userKind, record.id) : undefined;
+    return user && !(await directoryLinkOf(realm, records, user)) ? user : undefined;
+  }
+  return undefined;
+}
+
+/** The same at a first login, which must not race with the directory's request for that user. */
 export async function accountAwaiting(
   realm: Realm,
   transaction: Transaction,
@@ -80,13 +116,7 @@ export async function accountAwaiting(
 ): Promise<User | undefined> {
   if (outsider.alias !== realm.settings.scim?.provider) return undefined;
   await contendFor(realm, transaction, [outsider.subject, outsider.knownAs, outsider.email?.address]);
-  for await (const [record, rival] of candidatesFor(realm, transaction, outsider)) {
-    if (!record) continue;
-    // A weaker sign must not overrule this one.
-    const user = record.isOwn && !rival ? await transaction.get(userKind, record.id) : undefined;
-    return user && !(await directoryLinkOf(realm, transaction, user)) ? user : undefined;
-  }
-  return undefined;
+  return provisionedAccountOf(realm, transaction, outsider);
 }
 
 /** The same for someone whom the realm's own server accepts. Users there can often edit their address, so only the name counts. */

@@ -9,10 +9,11 @@ import { BadFields, Failure } from '../../telemetry/errors.js';
 import { ENTERPRISE_USER, type ScimProfile, type ScimUser, scimUserKind } from '../kinds/scim.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { userNamed } from '../users/names.js';
+import { isHeldByAnother, userNamed } from '../users/names.js';
 import { isOutsideOnly } from '../users/outside-links.js';
 import { addNewcomer } from '../users/self-service.js';
 import { changeUser, deleteUser } from '../users/users.js';
+import { freeLeaversNames } from './scim-leavers.js';
 import {
   accountFromBefore,
   accountPrefixedFor,
@@ -20,6 +21,7 @@ import {
   believesNames,
   contendFor,
   directoryLinkOf,
+  isLinkedToAnother,
   recordsNamed,
 } from './scim-matches.js';
 
@@ -121,6 +123,27 @@ async function mayRename(realm: Realm, records: Records, { user, record }: Provi
   return record?.isOwn ?? (isOutsideOnly(user) && (await directoryLinkOf(realm, records, user)) !== undefined);
 }
 
+/** Otherwise a namesake who came first would get the roles that are meant for the directory's user. */
+async function requireSamePerson(
+  realm: Realm,
+  records: Records,
+  before: Provisioned,
+  profile: ScimProfile,
+): Promise<void> {
+  if (
+    profile.externalId === before.profile.externalId ||
+    !(await isLinkedToAnother(realm, records, before.user, profile))
+  )
+    return;
+  const message = `The user ${before.user.id} signs in under another id than this externalId. Rename or delete that user.`;
+  throw new Failure('conflict', 'user_taken', message);
+}
+
+/** A user who returns gets back the address that they lost to a successor, if that is free again. */
+async function regainedAddress(records: Records, user: User, address: string | null): Promise<string | undefined> {
+  return address !== null && !user.email && !(await isHeldByAnother(records, address, user.id)) ? address : undefined;
+}
+
 /** Only what the directory has changed reaches the account, so an operator's other edits stay. */
 async function write(
   realm: Realm,
@@ -128,6 +151,7 @@ async function write(
   before: Provisioned,
   { profile, active }: Provision,
 ): Promise<Provisioned> {
+  await requireSamePerson(realm, transaction, before, profile);
   const { user, record } = before;
   const [old, next] = [accountFields(before.profile), accountFields(profile)];
   const { username, email, firstName, lastName, attributes } = changedParts(old, next);
@@ -135,8 +159,9 @@ async function write(
   const enabled = active === true ? record?.isDeactivated : active;
   const isDeactivated =
     enabled === undefined ? record?.isDeactivated : !enabled && (user.enabled || record?.isDeactivated);
+  const address = enabled && email === undefined ? await regainedAddress(transaction, user, next.email) : email;
   const after = await changeUser(realm, transaction, user, {
-    ...((await mayRename(realm, transaction, before)) && { username, email }),
+    ...((await mayRename(realm, transaction, before)) && { username, email: address }),
     firstName,
     lastName,
     attributes: attributes && (changedParts(old.attributes, attributes) as AccountFields['attributes']),
@@ -159,6 +184,7 @@ export function provisionUser(realm: Realm, provision: Provision): Promise<Provi
   const { profile } = provision;
   return realm.store.transact(async (transaction) => {
     await contendFor(realm, transaction, [profile.externalId]);
+    await freeLeaversNames(realm, transaction, profile);
     await claimName(realm, transaction, profile);
     const earlier = await accountFromBefore(realm, transaction, profile);
     if (earlier) {
@@ -188,6 +214,7 @@ export function reprovisionUser(
   return realm.store.transact(async (transaction) => {
     const before = await getProvisioned(realm, transaction, id);
     const provision = change(before.profile);
+    await freeLeaversNames(realm, transaction, provision.profile, { id, profile: before.profile });
     const isRenamed = normalizeName(provision.profile.userName) !== normalizeName(before.profile.userName);
     if (isRenamed) await claimName(realm, transaction, provision.profile);
     return write(realm, transaction, before, provision);

@@ -3,6 +3,7 @@ import { REALM_DEFAULTS } from '../../config/realm.js';
 import { MINUTE } from '../../config/values.js';
 import { orderedId } from '../../crypto/secret.js';
 import { type Epoch, isBehind } from '../../link/access-token.js';
+import { batchesOf } from '../../store/batches.js';
 import type { Records } from '../../store/realm-store.js';
 import { total } from '../../store/records/fields.js';
 import type { Kind } from '../../store/records/kind.js';
@@ -173,6 +174,13 @@ export async function endSession(transaction: Transaction, id: string, endsAt?: 
   if (session) tellParticipants(transaction, session);
   await revoke(transaction, { subject: 'session', id, sessionId: id }, endsAt);
   return session !== undefined;
+}
+
+/** However many there are, in commits of a bounded size. */
+export async function endInBatches({ store }: Realm, sessions: Session[]): Promise<void> {
+  for (const batch of batchesOf(sessions, FORGOTTEN_AT_ONCE)) {
+    await store.transact((transaction) => Promise.all(batch.map(({ id }) => endSession(transaction, id))));
+  }
 }
 
 /** As `endSession`, at the wish of the session's own user. */

@@ -3,10 +3,12 @@ import { username as usernameSchema } from '../../config/user.js';
 import { derivedId } from '../../crypto/secret.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
-import { identityKind, type OutsideLink, type User, userKind } from '../kinds/users.js';
+import { type User, userKind } from '../kinds/users.js';
+import { confirmLink } from '../link-vouching.js';
+import { findProvider } from '../providers.js';
 import type { Realm } from '../realm.js';
 import { isHeldByAnother, isReserved, moveNames, namesOf, userNamed } from './names.js';
-import { addOutsideLink, type Gifts, isOutsideOnly, outsideLinkId, replaceGifts } from './outside-links.js';
+import { addOutsideLink, type Gifts, isOutsideOnly, outsideLinkId } from './outside-links.js';
 import { firstActions } from './self-service.js';
 import { addUser, changeUser } from './users.js';
 
@@ -14,14 +16,19 @@ import { addUser, changeUser } from './users.js';
 export interface Outsider {
   alias: string;
   subject: string;
+  /** Their id in the directory behind the provider, if it tells that too. */
+  objectId?: string | undefined;
   /** What the provider calls them. */
   knownAs: string | undefined;
-  /** The same, if they may have it as a username here. */
+  /** The name that they may have as a username here, if any. */
   username: string | undefined;
   email: User['email'];
   firstName: string | undefined;
   lastName: string | undefined;
   gifts: Gifts;
+  /** The claims that its rules read and that it left out for their length, if any. */
+  withheld?: string[] | undefined;
+  refreshToken?: string | undefined;
 }
 
 /**
@@ -48,10 +55,15 @@ async function newAccountId(transaction: Transaction, { alias, subject }: Outsid
   }
 }
 
+/** The usernames that the outsider has a right to, the best first. */
+function ownNames(realm: Realm, { alias, username, email }: Outsider): (string | undefined)[] {
+  return email?.verified && !findProvider(realm, alias)?.social ? [username, email.address] : [username];
+}
+
 async function freeUsername(realm: Realm, transaction: Transaction, outsider: Outsider, id: string): Promise<string> {
-  const { alias, subject, knownAs, username, email } = outsider;
+  const { alias, subject, knownAs, email } = outsider;
   // Any name may be that of a directory's user who has yet to sign in.
-  const own = realm.delegate || realm.legacy ? [] : [username, email?.verified ? email.address : undefined];
+  const own = realm.delegate || realm.legacy ? [] : ownNames(realm, outsider);
   const prefixed = `${alias}.${(knownAs ?? email?.address ?? subject).replaceAll('@', '_')}`;
   for (const wish of [...own, prefixed]) {
     const name = usernameSchema.safeParse(wish).data;
@@ -77,23 +89,25 @@ export async function linkOutsider(
 ): Promise<User> {
   const { alias, subject, knownAs, email } = outsider;
   const user = await addOutsideLink(transaction, { userId, alias, subject, username: knownAs ?? email?.address });
-  return syncOutsideAccount(realm, transaction, user, outsider);
+  return followProfile(realm, transaction, await confirmLink(realm, transaction, user, outsider, true), outsider);
 }
 
-/** The rules hold for every linked account. The profile follows only the first link of one that has no login of its own. */
+/** For each later login. */
 export async function syncOutsideAccount(
   realm: Realm,
   transaction: Transaction,
   before: User,
   outsider: Outsider,
 ): Promise<User> {
-  const link = (await transaction.get(identityKind, outsideLinkId(outsider.alias, outsider.subject))) as OutsideLink;
-  const user = await replaceGifts(transaction, before, link, outsider.gifts);
-  const isFollowing = isOutsideOnly(user) && user.identities[0] === link.id;
-  return isFollowing ? syncProfile(realm, transaction, user, outsider) : user;
+  const user = await confirmLink(realm, transaction, before, outsider);
+  return findProvider(realm, outsider.alias)?.sync === 'first'
+    ? user
+    : followProfile(realm, transaction, user, outsider);
 }
 
-async function syncProfile(realm: Realm, transaction: Transaction, before: User, outsider: Outsider): Promise<User> {
+/** The profile follows only the first link of an account that has no login of its own. */
+async function followProfile(realm: Realm, transaction: Transaction, before: User, outsider: Outsider): Promise<User> {
+  if (!isOutsideOnly(before) || before.identities[0] !== outsideLinkId(outsider.alias, outsider.subject)) return before;
   // From here on, an address that is not verified lays no claim to that name.
   const user = await transaction.patch(userKind, before.id, { origin: ifChanged('provider' as const, before.origin) });
   await moveNames(transaction, user.id, namesOf(before), namesOf(user));
@@ -104,7 +118,10 @@ async function syncProfile(realm: Realm, transaction: Transaction, before: User,
     return changeUser(realm, transaction, user, { firstName, lastName });
   }
   // Otherwise the old address would stay taken, even when it passes to someone else.
-  const isRenamed = email.verified && user.username === user.email?.address && !isReserved(email.address);
+  const isRenamed =
+    ownNames(realm, outsider).includes(email.address) &&
+    user.username === user.email?.address &&
+    !isReserved(email.address);
   return changeUser(realm, transaction, user, {
     firstName,
     lastName,

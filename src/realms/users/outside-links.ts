@@ -15,6 +15,7 @@ export interface Gifts {
   attributes: Record<string, string[]>;
 }
 
+export const NO_GIFTS: Gifts = { roles: [], groups: [], attributes: {} };
 const NOTHING: Given = { roles: [], groups: [], attributes: [] };
 
 export function outsideLinkId(alias: string, subject: string): string {
@@ -52,7 +53,7 @@ export async function addOutsideLink(transaction: Transaction, identity: Outside
 
 /** What the provider's rules gave goes with it. The caller ends the user's sessions. */
 export async function removeOutsideLink(transaction: Transaction, user: User, link: OutsideLink): Promise<void> {
-  await replaceGifts(transaction, user, link, { roles: [], groups: [], attributes: {} });
+  await replaceGifts(transaction, user, link, NO_GIFTS);
   await transaction.release(identityKind, link.id);
   await transaction.patch(userKind, user.id, { identities: { remove: [link.id] } });
 }

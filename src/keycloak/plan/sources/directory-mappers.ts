@@ -1,5 +1,5 @@
 /** The mappers of Keycloak's LDAP federation, as the `attributes`, `groups` and `roles` of a `delegate`. */
-import { attribute as attributeSchema } from '../../../config/ldap.js';
+import { attribute as attributeSchema, pathKey } from '../../../config/ldap.js';
 import { groupPath } from '../../../config/user.js';
 import type { ExportedComponent, ExportedStorage } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
@@ -118,7 +118,8 @@ const READERS: Record<string, Reader> = {
     const nested = below
       .filter((group) => isTree && group.parent !== under && holders.get(nameOf(group)) === 1)
       .filter(({ id }) => groupPath.safeParse(id).success);
-    const paths = nested.length > 0 ? Object.fromEntries(nested.map((group) => [nameOf(group), group.id])) : undefined;
+    const paths =
+      nested.length > 0 ? Object.fromEntries(nested.map((group) => [pathKey(nameOf(group)), group.id])) : undefined;
     mapped.groups = { ...search, under, paths };
     if (under === undefined && !isLdapOnly(config)) noteKept(reading, 'groups');
     else for (const { id } of below) mapped.gifts.groups.add(id);

@@ -1,5 +1,6 @@
 /** The mappers of an identity provider, as its `profile` and `rules`. */
 import { z } from 'zod';
+import { literalPattern, looksLikePattern } from '../../../config/claim-pattern.js';
 import type { IdentityProvider } from '../../../config/identity-provider.js';
 import { clientRoleId } from '../../../config/role-id.js';
 import type { Given } from '../../../realms/kinds/users.js';
@@ -40,11 +41,13 @@ function conditionOf(config: Config): Rule | string {
   const [first, ...more] = conditions.safeParse(config.claims ?? config.attributes).data ?? [];
   if (!first || more.length > 0) return 'it does not have exactly one condition';
   if (isRegex && !/^[\w -]*$/.test(first.value)) return 'it matches a regular expression';
-  return { claim: claimName(first.key), equals: first.value };
+  return equality(claimName(first.key), first.value);
 }
 
 function equality(claim: string | undefined, equals: string | undefined): Rule | string {
-  return claim === undefined || equals === undefined ? 'it names no claim or no value' : { claim, equals };
+  if (claim === undefined || equals === undefined) return 'it names no claim or no value';
+  // Keycloak compared it letter for letter.
+  return looksLikePattern(equals) ? { claim, matches: literalPattern(equals) } : { claim, equals };
 }
 
 /** The condition of each mapper that gives a role or a group. */

@@ -1,12 +1,12 @@
 /** What differs by a provider's type. Each must name a user by the very id that Keycloak stored in their link. */
 import type { IdentityProvider } from '../../../config/identity-provider.js';
+import { SHARED_TENANTS } from '../../../config/social-providers.js';
 import type { ExportedProvider } from '../../read/export-schema.js';
 import { asCertificate, isOn } from '../../read/export-values.js';
 import { commaList, type Draft } from '../drafts.js';
 import type { MappedProvider } from './provider-mappers.js';
 
 const MICROSOFT = 'https://login.microsoftonline.com';
-const PERSONAL_ACCOUNTS = '9188040d-6c67-4c5b-b112-36a304b66dad';
 const UNCHECKED = 'Keycloak did not check its signatures';
 
 export interface TypedProvider {
@@ -60,7 +60,7 @@ const oidc: Drafter = (config) => {
  */
 const microsoft: Drafter = (config, { readsClaims }) => {
   const tenant = config.tenantId?.trim().toLowerCase() || 'common';
-  if (!readsClaims && !['common', 'organizations', 'consumers', PERSONAL_ACCOUNTS].includes(tenant)) {
+  if (!readsClaims && !SHARED_TENANTS.includes(tenant)) {
     return { draft: { type: 'entra', tenant, ...clientOf(config), scopes: undefined }, profile: { id: 'oid' } };
   }
   return {

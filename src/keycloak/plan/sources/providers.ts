@@ -1,5 +1,6 @@
 /** Keycloak's identity providers, as the realm's `identityProviders`. */
 import { type IdentityProvider, identityProviderSchema, providerAlias } from '../../../config/identity-provider.js';
+import { isSocial } from '../../../config/social-providers.js';
 import type { ExportedProvider, ExportedRealm } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
 import { hasPlaceholder, unsetNote } from '../../read/placeholders.js';
@@ -64,6 +65,12 @@ function creationObstacle(realm: ExportedRealm, { firstBrokerLoginFlowAlias }: E
   return steps.includes(CREATES_USER) ? undefined : 'its first login flow makes none';
 }
 
+/** Keycloak made accounts for a social provider's users whether or not sign-up was on, so the import states that. */
+function isSocialDraft(draft: Draft): boolean {
+  const { settings } = check(identityProviderSchema, draft);
+  return settings !== undefined && isSocial(settings);
+}
+
 function planProvider(
   translation: Translation,
   groups: Map<string, PlannedGroup>,
@@ -84,7 +91,7 @@ function planProvider(
     displayName: hasPlaceholder(provider.displayName ?? '') ? undefined : oneLine(provider.displayName),
     button: provider.hideOnLogin || isOn(config.hideOnLoginPage) ? false : undefined,
     domains: byDomain ? commaList(config['kc.org.domain']).filter((domain) => domain !== 'ANY') : undefined,
-    createUsers: obstacle ? false : undefined,
+    createUsers: obstacle ? false : isSocialDraft(typed.draft) || undefined,
     trustEmail: provider.trustEmail || undefined,
     sync: mapped.sync,
     profile: Object.values(profile).some(Boolean) ? profile : undefined,

@@ -1,0 +1,76 @@
+/** Tells a social provider, where anyone can open an account, from a company's, whose accounts an employer gives out. */
+import type { IdentityProvider } from './identity-provider.js';
+
+/** The directory that holds every personal Microsoft account. */
+export const PERSONAL_ACCOUNTS = '9188040d-6c67-4c5b-b112-36a304b66dad';
+export const SHARED_TENANTS = ['common', 'organizations', 'consumers', PERSONAL_ACCOUNTS];
+
+const MICROSOFT_HOSTS = ['login.microsoftonline.com', 'login.microsoft.com', 'login.windows.net', 'sts.windows.net'];
+
+/** Each stands for its subdomains too. A provider that is missing here needs `social: true`. */
+const SOCIAL_DOMAINS = [
+  'accounts.google.com',
+  'amazon.com',
+  'appleid.apple.com',
+  'auth.atlassian.com',
+  'bitbucket.org',
+  'codeberg.org',
+  'discord.com',
+  'discordapp.com',
+  'dropbox.com',
+  'facebook.com',
+  'gitee.com',
+  'github.com',
+  'gitlab.com',
+  'huggingface.co',
+  'instagram.com',
+  'kakao.com',
+  'line.me',
+  'linkedin.com',
+  'live.com',
+  'naver.com',
+  'orcid.org',
+  'paypal.com',
+  'reddit.com',
+  'slack.com',
+  'spotify.com',
+  'stackoverflow.com',
+  'twitch.tv',
+  'twitter.com',
+  'x.com',
+  'yahoo.com',
+  'yandex.com',
+  'yandex.ru',
+];
+
+function isSocialUrl(url: string | undefined): boolean {
+  if (url === undefined) return false;
+  const { hostname, pathname } = new URL(url);
+  const host = hostname.replace(/\.$/, '');
+  if (MICROSOFT_HOSTS.includes(host)) return SHARED_TENANTS.includes(pathname.split('/')[1]?.toLowerCase() ?? '');
+  return SOCIAL_DOMAINS.some((domain) => host === domain || host.endsWith(`.${domain}`));
+}
+
+/** Whether it lets in the users of any directory, or personal accounts. */
+export function isSharedEntra(provider: { tenant: string; allowedTenants?: string[] | undefined }): boolean {
+  return provider.allowedTenants?.includes(PERSONAL_ACCOUNTS) ?? SHARED_TENANTS.includes(provider.tenant);
+}
+
+export function isSocial(provider: IdentityProvider): boolean {
+  if (provider.social !== undefined) return provider.social;
+  switch (provider.type) {
+    // An Enterprise Server can be open to sign-up too, and nothing in its answers says whether it is.
+    case 'github':
+      return true;
+    case 'google':
+      return !provider.hostedDomains;
+    case 'entra':
+      return isSharedEntra(provider);
+    case 'oidc':
+      return isSocialUrl(provider.issuer) || isSocialUrl(provider.authorizationUrl);
+    case 'oauth2':
+      return isSocialUrl(provider.authorizationUrl);
+    case 'saml':
+      return false;
+  }
+}

@@ -1,0 +1,226 @@
+/**
+ * One pass over the users who rest on the word of a system that tells Ballast of no leavers: a provider, or a password
+ * server that cannot be searched. A refresh token renews that word silently. Where it runs out, the sessions end and
+ * what the rules gave lapses, unless that system is down and nobody could sign in again.
+ */
+import { isSocial } from '../config/social-providers.js';
+import { CallFault } from '../outbound/call-fault.js';
+import type { Session } from '../realms/kinds/sessions.js';
+import { identityKind, type OutsideLink, type User, userKind } from '../realms/kinds/users.js';
+import { confirmLink, hasGifts, keepRefreshToken, lapseLink, refreshTokenOf } from '../realms/link-vouching.js';
+import { findProvider, providerSettings } from '../realms/providers.js';
+import type { Realm } from '../realms/realm.js';
+import { allSessions, endInBatches } from '../realms/sessions/sessions.js';
+import { findLinkedUser, isOutsideOnly } from '../realms/users/outside-links.js';
+import { isRechecked } from '../realms/users/recheck-schedule.js';
+import {
+  delegateTerm,
+  isOverdue,
+  isReportedByScim,
+  isTimeToAsk,
+  mustVouch,
+  owesPassword,
+  providerTerm,
+} from '../realms/users/vouching.js';
+import { batchesOf } from '../store/batches.js';
+import type { Transaction } from '../store/transaction.js';
+import type { Log } from '../telemetry/log.js';
+import type { Connectors } from './connectors.js';
+import { outsiderOf } from './providers/outsider.js';
+import { describeWithheld } from './providers/withheld-claims.js';
+import { usersWithSessions } from './signed-in-users.js';
+
+const USERS_PER_PAGE = 200;
+/** Leaves most of a provider's bulkhead to logins. */
+const LINKS_AT_ONCE = 10;
+/** No provider has this alias. */
+const OWN_SERVER = '';
+
+/** Ends a user's sessions for lack of a password. One that an old system vouches for is that system's to end. */
+export async function endForLackOfPassword(realm: Realm, user: User, log: Log): Promise<void> {
+  const sessions = (await allSessions(realm, user)).filter(({ start }) => !realm.legacy || start.legacy === undefined);
+  await endUnvouched(realm, user, sessions, log);
+}
+
+async function endUnvouched(realm: Realm, user: User, sessions: Session[], log: Log, provider?: string): Promise<void> {
+  if (sessions.length === 0) return;
+  await endInBatches(realm, sessions);
+  log.info(
+    { realm: realm.name, userId: user.id, provider, reason: 'not_vouched' },
+    "a recheck ended a user's sessions",
+  );
+}
+
+export class VouchingRound {
+  /** By alias. Each system is probed at most once in a round. */
+  readonly #workedAt = new Map<string, Promise<number>>();
+  /** The providers that have failed in this round, and are asked nothing more. */
+  readonly #down = new Set<string>();
+  #hasOpenTerms = false;
+
+  constructor(
+    private readonly realm: Realm,
+    private readonly connectors: Connectors,
+    private readonly log: Log,
+  ) {}
+
+  /** Tells whether any link's term is still running, as it may be after its provider has been removed. */
+  async run(): Promise<boolean> {
+    const { store } = this.realm;
+    for await (const users of usersWithSessions(this.realm, USERS_PER_PAGE)) {
+      for (const user of users) await this.#reviewPassword(user);
+      for (const ids of batchesOf(
+        users.flatMap(({ identities }) => identities),
+        USERS_PER_PAGE,
+      )) {
+        await this.#reviewLinks(await store.find(identityKind, { ids }));
+      }
+    }
+    // A user who has no session now could come back by another way in, and find the roles still there.
+    for await (const links of store.pages(identityKind, { containing: '"given":' })) {
+      await this.#reviewLinks(links.filter(hasGifts));
+    }
+    return this.#hasOpenTerms;
+  }
+
+  async #reviewPassword(user: User): Promise<void> {
+    const { realm } = this;
+    const { delegate } = realm;
+    if (!delegate || isRechecked(realm.delegate) || !(await owesPassword(realm, user))) return;
+    if ((await this.#lastWorked(OWN_SERVER)) > user.vouchedAt + delegateTerm(delegate)) {
+      await endForLackOfPassword(realm, user, this.log);
+    }
+  }
+
+  async #reviewLinks(links: OutsideLink[]): Promise<void> {
+    const due: OutsideLink[] = [];
+    for (const link of links) {
+      const provider = providerSettings(this.realm, link.identity.alias);
+      if (!mustVouch(provider, link)) continue;
+      if (isTimeToAsk(link.vouchedAt, providerTerm(provider), this.realm.store.now)) due.push(link);
+      this.#hasOpenTerms ||= !link.lapsed;
+    }
+    for (const batch of batchesOf(due, LINKS_AT_ONCE)) await Promise.all(batch.map((link) => this.#reviewLink(link)));
+  }
+
+  async #reviewLink(link: OutsideLink): Promise<void> {
+    const { realm } = this;
+    const { store } = realm;
+    const { alias, subject } = link.identity;
+    // A link from an import or an earlier version has no record, so its term starts now.
+    if (link.vouchedAt === 0) {
+      return this.#change(link, (transaction) => transaction.patch(identityKind, link.id, { vouchedAt: store.now }));
+    }
+    const term = providerTerm(providerSettings(realm, alias));
+    const hasRunOut = isOverdue(link.vouchedAt, term, store.now);
+    // Two sites that use one refresh token at once would look like a theft to the provider.
+    const mayAsk = link.refreshToken && (hasRunOut || link.refreshToken.home === store.site);
+    const user = mayAsk || hasRunOut ? await findLinkedUser(store, alias, subject) : undefined;
+    if (!user || (await isReportedByScim(realm, store, user, alias))) return;
+    if (mayAsk) await this.#askAgain(link);
+    if (hasRunOut) await this.#lapse(link, user, term);
+  }
+
+  /** A refusal ends nothing yet: the token may only have expired, and the user has the rest of the term to sign in. */
+  async #askAgain(link: OutsideLink): Promise<void> {
+    const { realm, log } = this;
+    const { alias, subject } = link.identity;
+    const settings = findProvider(realm, alias);
+    // The page that this link came from may be minutes old.
+    const current = await realm.store.get(identityKind, link.id);
+    const token = current?.vouchedAt === link.vouchedAt ? refreshTokenOf(realm, current) : undefined;
+    if (!settings || token === undefined || this.#down.has(alias)) return;
+    try {
+      const answer = await this.connectors.providerOf(realm, alias)?.refresh?.(token);
+      if (answer?.outcome !== 'accepted' || answer.asserted.subject !== subject) {
+        return await this.#change(link, (transaction) =>
+          transaction.patch(identityKind, link.id, { refreshToken: null }),
+        );
+      }
+      const outsider = outsiderOf(realm, settings, answer.asserted);
+      const about = { realm: realm.name, provider: alias, userId: link.identity.userId };
+      if (outsider.withheld)
+        log.warn({ ...about, ...describeWithheld(outsider.withheld) }, 'a recheck got only part of an answer');
+      await this.#change(link, (transaction, user) =>
+        outsider.withheld
+          ? keepRefreshToken(realm, transaction, outsider)
+          : confirmLink(realm, transaction, user, outsider),
+      );
+    } catch (err) {
+      if (!(err instanceof CallFault)) throw err;
+      // It may fail for this user alone.
+      if ((await this.#lastWorked(alias)) !== Infinity) this.#down.add(alias);
+    }
+  }
+
+  async #lapse(link: OutsideLink, user: User, term: number): Promise<void> {
+    const { realm } = this;
+    const { alias } = link.identity;
+    const provider = providerSettings(realm, alias);
+    // A session that was handed over does not say how it began. With no login of its own, an account rests on its employer.
+    const isOnlyBasis = provider !== undefined && !isSocial(provider) && isOutsideOnly(user);
+    const sessions = (await allSessions(realm, user)).filter(({ start }) =>
+      start.provider === undefined ? isOnlyBasis : start.provider === alias,
+    );
+    const isUnchanged = async (): Promise<boolean> =>
+      (await realm.store.get(identityKind, link.id))?.vouchedAt === link.vouchedAt;
+    if ((sessions.length === 0 && !hasGifts(link)) || !(await isUnchanged())) return;
+    if ((await this.#lastWorked(alias)) <= link.vouchedAt + term || !(await isUnchanged())) return;
+    await endUnvouched(realm, user, sessions, this.log, alias);
+    await this.#change(link, lapseLink);
+  }
+
+  /** Does nothing if the link has gone, or if a login has renewed it since it was read. */
+  async #change(
+    { id, identity, vouchedAt }: OutsideLink,
+    change: (transaction: Transaction, user: User, link: OutsideLink) => Promise<unknown>,
+  ): Promise<void> {
+    await this.realm.store.transact(async (transaction) => {
+      const [link, user] = await Promise.all([
+        transaction.get(identityKind, id),
+        transaction.get(userKind, identity.userId),
+      ]);
+      if (user?.identities.includes(id) && link?.vouchedAt === vouchedAt) await change(transaction, user, link);
+    });
+  }
+
+  /** The latest time at which a system is known to have let users sign in. */
+  #lastWorked(alias: string): Promise<number> {
+    const known = this.#workedAt.get(alias) ?? this.#probe(alias);
+    this.#workedAt.set(alias, known);
+    return known;
+  }
+
+  /** A provider that is disabled or removed is not down: it will never vouch again. */
+  async #probe(alias: string): Promise<number> {
+    const { realm, connectors } = this;
+    try {
+      if (alias !== OWN_SERVER) await connectors.providerOf(realm, alias)?.probe();
+      else {
+        const results = (await connectors.of(realm)?.probe()) ?? [];
+        if (results.every(({ fault }) => fault)) throw results[0]?.fault;
+      }
+      return Infinity;
+    } catch (err) {
+      if (!(err instanceof CallFault)) throw err;
+      this.log.warn({ err, realm: realm.name, provider: alias || undefined }, 'a recheck could not reach a server');
+      // Some servers answer a made-up user or code with an error, and work well for real ones.
+      return err.code === 'bad_reply' || err.code === 'bind' ? this.#latestVouch(alias) : 0;
+    }
+  }
+
+  async #latestVouch(alias: string): Promise<number> {
+    const { realm } = this;
+    let latest = 0;
+    if (alias === OWN_SERVER) {
+      for await (const users of usersWithSessions(realm, USERS_PER_PAGE)) {
+        for (const { vouchedAt } of users) latest = Math.max(latest, vouchedAt);
+      }
+      return latest;
+    }
+    for await (const links of realm.store.pages(identityKind, { containing: `"alias":"${alias}"` })) {
+      for (const { vouchedAt } of links) latest = Math.max(latest, vouchedAt);
+    }
+    return latest;
+  }
+}
