@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { clientTls } from './outbound.js';
-import { checkRoute, ownHeader, routeSettings, statedRoute, withDefaults } from './route.js';
-import { baseUrl, count, duration, HOUR, oneOrMore, originPattern, SECOND } from './values.js';
+import { browserOrigin, checkRoute, ownHeader, routeSettings, statedRoute, withDefaults } from './route.js';
+import { baseUrl, count, duration, HOUR, oneOrMore, SECOND } from './values.js';
 
 /** The longest that an expired token can pass on the battery. */
 export const MAX_GRACE = 12 * HOUR;
@@ -25,7 +25,7 @@ const battery = z.strictObject({
 
 const statedGateway = z.strictObject({
   origins: z
-    .array(originPattern)
+    .array(browserOrigin)
     .min(1)
     .optional()
     .describe(
@@ -39,7 +39,7 @@ const statedGateway = z.strictObject({
   trustedHeaders: z
     .array(ownHeader.transform((header) => header.toLowerCase()))
     .max(100)
-    .default([])
+    .optional()
     .describe(
       'Headers that `trustedProxies` always set or remove, such as `CF-Connecting-IP`. They pass only from there.',
     ),

@@ -24,11 +24,23 @@ export const MAX_VALET_TTL = 12 * HOUR;
 /** The most that the gateway reads of a body before it forwards it. */
 export const MAX_BUFFERED_BODY = 16 * 1024 * 1024;
 
+/**
+ * What other routers read as a parameter or a regular expression: `:id`, `{id}`, `<id>`, `[id]`, `$id`, `*`, `(.+)`.
+ * Taken as plain text it would match nothing, and leave the paths that it was meant to guard to a weaker route.
+ * A colon or a bracket after a letter is plain, as in `/users:batch` and `/Products(1)`, and so is `/$metadata`.
+ */
+const PATH_PATTERN = /[*?{}<>[\]^|\\]|[^a-z\d]:|\/\(|[./)]\+|\$(\d|\w*(id|name|slug))?(\/|$)/i;
+
 const routePath = z
   .string()
+  .refine((path) => !PATH_PATTERN.test(path), {
+    error:
+      'looks like a pattern, but a path is plain text that covers all below it. Guard the part before the pattern, or give each path a route',
+    abort: true,
+  })
   .regex(
     /^\/$|^(\/[\w.~!$&'()+,=:@-]*[\w~!$&'()+,=:@-])+\/?$/,
-    'must start with / and hold plain path segments, with no *, %, ; or dot segments',
+    'must start with / and hold plain path segments, with no %, ; or dot segments',
   )
   .refine((path) => !/^\/\.ballast(\/|$)/i.test(path), 'paths under /.ballast belong to the gateway')
   .transform((path) => (path === '/' ? path : path.replace(/\/$/, '')));
@@ -38,8 +50,31 @@ const hostName = z
   .toLowerCase()
   .regex(
     /^(\{realm\}\.)?[a-z\d_-]+(\.[a-z\d_-]+)*$/,
-    'must be a host name, with no scheme, port or *; it may start with {realm}.',
+    'must be a host name, with no scheme, port or pattern. Give each host a route, leave host out to match any, or start it with {realm}.',
   );
+
+/** A name that is compared as it is written. */
+function exact(schema: z.ZodString, remedy = 'List each one'): z.ZodString {
+  return schema.refine(
+    (text) => !/[*|]|\{.*\}|\.\+|^[\^~]|\$$|^\/.+\/$/.test(text),
+    `looks like a pattern, but is compared as plain text. ${remedy}`,
+  );
+}
+
+/** Tells a host from a pattern that a URL parser lets through, such as `{tenant}.example.com`. */
+function isPlainHost(hostname: string): boolean {
+  return /^([\w.-]+|\[[\da-f:.]+\])$/.test(hostname);
+}
+
+const upstream = origin.refine(
+  (url) => isPlainHost(URL.parse(url)?.hostname ?? ''),
+  'looks like a pattern, but nothing is filled in. Give each service a route',
+);
+
+export const browserOrigin = originPattern.refine(
+  (url) => isPlainHost(URL.parse(url)?.hostname.replace(/^\*\./, '') ?? ''),
+  'looks like a pattern, but the only one is a * for the first label, as in https://*.example.com',
+);
 
 const userField = z
   .string()
@@ -67,7 +102,7 @@ const rateLimit = quota.extend({
 const cors = z
   .strictObject({
     origins: z
-      .array(z.union([z.literal('*'), originPattern], 'must be an origin, or *'))
+      .array(z.union([z.literal('*'), browserOrigin], 'must be an origin, or *'))
       .min(1)
       .describe('Pages that may call the route. `*` is any.'),
     credentials: toggle
@@ -88,7 +123,7 @@ const health = z.strictObject({
 });
 
 const valet = z.strictObject({
-  consumers: z.array(name).min(1).describe('The consumers that may obtain valet keys for this route.'),
+  consumers: z.array(exact(name)).min(1).describe('The consumers that may obtain valet keys for this route.'),
   maxTtl: duration(1000, MAX_VALET_TTL).prefault('15m').describe('The longest that a key may last.'),
 });
 
@@ -131,9 +166,18 @@ const withDefault = z.strictObject({
     {},
     'The same fields, or `id` or `realm`, under names that a service already reads.',
   ),
-  clients: setting(z.array(name), [], 'Clients whose bearer tokens pass. By default none do.'),
+  clients: setting(
+    z.array(exact(name, 'List each client, or give them one audience')),
+    [],
+    'Clients whose bearer tokens pass. By default none do.',
+  ),
   consumers: setting(
-    z.array(name),
+    z.array(
+      name.refine(
+        (text) => text === '*' || exact(name).safeParse(text).success,
+        'looks like a pattern, but the only one is a * alone. List each consumer',
+      ),
+    ),
     [],
     'Consumers whose API keys pass, or `*` for all in the realm. By default none do.',
   ),
@@ -148,7 +192,7 @@ const withDefault = z.strictObject({
 });
 
 export const routeSettings = z.strictObject({
-  upstream: oneOrMore(origin)
+  upstream: oneOrMore(upstream)
     .optional()
     .describe('The service, as one URL or a list. Left out: the route answers forward-auth instead.'),
   realm: z
@@ -159,8 +203,10 @@ export const routeSettings = z.strictObject({
     .optional()
     .describe('Whose users sign in. Needed unless `auth` is `none`.'),
   ...withDefault.shape,
-  roles: z.array(roleId).min(1).optional().describe('The caller needs one of these, or gets 403.'),
-  audience: name.optional().describe('Bearer tokens with this in `aud` pass too.'),
+  roles: z.array(exact(roleId)).min(1).optional().describe('The caller needs one of these, or gets 403.'),
+  audience: exact(name, 'Name one audience, or list clients')
+    .optional()
+    .describe('Bearer tokens with this in `aud` pass too.'),
   valet: valet.optional().describe('Allows valet keys.'),
   cors: cors.optional().describe("Answers preflights, and replaces the service's own CORS headers."),
   health: health.optional().describe('Checks each upstream.'),

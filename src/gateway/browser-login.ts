@@ -2,7 +2,8 @@ import type { StepUp } from '../config/accounts.js';
 import { GATEWAY_CLIENT_ID } from '../config/realm.js';
 import { Sealer } from '../crypto/sealer.js';
 import { digest, randomToken, type Secret } from '../crypto/secret.js';
-import { redirectProof } from '../link/contract.js';
+import { logoutProof, redirectProof } from '../link/contract.js';
+import { splitState } from '../link/fragment.js';
 import { originOf } from './arrival.js';
 import { hasFactors, meets, parametersFor } from './assurance.js';
 import type { BrowserSession, BrowserSessions } from './browser-sessions.js';
@@ -10,9 +11,9 @@ import { readCookie, setCookie } from './cookies.js';
 import type { Exchange } from './exchange.js';
 import type { KnownRealms } from './known-realms.js';
 import type { LinkClient } from './link-client.js';
+import { CALLBACK_PATH } from './own-addresses.js';
 import { Refusal } from './refusal.js';
 
-export const CALLBACK_PATH = '/.ballast/callback';
 const LOGIN_COOKIE = 'login';
 /** The cookie that brings a parked form back has to last for one redirect. */
 const REPLAY_SECONDS = 30;
@@ -34,6 +35,8 @@ interface Login {
   stepUp?: StepUp | undefined;
   /** Identity is to ask for the password, however recent its session is. */
   isForced?: boolean;
+  /** With its `#`. It travels beside the sealed part of `state`, where identity's page put it. */
+  fragment?: string;
 }
 
 type LoginOptions = Omit<Login, 'realm' | 'returnTo' | 'nonce'>;
@@ -81,7 +84,7 @@ export class BrowserLogin {
     return fresh;
   }
 
-  begin(exchange: Exchange, realm: string, target: string, options: LoginOptions = {}): void {
+  begin(exchange: Exchange, realm: string, target: string, { fragment = '', ...options }: LoginOptions = {}): void {
     const origin = originOf(exchange.arrival);
     const returnTo = [target, target.replace(/\?.*/, '')].find((path) => this.canReturnTo(exchange, path)) ?? '/';
     const login: Login = { ...options, realm, returnTo, nonce: randomToken(12) };
@@ -93,7 +96,7 @@ export class BrowserLogin {
       redirect_proof: redirectProof(this.secret, origin + CALLBACK_PATH),
       code_challenge: digest(this.#verifier(browser, login)),
       code_challenge_method: 'S256',
-      state: this.#sealer.seal(origin, login),
+      state: this.#sealer.seal(origin, login) + fragment,
       ...(login.stepUp && parametersFor(login.stepUp)),
       ...(login.isForced && { max_age: '0' }),
     });
@@ -103,27 +106,42 @@ export class BrowserLogin {
 
   async finish(exchange: Exchange): Promise<void> {
     const origin = originOf(exchange.arrival);
-    const login = this.#sealer.open(origin, exchange.query.get('state') ?? '');
+    const { sealed, fragment } = splitState(exchange.query.get('state') ?? '');
+    const login = this.#sealer.open(origin, sealed);
     if (!login) throw new Refusal('login_failed');
+    const { returnTo, parcel } = login;
     const code = exchange.query.get('code') ?? '';
-    const held = await this.sessions.authenticate(exchange, this.realms.require(login.realm));
+    exchange.realm = this.realms.require(login.realm);
+    const held = await this.sessions.authenticate(exchange, exchange.realm);
     // After Back, this is the code that the cookie came from, and redeeming it again would look like theft.
     // Any other code may be another user's, so it replaces the cookie if it can.
     const redeemed = held?.openedWith.code === digest(code) ? undefined : await this.#redeem(exchange, login, code);
     const session = redeemed ?? held;
     // A session that falls short would be sent here again by its route, without end.
     if (session && (!login.stepUp || meets(session, login.stepUp, Date.now()))) {
-      if (redeemed && login.parcel)
-        setCookie(exchange, replayCookie(login.returnTo), login.parcel, { maxAge: REPLAY_SECONDS });
-      return exchange.send(303, { location: origin + login.returnTo });
-    }
-    if (redeemed) {
-      if (!mayPassIfForced(redeemed, login)) throw new Refusal('step_up_failed');
-      return this.begin(exchange, login.realm, login.returnTo, { ...login, isForced: true });
+      if (parcel) setCookie(exchange, replayCookie(returnTo), parcel, { maxAge: REPLAY_SECONDS });
+      return exchange.send(303, { location: origin + returnTo + (returnTo.includes('#') ? '' : fragment) });
     }
     // The code expired, or another tab replaced the cookie. Single sign-on makes a second try invisible.
-    if (login.isRetry) throw new Refusal(held ? 'step_up_failed' : 'login_failed');
-    this.begin(exchange, login.realm, login.returnTo, { ...login, isRetry: true });
+    const again = redeemed
+      ? mayPassIfForced(redeemed, login) && { isForced: true }
+      : !login.isRetry && { isRetry: true };
+    if (again) return this.begin(exchange, login.realm, returnTo, { ...login, ...again, fragment });
+    if (parcel) exchange.waitingForm = { parcel, state: 'unsent' };
+    throw new Refusal(session ? 'step_up_failed' : 'login_failed', { returnTo: parcel ? '/' : returnTo });
+  }
+
+  /** Sends the browser to end its session at identity, and then back to `target`. */
+  signOutAtIdentity(exchange: Exchange, realm: string, target: string): void {
+    const returnUri = originOf(exchange.arrival) + (this.canReturnTo(exchange, target) ? target : '/');
+    const query = new URLSearchParams({
+      client_id: GATEWAY_CLIENT_ID,
+      post_logout_redirect_uri: returnUri,
+      redirect_proof: logoutProof(this.secret, returnUri),
+    });
+    const { issuer } = this.realms.require(realm).facts;
+    // Identity asks first unless `Referer` shows that the user came from this origin.
+    exchange.send(303, { location: `${issuer}/protocol/openid-connect/logout?${query}`, 'referrer-policy': 'origin' });
   }
 
   async #redeem(exchange: Exchange, login: Login, code: string): Promise<BrowserSession | undefined> {

@@ -1,18 +1,16 @@
-import querystring from 'node:querystring';
 import { decodeJwt } from 'jose';
 import { SECOND } from '../config/values.js';
 import { Sealer } from '../crypto/sealer.js';
 import type { Secret } from '../crypto/secret.js';
 import type { AccessClaims } from '../link/access-token.js';
 import type { Pass } from '../link/contract.js';
-import { cookieNames, readCookie, setCookie } from './cookies.js';
+import { readCookie, realmCookie, realmsHolding, setCookie } from './cookies.js';
 import { type Credential, CredentialCache, credentialOf, detached, isExpired, type OpenedWith } from './credential.js';
 import type { Exchange } from './exchange.js';
 import type { Knowledge } from './knowledge.js';
 import type { ServedRealm } from './known-realms.js';
+import { rememberUser } from './last-user.js';
 import type { LinkClient } from './link-client.js';
-
-const COOKIE_PREFIX = 'session_';
 
 interface CookieContent extends Pass {
   openedWith: OpenedWith;
@@ -28,10 +26,6 @@ export interface BrowserSession extends Credential, Omit<CookieContent, 'endsAt'
 
 type Found = BrowserSession | undefined;
 
-function cookieName(realm: string): string {
-  return COOKIE_PREFIX + encodeURIComponent(realm);
-}
-
 /** The one sealed cookie that a browser holds for each realm. */
 export class BrowserSessions {
   readonly #opened = new CredentialCache<BrowserSession>();
@@ -45,14 +39,28 @@ export class BrowserSessions {
     this.#sealer = new Sealer(secret, 'gateway cookie');
   }
 
+  get isIdentityDown(): boolean {
+    return this.knowledge.battery.downSince !== undefined;
+  }
+
   realmsWithCookie(exchange: Exchange): string[] {
-    const names = cookieNames(exchange).filter((name) => name.startsWith(COOKIE_PREFIX));
-    return names.map((name) => querystring.unescape(name.slice(COOKIE_PREFIX.length)));
+    return realmsHolding(exchange, 'session');
+  }
+
+  /** Those with a session, and those that had one lately. */
+  realmsUsed(exchange: Exchange): string[] {
+    return [...realmsHolding(exchange, 'user'), ...this.realmsWithCookie(exchange)];
+  }
+
+  /** As far as the gateway can tell without asking identity. */
+  isSignedIn(exchange: Exchange, realm: string): boolean {
+    const held = this.held(exchange, realm);
+    return held !== undefined && !this.knowledge.realms.find(realm)?.isRevoked(held.claims);
   }
 
   /** The session in the browser's cookie, live or not. */
   held(exchange: Exchange, realm: string): Found {
-    const cookie = readCookie(exchange, cookieName(realm));
+    const cookie = readCookie(exchange, realmCookie('session', realm));
     if (cookie === undefined) return undefined;
     const cached = this.#opened.get(cookie);
     if (cached?.realm === realm) return cached;
@@ -65,7 +73,7 @@ export class BrowserSessions {
     const held = this.held(exchange, realm.name);
     if (!held || !(isExpired(held) || realm.isRevoked(held.claims))) return held;
     return this.keepAlive(exchange, realm, held).then((session) => {
-      if (!session) setCookie(exchange, cookieName(realm.name), '', { maxAge: 0, isShared: true });
+      if (!session) this.#takeAway(exchange, held);
       else if (session !== held) this.hand(exchange, session);
       return session;
     });
@@ -82,25 +90,42 @@ export class BrowserSessions {
     return this.#remember(realm, this.#sealer.seal(realm, content), content);
   }
 
-  hand(exchange: Exchange, { realm, cookie, endsAt = 0 }: BrowserSession): void {
-    setCookie(exchange, cookieName(realm), cookie, {
+  hand(exchange: Exchange, session: BrowserSession): void {
+    const { realm, cookie, openedWith, endsAt = 0 } = session;
+    setCookie(exchange, realmCookie('session', realm), cookie, {
       maxAge: Math.ceil((endsAt - Date.now()) / SECOND),
       isShared: true,
     });
-  }
-
-  async end(exchange: Exchange, realm: string): Promise<void> {
     const held = this.held(exchange, realm);
-    if (!held) return;
-    await this.signOut(held);
-    setCookie(exchange, cookieName(realm), '', { maxAge: 0, isShared: true });
+    // A program may send an old system's session with each request. Only a browser signs in, or brings the cookie back.
+    if (held || openedWith.code) rememberUser(exchange, realm, session, held);
   }
 
-  /** Ends the session at identity, and so everywhere. If identity is down, it ends here now, and there later. */
-  async signOut({ realm, refreshToken, claims }: BrowserSession): Promise<void> {
-    await this.link
-      .call('logout', { realm, refreshToken })
-      .catch(() => this.knowledge.learn({ type: 'signedOut', realm, refreshToken, sessionId: claims.sid as string }));
+  /** Tells whether that ended the browser's session at identity too, which a cookie of an older session does not. */
+  async end(exchange: Exchange, realm: string): Promise<boolean> {
+    const held = this.held(exchange, realm);
+    if (!held) return false;
+    const wasLive = await this.signOut(held);
+    this.#takeAway(exchange, held);
+    return wasLive && held.openedWith.legacy === undefined;
+  }
+
+  /**
+   * Ends the session at identity, and so everywhere. If identity is down, it ends here now, and there later.
+   * Gives false if it had ended already.
+   */
+  async signOut({ realm, refreshToken, claims }: BrowserSession): Promise<boolean> {
+    try {
+      return await this.link.call('logout', { realm, refreshToken });
+    } catch {
+      this.knowledge.learn({ type: 'signedOut', realm, refreshToken, sessionId: claims.sid as string });
+      return true;
+    }
+  }
+
+  #takeAway(exchange: Exchange, held: BrowserSession): void {
+    setCookie(exchange, realmCookie('session', held.realm), '', { maxAge: 0, isShared: true });
+    rememberUser(exchange, held.realm, held, held);
   }
 
   /** The token came over the link and has been under seal since, so its signature needs no check. */

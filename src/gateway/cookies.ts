@@ -1,3 +1,4 @@
+import querystring from 'node:querystring';
 import { serialize } from 'cookie';
 import type { Exchange } from './exchange.js';
 import { Refusal } from './refusal.js';
@@ -33,11 +34,18 @@ export function readCookie(exchange: Exchange, name: string): string | undefined
   return readForeignCookie(exchange, prefixOf(exchange) + name);
 }
 
-/** Of the gateway's own cookies. */
-export function cookieNames(exchange: Exchange): string[] {
-  const prefix = prefixOf(exchange);
+/** A browser holds one cookie of each of these kinds for a realm. */
+type RealmCookie = 'session' | 'user';
+
+export function realmCookie(kind: RealmCookie, realm: string): string {
+  return `${kind}_${encodeURIComponent(realm)}`;
+}
+
+/** The realms for which the browser holds this kind of cookie. */
+export function realmsHolding(exchange: Exchange, kind: RealmCookie): string[] {
+  const prefix = prefixOf(exchange) + realmCookie(kind, '');
   const names = exchange.request.headers.cookie?.split(';').map((pair) => pair.trim().split('=', 1)[0] ?? '') ?? [];
-  return names.filter((name) => name.startsWith(prefix)).map((name) => name.slice(prefix.length));
+  return names.filter((name) => name.startsWith(prefix)).map((name) => querystring.unescape(name.slice(prefix.length)));
 }
 
 /**

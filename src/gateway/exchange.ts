@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { faultPage, type Setting } from '../http/notice-pages.js';
+import type { Setting } from '../http/notice-pages.js';
 import type { Page } from '../http/page.js';
 import { PROBLEM_TYPE, problem, RETRY_AFTER_SECONDS } from '../http/problem.js';
 import { newRequestId } from '../http/request-id.js';
@@ -13,6 +13,7 @@ import type { Arrival } from './arrival.js';
 import type { Credential } from './credential.js';
 import type { ServedRealm } from './known-realms.js';
 import type { Refusal } from './refusal.js';
+import { refusalPage } from './refusal-page.js';
 import type { ServedRoute } from './served-route.js';
 
 /** A consumer, and the key that proved it. With a valet key, that is its issuer. */
@@ -41,6 +42,8 @@ export class Exchange {
   account: Account | undefined;
   /** Set once the gateway has read the body itself. */
   body: { bytes: Buffer; replayedType?: string } | undefined;
+  /** A parked form that this request stands for. The browser knows only of a GET, so a refusal must tell of the form. */
+  waitingForm: { parcel: string; state: 'unsent' | 'sent' } | undefined;
   /** Set when another proxy asks whether to let the request through. */
   asker: 'proxy' | 'nginx' | 'nginx-again' | undefined;
   /** Whether the route's `cors` lets the calling page use the cookie. */
@@ -140,16 +143,15 @@ export class Exchange {
   refuse(refusal: Refusal): void {
     this.refusal = refusal;
     if (this.isAnswered) return void this.response.destroy();
-    const { code, reason, details } = refusal;
+    const { code, reason, details, text } = refusal;
     const { status } = reason;
-    const text = details.text ?? reason.text;
     const headers = {
       ...(status === 401 && { 'www-authenticate': code === 'signed_out' ? 'Bearer' : 'Bearer error="invalid_token"' }),
       ...(status === 503 && { 'retry-after': RETRY_AFTER_SECONDS }),
       ...details.headers,
     };
     if (this.isNavigation) {
-      const page = faultPage(this.setting, { status, detail: text, requestId: this.id });
+      const page = refusalPage(this, refusal);
       this.send(status, { ...headers, ...page.headers }, page.html);
     } else {
       this.send(status, { ...headers, 'content-type': PROBLEM_TYPE }, problem(status, code, text, this.id));

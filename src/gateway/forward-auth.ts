@@ -5,8 +5,6 @@ import { type HeaderRules, overridesMethod } from './forwarded-headers.js';
 import { addIdentityHeaders } from './identity-headers.js';
 import { Refusal } from './refusal.js';
 
-export const FORWARD_AUTH_PATH = '/.ballast/auth';
-
 /** Every answer has these, empty if need be, so that a proxy which copies them always overwrites a forged one. */
 const ALWAYS_ANSWERED = [
   ...['x-user-id', 'x-user-realm', 'x-user-email', 'x-user-name', 'x-user-username', 'x-user-roles', 'x-user-groups'],

@@ -216,7 +216,7 @@ export class Gateway {
   }
 
   #apply({ routes, origins, trustedProxies, trustedHeaders, cookie, battery, maxInFlight }: GatewaySettings): void {
-    const parts = { ...this.#parts, headerRules: new HeaderRules(routes, trustedHeaders) };
+    const parts = { ...this.#parts, headerRules: new HeaderRules(routes, trustedHeaders ?? []) };
     const served = routes.map((route) => {
       const name = routeName(route);
       return {

@@ -1,18 +1,17 @@
-import { isCrossOrigin } from '../http/cross-site.js';
-import { signedOutPage, signOutPage } from '../http/notice-pages.js';
 import type { Accounts } from './accounts.js';
-import { originOf } from './arrival.js';
 import { challengeFor, shortfallOf } from './assurance.js';
-import { type BrowserLogin, CALLBACK_PATH } from './browser-login.js';
+import type { BrowserLogin } from './browser-login.js';
 import type { BrowserSessions } from './browser-sessions.js';
 import type { Exchange } from './exchange.js';
 import { type KnownRealms, realmNameOf } from './known-realms.js';
+import { logout, signedOut } from './logout.js';
+import { CALLBACK_PATH, LOGIN_PATH, LOGOUT_PATH, OWN_PREFIX, SIGNED_OUT_PATH } from './own-addresses.js';
+import { realmsMeant, returnPath } from './own-request.js';
 import { Refusal } from './refusal.js';
 import type { RouteTable } from './route-table.js';
 import type { Users } from './users.js';
 import type { ValetKeys } from './valet-keys.js';
 
-export const OWN_PREFIX = '/.ballast/';
 const VALET_PATH = `${OWN_PREFIX}valet-keys`;
 
 export interface OwnParts {
@@ -23,31 +22,6 @@ export interface OwnParts {
   accounts: Accounts;
   users: Users;
   valetKeys: ValetKeys;
-}
-
-/** The `returnTo` parameter, as a path on this origin. */
-function returnPath({ query, arrival }: Exchange): string | undefined {
-  const asked = query.get('returnTo');
-  if (asked === null) return undefined;
-  const origin = originOf(arrival);
-  const url = /[\p{Cc}\\]|%0[ad]/iu.test(asked) ? null : URL.parse(asked, origin);
-  if (!url?.href.startsWith(`${origin}/`) || url.pathname.startsWith('//')) throw new Refusal('bad_return_address');
-  return url.href.slice(origin.length);
-}
-
-/** The realm that the `realm` parameter names, or else all of this host's. Of a template's, those are the ones with a cookie. */
-function realmsMeant(exchange: Exchange, { routes, realms, sessions }: OwnParts): string[] {
-  const [asked, { hostname }] = [exchange.query.get('realm'), exchange.arrival];
-  const candidates = asked === null ? sessions.realmsWithCookie(exchange).reverse() : [asked];
-  const names = routes.routesOn(hostname).flatMap((route) => {
-    if (typeof route.realm !== 'object') return route.realm ?? [];
-    const byHost = realmNameOf(route, hostname);
-    return (byHost === undefined ? candidates : [byHost]).filter((name) => {
-      const realm = realms.find(name);
-      return realm && realms.serves(route, hostname, realm);
-    });
-  });
-  return [...new Set(names)].filter((name) => name === (asked ?? name));
 }
 
 function login(exchange: Exchange, parts: OwnParts): void {
@@ -63,21 +37,6 @@ function login(exchange: Exchange, parts: OwnParts): void {
   }
   const isForRoute = route?.stepUp && parts.realms.serves(route, hostname, parts.realms.require(realm));
   parts.login.begin(exchange, realm, returnTo, { stepUp: (isForRoute && route.stepUp) || undefined });
-}
-
-/** A link on the app's own pages signs out at once. A link from elsewhere, or a prefetch, only gets the question. */
-async function logout(exchange: Exchange, parts: OwnParts): Promise<void> {
-  const { method, headers, url = '' } = exchange.request;
-  const origin = originOf(exchange.arrival);
-  const returnTo = returnPath(exchange);
-  const isForeign = isCrossOrigin(headers, origin);
-  if (isForeign && method === 'POST') throw new Refusal('cross_site');
-  if (isForeign || method === 'HEAD' || headers['sec-purpose'] !== undefined) {
-    return exchange.sendPage(signOutPage(exchange.setting, url));
-  }
-  for (const realm of realmsMeant(exchange, parts)) await parts.users.signOut(exchange, realm);
-  if (returnTo === undefined) exchange.sendPage(signedOutPage(exchange.setting));
-  else exchange.send(303, { location: origin + returnTo });
 }
 
 async function me(exchange: Exchange, parts: OwnParts): Promise<void> {
@@ -103,9 +62,10 @@ type Handler = (exchange: Exchange, parts: OwnParts) => void | Promise<void>;
 
 const READ = ['GET', 'HEAD'];
 const HANDLERS = new Map<string, [methods: string[], handle: Handler]>([
-  [`${OWN_PREFIX}login`, [READ, login]],
+  [LOGIN_PATH, [READ, login]],
   [CALLBACK_PATH, [READ, (exchange, parts) => parts.login.finish(exchange)]],
-  [`${OWN_PREFIX}logout`, [[...READ, 'POST'], logout]],
+  [LOGOUT_PATH, [[...READ, 'POST'], logout]],
+  [SIGNED_OUT_PATH, [READ, signedOut]],
   [`${OWN_PREFIX}me`, [READ, me]],
   [VALET_PATH, [['POST'], (exchange, { valetKeys, routes }) => valetKeys.issue(exchange, routes)]],
   [

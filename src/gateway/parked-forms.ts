@@ -9,6 +9,7 @@ import type { BrowserSessions } from './browser-sessions.js';
 import { readCookie, setCookie } from './cookies.js';
 import type { Exchange, Step } from './exchange.js';
 import type { ServedRealm } from './known-realms.js';
+import { ownerOfPages, userTag } from './last-user.js';
 import type { LinkClient } from './link-client.js';
 import { mediaTypeOf, readBody } from './read-body.js';
 import { Refusal } from './refusal.js';
@@ -22,8 +23,8 @@ interface ParkedForm {
   type: string;
   /** In base64. */
   body: string;
-  /** Who was signed in when the page was last used, if the browser's cookie still told. */
-  userId: string | undefined;
+  /** The `userTag` of the only user for whom it may be posted. `null` is nobody. Left out: nobody had used that browser. */
+  owner: string | null | undefined;
 }
 
 /** Unlike a write on a cookie, a form is parked only if the browser itself says that it is from this origin. */
@@ -56,7 +57,7 @@ export class ParkedForms {
     private readonly login: BrowserLogin,
     private readonly sessions: BrowserSessions,
   ) {
-    this.#sealer = new Sealer(secret, 'parked form');
+    this.#sealer = new Sealer(secret, 'parked form with its owner');
   }
 
   sendToSignIn(exchange: Exchange): Promise<void> | undefined {
@@ -71,13 +72,28 @@ export class ParkedForms {
   }
 
   /** After the login the browser opens the form's address, with a cookie that says to post there instead. */
-  readonly replay: Step = (exchange) => {
-    const { realm, credential, method, request, url } = exchange;
-    if (!request.headers.cookie?.includes('ballast_replay_')) return undefined;
-    const id = readCookie(exchange, replayCookie(url));
-    const isArriving = method === 'GET' && exchange.isNavigation && !exchange.hasBody && !exchange.asker;
-    return id && realm && credential?.via === 'cookie' && isArriving ? this.#collect(exchange, realm, id) : undefined;
+  readonly notice: Step = (exchange) => {
+    const { method, request, url } = exchange;
+    if (!request.headers.cookie?.includes('ballast_replay_')) return;
+    const parcel = readCookie(exchange, replayCookie(url));
+    if (!parcel || method !== 'GET' || !exchange.isNavigation || exchange.hasBody || exchange.asker) return;
+    // The form gets this one try. If a later step refuses, the page says so, and no reload sends it unawares.
+    setCookie(exchange, replayCookie(url), '', { maxAge: 0 });
+    exchange.waitingForm = { parcel, state: 'unsent' };
   };
+
+  readonly replay: Step = (exchange) => {
+    const { realm, credential, waitingForm } = exchange;
+    return waitingForm && realm && credential?.via === 'cookie'
+      ? this.#collect(exchange, realm, waitingForm.parcel)
+      : undefined;
+  };
+
+  /** With a live session, as in a step-up, the form was that user's when it was posted. */
+  #ownerOf(exchange: Exchange, { name }: ServedRealm): ParkedForm['owner'] {
+    const { credential } = exchange;
+    return credential ? userTag(credential) : ownerOfPages(exchange, name, this.sessions.held(exchange, name));
+  }
 
   /** A form opens only at the address, and in the browser, that it was posted from. */
   #context(exchange: Exchange): string {
@@ -88,7 +104,8 @@ export class ParkedForms {
   #send(exchange: Exchange, stepUp: StepUp | undefined, otherwise: Refusal): Promise<void> | undefined {
     const { realm, url } = exchange;
     if (!realm || !exchange.isNavigation) throw otherwise;
-    if (exchange.isRead) return void this.login.begin(exchange, realm.name, url, { stepUp });
+    if (exchange.isRead)
+      return void this.login.begin(exchange, realm.name, url, { stepUp, parcel: exchange.waitingForm?.parcel });
     if (exchange.asker || !isOwnForm(exchange) || !this.login.canReturnTo(exchange, url)) throw otherwise;
     return this.#park(exchange, realm, stepUp);
   }
@@ -98,7 +115,7 @@ export class ParkedForms {
     const sealed = this.#sealer.seal(this.#context(exchange), {
       type: exchange.body?.replayedType ?? (exchange.request.headers['content-type'] as string),
       body: bytes.toString('base64'),
-      userId: (exchange.credential ?? this.sessions.held(exchange, realm.name))?.claims.sub,
+      owner: this.#ownerOf(exchange, realm),
     });
     const parcel = await this.link.call('park', { realm: realm.name, address: networkOf(exchange.arrival), sealed });
     if (parcel === null) throw new Refusal('too_many_forms');
@@ -107,13 +124,15 @@ export class ParkedForms {
 
   async #collect(exchange: Exchange, realm: ServedRealm, id: string): Promise<void> {
     const sealed = await this.link.call('collect', { realm: realm.name, id });
-    setCookie(exchange, replayCookie(exchange.url), '', { maxAge: 0 });
     // Back runs the login again. Calling the form lost then would make the user send it twice.
-    if (sealed === '') return;
+    if (sealed === '') {
+      exchange.waitingForm = undefined;
+      return;
+    }
     const form = this.#sealer.open(this.#context(exchange), sealed ?? '');
-    const userId = exchange.credential?.claims.sub;
+    const user = exchange.credential && userTag(exchange.credential);
     // On a shared computer, the next person to sign in must not submit the last one's form.
-    if (!form || (form.userId ?? userId) !== userId) throw new Refusal('form_lost');
+    if (!form || (form.owner !== undefined && form.owner !== user)) throw new Refusal('form_lost');
     exchange.method = 'POST';
     exchange.body = { bytes: Buffer.from(form.body, 'base64'), replayedType: form.type };
   }

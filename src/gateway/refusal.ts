@@ -164,7 +164,7 @@ const REASONS = {
   form_lost: {
     status: 409,
     text: 'You are signed in, but your form was not sent. Open the form again and send it.',
-    fix: 'It waited over 30 minutes, or another user signed in.',
+    fix: 'It waited over 30 minutes, or it may be from a page of another user of that browser.',
   },
   too_many_forms: {
     status: 429,
@@ -222,9 +222,13 @@ export class Refusal {
 
   constructor(
     readonly code: ReasonCode,
-    /** `text` replaces the reason's own, and `cause` goes to the log alone. */
-    readonly details: { text?: string; headers?: Record<string, string>; cause?: unknown } = {},
+    /** `text` replaces the reason's own, and `cause` goes to the log alone. `returnTo` is where a new login should lead. */
+    readonly details: { text?: string; headers?: Record<string, string>; cause?: unknown; returnTo?: string } = {},
   ) {
     this.reason = REASONS[code];
+  }
+
+  get text(): string {
+    return this.details.text ?? this.reason.text;
   }
 }

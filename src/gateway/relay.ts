@@ -73,6 +73,7 @@ export class Relay implements Dispatcher.DispatchHandler {
   /** undici calls this once it is connected, just before it writes. Until now the upload could still go elsewhere. */
   onConnect(): void {
     this.#wasSent = true;
+    if (this.exchange.waitingForm) this.exchange.waitingForm.state = 'sent';
     if (this.#upload) this.exchange.request.pipe(this.#upload);
   }
 

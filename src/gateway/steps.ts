@@ -8,12 +8,13 @@ import type { Arrivals } from './arrival.js';
 import { checkCaller, loadAccount, needsAccount, refuseCrossSite } from './authorization.js';
 import { answerCors } from './cors.js';
 import type { Exchange, Step } from './exchange.js';
-import { adoptForwardedRequest, answerForwardAuth, FORWARD_AUTH_PATH } from './forward-auth.js';
+import { adoptForwardedRequest, answerForwardAuth } from './forward-auth.js';
 import type { HeaderRules } from './forwarded-headers.js';
 import { checkBody, checkMethod } from './gatekeeper.js';
 import type { KnownRealms } from './known-realms.js';
 import type { Load } from './load.js';
-import { OWN_PREFIX, type OwnParts, serveOwnPath } from './own-paths.js';
+import { FORWARD_AUTH_PATH, OWN_PREFIX } from './own-addresses.js';
+import { type OwnParts, serveOwnPath } from './own-paths.js';
 import type { ParkedForms } from './parked-forms.js';
 import type { RateLimits } from './rate-limits.js';
 import { Refusal } from './refusal.js';
@@ -78,8 +79,10 @@ export function stepsFor(route: Route, parts: StepParts): Step[] {
   const { load, limits, realms, users, accounts, valetKeys, forms, upstreams, headerRules } = parts;
   const isGuarded = route.auth !== 'none';
   const mayFallShort = route.stepUp !== false || needsAccount(route);
+  const keepsForms = route.whenSignedOut === 'redirect' || mayFallShort;
   const forward = route.upstream && upstreams.forwarderFor(route, headerRules);
   const steps: (Step | false | undefined)[] = [
+    keepsForms && forms.notice,
     route.cors && answerCors(route.cors),
     load.shedder(route.priority),
     limits.byAddress(route),
@@ -89,7 +92,7 @@ export function stepsFor(route: Route, parts: StepParts): Step[] {
     isGuarded && users.authenticate,
     route.auth === 'required' &&
       ((exchange) => (exchange.credential || exchange.proof ? undefined : forms.sendToSignIn(exchange))),
-    (route.whenSignedOut === 'redirect' || mayFallShort) && forms.replay,
+    keepsForms && forms.replay,
     isGuarded && refuseCrossSite,
     limits.byCaller(route),
     needsAccount(route) && loadAccount(accounts),

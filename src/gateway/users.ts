@@ -42,10 +42,12 @@ export class Users {
     return realm.facts.legacy ? this.legacy.authenticate(exchange, realm) : this.sessions.authenticate(exchange, realm);
   }
 
-  async signOut(exchange: Exchange, name: string): Promise<void> {
-    await this.sessions.end(exchange, name);
+  /** Tells whether the browser's session at identity is known to have ended. */
+  async signOut(exchange: Exchange, name: string): Promise<boolean> {
+    const hasEnded = await this.sessions.end(exchange, name);
     const realm = this.realms.find(name);
     if (realm) await this.legacy.end(exchange, realm);
+    return hasEnded;
   }
 
   /** On a template's route with no realm in its host, the credential says which realm it is from. */

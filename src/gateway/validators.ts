@@ -5,16 +5,12 @@
  * validator back only from the same user.
  */
 
-import { digest } from '../crypto/secret.js';
 import type { Exchange } from './exchange.js';
+import { userTag } from './last-user.js';
 
 const MARK = '"ballast.';
 const BOUND_TAG = /(?:W\/)?"ballast\.([\w-]+)\.(etag|date)\.([\w-]*)"/g;
 const CONDITIONS = ['if-none-match', 'if-match', 'if-range'];
-
-function ownerOf({ realm, credential }: Exchange): string | undefined {
-  return credential && digest(`${realm?.name}/${credential.claims.sub}`).slice(0, 16);
-}
 
 function valueIndex(headers: string[], name: string): number | undefined {
   const index = headers.findIndex((text, at) => at % 2 === 0 && text === name);
@@ -28,7 +24,7 @@ export function hasBoundValidator({ request }: Exchange): boolean {
 
 /** Changes a response's headers, which are names and values in turn. */
 export function bindValidator(exchange: Exchange, status: number, headers: string[]): void {
-  const owner = ownerOf(exchange);
+  const owner = exchange.credential && userTag(exchange.credential);
   // A 304 must name the copy as its holder does.
   if (owner === undefined || (status === 304 && !hasBoundValidator(exchange))) return;
   const wrap = (kind: string, value: string): string =>
@@ -44,7 +40,7 @@ export function bindValidator(exchange: Exchange, status: number, headers: strin
 
 /** A request's headers, with the service's own validators in place of this user's bound ones. */
 export function unbindValidators(exchange: Exchange, headers: string[]): string[] {
-  const owner = ownerOf(exchange);
+  const owner = exchange.credential && userTag(exchange.credential);
   const isRevalidation = exchange.request.headers['if-none-match']?.includes(MARK);
   const unbound: string[] = [];
   for (let index = 0; index < headers.length; index += 2) {

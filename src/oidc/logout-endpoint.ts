@@ -1,8 +1,12 @@
 import type { FastifyReply } from 'fastify';
+import { GATEWAY_CLIENT_ID } from '../config/realm.js';
 import { Sealer } from '../crypto/sealer.js';
+import { type Secret, sameSecret } from '../crypto/secret.js';
 import { sendPage } from '../http/api-server.js';
+import { isCrossOrigin } from '../http/cross-site.js';
 import { queryOf } from '../http/form.js';
 import { signOutPage } from '../http/notice-pages.js';
+import { logoutProof } from '../link/contract.js';
 import { browserSessionId, forgetSession } from '../login/cookies.js';
 import { endSessions, ownSessionOf, sayFarewell } from '../login/farewell.js';
 import { handOver } from '../login/hand-over.js';
@@ -34,18 +38,24 @@ function logoutSealer(realm: Realm): Sealer<Logout> {
 }
 
 /** OpenID Connect RP-Initiated Logout. Any site can link here, so without proof the user is asked first. */
-export async function logoutInBrowser(visit: Visit, parameters: Parameters): Promise<FastifyReply> {
+export async function logoutInBrowser(
+  visit: Visit,
+  parameters: Parameters,
+  gatewaySecret: Secret | undefined,
+): Promise<FastifyReply> {
   const { realm, reply } = visit;
   parameters.requireFitForForm();
   const hint = await readHint(realm, parameters);
+  const client = await readClient(realm, parameters, hint);
+  const gatewayAddress = client?.id === GATEWAY_CLIENT_ID ? readGatewayAddress(parameters, gatewaySecret) : undefined;
   const logout: Logout = {
-    returnTo: readReturnAddress(realm, parameters, await readClient(realm, parameters, hint)),
+    returnTo: gatewayAddress ?? readReturnAddress(realm, parameters, client),
     browserSessionId: await ownSessionOf(visit),
     hintedSessionId: await loginSessionOf(realm, hint),
   };
-  if (logout.browserSessionId === undefined || logout.browserSessionId === logout.hintedSessionId) {
-    return finish(visit, logout);
-  }
+  const isMeant =
+    logout.browserSessionId === logout.hintedSessionId || (gatewayAddress && comesFrom(visit, gatewayAddress));
+  if (logout.browserSessionId === undefined || isMeant) return finish(visit, logout);
   const action = `${realm.issuer}/logout?confirm=${logoutSealer(realm).seal(realm.name, logout)}`;
   return sendPage(reply, signOutPage(settingOf(visit), action));
 }
@@ -93,6 +103,20 @@ async function readClient(
   if (!client && hint) await requireArrived(realm.store, clientKind, id);
   if (!client) throw new OAuthError('invalid_client', 'The app that sent you here is unknown.');
   return client;
+}
+
+/** A gateway that has no cookie for the browser sends it here, and vouches for the way back. */
+function readGatewayAddress(parameters: Parameters, gatewaySecret: Secret | undefined): string {
+  const address = parameters.required('post_logout_redirect_uri');
+  const proof = parameters.required('redirect_proof');
+  if (gatewaySecret && sameSecret(proof, logoutProof(gatewaySecret, address))) return address;
+  throw invalidRequest('The post_logout_redirect_uri was not chosen by a gateway.');
+}
+
+/** Anyone can get a link with a gateway's proof, so the browser must show that no third site made it follow one. */
+function comesFrom({ request: { headers } }: Visit, address: string): boolean {
+  const { origin } = new URL(address);
+  return !isCrossOrigin(headers, origin) || URL.parse(headers.referer ?? '')?.origin === origin;
 }
 
 function readReturnAddress(realm: Realm, parameters: Parameters, client: Client | undefined): string | undefined {

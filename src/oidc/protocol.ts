@@ -107,11 +107,16 @@ function addRoutes({ server, inRealm, page }: Routes, gatewaySecret: Secret | un
         (app.isCalling(request) ? app.sendError : sendErrorPage)(error, request, reply),
     });
   };
-  shared(['GET', 'POST'], `${OIDC}/logout`, (visit) => logoutInBrowser(visit, Parameters.of(visit.request)), {
-    isCalling: (request) => formOf(request).has('refresh_token'),
-    handle: (visit) => logoutByRefreshToken(visit, Parameters.of(visit.request)),
-    sendError: sendOAuthError,
-  });
+  shared(
+    ['GET', 'POST'],
+    `${OIDC}/logout`,
+    (visit) => logoutInBrowser(visit, Parameters.of(visit.request), gatewaySecret),
+    {
+      isCalling: (request) => formOf(request).has('refresh_token'),
+      handle: (visit) => logoutByRefreshToken(visit, Parameters.of(visit.request)),
+      sendError: sendOAuthError,
+    },
+  );
   shared(['GET'], REALM + PATHS.account, accountPage, {
     isCalling: ({ headers }) =>
       bearerToken(headers.authorization) !== undefined || !headers.accept?.includes('text/html'),

@@ -110,7 +110,7 @@ test('while a realm is disabled, its users count as signed out and can sign out 
   const { browser, refusedAt } = await signInEverywhere();
   await configure({ enabled: false });
   const optional = await browser.request(`${urls.gateway}/optional`);
-  const logout = await browser.request(`${urls.gateway}/.ballast/logout`);
+  const logout = await browser.open(`${urls.gateway}/.ballast/logout`);
   await configure();
   expect([optional.status, optional.json.headers['x-user-id'], logout.status]).toEqual([200, undefined, 200]);
   expect(await refusedAt(urls.gateway)).toEqual(SESSION);
