@@ -34,21 +34,19 @@ export function webhookIn({ webhooks = {} }: Realm, name: string): Webhook | und
 /** How each realm reaches its own servers. These outlive a reload of the realm, so that their limits and breakers do too. */
 export class Connectors {
   readonly #connectors = new PerRealm<Connector>(
-    ({ delegate, settings }) => delegate && [delegate, settings.loginWithEmail, guardOf(delegate, settings)],
+    (realm) => realm.delegate && [realm.delegate, realm.settings.loginWithEmail, guardOf(realm.delegate, realm)],
   );
   readonly #keycloaks = new PerRealm<OldKeycloak>(({ settings }) => settings.keycloak);
   readonly #vouchers = new PerRealm<LegacyVoucher>(({ legacy }) => legacy);
   readonly #providers = new PerRealm<OpenProvider>((realm, alias) => {
     const provider = providerSettings(realm, alias);
-    return provider && [provider, guardOf(provider, realm.settings)];
+    return provider && [provider, guardOf(provider, realm)];
   });
   readonly #receivers = new PerRealm<Web>((realm, name) => {
     const webhook = webhookIn(realm, name);
-    return webhook && [webhook.url, guardOf(webhook, realm.settings)];
+    return webhook && [webhook.url, guardOf(webhook, realm)];
   });
-  readonly #apps = new PerRealm<Web>(({ settings }, purpose) => [
-    guardOf({ publicOnly: purpose === 'public-apps' }, settings),
-  ]);
+  readonly #apps = new PerRealm<Web>((realm, purpose) => [guardOf({ publicOnly: purpose === 'public-apps' }, realm)]);
   readonly #all = [this.#connectors, this.#keycloaks, this.#vouchers, this.#providers, this.#receivers, this.#apps];
 
   constructor(private readonly outbound: Outbound) {}
@@ -66,7 +64,7 @@ export class Connectors {
     const { name, delegate, settings } = realm;
     if (!delegate) return undefined;
     return this.#connectors.get(realm, '', () =>
-      createConnector(this.outbound, name, delegate, guardOf(delegate, settings), settings.loginWithEmail),
+      createConnector(this.outbound, name, delegate, guardOf(delegate, realm), settings.loginWithEmail),
     );
   }
 
@@ -84,21 +82,20 @@ export class Connectors {
   providerOf(realm: Realm, alias: string): Provider | undefined {
     const settings = providerSettings(realm, alias);
     if (!settings?.enabled) return undefined;
-    const open = (): OpenProvider =>
-      openProvider(this.outbound, realm.name, alias, settings, guardOf(settings, realm.settings));
+    const open = (): OpenProvider => openProvider(this.outbound, realm.name, alias, settings, guardOf(settings, realm));
     return this.#providers.get(realm, alias, open).provider;
   }
 
   /** For calls to the realm's apps: logout notices, their keys and their metadata. */
   appsOf(realm: Realm, client: Client): Web {
     // A guarded call must not ride on a connection that a trusted one has opened.
-    const guard = guardOf(client, realm.settings);
+    const guard = guardOf(client, realm);
     const caller = { realm: realm.name, purpose: guard ? 'public-apps' : 'apps' };
     return this.#apps.get(realm, caller.purpose, () => new Web(this.outbound, caller, { guard }));
   }
 
   receiverOf(realm: Realm, name: string, webhook: Webhook): Web {
-    const guard = guardOf(webhook, realm.settings);
+    const guard = guardOf(webhook, realm);
     const open = (): Web => new Web(this.outbound, { realm: realm.name, purpose: 'webhooks' }, { guard });
     return this.#receivers.get(realm, name, open);
   }

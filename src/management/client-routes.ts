@@ -9,15 +9,9 @@ import type { Realm } from '../realms/realm.js';
 import { once } from '../realms/receipts.js';
 import type { Declarations } from '../realms/setup/declarations.js';
 import { type Editing, editSetup, shrinkSetup } from '../realms/setup/edit.js';
-import {
-  addClient,
-  type ClientChanges,
-  changeClient,
-  deleteClient,
-  entersAddress,
-} from '../realms/setup/edit-clients.js';
+import { addClient, changeClient, deleteClient } from '../realms/setup/edit-clients.js';
 import { existing, managerOf, readSetup, type Setup } from '../realms/setup/setup.js';
-import { type Caller, requireOperator } from './callers.js';
+import { clientAsEntered } from './entered-addresses.js';
 import { addressable, clearable, pageOf, repeatableOf, searchQuery } from './input.js';
 import { listReply, managedBy, optionalText, texts } from './replies.js';
 import { type Route, route } from './route.js';
@@ -77,12 +71,6 @@ function versionOf(record: ClientRecord): object {
   return { ...statedSettings(record), secretDigest: undefined };
 }
 
-/** An address from a realm's admin is guarded, and only an operator can lift that. */
-function asEnteredBy(caller: Caller, before: ClientRecord | undefined, wanted: ClientChanges): ClientChanges {
-  if (wanted.publicOnly !== undefined && !wanted.publicOnly) requireOperator(caller, 'publicOnly');
-  return !caller.isOperator && entersAddress(before, wanted) ? { ...wanted, publicOnly: true } : wanted;
-}
-
 export function clientRoutes(declarations: Declarations): Route[] {
   const read = (realm: Realm): Promise<Setup> => readSetup(realm, declarations.templates);
   const editing = (realm: Realm, id: string): Editing => ({
@@ -118,7 +106,7 @@ export function clientRoutes(declarations: Declarations): Route[] {
           generated = undefined;
           return once(realm, transaction, repeatableOf(request), async () => {
             if (generateSecret) generated = randomToken();
-            const wanted = asEnteredBy(caller, undefined, { secret: generated, ...settings });
+            const wanted = await clientAsEntered(realm, caller, undefined, { secret: generated, ...settings });
             await addClient(transaction, setup, id, wanted);
             return id;
           });
@@ -144,10 +132,10 @@ export function clientRoutes(declarations: Declarations): Route[] {
       body: changes,
       reply: clientView,
       async handle({ realm, caller, params: { id }, body, request, reply }) {
-        const after = await editSetup(editing(realm, id), (transaction, setup) => {
+        const after = await editSetup(editing(realm, id), async (transaction, setup) => {
           const before = find(setup, id);
           requireVersion(request, versionOf(before));
-          return changeClient(transaction, setup, before, asEnteredBy(caller, before, body));
+          return changeClient(transaction, setup, before, await clientAsEntered(realm, caller, before, body));
         });
         withVersion(reply, versionOf(find(after, id)));
         return show(after, find(after, id));

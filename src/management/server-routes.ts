@@ -4,7 +4,6 @@ import { realmAsWritten, type Written } from '../config/as-written.js';
 import { webhookName, webhookSchema } from '../config/audit.js';
 import { delegateSchema } from '../config/delegate.js';
 import { identityProviderSchema, providerAlias } from '../config/identity-provider.js';
-import { callSettings } from '../config/outbound.js';
 import { toggle } from '../config/values.js';
 import { withoutSecrets } from '../realms/export/secrets.js';
 import { type Realm, secretSettingsOf } from '../realms/realm.js';
@@ -14,7 +13,7 @@ import { editSetup } from '../realms/setup/edit.js';
 import { setServer } from '../realms/setup/edit-servers.js';
 import { existing, managerOf, readSetup, type Setup } from '../realms/setup/setup.js';
 import { Failure } from '../telemetry/errors.js';
-import { type Caller, requireOperator } from './callers.js';
+import { serverAsEntered } from './entered-addresses.js';
 import { pageOf, parse, searchQuery } from './input.js';
 import { listReply, managedBy } from './replies.js';
 import { type Call, type Route, route } from './route.js';
@@ -57,17 +56,6 @@ function versionOf({ masterKey }: Realm, server: Server | undefined): object | u
   return server && masterKey.macs('server version', JSON.stringify(server));
 }
 
-/** What a realm's admin enters is guarded, and takes no more of the process than an operator has allowed. */
-function asEnteredBy(caller: Caller, before: Server | undefined, wanted: Server): Server {
-  if (caller.isOperator) return wanted;
-  if (wanted.publicOnly === false) requireOperator(caller, 'publicOnly');
-  for (const key of ['maxConcurrent', 'maxQueued'] as const) {
-    const limitIn = (server: Server | undefined): number => (server && 'maxQueued' in server ? server[key] : 0);
-    if (limitIn(wanted) > Math.max(limitIn(before), callSettings[key].parse(undefined))) requireOperator(caller, key);
-  }
-  return { ...wanted, publicOnly: true };
-}
-
 function routesOf(sort: Sort, declarations: Declarations): Route[] {
   const { what, path, schema } = SORTS[sort];
   const partOf = (params: object): ServerPart =>
@@ -80,15 +68,18 @@ function routesOf(sort: Sort, declarations: Declarations): Route[] {
     withVersion(reply, versionOf(realm, server) ?? {});
     return show(setup, partOf(params), server);
   }
-  function write(call: Call<typeof path>, next: (before: Server | undefined) => Server | undefined): Promise<Setup> {
+  function write(
+    call: Call<typeof path>,
+    next: (before: Server | undefined) => Promise<Server | undefined>,
+  ): Promise<Setup> {
     const [{ realm, request }, part] = [call, partOf(call.params)];
-    return editSetup({ realm, templates: declarations.templates, part }, (transaction, setup) => {
+    return editSetup({ realm, templates: declarations.templates, part }, async (transaction, setup) => {
       const before = find(realm, setup, part);
       requireVersion(request, versionOf(realm, before));
       if (sort === 'webhooks' && before && !before.publicOnly && !call.caller.isOperator) {
         throw new Failure('forbidden', 'forbidden', 'An operator made this webhook, and only one can change it.');
       }
-      return setServer(transaction, setup, realm.masterKey, part, next(before));
+      return setServer(transaction, setup, realm.masterKey, part, await next(before));
     });
   }
 
@@ -99,7 +90,8 @@ function routesOf(sort: Sort, declarations: Declarations): Route[] {
     body: z.strictObject({ enabled: toggle }),
     reply: serverView,
     versioned: true,
-    handle: async (call) => answer(call, await write(call, (before) => ({ ...existing(before, what), ...call.body }))),
+    handle: async (call) =>
+      answer(call, await write(call, async (before) => ({ ...existing(before, what), ...call.body }))),
   });
 
   return [
@@ -122,7 +114,7 @@ function routesOf(sort: Sort, declarations: Declarations): Route[] {
       async handle(call) {
         const after = await write(call, (before) => {
           call.reply.status(before ? 200 : 201);
-          return asEnteredBy(call.caller, before, call.body);
+          return serverAsEntered(call.realm, call.caller, before, call.body);
         });
         return answer(call, after);
       },
@@ -133,7 +125,7 @@ function routesOf(sort: Sort, declarations: Declarations): Route[] {
       summary: `Remove the ${what}`,
       versioned: true,
       async handle(call) {
-        await write(call, (before) => {
+        await write(call, async (before) => {
           existing(before, what);
           return undefined;
         });

@@ -27,7 +27,7 @@ export const trialRoutes: Route[] = [
     isSlow: true,
     async handle({ realm }) {
       const delegate = existing(realm.delegate, 'delegate');
-      return report(tryDelegate(realm.name, delegate, guardOf(delegate, realm.settings)));
+      return report(tryDelegate(realm.name, delegate, guardOf(delegate, realm)));
     },
   }),
   route({
@@ -38,7 +38,7 @@ export const trialRoutes: Route[] = [
     isSlow: true,
     async handle({ realm, params: { name } }) {
       const provider = existing(serverAt(realm, ['identityProviders', name]), 'identity provider') as IdentityProvider;
-      return report(tryProvider(realm.name, name, provider, guardOf(provider, realm.settings)));
+      return report(tryProvider(realm.name, name, provider, guardOf(provider, realm)));
     },
   }),
 ];

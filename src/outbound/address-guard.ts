@@ -2,20 +2,25 @@
  * Keeps an address that a tenant entered from reaching the network behind Ballast. It judges the very addresses that
  * a socket is given, so a name gains nothing by resolving differently the second time.
  */
+
 import { isIP, type LookupFunction } from 'node:net';
+import { promisify } from 'node:util';
 import ipaddr from 'ipaddr.js';
 import { CallFault } from './call-fault.js';
-import { sharedLookup } from './lookup.js';
+import { lookupFor, sharedLookup } from './lookup.js';
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
 /** Azure's host agent, which has an address from the public range. */
 const WIRE_SERVER = '168.63.129.16';
 
-/** The private ranges that may be reached. Without a guard, any address may. */
-export type Guard = readonly string[] | undefined;
+/** Without a guard, any address may be reached. `allow` has the private ranges that the realm may reach. */
+export type Guard = { realm: string; allow: readonly string[] } | undefined;
 
-export function guardOf(item: { publicOnly?: boolean | undefined }, realm: { outbound?: { allow: string[] } }): Guard {
-  return item.publicOnly ? (realm.outbound?.allow ?? []) : undefined;
+export function guardOf(
+  item: { publicOnly?: boolean | undefined },
+  { name, settings }: { name: string; settings: { outbound?: { allow: string[] } } },
+): Guard {
+  return item.publicOnly ? { realm: name, allow: settings.outbound?.allow ?? [] } : undefined;
 }
 
 export function mayReach(text: string, allowed: readonly string[]): boolean {
@@ -34,20 +39,36 @@ function blocked(): CallFault {
   return new CallFault('blocked', "the address is neither public nor in the realm's outbound.allow");
 }
 
+function withoutBrackets(host: string): string {
+  return host.replace(/^\[|\]$/g, '');
+}
+
 /** A socket looks no literal address up, so this comes before it is opened. */
 export function requireReachable(host: string, guard: Guard): void {
-  const bare = host.replace(/^\[|\]$/g, '');
-  if (guard && isIP(bare) && !mayReach(bare, guard)) throw blocked();
+  const bare = withoutBrackets(host);
+  if (guard && isIP(bare) && !mayReach(bare, guard.allow)) throw blocked();
 }
 
 export function guardedLookup(guard: Guard): LookupFunction {
   if (!guard) return sharedLookup;
+  const lookup = lookupFor(guard.realm);
   return (hostname, options, done) =>
-    sharedLookup(hostname, { all: true }, (error, found) => {
-      const reachable = typeof found === 'string' ? [] : found.filter(({ address }) => mayReach(address, guard));
+    lookup(hostname, { all: true }, (error, found) => {
+      const reachable = typeof found === 'string' ? [] : found.filter(({ address }) => mayReach(address, guard.allow));
       const [first] = reachable;
       if (!first) done(error ?? blocked(), '');
       else if (options.all) done(null, reachable);
       else done(null, first.address, first.family);
     });
+}
+
+/** What the guard would say of a call to the host now. It connects to nothing. */
+export async function judgeHost(host: string, guard: Guard): Promise<'reachable' | 'blocked' | 'unresolved'> {
+  try {
+    requireReachable(host, guard);
+    if (!isIP(withoutBrackets(host))) await promisify(guardedLookup(guard))(host, {});
+    return 'reachable';
+  } catch (error) {
+    return error instanceof CallFault ? 'blocked' : 'unresolved';
+  }
 }

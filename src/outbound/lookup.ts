@@ -4,28 +4,44 @@ import type { LookupFunction } from 'node:net';
 import { setTimeout as pause } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { SECOND } from '../config/values.js';
+import { FairQueue } from '../queues/fair-queue.js';
 
 /** How long a new answer is waited for when there is an old one. */
 const PATIENCE_MS = 250;
 
+/** Half of libuv's threads, by default two, may be resolving names. So the names that a tenant enters get one. */
+const tenantQuestions = new FairQueue({
+  concurrency: Number.POSITIVE_INFINITY,
+  concurrencyPerRealm: 1,
+  maxWaitingPerRealm: 1000,
+  maxWaiting: 10_000,
+  maxWait: 10 * SECOND,
+  refusal: () => Object.assign(new Error("too many of the realm's names are waiting for DNS"), { code: 'EAI_AGAIN' }),
+});
+
 /**
  * The system's resolver blocks one of a few threads for each question, so a burst for a host whose DNS hangs
- * would stall every other host's. Here a host has one question open at most.
+ * would stall every other host's. Here a host has one question open at most, and one more for each tenant that names it.
  */
-const addresses = new LRUCache<string, LookupAddress[]>({
+const addresses = new LRUCache<string, LookupAddress[], () => Promise<LookupAddress[]>>({
   max: 10_000,
   ttl: 5 * SECOND,
   ttlResolution: 0,
   noDeleteOnFetchRejection: true,
   ignoreFetchAbort: true,
-  fetchMethod: (hostname) => lookup(hostname, { all: true }),
+  fetchMethod: (_key, _last, { context: ask }) => ask(),
 });
 
 /** An old address may be someone else's by now, so it serves only while DNS itself is in trouble. */
-function addressesOf(hostname: string): Promise<LookupAddress[]> {
-  const last = addresses.peek(hostname, { allowStale: true });
-  if (last && addresses.getRemainingTTL(hostname) > 0) return Promise.resolve(last);
-  const asked = addresses.forceFetch(hostname);
+function addressesOf(hostname: string, realm: string | undefined): Promise<LookupAddress[]> {
+  // Nobody shares a tenant's question, which may be waiting behind its others.
+  const key = realm === undefined ? hostname : `${hostname} ${realm}`;
+  const last = addresses.peek(key, { allowStale: true });
+  if (last && addresses.getRemainingTTL(key) > 0) return Promise.resolve(last);
+  const ask = (): Promise<LookupAddress[]> => lookup(hostname, { all: true });
+  const asked = addresses.forceFetch(key, {
+    context: realm === undefined ? ask : () => tenantQuestions.run(realm, ask),
+  });
   if (!last) return asked;
   return Promise.race([asked, pause(PATIENCE_MS, last)]).catch((error) => {
     if (error.code === 'EAI_AGAIN') return last;
@@ -33,9 +49,14 @@ function addressesOf(hostname: string): Promise<LookupAddress[]> {
   });
 }
 
-export const sharedLookup: LookupFunction = (hostname, { all }, done) => {
-  addressesOf(hostname).then(
-    (found) => (all ? done(null, found) : done(null, found[0]?.address ?? '', found[0]?.family)),
-    (error) => done(error, ''),
-  );
-};
+/** @param realm Whose admin entered the names. Left out: an operator did. */
+export function lookupFor(realm?: string): LookupFunction {
+  return (hostname, { all }, done) => {
+    addressesOf(hostname, realm).then(
+      (found) => (all ? done(null, found) : done(null, found[0]?.address ?? '', found[0]?.family)),
+      (error) => done(error, ''),
+    );
+  };
+}
+
+export const sharedLookup: LookupFunction = lookupFor();

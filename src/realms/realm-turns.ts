@@ -5,7 +5,7 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate as nextIteration, setTimeout as rest } from 'node:timers/promises';
 import { SECOND } from '../config/values.js';
-import { FairQueue } from '../store/fair-queue.js';
+import { FairQueue } from '../queues/fair-queue.js';
 import { Failure } from '../telemetry/errors.js';
 
 /** A shorter turn earns no rest, so cheap work runs at full speed. */

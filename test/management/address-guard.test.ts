@@ -13,6 +13,7 @@ import { reservePort } from '../support/ports.js';
 
 const [INSIDE, ALLOWED] = ['127.0.0.1', '127.0.0.2'];
 const SECRET = 'secret-of-a-service-account';
+const REFUSED = { code: 'address_not_allowed', detail: expect.not.stringContaining(INSIDE) };
 
 /** The fake resolver's zone. Both addresses are this test's own servers. */
 const zone = {
@@ -20,6 +21,8 @@ const zone = {
   'both.test': [INSIDE, ALLOWED],
   'turncoat.test': [ALLOWED],
   localhost: [INSIDE],
+  // It has no address yet when an admin enters it.
+  'later.test': undefined as string[] | undefined,
 };
 const connections = { [INSIDE]: 0, [ALLOWED]: 0 };
 
@@ -65,6 +68,15 @@ async function tryOut(path: string, server: object) {
   return (await asAdmin('POST', `${path}/test`)).json.endpoints[0];
 }
 
+/** An admin cannot save it. The guard must hold all the same, since a name or `outbound.allow` may change later. */
+async function tryBlocked(path: string, server: object) {
+  expect((await asAdmin('PUT', path, server)).json).toMatchObject(REFUSED);
+  await admin(ballast.urls, 'PUT', `/realms/acme${path}`, { ...server, publicOnly: true });
+  const [finding] = (await asAdmin('POST', `${path}/test`)).json.endpoints;
+  await asAdmin('DELETE', path);
+  return finding;
+}
+
 test('only public addresses pass, however they are written', () => {
   const closed = `0.0.0.0 10.0.0.1 100.64.0.1 127.0.0.1 169.254.0.1 172.16.0.1 192.168.0.1 198.18.0.1 224.0.0.1
     255.255.255.255 :: ::1 ::127.0.0.1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: 2001::1 fc00::1 fe80::1 ff02::1`;
@@ -79,7 +91,7 @@ test('only public addresses pass, however they are written', () => {
 test.each([INSIDE, '2130706433', '0x7f.1', '[::ffff:127.0.0.1]', 'localhost', 'inside.test'])(
   "an admin's delegate at %s is never connected to",
   async (host) => {
-    const finding = await tryOut('/delegate', delegateAt(host));
+    const finding = await tryBlocked('/delegate', delegateAt(host));
     expect(finding).toMatchObject({ ok: false, stage: 'blocked', message: expect.not.stringContaining(INSIDE) });
     expect(connections[INSIDE]).toBe(0);
   },
@@ -90,21 +102,21 @@ test('nor is a directory or an identity provider there', async () => {
     const bind = { bindDn: 'cn=a', bindPassword: 'b', baseDn: 'dc=test', allowPlaintext: true };
     const ldap = { type: 'ldap', endpoints: [`ldap://${host}:${port}`], ...bind };
     const oidc = { type: 'oidc', issuer: `https://${host}:${port}`, clientId: 'a' };
-    expect(await tryOut('/delegate', ldap)).toMatchObject({ stage: 'blocked' });
-    expect(await tryOut('/identity-providers/a', oidc)).toMatchObject({ stage: 'blocked' });
+    expect(await tryBlocked('/delegate', ldap)).toMatchObject({ stage: 'blocked' });
+    expect(await tryBlocked('/identity-providers/a', oidc)).toMatchObject({ stage: 'blocked' });
     const saml = { type: 'saml', metadataUrl: oidc.issuer };
-    expect(await tryOut('/identity-providers/a', saml)).toMatchObject({ stage: 'blocked' });
+    expect(await tryBlocked('/identity-providers/a', saml)).toMatchObject({ stage: 'blocked' });
   }
-  await asAdmin('DELETE', '/delegate');
   expect(connections[INSIDE]).toBe(0);
 });
 
 test("nor is a client's logout address or a webhook, even if an operator made that client", async () => {
-  const url = `http://localhost:${port}/`;
+  const url = `https://later.test:${port}/`;
   await admin(ballast.urls, 'POST', '/realms/acme/clients', { id: 'app', redirectUris: [CALLBACK] });
   expect((await asAdmin('PATCH', '/clients/app', { name: 'App' })).json.publicOnly).toBeUndefined();
   expect((await asAdmin('PATCH', '/clients/app', { backchannelLogoutUrl: url })).json.publicOnly).toBe(true);
   await asAdmin('PUT', '/webhooks/siem', { url, secret: `whsec_${'a'.repeat(32)}` });
+  zone['later.test'] = [INSIDE];
   await new App(ballast.urls, 'acme', 'app').signIn('ada', PASSWORD);
   await asAdmin('DELETE', `/users/${(await asAdmin('GET', '/users')).json.items[0].id}/sessions`);
 

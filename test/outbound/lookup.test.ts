@@ -2,7 +2,7 @@ import { lookup } from 'node:dns/promises';
 import { promisify } from 'node:util';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { MINUTE } from '../../src/config/values.js';
-import { sharedLookup } from '../../src/outbound/lookup.js';
+import { lookupFor, sharedLookup } from '../../src/outbound/lookup.js';
 
 vi.mock('node:dns/promises');
 const resolver = vi.mocked(lookup);
@@ -46,4 +46,15 @@ test('the last answer outlives a failing resolver, but not the name itself', asy
   expect([await addressOf('gone.test'), await addressOf('gone.test')]).toEqual(['127.0.0.1', '127.0.0.1']);
   resolver.mockRejectedValue({ code: 'ENOTFOUND' });
   await expect(addressOf('gone.test')).rejects.toEqual({ code: 'ENOTFOUND' });
+});
+
+test("a tenant whose names all hang takes one of the resolver's threads, and delays nobody else", async () => {
+  resolver.mockImplementation((hostname) =>
+    hostname.endsWith('.slow.test') ? new Promise(() => {}) : Promise.resolve(found('127.0.0.1')),
+  );
+  for (const name of ['a.slow.test', 'b.slow.test', 'c.slow.test', 'shared.test'])
+    lookupFor('slow')(name, {}, () => {});
+  expect(await promisify(lookupFor('other'))('shared.test', {})).toBe('127.0.0.1');
+  expect(await addressOf('shared.test')).toBe('127.0.0.1');
+  expect(resolver.mock.calls.map(([hostname]) => hostname)).toEqual(['a.slow.test', 'shared.test', 'shared.test']);
 });

@@ -23,9 +23,11 @@ export async function checkConnections({ realms, templates, mail }: Config): Pro
   async function tryAll(realm: string, declared: Partial<RealmDeclaration>): Promise<EndpointReport[]> {
     const { delegate, legacy, mail } = declared;
     const findings = await Promise.all([
-      delegate ? tryDelegate(realm, delegate, guardOf(delegate, declared)) : [],
+      delegate ? tryDelegate(realm, delegate, guardOf(delegate, { name: realm, settings: declared })) : [],
       legacy ? tryLegacy(realm, legacy) : [],
-      ...enabledProviders(declared).map((own) => tryProvider(realm, own.alias, own, guardOf(own, declared))),
+      ...enabledProviders(declared).map((own) =>
+        tryProvider(realm, own.alias, own, guardOf(own, { name: realm, settings: declared })),
+      ),
       mail ? tryMail(mail) : [],
     ]);
     return findings.flat().map((finding) => ({ realm, ...finding }));

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { SECOND } from '../../config/values.js';
-import { FairQueue } from '../../store/fair-queue.js';
+import { FairQueue } from '../../queues/fair-queue.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Check } from './saml-verifier.js';
 

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { FairQueue } from '../../store/fair-queue.js';
+import { FairQueue } from '../../queues/fair-queue.js';
 import { Failure } from '../../telemetry/errors.js';
 
 /** A hash cannot be interrupted, so it waits only behind hashes of about its own cost. */

@@ -7,7 +7,7 @@ import {
   passwordMatches,
   schemeText,
 } from '../../crypto/password-hash.js';
-import type { FairQueue } from '../../store/fair-queue.js';
+import type { FairQueue } from '../../queues/fair-queue.js';
 import { inSpan, type Outline } from '../../telemetry/trace.js';
 import type { Realm } from '../realm.js';
 

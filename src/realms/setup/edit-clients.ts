@@ -1,5 +1,4 @@
 /** The API's changes to one client. */
-import { isDeepStrictEqual } from 'node:util';
 import type { StatedClientSettings } from '../../config/realm.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
@@ -11,14 +10,6 @@ import { removeClient } from './prune.js';
 import { requireChangeable, requireRemovable, type Setup } from './setup.js';
 
 export type ClientChanges = Pick<ClientEdits, keyof StatedClientSettings> & { secret?: string | null | undefined };
-
-/** The settings that hold addresses which Ballast itself calls. */
-const CALLED = ['jwksUrl', 'backchannelLogoutUrl', 'saml'] as const;
-
-export function entersAddress(before: ClientRecord | undefined, changes: ClientChanges): boolean {
-  const stated = statedSettings(before ?? {});
-  return CALLED.some((key) => changes[key] && !isDeepStrictEqual(changes[key], stated[key]));
-}
 
 function editsOf(transaction: Transaction, id: string, { secret, ...settings }: ClientChanges, setAt = 0): ClientEdits {
   if (secret === undefined) return settings;

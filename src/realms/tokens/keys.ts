@@ -7,7 +7,7 @@ import type { SigningKey } from '../../crypto/jwt.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import type { PublishedKey } from '../../link/access-token.js';
-import { FairQueue } from '../../store/fair-queue.js';
+import { FairQueue } from '../../queues/fair-queue.js';
 import { changeTo } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';

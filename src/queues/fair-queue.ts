@@ -1,0 +1,89 @@
+export interface QueueLimits {
+  concurrency: number;
+  /** The default is all of `concurrency`. */
+  concurrencyPerRealm?: number;
+  maxWaitingPerRealm: number;
+  /** Past this many in all, each realm keeps one place, or floods at a few would shut out all the others. */
+  maxWaiting: number;
+  /** The default is no limit. */
+  maxWait?: number;
+  /** What work that finds no place is refused with. */
+  refusal(): Error;
+}
+
+/** Bounds work that all realms share. Realms take turns, so a flood at one delays another by a single piece of it. */
+export class FairQueue {
+  /** In the order of their next turns. */
+  readonly #waiting = new Map<string, Set<() => void>>();
+  readonly #running = new Map<string, number>();
+  #waitingCount = 0;
+  #free: number;
+
+  constructor(private readonly limits: QueueLimits) {
+    this.#free = limits.concurrency;
+  }
+
+  /** @param signal Gives up the place in the queue. Work that has begun runs to its end. */
+  async run<Result>(realm: string, work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    signal?.throwIfAborted();
+    if (this.#hasRoom(realm)) this.#count(realm, 1);
+    else await this.#wait(realm, signal);
+    try {
+      return await work();
+    } finally {
+      this.#count(realm, -1);
+      this.#handOver();
+    }
+  }
+
+  #hasRoom(realm: string): boolean {
+    return this.#free > 0 && (this.#running.get(realm) ?? 0) < (this.limits.concurrencyPerRealm ?? Infinity);
+  }
+
+  #count(realm: string, change: 1 | -1): void {
+    const running = (this.#running.get(realm) ?? 0) + change;
+    if (running === 0) this.#running.delete(realm);
+    else this.#running.set(realm, running);
+    this.#free -= change;
+  }
+
+  #wait(realm: string, signal: AbortSignal | undefined): Promise<void> {
+    const { maxWaiting, maxWaitingPerRealm, maxWait, refusal } = this.limits;
+    const queue = this.#waiting.get(realm) ?? new Set();
+    if (queue.size >= (this.#waitingCount < maxWaiting ? maxWaitingPerRealm : 1)) throw refusal();
+    this.#waiting.set(realm, queue);
+    this.#waitingCount++;
+    return new Promise((resolve, reject) => {
+      const leave = (): void => {
+        signal?.removeEventListener('abort', giveUp);
+        clearTimeout(deadline);
+        queue.delete(start);
+        this.#waitingCount--;
+        if (queue.size === 0) this.#waiting.delete(realm);
+      };
+      const start = (): void => {
+        leave();
+        resolve();
+      };
+      const giveUp = (): void => {
+        leave();
+        reject(signal?.aborted ? signal.reason : refusal());
+      };
+      const deadline = maxWait === undefined ? undefined : setTimeout(giveUp, maxWait);
+      queue.add(start);
+      signal?.addEventListener('abort', giveUp);
+    });
+  }
+
+  #handOver(): void {
+    for (const [realm, queue] of this.#waiting) {
+      if (!this.#hasRoom(realm)) continue;
+      const [start] = queue;
+      this.#waiting.delete(realm);
+      this.#waiting.set(realm, queue);
+      this.#count(realm, 1);
+      start?.();
+      return;
+    }
+  }
+}
