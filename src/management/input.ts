@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type Fault, validate } from '../config/faults.js';
 import { count } from '../config/values.js';
 import type { Repeatable } from '../realms/receipts.js';
-import { PAGE_BYTES, type Page } from '../store/queries/page.js';
+import { countInPage, type Page } from '../store/queries/page.js';
 import { BadFields, type Failure } from '../telemetry/errors.js';
 
 const MAX_REPORTED_FAULTS = 20;
@@ -68,15 +68,6 @@ export function clearable<Shape extends Record<string, z.ZodType>>(
   return Object.fromEntries(Object.entries(shape).map(([key, schema]) => [key, schema.nullish()])) as never;
 }
 
-/** How many of the items fit in a page. The first always does. */
-function countThatFits(items: unknown[], limit: number): number {
-  let [count, bytes] = [0, 0];
-  while (count < Math.min(limit, items.length) && bytes < PAGE_BYTES) {
-    bytes += Buffer.byteLength(JSON.stringify(items[count++]));
-  }
-  return count;
-}
-
 /** @param found Ask for one more than `limit`, so that a list which ends with a full page has no `next`. */
 export function listOf<Item>(
   found: Pick<Page<Item>, 'items' | 'isLast'>,
@@ -84,7 +75,8 @@ export function listOf<Item>(
   positionOf: (item: Item) => string,
   unavailable: string[] = [],
 ): List<Item> {
-  const items = found.items.slice(0, countThatFits(found.items, limit));
+  const sizeOf = (item: Item): number => Buffer.byteLength(JSON.stringify(item));
+  const items = found.items.slice(0, countInPage(found.items.slice(0, limit), sizeOf));
   const last = found.isLast && items.length === found.items.length ? undefined : items.at(-1);
   return {
     items,

@@ -4,7 +4,7 @@ import type { Engine } from './engines/engine.js';
 import type { Journal } from './journal.js';
 import { LEASE_LOST, type Lease } from './lease.js';
 import { everyPage, mapPage, type Page } from './queries/page.js';
-import { findPage, findRecords, type Query, readRow } from './queries/rows.js';
+import { countFitting, findPage, findRecords, type Query, readRow } from './queries/rows.js';
 import { type Search, searchRows } from './queries/search.js';
 import { type Slice, sliceRows } from './queries/slice.js';
 import { type AnyKind, type Fields, isExpired, type Kind, type View, viewOf } from './records/kind.js';
@@ -134,6 +134,11 @@ export class RealmStore {
   ): Promise<Page<View<Own>>> {
     const page = await searchRows(this.#engine, kind.table, this.realm, search);
     return mapPage(page, (row) => viewOf(kind.fields, row.id, JSON.parse(row.fields)));
+  }
+
+  /** How many of these records, from the first on, fit in a page. It sizes a batch that is then read or changed by id. */
+  async countFitting(kind: AnyKind, ids: readonly string[]): Promise<number> {
+    return countFitting(this.#engine, kind.table, this.realm, ids);
   }
 
   /** The ids on one page, by position, and how many there are on all. */

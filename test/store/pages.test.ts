@@ -31,6 +31,7 @@ onEachEngine((newDatabase) => {
       rowPages(store.engine, 'users'),
       searched(),
     ];
+    expect(await acme.countFitting(thingKind, ['missing', ...NAMES])).toBe(1 + MOST_IN_A_PAGE);
     for (const scan of scans) {
       const pages: string[][] = [];
       for await (const page of scan) pages.push(page.map(({ id }) => id));

@@ -70,6 +70,13 @@ export function readSqlitePage<Row>(
   return { items, bytes, isLast: true };
 }
 
+/** How many of the first items fit in a page's bytes. */
+export function countInPage<Item>(items: readonly Item[], sizeOf: (item: Item) => number): number {
+  let [count, bytes] = [0, 0];
+  while (count < items.length && bytes < PAGE_BYTES) bytes += sizeOf(items[count++] as Item);
+  return count;
+}
+
 export function mapPage<From, To>(page: Page<From>, convert: (item: From) => To): Page<To> {
   return { ...page, items: page.items.map(convert) };
 }

@@ -2,7 +2,7 @@ import { Failure } from '../../telemetry/errors.js';
 import type { Engine } from '../engines/engine.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
 import { type AnyKind, type Fields, type Kind, type State, type View, viewOf } from '../records/kind.js';
-import { mapPage, type Page } from './page.js';
+import { countInPage, mapPage, type Page } from './page.js';
 
 /** Sorts after every other character, in byte order. */
 const LAST_CHARACTER = '\u{10FFFF}';
@@ -114,4 +114,20 @@ export async function findPage<Own extends Fields, Column extends string>(
   const select = selectRecords(kind.table, realm, query, now);
   const page = await engine.readPage({ select, orderBy: sql`place`, limit: query.limit }, { realm });
   return mapPage(page, (row) => viewOf(kind.fields, row.id, JSON.parse(row.fields)));
+}
+
+/** It reads only the records' sizes. */
+export async function countFitting(
+  engine: Engine,
+  table: string,
+  realm: string,
+  ids: readonly string[],
+): Promise<number> {
+  const rows = await engine.read(
+    sql<{ id: string; bytes: number }>`SELECT id, octet_length(fields) AS bytes FROM ${name(table)}
+      WHERE realm = ${comparable(realm)} AND ${list(conditions({ ids }), ' AND ')}`,
+    { realm },
+  );
+  const sizes = new Map(rows.map(({ id, bytes }) => [id, bytes]));
+  return countInPage(ids, (id) => sizes.get(id) ?? 0);
 }
