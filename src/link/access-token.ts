@@ -1,4 +1,4 @@
-import { createPublicKey, type JsonWebKey, type KeyObject } from 'node:crypto';
+import { createPublicKey, hash, type JsonWebKey, type KeyObject } from 'node:crypto';
 import { errors, type JWTHeaderParameters, jwtVerify } from 'jose';
 import { ALGORITHMS, type Algorithm, MAX_ACCESS_TTL } from '../config/realm.js';
 import { MINUTE, SECOND } from '../config/values.js';
@@ -6,15 +6,44 @@ import { MINUTE, SECOND } from '../config/values.js';
 /** How far the issuer's clock may run ahead of the verifier's. Expiry gets no such allowance. */
 const CLOCK_SKEW = MINUTE;
 
-/** How often each writer has said "end everything up to now". */
+/** How often each writer has said "end everything up to now". The writer who did so last comes last. */
 export type Epoch = Readonly<Record<string, number>>;
 
-/** Whatever carries an epoch is dead once any count has moved past it. */
+/** With several sites, each start of a database is a new writer. So a cookie cannot name them all. */
+const MAX_NAMED_WRITERS = 4;
+/** In a compact epoch, the key of the digest that stands for all earlier writers. No writer has this name. */
+const EARLIER = '*';
+
+/** 48 bits are enough, since nobody can choose the counts that are compared. */
+function digestOf(counts: [writer: string, count: number][]): number {
+  return Number.parseInt(hash('sha256', JSON.stringify(counts.toSorted())).slice(0, 12), 16);
+}
+
+/** An epoch of bounded size, for a cookie, a token or a link to carry. It names only the latest writers. */
+export function compactEpoch(epoch: Epoch): Epoch {
+  const counts = Object.entries(epoch);
+  if (counts.length <= MAX_NAMED_WRITERS || EARLIER in epoch) return epoch;
+  const named = counts.splice(-MAX_NAMED_WRITERS);
+  return { [EARLIER]: digestOf(counts), ...Object.fromEntries(named) };
+}
+
+/**
+ * Whatever carries an epoch is dead once any count has moved past it.
+ *
+ * A digest shows only whether the earlier writers' counts are the same, so any difference in them counts as having
+ * moved on. That loses no revocation. It refuses a good token only where one of those earlier counts has yet to arrive.
+ *
+ * @param carried Whole or compact.
+ * @param current Whole.
+ */
 export function isBehind(carried: Epoch | undefined, current: Epoch | undefined): boolean {
+  const earlier: [string, number][] = [];
   for (const writer in current) {
-    if ((current[writer] as number) > (carried?.[writer] ?? 0)) return true;
+    const count = current[writer] as number;
+    if (carried?.[EARLIER] !== undefined && carried[writer] === undefined) earlier.push([writer, count]);
+    else if (count > (carried?.[writer] ?? 0)) return true;
   }
-  return false;
+  return earlier.length > 0 && digestOf(earlier) !== carried?.[EARLIER];
 }
 
 /** The values of `acr`, which are Keycloak's levels. */

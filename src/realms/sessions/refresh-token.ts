@@ -1,6 +1,6 @@
 import { SECOND } from '../../config/values.js';
 import { readOwnJwt, writeOwnJwt } from '../../crypto/jwt.js';
-import type { Epoch } from '../../link/access-token.js';
+import { compactEpoch, type Epoch } from '../../link/access-token.js';
 import type { Grant, Method, Session } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
 import { copyOf, type SessionCopy } from './session-copy.js';
@@ -54,7 +54,7 @@ function pack({ site, start, lastSeenAt, expiresAt }: SessionCopy, grant: Grant)
   return [
     site,
     [start.at, start.epochs.realm, start.epochs.user, lastSeenAt, expiresAt, start.offlineFrom ?? null, ...provider],
-    [terms.clientEpoch, terms.scopes, terms.authenticatedAt, terms.methods ?? null, ...consent],
+    [compactEpoch(terms.clientEpoch), terms.scopes, terms.authenticatedAt, terms.methods ?? null, ...consent],
     [rotation.at, rotation.previous ?? null, grant.expiresAt],
   ];
 }

@@ -3,6 +3,7 @@
  * before replication has arrived, or during a split. A copy only fills a gap: it never beats a marker or an epoch.
  */
 
+import { compactEpoch } from '../../link/access-token.js';
 import type { Records } from '../../store/realm-store.js';
 import type { AnyKind, Kind } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
@@ -30,7 +31,8 @@ export function copyOf({ store: { site } }: Realm, session: Session): SessionCop
   const { ip: _, userAgent: __, legacy, ...start } = session.start;
   // An old system's cookie is too large to carry, and without it nobody would ask that system again.
   if (site === undefined || legacy !== undefined) return undefined;
-  return { site, start, lastSeenAt: session.lastSeenAt, expiresAt: session.expiresAt };
+  const epochs = { realm: compactEpoch(start.epochs.realm), user: compactEpoch(start.epochs.user) };
+  return { site, start: { ...start, epochs }, lastSeenAt: session.lastSeenAt, expiresAt: session.expiresAt };
 }
 
 function ifLater(carried: number, stored = 0): number | undefined {

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isMap } from '../../config/as-written.js';
 import { SECOND } from '../../config/values.js';
 import { signJwt } from '../../crypto/jwt.js';
-import { ACR, type AccessClaims } from '../../link/access-token.js';
+import { ACR, type AccessClaims, compactEpoch } from '../../link/access-token.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../clients.js';
 import type { ClientScope } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
@@ -150,7 +150,7 @@ export async function exchangeToken(realm: Realm, subject: Subject, wish: Wish):
     azp: client.id,
     ballast: {
       ...ballast,
-      client: client.epoch,
+      client: compactEpoch(client.epoch),
       thirdParty: ballast.thirdParty ?? (thirdParties.length > 0 || undefined),
       needs: [...new Set([...needs, ...consents, jti])],
       via: [...via, [azp, ballast.client ?? {}]],
