@@ -1,6 +1,7 @@
 import { decodeJwt } from 'jose';
 import type { Visit } from '../login/visit.js';
 import type { Client } from '../realms/clients.js';
+import { publishedUser } from '../realms/published-user.js';
 import type { Realm } from '../realms/realm.js';
 import { findLiveGrant } from '../realms/sessions/grants.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
@@ -39,5 +40,6 @@ async function ofRefreshToken(realm: Realm, client: Client, text: string): Promi
   if (!live) return undefined;
   const { ballast: _, ...claims } = decodeJwt(text);
   const scope = live.grant.terms.scopes.join(' ');
-  return { ...claims, active: true, scope, client_id: client.id, username: live.user.username };
+  const { username } = await publishedUser(realm, live.user);
+  return { ...claims, active: true, scope, client_id: client.id, username };
 }

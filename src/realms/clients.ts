@@ -67,10 +67,15 @@ export function secretMatches(realm: string, client: Client, secret: string): bo
   return client.secretDigest !== undefined && sameSecret(secretDigest(realm, client.id, secret), client.secretDigest);
 }
 
+/** Derived, so that two sites make one account. An imported account keeps Keycloak's id instead. */
+export function serviceAccountIdOf(realm: string, clientId: string): string {
+  return derivedId('service account', realm, clientId);
+}
+
 /** Gives a client that may use `client_credentials` the account that its tokens name. */
 export async function ensureServiceAccount(transaction: Transaction, record: ClientRecord): Promise<void> {
   if (record.serviceAccountId !== undefined || !clientOf(record).grants.includes('client_credentials')) return;
-  const id = derivedId('service account', transaction.realm, record.id);
+  const id = serviceAccountIdOf(transaction.realm, record.id);
   const account = {
     username: normalizeName(SERVICE_ACCOUNT_PREFIX + record.id),
     enabled: true,

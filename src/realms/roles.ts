@@ -1,8 +1,11 @@
 import type { GroupRecord, RoleRecord } from './kinds/setup.js';
+import type { User } from './kinds/users.js';
+import { readBindings } from './references/bindings.js';
 
-export type Role = Omit<RoleRecord, 'declaredBy'>;
+type Bookkeeping = 'declaredBy' | 'generation' | 'bindings';
 type Attributes = 'attributes' | 'declaredAttributes';
-type Group = Omit<GroupRecord, 'declaredBy' | Attributes> & Partial<Pick<GroupRecord, Attributes>>;
+export type Role = Omit<RoleRecord, Bookkeeping> & Partial<Pick<RoleRecord, 'generation'>>;
+type Group = Omit<GroupRecord, Bookkeeping | Attributes> & Partial<Pick<GroupRecord, Attributes | 'generation'>>;
 
 /** Roles as a token lists them. */
 export interface SortedRoles {
@@ -18,6 +21,15 @@ export class RoleGraph {
   constructor(roles: Role[], groups: Group[]) {
     this.roles = new Map(roles.map((role) => [role.id, role]));
     this.groups = new Map(groups.map((group) => [group.id, group]));
+  }
+
+  /** The user's own roles and groups, without any that were given before the name was deleted and made again. */
+  stillHeldBy({ roles, groups, bindings }: User): Pick<User, 'roles' | 'groups'> {
+    const boundTo = readBindings(bindings);
+    return {
+      roles: roles.filter((id) => boundTo('roles', id) >= (this.roles.get(id)?.generation ?? 0)),
+      groups: groups.filter((path) => boundTo('groups', path) >= (this.groups.get(path)?.generation ?? 0)),
+    };
   }
 
   /** Those of the roles that exist, and all that they include. Cycles are fine. */

@@ -8,6 +8,7 @@ import type { Visit } from '../login/visit.js';
 import { recordSingleSignOn } from '../realms/audit/events.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../realms/clients.js';
 import type { Session } from '../realms/kinds/sessions.js';
+import { publishedUser } from '../realms/published-user.js';
 import type { Realm } from '../realms/realm.js';
 import { joinSession } from '../realms/sessions/participants.js';
 import { findLiveSession, recordUse, type SignedIn } from '../realms/sessions/sessions.js';
@@ -59,13 +60,14 @@ export async function logIn(visit: Visit, request: LoginRequest, justSignedIn?: 
 
   addToLog(visit.request, { userId: signedIn.user.id });
   if (!isAllowed(client, effectiveRoles(realm, signedIn.user))) return answer(REFUSALS.role);
-  const nameId = nameIdOf(realm, client, signedIn, request.nameId);
+  const user = await publishedUser(realm, signedIn.user);
+  const nameId = nameIdOf(realm, client, { ...signedIn, user }, request.nameId);
   if (!nameId) return answer(REFUSALS.name);
   const joined = await join(realm, app, signedIn, nameId, justSignedIn === undefined);
   if (!joined) return ask();
   return answer(
     SUCCESS,
-    await writeAssertion(realm, app, { request, signedIn: { ...signedIn, session: joined }, nameId }),
+    await writeAssertion(realm, app, { request, signedIn: { ...signedIn, user, session: joined }, nameId }),
   );
 }
 

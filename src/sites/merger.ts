@@ -33,7 +33,7 @@ export interface Replicated {
   /** In the order in which they are copied. */
   kinds: readonly AnyKind[];
   /** Runs after one realm's records are joined, in the same transaction, and writes what must follow from them. */
-  afterJoin(transaction: Transaction, sites: { own: string; sender: string }): Promise<void>;
+  afterJoin(transaction: Transaction, where: { shard: Store; own: string; sender: string }): Promise<void>;
 }
 
 export interface MergerParts extends Replicated {
@@ -127,7 +127,7 @@ export class Merger {
       if (kind.table === 'realms' && !(await transaction.knows(kind, id))) await this.#place(realm);
       await transaction.join(kind, id, state, policy());
     }
-    await afterJoin(transaction, { own: site as string, sender });
+    await afterJoin(transaction, { shard, own: site as string, sender });
     return transaction;
   }
 

@@ -6,7 +6,8 @@ import type { Engine, JournalEntry, Statement } from './engines/engine.js';
 import { list, name, type Sql, sql } from './engines/sql.js';
 import { enqueueStatement, jobId, type NewJob } from './jobs/jobs.js';
 import { journalStatement } from './journal.js';
-import { readRow, storable } from './queries/rows.js';
+import { findRecords, readRow, storable } from './queries/rows.js';
+import type { Records } from './realm-store.js';
 import type { Counts } from './records/fields.js';
 import { conflictsIn, joinStates, type RecordConflict } from './records/join.js';
 import {
@@ -42,6 +43,15 @@ interface Slot {
   isHeld?: true;
 }
 
+/** One record that a transaction has changed, as it found it and as it will leave it. */
+export interface Changed<Own extends Fields> {
+  id: string;
+  before?: View<Own>;
+  after?: View<Own>;
+  formerLife: number;
+  life: number;
+}
+
 /**
  * The one write path. Changes gather in memory, then commit together with their journal entries, and only
  * if no record that they change has changed since it was read. A record that is only read is not checked,
@@ -52,7 +62,9 @@ export class Transaction {
   readonly #stamp: Stamp;
   readonly #slots = new Map<string, Slot>();
   readonly #jobs = new Map<string, Statement>();
-  #isWeak = false;
+  /** Set while patches are not to carry the usual stamp. */
+  #specialStamp: Stamp | undefined;
+  #firstLife = 0;
   /** Set by bulk work, such as an import, which records one event for all of its changes. */
   isSummarised = false;
 
@@ -76,6 +88,24 @@ export class Transaction {
   async get<Own extends Fields>(kind: Kind<Own>, id: string): Promise<View<Own> | undefined> {
     const { state } = await this.#slot(kind, id);
     return state && !state.deleted ? viewOf(kind.fields, id, state) : undefined;
+  }
+
+  /** The records without this transaction's changes. */
+  get asFound(): Records {
+    const stateOf = async (kind: AnyKind, id: string): Promise<State | undefined> => {
+      const state = (await this.#slot(kind, id)).stored?.state;
+      return state && !isExpired(state, this.now) ? state : undefined;
+    };
+    return {
+      peers: this.peers,
+      knows: async (kind, id) => (await stateOf(kind, id)) !== undefined,
+      get: async (kind, id) => this.#viewIfLive(kind, id, await stateOf(kind, id)),
+    };
+  }
+
+  /** Every record of a kind, without this transaction's changes. The commit does not check them. */
+  findStored<Own extends Fields>(kind: Kind<Own>): Promise<View<Own>[]> {
+    return findRecords(this.#engine, kind, this.realm, {}, this.now);
   }
 
   /** Reads records in one round trip, which `get` would read one after another as each names the next. */
@@ -121,11 +151,33 @@ export class Transaction {
   }
 
   /** Runs `work` with patches that only fill a gap: they yield to whatever another site wrote in the same fields. */
-  async weakly<Result>(work: () => Promise<Result>): Promise<Result> {
-    this.#isWeak = true;
-    return work().finally(() => {
-      this.#isWeak = false;
-    });
+  weakly<Result>(work: () => Promise<Result>): Promise<Result> {
+    // Under its own name, a writer would replace its earlier write that has expired here and lives on elsewhere.
+    return this.#stamped({ now: this.now, writer: `${this.#stamp.writer}.weak`, weak: true }, work);
+  }
+
+  /** Runs `work` with patches that are dated just after the values they replace, so another site's later write holds. */
+  backdated<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.#stamped({ ...this.#stamp, now: 1 }, work);
+  }
+
+  /** Has caches read a record again, because something that is derived from it has changed. */
+  async touch(kind: AnyKind, id: string): Promise<void> {
+    const slot = await this.#slot(kind, id);
+    if (this.#isLive(slot.state)) slot.change ??= 'changed';
+  }
+
+  /** Moves a record on to a later life with all that it holds. That beats every concurrent change. */
+  async skipToLife(kind: AnyKind, id: string, lives: number): Promise<void> {
+    const slot = await this.#slot(kind, id);
+    slot.state = { ...slot.state, lives };
+    slot.change ??= 'changed';
+  }
+
+  /** Whatever it makes, before or after this call, has at least this life. `changes` leaves earlier lives out. */
+  beginLivesAt(firstLife: number): void {
+    this.#firstLife = firstLife;
+    for (const slot of this.#slots.values()) if (slot.change) this.#raiseIfNew(slot);
   }
 
   /** Joins another site's copy of a record with this site's. */
@@ -162,7 +214,7 @@ export class Transaction {
     const slot = await this.#slot(kind, id);
     if (!slot.state?.deleted) return;
     const { deleted: _, released: __, lives = 0, ...kept } = slot.state;
-    slot.state = { ...kept, lives: lives + 1 };
+    slot.state = { ...kept, lives: Math.max(lives + 1, this.#firstLife) };
     slot.change = 'changed';
   }
 
@@ -184,6 +236,7 @@ export class Transaction {
     if (slot.state?.deleted) return;
     slot.state = markerOf(kind.fields, applyPatch({}, slot.state ?? {}, { expiresAt: until }, this.#stamp));
     slot.change = 'deleted';
+    this.#raiseIfNew(slot);
   }
 
   /** As `delete`, but the id is free again: the next patch revives it, whoever makes it. */
@@ -191,6 +244,7 @@ export class Transaction {
     const slot = await this.#slot(kind, id);
     slot.state = { ...markerOf(kind.fields, slot.state ?? {}), released: true };
     slot.change = 'deleted';
+    this.#raiseIfNew(slot);
   }
 
   /** Whether there is nothing to commit. */
@@ -204,13 +258,16 @@ export class Transaction {
     return false;
   }
 
-  /** The records of one kind that it has changed so far, as it found them and as it will leave them. */
-  changes<Own extends Fields>(kind: Kind<Own>): { id: string; before?: View<Own>; after?: View<Own> }[] {
-    const view = (id: string, state: State | undefined): View<Own> | undefined =>
-      state && !state.deleted && !isExpired(state, this.now) ? viewOf(kind.fields, id, state) : undefined;
-    return [...this.#slots.values()]
-      .filter((slot) => slot.change && slot.kind.table === kind.table)
-      .map(({ id, stored, state }) => ({ id, before: view(id, stored?.state), after: view(id, state) }));
+  /** The records of one kind that it has changed so far. */
+  changes<Own extends Fields>(kind: Kind<Own>): Changed<Own>[] {
+    const changes: Changed<Own>[] = [];
+    for (const { change, kind: own, id, stored, state } of this.#slots.values()) {
+      const [formerLife, life] = [stored?.state.lives ?? 0, state?.lives ?? 0];
+      if (!change || own.table !== kind.table || life < this.#firstLife) continue;
+      const before = formerLife < this.#firstLife ? undefined : this.#viewIfLive(kind, id, stored?.state);
+      changes.push({ id, before, after: this.#viewIfLive(kind, id, state), formerLife, life });
+    }
+    return changes;
   }
 
   /** The job exists if, and only if, this transaction commits. */
@@ -271,11 +328,30 @@ export class Transaction {
     const isEmpty = Object.values(patch).every((change) => change === undefined);
     if (!slot.state || !(slot.state.deleted || isEmpty)) {
       slot.change ??= slot.state ? 'changed' : 'created';
-      // Under its own name, a writer would replace its earlier write that has expired here and lives on elsewhere.
-      const stamp = this.#isWeak ? { now: this.now, writer: `${this.#stamp.writer}.weak`, weak: true } : this.#stamp;
-      slot.state = applyPatch(slot.kind.fields, slot.state ?? {}, patch, stamp);
+      slot.state = applyPatch(slot.kind.fields, slot.state ?? {}, patch, this.#specialStamp ?? this.#stamp);
+      this.#raiseIfNew(slot);
     }
     return viewOf(slot.kind.fields, slot.id, slot.state);
+  }
+
+  async #stamped<Result>(stamp: Stamp, work: () => Promise<Result>): Promise<Result> {
+    this.#specialStamp = stamp;
+    return work().finally(() => {
+      this.#specialStamp = undefined;
+    });
+  }
+
+  #isLive(state: State | undefined): state is State {
+    return state !== undefined && !state.deleted && !isExpired(state, this.now);
+  }
+
+  #viewIfLive<Own extends Fields>(kind: Kind<Own>, id: string, state: State | undefined): View<Own> | undefined {
+    return this.#isLive(state) ? viewOf(kind.fields, id, state) : undefined;
+  }
+
+  #raiseIfNew(slot: Slot): void {
+    if ((slot.state?.lives ?? 0) >= this.#firstLife || slot.joined || this.#isLive(slot.stored?.state)) return;
+    slot.state = { ...slot.state, lives: this.#firstLife };
   }
 
   /** An update is the row lock that both engines have. */

@@ -1,6 +1,7 @@
 import type { FastifyInstance } from 'fastify';
 import type { Registry } from 'prom-client';
 import type { Config } from '../../config/schema.js';
+import { SECOND } from '../../config/values.js';
 import { Connectors } from '../../connectors/connectors.js';
 import { closeOutdated } from '../../connectors/outdated.js';
 import { recheckJob } from '../../connectors/recheck.js';
@@ -32,14 +33,16 @@ import { WEBHOOK_JOB } from '../../realms/audit/events.js';
 import { EXPIRING_KINDS } from '../../realms/kinds/all.js';
 import { answerMailRequest, MAIL_REQUEST_JOB } from '../../realms/mailing/mail-requests.js';
 import { MAIL_JOB } from '../../realms/mailing/outbox.js';
+import { CLEAR_DELETED_REALM_JOB, clearRestOfDeletedRealm } from '../../realms/merging/deleted-realms.js';
 import { dissolveGroup, EMPTY_SCIM_GROUP_JOB } from '../../realms/provisioning/scim-members.js';
 import type { Realms } from '../../realms/realms.js';
+import { DROP_STALE_REFERENCES_JOB, dropStaleFromUsers } from '../../realms/references/generations.js';
 import { LOGOUT_JOBS } from '../../realms/sessions/participants.js';
 import { FORGET_SESSIONS_JOB, forgetEndedSessions } from '../../realms/sessions/sessions.js';
 import { Declarations } from '../../realms/setup/declarations.js';
 import { FileKeeper } from '../../realms/setup/file-keeper.js';
 import { keyRotation } from '../../realms/tokens/key-rotation.js';
-import { RECHECK_JOB } from '../../realms/users/recheck-schedule.js';
+import { RECHECK_JOB, resumeRechecks } from '../../realms/users/recheck-schedule.js';
 import { samlLogoutJob } from '../../saml/logout-notice.js';
 import { saml } from '../../saml/protocol.js';
 import { addScim } from '../../scim/protocol.js';
@@ -108,11 +111,14 @@ export class IdentityRole implements Observed {
           [LOGOUT_JOBS.saml]: samlLogoutJob({ realms, connectors }),
           [WEBHOOK_JOB]: webhookJob(realms, connectors),
           [EMPTY_SCIM_GROUP_JOB]: (realm, id) => dissolveGroup(shard.realm(realm), id as string),
+          [DROP_STALE_REFERENCES_JOB]: (realm, names) => dropStaleFromUsers(shard.realm(realm), names),
+          [CLEAR_DELETED_REALM_JOB]: (realm) => clearRestOfDeletedRealm(shard, realm),
           [RECHECK_JOB]: recheckJob(realms, connectors, log),
         },
         [keyRotation(realms.masterKey), () => settleMoves(realms.shards, shard)],
       );
     for (const shard of realms.shards.all) shard.every(TALLY_PAUSE, keepTallies);
+    for (const shard of realms.shards.all) shard.every(SECOND, resumeRechecks(realms.masterKey));
     this.#battery = await BatteryKeeper.open(realms.shards, log);
     this.#feed = await Feed.open(realms, this.#battery, log);
     addLinkRoutes(management, { realms, connectors, board, battery: this.#battery, feed: this.#feed }, gatewaySecret);

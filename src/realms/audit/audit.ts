@@ -6,6 +6,7 @@ import type { Shards } from '../../store/shards/shards.js';
 import type { Transaction } from '../../store/transaction.js';
 import { realmKind } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
+import { followLives } from '../references/before-commit.js';
 import { isDeleting } from '../setup/delete-realm.js';
 import { changeEvents } from './change-events.js';
 import { dispatchEvents, eventsIn, type NewEvent, recordEvent } from './events.js';
@@ -42,6 +43,7 @@ export class Audit implements Witness {
 
   async beforeCommit(transaction: Transaction): Promise<void> {
     if (transaction.realm === NO_REALM) return;
+    await followLives(transaction, this.loaded(transaction.realm));
     if (beginsDeletion(transaction)) await this.#recordDeletion(transaction);
     const events = transaction.isSummarised ? [] : await changeEvents(transaction, this.masterKey);
     for (const event of events) recordEvent(transaction, event);

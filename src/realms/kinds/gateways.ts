@@ -3,7 +3,7 @@
 import type { Quota } from '../../config/route.js';
 import type { BatterySwitch } from '../../link/battery.js';
 import type { ConsumerKey } from '../../link/contract.js';
-import { value } from '../../store/records/fields.js';
+import { set, value } from '../../store/records/fields.js';
 import { defineKind } from '../../store/records/kind.js';
 import { BATTERY, CONSUMER, CONSUMER_KEYS } from './merge-rules.js';
 
@@ -21,6 +21,7 @@ export const consumerKind = defineKind({
   fields: {
     settings: value<ConsumerSettings | undefined>(CONSUMER),
     keys: value<ConsumerKey[] | undefined>(CONSUMER_KEYS),
+    bindings: set('add'),
   },
   listsConflicts: ['settings', 'keys'],
   columns: { name: (consumer) => consumer.settings && consumer.id },

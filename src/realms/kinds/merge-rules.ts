@@ -75,7 +75,10 @@ export const CONSENT: For<GivenConsent> = {
     const alike = all.filter((given) =>
       isDeepStrictEqual([given?.epoch, given?.clientEpoch], [winner?.epoch, winner?.clientEpoch]),
     );
-    return winner && { ...winner, scopes: [...new Set(alike.flatMap((given) => given?.scopes ?? []))].sort() };
+    const united = (list: 'scopes' | 'roles'): string[] =>
+      [...new Set(alike.flatMap((given) => given?.[list] ?? []))].sort();
+    const roles = alike.some((given) => given?.roles) ? united('roles') : undefined;
+    return winner && { ...winner, scopes: united('scopes'), roles };
   },
 };
 

@@ -8,6 +8,9 @@ import { counter, flag, maximum, set, value, values } from '../../store/records/
 import { defineKind, type RecordOf } from '../../store/records/kind.js';
 import { clientRules, SERVER_EDIT, SOURCE, safeIf } from './merge-rules.js';
 
+/** Roles, groups and clients are known by name. See `references/bindings.ts`. */
+const NAMED_FIELDS = { generation: value<number | undefined>(), bindings: set('add') };
+
 export interface RealmLayer extends StatedRealmSettings {
   /** See `SecretSettings`. */
   sealed?: string;
@@ -70,6 +73,7 @@ export const realmKind = defineKind({
     longestAccessTtl: maximum(),
     /** The schemes of imported password hashes, as `schemeText` writes them. */
     hashSchemes: set(),
+    bindings: set('add'),
   },
   listsConflicts: ['base', 'declared', 'edited', 'suspended'],
   columns: { template: (realm) => realm.declared?.template },
@@ -123,6 +127,7 @@ export const clientKind = defineKind({
     declaredBy: value<Declarer | undefined>(),
     serviceAccountId: value<string | undefined>(),
     epoch: counter(),
+    ...NAMED_FIELDS,
   },
   listsConflicts: ['base', 'declared', 'edited', 'suspended'],
 });
@@ -138,6 +143,7 @@ export const roleKind = defineKind({
     includes: set(),
     declaredIncludes: set(),
     declaredBy: value<Declarer | undefined>(),
+    ...NAMED_FIELDS,
   },
   listsConflicts: ['identity', 'includes', 'declaredIncludes'],
 });
@@ -155,6 +161,7 @@ export const groupKind = defineKind({
     attributes: value<Record<string, string[]> | undefined>(),
     declaredAttributes: value<Record<string, string[]> | undefined>(),
     declaredBy: value<Declarer | undefined>(),
+    ...NAMED_FIELDS,
   },
   listsConflicts: ['parent', 'roles', 'declaredRoles'],
 });

@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { Replicated } from '../../sites/merger.js';
+import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { dispatchEvents, recordEvent } from '../audit/events.js';
 import { REPLICATED_KINDS } from '../kinds/all.js';
@@ -11,6 +12,7 @@ import { grantKind, receiptKind, type Session, sessionKind } from '../kinds/sess
 import { clientKind, keyKind, realmKind } from '../kinds/setup.js';
 import { factorKind, userKind } from '../kinds/users.js';
 import { emptyDeletedGroupsSoon } from '../provisioning/scim-members.js';
+import { dropStaleReferences } from '../references/generations.js';
 import { REUSED_CODE } from '../sessions/codes.js';
 import { passOnWithdrawals } from '../sessions/consents.js';
 import { endGrant } from '../sessions/grants.js';
@@ -20,21 +22,27 @@ import { endSession, forgetSessionsSoon, isBehindEpochs } from '../sessions/sess
 import { dropClaims, holdersOf, moveNames, namesOf } from '../users/names.js';
 import { dropOutsideLinks } from '../users/outside-links.js';
 import { scheduleRecheck } from '../users/recheck-schedule.js';
+import { clearDeletedRealm } from './deleted-realms.js';
+import { followNamesakes } from './namesakes.js';
 
 interface Merge {
   transaction: Transaction;
+  shard: Store;
   masterKey: MasterKey;
   ownSite: string;
   audit(type: AuditEvent['type'], about?: Partial<AuditEvent>): void;
 }
 
 const STEPS: ((merge: Merge) => Promise<void>)[] = [
+  clearDeletedRealm,
   acknowledgeKeys,
   endDoubleSpends,
   endGrantsOfReusedCodes,
   voidFactorsBehindReset,
   keepChosenNames,
   clearAfterDeletedUsers,
+  followNamesakes,
+  dropStaleReferences,
   emptyDeletedGroupsSoon,
   passOnEndedSessions,
   passOnEpochs,
@@ -45,9 +53,9 @@ const STEPS: ((merge: Merge) => Promise<void>)[] = [
 export function replicatedRecords(masterKey: MasterKey): Replicated {
   return {
     kinds: REPLICATED_KINDS,
-    async afterJoin(transaction, { own, sender }) {
+    async afterJoin(transaction, { shard, own, sender }) {
       const audit: Merge['audit'] = (type, about) => recordEvent(transaction, { type, ...about, site: sender });
-      for (const step of STEPS) await step({ transaction, masterKey, ownSite: own, audit });
+      for (const step of STEPS) await step({ transaction, shard, masterKey, ownSite: own, audit });
       await dispatchEvents(transaction, masterKey);
     },
   };

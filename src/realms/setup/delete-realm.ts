@@ -7,7 +7,6 @@ import type { RealmStore } from '../../store/realm-store.js';
 import { total } from '../../store/records/fields.js';
 import type { Fields, Kind, View } from '../../store/records/kind.js';
 import type { Store } from '../../store/store.js';
-import { pageSize } from '../../store/tables.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { eventKind, tallyKind } from '../kinds/audit.js';
@@ -26,6 +25,7 @@ import {
 } from '../kinds/sessions.js';
 import { clientKind, groupKind, keyKind, type RealmRecord, realmKind, roleKind } from '../kinds/setup.js';
 import { factorKind, identityKind, nameKind, userKind } from '../kinds/users.js';
+import { firstLifeOfNextEra } from '../references/eras.js';
 
 const BATCH = 500;
 /** Whoever began a deletion, `apply --prune` can finish it. */
@@ -91,6 +91,11 @@ export async function closeRealm(transaction: Transaction, record: RealmRecord):
     epoch: 1,
     deletions: 1,
   });
+  await transaction.skipToLife(
+    realmKind,
+    record.id,
+    firstLifeOfNextEra(await transaction.lifeOf(realmKind, record.id)),
+  );
 }
 
 /** A signing key may come again with an import, unless it was withdrawn. */
@@ -99,18 +104,18 @@ function mayComeAgain(kind: Kind, record: View<Fields>): boolean {
   return NAMED_KINDS.includes(kind) || record.serviceAccountOf !== undefined;
 }
 
+export function removeContent(transaction: Transaction, kind: Kind, record: View<Fields>): Promise<void> {
+  return mayComeAgain(kind, record) ? transaction.release(kind, record.id) : transaction.delete(kind, record.id);
+}
+
 /** Gives the ids of the batch, or nothing if the realm has been declared again. */
 async function removeBatch(store: RealmStore, kind: Kind, after: string | undefined): Promise<string[] | undefined> {
   return store.transact(async (transaction) => {
     if (!isDeleting(await transaction.get(realmKind, store.realm))) return undefined;
-    const records = await store.find(kind, { after, limit: Math.min(BATCH, pageSize(kind.table)) });
+    const { items: records } = await store.page(kind, { after, limit: BATCH });
     // The write keeps this batch out of the realm's next life, and tells the audit log to record nothing of it.
     if (records.length > 0) await transaction.patch(realmKind, store.realm, { source: DELETING });
-    await Promise.all(
-      records.map((record) =>
-        mayComeAgain(kind, record) ? transaction.release(kind, record.id) : transaction.delete(kind, record.id),
-      ),
-    );
+    await Promise.all(records.map((record) => removeContent(transaction, kind, record)));
     return records.map(({ id }) => id);
   });
 }

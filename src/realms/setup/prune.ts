@@ -2,21 +2,13 @@
 
 import { patchEach } from '../../store/patch-each.js';
 import type { RealmStore } from '../../store/realm-store.js';
-import type { SetChange } from '../../store/records/fields.js';
-import type { Kind, PatchOf, RecordOf } from '../../store/records/kind.js';
+import type { Fields, Kind, Patch, View } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
-import { consumerKind } from '../kinds/gateways.js';
-import {
-  type ClientRecord,
-  clientKind,
-  type GroupRecord,
-  groupKind,
-  type RoleRecord,
-  realmKind,
-  roleKind,
-} from '../kinds/setup.js';
-import { type User, userKind } from '../kinds/users.js';
+import { serviceAccountIdOf } from '../clients.js';
+import { type ClientRecord, clientKind, groupKind, realmKind, roleKind } from '../kinds/setup.js';
+import { userKind } from '../kinds/users.js';
 import { dissolveGroupsAt } from '../provisioning/scim-members.js';
+import { HOLDERS, type Holder, USERS } from '../references/references.js';
 import { raiseClientEpoch } from '../sessions/revocations.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
 import { type Applying, declaredRoles } from './apply.js';
@@ -40,9 +32,10 @@ async function importedIds({ store, transaction }: Applying, kind: Kind, field: 
 export async function removeClient(transaction: Transaction, { id, serviceAccountId }: ClientRecord): Promise<void> {
   await raiseClientEpoch(transaction, id);
   await transaction.release(clientKind, id);
-  if (serviceAccountId === undefined) return;
-  await raiseUserEpoch(transaction, serviceAccountId);
-  await transaction.release(userKind, serviceAccountId);
+  // Another site may be making the account just now. The marker keeps it from the next client of this name.
+  const accountId = serviceAccountId ?? serviceAccountIdOf(transaction.realm, id);
+  await raiseUserEpoch(transaction, accountId);
+  await transaction.release(userKind, accountId);
 }
 
 async function pruneClients({ store, transaction, declaration }: Applying): Promise<void> {
@@ -91,49 +84,23 @@ export async function prune(applying: Applying): Promise<Pruned> {
   return { roles: await pruneRoles(applying), groups: await pruneGroups(applying) };
 }
 
-function removal(held: string[], gone: Set<string>): SetChange | undefined {
-  const remove = held.filter((id) => gone.has(id));
-  return remove.length > 0 ? { remove } : undefined;
-}
-
-function userPatch(user: User, pruned: Pruned): PatchOf<typeof userKind> | undefined {
-  const [roles, groups] = [removal(user.roles, pruned.roles), removal(user.groups, pruned.groups)];
-  return (roles ?? groups) && { roles, groups };
-}
-
-function consumerPatch(
-  { settings }: RecordOf<typeof consumerKind>,
-  pruned: Pruned,
-): PatchOf<typeof consumerKind> | undefined {
-  if (!settings || !removal(settings.roles, pruned.roles)) return undefined;
-  return { settings: { ...settings, roles: settings.roles.filter((role) => !pruned.roles.has(role)) } };
-}
-
-function clientPatch({ edited }: ClientRecord, pruned: Pruned): PatchOf<typeof clientKind> | undefined {
-  const roles = edited?.serviceAccountRoles ?? [];
-  const serviceAccountRoles = roles.filter((role) => !pruned.roles.has(role));
-  return serviceAccountRoles.length < roles.length ? { edited: { ...edited, serviceAccountRoles } } : undefined;
-}
-
-function rolePatch(role: RoleRecord, pruned: Pruned): PatchOf<typeof roleKind> | undefined {
-  const includes = removal(role.includes, pruned.roles);
-  return includes && { includes };
-}
-
-function groupPatch(group: GroupRecord, pruned: Pruned): PatchOf<typeof groupKind> | undefined {
-  const roles = removal(group.roles, pruned.roles);
-  return roles && { roles };
+/** What a declaration states is left to that declaration. */
+function patchWithout({ references }: Holder, record: View<Fields>, pruned: Pruned): Patch<Fields> | undefined {
+  const changes = references.flatMap((reference) => {
+    const { target, field, isDeclared } = reference;
+    const gone = reference.names(record).filter((id) => target !== 'clients' && pruned[target].has(id));
+    return gone.length > 0 && reference.without && !isDeclared ? [[field, reference.without(record, gone)]] : [];
+  });
+  return changes.length > 0 ? Object.fromEntries(changes) : undefined;
 }
 
 /** Takes the roles and groups from all who hold them, or they would have them again when the names come back. */
 export async function dropHolders(store: RealmStore, pruned: Pruned, progress?: (read: number) => void): Promise<void> {
   if (pruned.roles.size + pruned.groups.size === 0) return;
   await dissolveGroupsAt(store, pruned.groups);
-  const pace = { recordsPerCommit: RECORDS_PER_COMMIT };
   // No index tells who holds a role, so every record is read.
-  await patchEach(store, userKind, (user) => userPatch(user, pruned), { ...pace, progress });
-  await patchEach(store, consumerKind, (consumer) => consumerPatch(consumer, pruned), pace);
-  await patchEach(store, clientKind, (client) => clientPatch(client, pruned), pace);
-  await patchEach(store, roleKind, (role) => rolePatch(role, pruned), pace);
-  await patchEach(store, groupKind, (group) => groupPatch(group, pruned), pace);
+  for (const holder of HOLDERS) {
+    const pace = { recordsPerCommit: RECORDS_PER_COMMIT, progress: holder === USERS ? progress : undefined };
+    await patchEach(store, holder.kind, (record) => patchWithout(holder, record, pruned), pace);
+  }
 }

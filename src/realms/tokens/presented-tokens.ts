@@ -5,6 +5,7 @@ import type { Client } from '../clients.js';
 import { grantKind, type Session, sessionKind } from '../kinds/sessions.js';
 import { clientKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
+import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
 import { findAgreedRoles } from '../sessions/consents.js';
 import { findLiveGrant } from '../sessions/grants.js';
@@ -15,6 +16,7 @@ import { endAfterUse } from '../sessions/sessions.js';
 
 export interface LiveToken {
   claims: AccessClaims;
+  /** As apps are to see them. */
   user: User;
   client: Client;
   /** The names of its grant's scopes, including those that the `scope` claim does not list. */
@@ -50,7 +52,7 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
       return {
         claims,
         client,
-        user: live.user,
+        user: await publishedUser(realm, live.user),
         session: live.session,
         grantScopes: live.grant.terms.scopes,
         agreedRoles,
@@ -64,7 +66,7 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
   return {
     claims,
     client,
-    user,
+    user: await publishedUser(realm, user),
     grantScopes: claims.scope?.split(' ') ?? [],
     agreedRoles,
   };

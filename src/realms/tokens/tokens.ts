@@ -2,9 +2,10 @@ import { hash, randomUUID } from 'node:crypto';
 import type { JWTPayload } from 'jose';
 import { SECOND } from '../../config/values.js';
 import { signJwt } from '../../crypto/jwt.js';
-import type { Epoch } from '../../link/access-token.js';
+import { compactEpoch, type Epoch } from '../../link/access-token.js';
 import type { Pass } from '../../link/contract.js';
 import type { Grant, Session } from '../kinds/sessions.js';
+import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
 import { acrOf, amrOf } from '../sessions/assurance.js';
 import { consentMark, findAgreedRoles } from '../sessions/consents.js';
@@ -46,7 +47,8 @@ function coreClaims(realm: Realm, access: Access, now: number, ttl: number): JWT
 }
 
 function revocationClaims(realm: Realm, { client, user, session, grant }: Access): JWTPayload {
-  const unlessZero = (epoch: Epoch): Epoch | undefined => (Object.keys(epoch).length > 0 ? epoch : undefined);
+  const unlessZero = (epoch: Epoch): Epoch | undefined =>
+    Object.keys(epoch).length > 0 ? compactEpoch(epoch) : undefined;
   const epochs = session?.start.epochs ?? { realm: realm.epoch, user: user.epoch };
   return {
     typ: 'Bearer',
@@ -91,8 +93,12 @@ function secondsToRefresh(realm: Realm, session: Session, grant: Grant, now: num
 }
 
 export async function issueTokens(realm: Realm, granted: Access): Promise<TokenResponse> {
-  const { client, user, scopes, session, grant } = granted;
-  const access = { ...granted, agreedRoles: await findAgreedRoles(realm.store, user.id, client) };
+  const { client, scopes, session, grant } = granted;
+  const [user, agreedRoles] = await Promise.all([
+    publishedUser(realm, granted.user),
+    findAgreedRoles(realm.store, granted.user.id, client),
+  ]);
+  const access = { ...granted, user, agreedRoles };
   const { now } = realm.store;
   const key = realm.keys.signer(realm.settings.tokens.algorithm, now);
   const claims = coreClaims(realm, access, now, accessTtl(realm, client));

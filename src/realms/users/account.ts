@@ -1,12 +1,14 @@
 import type { Account } from '../../link/contract.js';
 import type { User } from '../kinds/users.js';
+import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
 import { needsSecondFactor } from '../sessions/assurance.js';
 
 /** The ids of every role that the user holds: directly, through groups and through other roles. */
 export function effectiveRoles({ roleGraph, clients }: Realm, user: User): Set<string> {
   const declared = clients.get(user.serviceAccountOf ?? '')?.serviceAccountRoles ?? [];
-  return roleGraph.expand([...user.roles, ...declared, ...roleGraph.ofGroups(user.groups)]);
+  const { roles, groups } = roleGraph.stillHeldBy(user);
+  return roleGraph.expand([...roles, ...declared, ...roleGraph.ofGroups(groups)]);
 }
 
 export function fullName({ firstName, lastName }: User): string | undefined {
@@ -14,7 +16,8 @@ export function fullName({ firstName, lastName }: User): string | undefined {
 }
 
 /** The user as a gateway sees them. */
-export function accountOf(realm: Realm, user: User): Account {
+export async function accountOf(realm: Realm, stored: User): Promise<Account> {
+  const user = await publishedUser(realm, stored);
   const held = effectiveRoles(realm, user);
   const roles = [...held].sort();
   const isRealmRole = (id: string): boolean => realm.roleGraph.roles.get(id)?.identity.client === undefined;

@@ -12,6 +12,7 @@ import { nameKind, type User, userKind } from '../kinds/users.js';
  */
 export const OTHERS = '\tothers';
 
+const FORMER_PREFIX = 'former-';
 const FIELDS = { username: 'asUsername', email: 'asEmail' } as const;
 const PARTS = ['username', 'email'] as const;
 
@@ -21,6 +22,7 @@ export interface Names {
   email?: string | undefined;
 }
 
+type ClaimField = (typeof FIELDS)[keyof Names];
 type LiveClaims = Record<keyof Names, (Claim & { user: User | undefined })[]>;
 
 /** An outside provider may name any address, so one that is not verified keeps nobody else from having it. */
@@ -65,6 +67,16 @@ export async function userNamed(records: Records, name: string, orEmail: boolean
   return username[0]?.user ?? (orEmail && earliest.length === 1 ? earliest[0]?.user : undefined);
 }
 
+/** Whether the name means this user. Gives nothing if nobody claims it. */
+export async function meansUser(records: Records, name: string, userId: string): Promise<boolean | undefined> {
+  const record = await records.get(nameKind, digest(name));
+  const claims = record ? [...record.asUsername, ...record.asEmail] : [];
+  // Each token asks this, and one read nearly always settles it.
+  if (claims.length > 0 && claims.every(({ holder }) => holder === userId)) return true;
+  if ((await userNamed(records, name, true))?.id === userId) return true;
+  return (await isHeldByAnother(records, name, userId)) ? false : undefined;
+}
+
 /** Whether anyone but `userId` holds the name, in either role. */
 export async function isHeldByAnother(records: Records, name: string, userId?: string): Promise<boolean> {
   const { asUsername, asEmail } = await holdersOf(records, name);
@@ -83,6 +95,13 @@ export async function requireFree(transaction: Transaction, id: string, before: 
   }
 }
 
+/** A namesake may come into the name by this, and the gateways must then read that account again. */
+async function giveUp(transaction: Transaction, userId: string, name: string, field: ClaimField): Promise<void> {
+  await transaction.patch(nameKind, digest(name), { [field]: { remove: [userId] } });
+  const heir = await userNamed(transaction, name, true);
+  if (heir) await transaction.touch(userKind, heir.id);
+}
+
 /**
  * Records that a user's names went from `before` to `after`. Usernames and addresses share one record for
  * each name, so two transactions that want a name in either role cannot both commit.
@@ -91,7 +110,7 @@ export async function moveNames(transaction: Transaction, userId: string, before
   for (const part of PARTS) {
     const [from, to, field] = [before[part], after[part], FIELDS[part]];
     if (from === to) continue;
-    if (from !== undefined) await transaction.patch(nameKind, digest(from), { [field]: { remove: [userId] } });
+    if (from !== undefined) await giveUp(transaction, userId, from, field);
     if (to !== undefined) await transaction.patch(nameKind, digest(to), { [field]: { add: [userId] } });
   }
 }
@@ -108,7 +127,12 @@ export async function dropClaims(transaction: Transaction, userId: string, names
 }
 
 export function formerName({ id }: User): string {
-  return `former-${id}`;
+  return FORMER_PREFIX + id;
+}
+
+/** The user who would be called this after losing their username. */
+export async function userFormerlyNamed(records: Records, name: string): Promise<User | undefined> {
+  return name.startsWith(FORMER_PREFIX) ? records.get(userKind, name.slice(FORMER_PREFIX.length)) : undefined;
 }
 
 /** Takes a name from a user, in whichever role they hold it, and with it any of these addresses. */

@@ -1,0 +1,64 @@
+/**
+ * What apps are told of a user. Tokens, userinfo, introspection, SAML and the gateways all take the user from here.
+ *
+ * Apps key their own accounts by username or address, and two users can come to have the same one: across a split, by
+ * an import, or from a provider that does not verify addresses. A name goes out only with the one user whom it means.
+ */
+import { normalizeName } from '../config/user.js';
+import { SERVICE_ACCOUNT_PREFIX } from './clients.js';
+import { type User, userKind } from './kinds/users.js';
+import type { Realm } from './realm.js';
+import { formerName, isReserved, meansUser, userFormerlyNamed } from './users/names.js';
+
+/** The ids of a realm's service accounts, by the username that follows from their client's id. */
+const accountsByName = new WeakMap<Realm['clients'], Map<string, string[]>>();
+
+function serviceAccountIds({ clients }: Realm, name: string): string[] {
+  let index = accountsByName.get(clients);
+  if (!index) {
+    index = new Map();
+    for (const { id, serviceAccountId } of clients.values()) {
+      const username = normalizeName(SERVICE_ACCOUNT_PREFIX + id);
+      if (serviceAccountId) index.set(username, [...(index.get(username) ?? []), serviceAccountId]);
+    }
+    accountsByName.set(clients, index);
+  }
+  return index.get(name) ?? [];
+}
+
+/** The clients `Shop` and `shop` give their accounts one username. It means the older account. */
+async function serviceAccountNamed(realm: Realm, name: string): Promise<User | undefined> {
+  if (!isReserved(name)) return undefined;
+  const accounts = await Promise.all(serviceAccountIds(realm, name).map((id) => realm.serviceAccounts.get(id)));
+  return accounts
+    .filter((account): account is User => account?.username === name)
+    .sort((first, second) => first.createdAt - second.createdAt || (first.id < second.id ? -1 : 1))[0];
+}
+
+/** For a name that nobody claims: a provider's unverified address, or one whose claim is still at another site. */
+async function isOnlyHolder({ store }: Realm, user: User, name: string): Promise<boolean> {
+  const holders = await Promise.all(
+    [{ username: name }, { email: name }].map((where) => store.find(userKind, { where, limit: 2 })),
+  );
+  return holders.flat().every(({ id }) => id === user.id);
+}
+
+async function isOwnName(realm: Realm, user: User, name: string): Promise<boolean> {
+  const reservedFor = (await serviceAccountNamed(realm, name)) ?? (await userFormerlyNamed(realm.store, name));
+  if (reservedFor) return reservedFor.id === user.id;
+  return (await meansUser(realm.store, name, user.id)) ?? isOnlyHolder(realm, user, name);
+}
+
+/** A username that means someone else becomes `former-` and the id, and such an address is left out. */
+export async function publishedUser(realm: Realm, user: User): Promise<User> {
+  const [hasUsername, hasAddress] = await Promise.all([
+    isOwnName(realm, user, user.username),
+    user.email && isOwnName(realm, user, user.email.address),
+  ]);
+  return {
+    ...user,
+    ...realm.roleGraph.stillHeldBy(user),
+    username: hasUsername ? user.username : formerName(user),
+    email: hasAddress ? user.email : undefined,
+  };
+}

@@ -1,0 +1,25 @@
+import type { Transaction } from '../../store/transaction.js';
+import { realmKind } from '../kinds/setup.js';
+import type { Realm } from '../realm.js';
+import { isDeleting } from '../setup/delete-realm.js';
+import { firstLifeOfEra } from './eras.js';
+import { bindReferences } from './generations.js';
+
+/** Nothing if the realm is deleted, or being deleted. Whatever is written to it then belongs to no later realm. */
+async function lifeOfRealm(transaction: Transaction, loaded: Realm | undefined): Promise<number | undefined> {
+  if (loaded?.settings.enabled && !transaction.hasChanged(realmKind)) return loaded.life;
+  const record = await transaction.get(realmKind, transaction.realm);
+  return record && !isDeleting(record) ? transaction.lifeOf(realmKind, transaction.realm) : undefined;
+}
+
+/**
+ * Notes which realm of this name a transaction's records belong to, and which roles, groups and clients they mean.
+ *
+ * @param loaded The realm, if this process has it, which saves a login from reading its record.
+ */
+export async function followLives(transaction: Transaction, loaded: Realm | undefined): Promise<void> {
+  const life = await lifeOfRealm(transaction, loaded);
+  if (life === undefined) return;
+  transaction.beginLivesAt(firstLifeOfEra(life));
+  await bindReferences(transaction);
+}
