@@ -1,5 +1,5 @@
 import { createHash, generateKeyPairSync } from 'node:crypto';
-import { decodeProtectedHeader, jwtVerify, SignJWT } from 'jose';
+import { decodeJwt, decodeProtectedHeader, jwtVerify, SignJWT } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
 import { bearer, send, serveEcho } from '../support/http.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
@@ -172,19 +172,20 @@ test("the active key signs under Keycloak's kid, even in a realm that had a key"
 test("Keycloak's own tokens pass the gateway, unless it had revoked some", async () => {
   const statusOf = async (name: string, token: string) =>
     (await send(`${ballast.urls.gateway}/${name}`, { headers: bearer(token) })).status;
-  const oldToken = (name: string, sub = 'ada') =>
+  const oldToken = (name: string, sub: string) =>
     new SignJWT({ typ: 'Bearer', azp: 'app', sub, iss: appOf(ballast.urls, name).issuer })
       .setProtectedHeader({ alg: 'RS256', kid: kidOf(first) })
       .setIssuedAt()
       .setExpirationTime('5m')
       .sign(first.privateKey);
-  await expect.poll(async () => statusOf('keys', await oldToken('keys'))).toBe(200);
+  const adaIn = async (name: string) => decodeJwt((await tokensOf(name)).access_token).sub;
+  await expect.poll(async () => statusOf('keys', await oldToken('keys', await adaIn('keys')))).toBe(200);
   const leaver = user('leaver', { id: 'leaver-id', enabled: false });
   await runImport(ballast.installation, exportFile(realm('keys', { users: [leaver] })));
   await expect.poll(async () => statusOf('keys', await oldToken('keys', 'leaver-id'))).toBe(401);
   const { access_token } = await tokensOf('revoked');
   await expect.poll(() => statusOf('revoked', access_token)).toBe(200);
-  expect(await statusOf('revoked', await oldToken('revoked'))).toBe(401);
+  expect(await statusOf('revoked', await oldToken('revoked', await adaIn('revoked')))).toBe(401);
 });
 
 test("lifetimes and lock-out are Keycloak's, or stricter", async () => {

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
+import { click } from '../accounts/fixture.js';
 import { startOldKeycloak } from '../federation/old-keycloak.js';
 import { startGateway } from '../gateway/fixture.js';
 import { client, exportFile, hashed, otp, PASSWORD, realm, runImport, SECRET, user } from '../keycloak/exports.js';
-import { App, admin } from '../support/app.js';
+import { App, admin, browserFor } from '../support/app.js';
 import { bearer, send, serveEcho } from '../support/http.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
 import { until } from '../support/processes.js';
@@ -100,6 +101,15 @@ test.each([
   ['a user who has the required factor', 'otto', 'app', EVERYWHERE],
 ])('the token of %s', async (_, sub, clientId, expected) => {
   expect(await outcomesOf(await tokenOf(sub, {}, clientId))).toEqual(expected);
+});
+
+test('Deny also ends a consent that only Keycloak knew of', async () => {
+  const [partner, browser] = [new App(urls, 'acme', 'partner', SECRET), browserFor(urls)];
+  const old = await keycloak.signIn(partner, 'ada');
+  expect((await partner.userinfo(old.access_token)).status).toBe(200);
+  await click(browser, await browser.signIn(partner.authorizationUrl(), 'ada', PASSWORD), 'Deny');
+  expect((await partner.userinfo(old.access_token)).status).toBe(401);
+  expect((await partner.refresh(old.refresh_token)).json.error).toBe('invalid_grant');
 });
 
 test('no token passes after the end of the hand-over, not even one that passed before', async () => {

@@ -1,6 +1,10 @@
 import { decodeJwt } from 'jose';
 import { expect, test } from 'vitest';
+import { openRealms } from '../../src/cli/open-realms.js';
+import { loadConfig } from '../../src/config/load.js';
 import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
+import { grantKind, sessionKind } from '../../src/realms/kinds/sessions.js';
+import { createLog } from '../../src/telemetry/log.js';
 import { click } from '../accounts/fixture.js';
 import { appOf, CLIENT, PASSWORD, realmWith } from '../gateway/fixture.js';
 import { INVALID_GRANT } from '../identity/acme.js';
@@ -20,6 +24,7 @@ const realms = {
 };
 const ballast = await startInProcess({ realms });
 const { urls } = ballast;
+const adminConsole = new App(urls, 'ballast', 'ballast-console', undefined, `${urls.management}/console/`);
 
 function expectOrdinary({ scope, refresh_token, refresh_expires_in }) {
   expect(scope).not.toContain('offline_access');
@@ -45,12 +50,11 @@ test('a client that does not list offline_access gets ordinary tokens, by every 
 });
 
 test("so does the console, whose tokens end with the operator's logout", async () => {
-  const app = new App(urls, 'ballast', 'ballast-console', undefined, `${urls.management}/console/`);
   const browser = browserFor(urls);
-  const tokens = await app.signIn('ada', PASSWORD, { scope: OFFLINE }, browser);
+  const tokens = await adminConsole.signIn('ada', PASSWORD, { scope: OFFLINE }, browser);
   expectOrdinary(tokens);
-  await browser.open(`${app.endpoint('logout')}?id_token_hint=${tokens.id_token}`);
-  expect(await app.refresh(tokens.refresh_token)).toMatchObject(INVALID_GRANT);
+  await browser.open(`${adminConsole.endpoint('logout')}?id_token_hint=${tokens.id_token}`);
+  expect(await adminConsole.refresh(tokens.refresh_token)).toMatchObject(INVALID_GRANT);
 });
 
 test.each([
@@ -74,6 +78,37 @@ test('a stated max counts from the login, however late the offline token is aske
   expect((await sync.refresh(json.refresh_token)).status).toBe(200);
   skipAhead(11 * MINUTE);
   expect(await sync.refresh(json.refresh_token)).toMatchObject(INVALID_GRANT);
+});
+
+/** Gives the refresh token of a login as it was stored when `offline_access` was a standard scope. */
+async function storedOfflineToken(app: App, realmName: string): Promise<string> {
+  const { refresh_token } = await app.signIn('ada', PASSWORD);
+  const { sid, ballast: named } = decodeJwt(refresh_token);
+  const { file, variables } = ballast.installation;
+  const options = { publicUrl: '', duty: 'command', log: createLog('error') } as const;
+  const opened = await openRealms(loadConfig(file, 'all', variables).config, variables, options);
+  const { store } = await opened.realms.getEnabled(realmName);
+  await store.transact(async (transaction) => {
+    const [{ start }, { terms }] = [
+      await transaction.get(sessionKind, sid),
+      await transaction.get(grantKind, named.grant),
+    ];
+    await transaction.patch(sessionKind, sid, { start: { ...start, offlineFrom: 'an ended login' } });
+    await transaction.patch(grantKind, named.grant, {
+      terms: { ...terms, scopes: [...terms.scopes, 'offline_access'] },
+    });
+  });
+  await opened.close();
+  return refresh_token;
+}
+
+test("an offline token from before the scope had to be listed lasts as an ordinary one, but the console's ends", async () => {
+  expect(await adminConsole.refresh(await storedOfflineToken(adminConsole, 'ballast'))).toMatchObject(INVALID_GRANT);
+  const shop = appOf(urls, 'shop', 'stated');
+  const token = await storedOfflineToken(shop, 'stated');
+  expect((await shop.refresh(token)).status).toBe(200);
+  skipAhead(61 * MINUTE);
+  expect(await shop.refresh(token)).toMatchObject(INVALID_GRANT);
 });
 
 test('taking the scope from a client ends its offline tokens', async () => {
