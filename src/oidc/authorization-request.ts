@@ -16,6 +16,8 @@ export const RESPONSE_MODES = ['query', 'fragment', 'form_post'] as const;
 export const PROMPTS = ['none', 'login', 'consent', 'select_account', 'create'];
 /** The nonce travels in the code and the ID token. */
 const MAX_NONCE_LENGTH = 512;
+/** Stands for an `id_token_hint` that has been read. A browser that sets it only narrows whom its request is for. */
+const HINTED_USER = 'ballast_user';
 
 /** Where the answer goes. Until this is known to be the client's own address, no error may be sent there. */
 export interface Recipient {
@@ -96,6 +98,11 @@ export async function readRequest(realm: Realm, client: Client, parameters: Para
   };
 }
 
+/** The parameters as they travel on in addresses, which an ID token may be too long for. */
+export function withShortHint(parameters: Parameters, { userId }: AuthorizationRequest): Parameters {
+  return parameters.with('id_token_hint', undefined).with(HINTED_USER, userId);
+}
+
 function refuseUnsupported(parameters: Parameters): void {
   for (const name of ['request', 'request_uri', 'registration']) {
     if (parameters.optional(name))
@@ -148,7 +155,7 @@ export function readNonce(parameters: Parameters): string | undefined {
 
 async function readHintedUser(realm: Realm, client: Client, parameters: Parameters): Promise<string | undefined> {
   const token = parameters.optional('id_token_hint');
-  if (token === undefined) return undefined;
+  if (token === undefined) return parameters.optional(HINTED_USER);
   const hint = await readIdTokenHint(realm, token);
   if (hint?.clientId !== client.id) throw invalidRequest('The id_token_hint was not issued to this client.');
   return hint.userId;

@@ -59,8 +59,9 @@ export class Parameters {
     return new Parameters(all);
   }
 
+  /** An `id_token_hint` does not count. It may be as long as any token, and never travels on. */
   requireFitForForm(): void {
-    if (this.toString().length > MAX_BROWSER_REQUEST_LENGTH) {
+    if (this.with('id_token_hint', undefined).toString().length > MAX_BROWSER_REQUEST_LENGTH) {
       throw invalidRequest(`The request is longer than ${MAX_BROWSER_REQUEST_LENGTH} characters.`);
     }
   }

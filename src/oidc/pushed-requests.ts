@@ -10,7 +10,7 @@ import { flowUrl, newFlow, PATHS } from '../login/flow.js';
 import type { Visit } from '../login/visit.js';
 import type { Realm } from '../realms/realm.js';
 import { isSpent, mayBeSpentHere, spend } from '../realms/receipts.js';
-import { readRecipient, readRequest } from './authorization-request.js';
+import { readRecipient, readRequest, withShortHint } from './authorization-request.js';
 import { authenticateClient } from './client-authentication.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import { Parameters } from './parameters.js';
@@ -58,9 +58,9 @@ export async function pushEndpoint(visit: Visit): Promise<{ request_uri: string;
   } catch (error) {
     throw error instanceof OAuthError ? invalidRequest(error.message) : error;
   }
-  await readRequest(realm, client, parameters);
+  const asked = await readRequest(realm, client, parameters);
   reply.status(201);
-  const sealed = requestSealer(realm).seal(realm.name, parameters.toString());
+  const sealed = requestSealer(realm).seal(realm.name, withShortHint(parameters, asked).toString());
   return { request_uri: PREFIX + sealed, expires_in: OPEN_WITHIN / SECOND };
 }
 
