@@ -45,11 +45,6 @@ export type Row = { realm: string; id: string } & Record<string, string | number
 
 export const PAGE_ROWS = 1000;
 
-/** A parked form is up to 2 MB. */
-export function pageSize(table: string): number {
-  return table === 'parcels' ? 20 : PAGE_ROWS;
-}
-
 /** A table's rows, or one realm's, a bounded page at a time and in the order of their keys. */
 export function rowPages(
   source: Pick<Engine, 'readPage'>,

@@ -1,45 +1,74 @@
 import { expect, test } from 'vitest';
+import { copyFrom } from '../../src/sites/copy.js';
+import { recordsByRealm } from '../../src/store/queries/across-realms.js';
 import { mergePages, PAGE_BYTES } from '../../src/store/queries/page.js';
 import { rowPages } from '../../src/store/tables.js';
-import { onEachEngine, thingKind } from '../support/databases.js';
+import { onEachEngine, type TestDatabase, thingKind } from '../support/databases.js';
 
 /** Two bytes a character, so a bound that counted characters would show. */
 const FILLER = 'é'.repeat(400_000);
 const NAMES = Array.from({ length: 14 }, (_, index) => `thing ${String(index).padStart(2, '0')}`);
 const MOST_IN_A_PAGE = Math.ceil(PAGE_BYTES / Buffer.byteLength(FILLER));
 
-onEachEngine((newDatabase) => {
-  test('every way to read large records gives short pages, and loses none', async () => {
-    const store = await (await newDatabase()).open();
-    const acme = store.realm('acme');
-    for (const name of NAMES) {
-      await acme.transact(async (transaction) =>
-        transaction.create(thingKind, name, { name, tags: { add: [FILLER] } }),
-      );
-    }
-    async function* searched() {
-      for (let after: string | undefined, isLast = false; !isLast; ) {
-        const search = { columns: ['username', 'email'], text: 'thing', orderBy: 'username', after, limit: 1000 };
-        const page = await acme.search(thingKind, search);
-        yield page.items;
-        [after, isLast] = [page.items.at(-1)?.name, page.isLast];
+async function storeWithLargeRecords(database: TestDatabase) {
+  const store = await database.open();
+  for (const name of NAMES) {
+    await store
+      .realm('acme')
+      .transact(async (transaction) => transaction.create(thingKind, name, { name, tags: { add: [FILLER] } }));
+  }
+  return store;
+}
+
+onEachEngine(
+  (newDatabase) => {
+    test('every way to read large records gives short pages, and loses none', async () => {
+      const store = await storeWithLargeRecords(await newDatabase());
+      const acme = store.realm('acme');
+      async function* searched() {
+        for (let after: string | undefined, isLast = false; !isLast; ) {
+          const search = { columns: ['username', 'email'], text: 'thing', orderBy: 'username', after, limit: 1000 };
+          const page = await acme.search(thingKind, search);
+          yield page.items;
+          [after, isLast] = [page.items.at(-1)?.name, page.isLast];
+        }
       }
-    }
-    const scans = [
-      acme.pages(thingKind),
-      acme.pages(thingKind, { ids: NAMES }),
-      rowPages(store.engine, 'users'),
-      searched(),
-    ];
-    expect(await acme.countFitting(thingKind, ['missing', ...NAMES])).toBe(1 + MOST_IN_A_PAGE);
-    for (const scan of scans) {
-      const pages: string[][] = [];
-      for await (const page of scan) pages.push(page.map(({ id }) => id));
-      expect(pages.flat()).toEqual(NAMES);
-      expect(pages[0]).toHaveLength(MOST_IN_A_PAGE);
-    }
-  });
-});
+      const scans = [
+        acme.pages(thingKind),
+        acme.pages(thingKind, { ids: NAMES }),
+        rowPages(store.engine, 'users'),
+        searched(),
+      ];
+      expect(await acme.countFitting(thingKind, ['missing', ...NAMES])).toBe(1 + MOST_IN_A_PAGE);
+      for (const scan of scans) {
+        const pages: string[][] = [];
+        for await (const page of scan) pages.push(page.map(({ id }) => id));
+        expect(pages.flat()).toEqual(NAMES);
+        expect(pages[0]).toHaveLength(MOST_IN_A_PAGE);
+      }
+      expect((await recordsByRealm(store, thingKind, ['acme'])).get('acme')).toHaveLength(NAMES.length);
+    });
+  },
+  (newDatabase) => {
+    test("a site's repair goes on past a short page, whether or not that page differs", async () => {
+      const full = await storeWithLargeRecords(await newDatabase());
+      const empty = await (await newDatabase()).open();
+      for (const [shard, expected] of [
+        [empty, NAMES],
+        [full, []],
+      ] as const) {
+        const merged: string[] = [];
+        const merger = { merge: async (_peer, arrivals) => merged.push(...arrivals.map(({ id }) => id)) };
+        const { compared } = await copyFrom(
+          { name: 'b', engine: full.engine },
+          { shard, merger, tables: ['users'] },
+          async () => {},
+        );
+        expect([compared, merged]).toEqual([NAMES.length, expected]);
+      }
+    });
+  },
+);
 
 test('following merged pages gives each item once and in order, wherever the sources cut theirs', () => {
   let seed = 7;
