@@ -46,11 +46,15 @@ http:
           - X-Request-Id
         # The name ends in the realm's. With cookie.domain, it starts with __Secure-.
         addAuthCookiesToResponse: [__Host-ballast_session_acme]
-    # Any response may carry a renewed cookie, and Traefik can't mark those alone.
+    # Any response may carry a renewed cookie or be one user's own, and Traefik can't mark those alone.
     ballast-private:
       headers:
         customResponseHeaders:
           Cache-Control: private, no-store
+          CDN-Cache-Control: ""
+          Cloudflare-CDN-Cache-Control: ""
+          Surrogate-Control: ""
+          Edge-Control: ""
 
   services:
     ballast:

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { setUpApp } from '../accounts/fixture.js';
 import { addConsumer, statusesOf } from '../api-management/fixture.js';
+import { serveAsAsked } from '../gateway/as-asked.js';
 import {
   ACCESS_TTL,
   accessToken,
@@ -16,7 +17,7 @@ import {
 import { App, admin } from '../support/app.js';
 import { startCaddy } from '../support/caddy.js';
 import type { Urls } from '../support/command.js';
-import { bearer, send, serveEcho } from '../support/http.js';
+import { bearer, queryString, send, serveEcho } from '../support/http.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { startNginx } from '../support/nginx.js';
@@ -74,11 +75,15 @@ for (const { part, file, start } of PROXIES) {
         realms: { acme: realmWith({ roles: [{ name: 'admin' }], clients }) },
         gateway: { origins: [site], defaults: { realm: 'acme' }, routes: ROUTES },
       }));
+      await startBefore(service, port);
+    });
+
+    async function startBefore(service: string, port: number): Promise<void> {
       const text = readFileSync(`deploy/forward-auth/${file}`, 'utf8')
         .replaceAll('127.0.0.1:8000', new URL(urls.gateway).host)
         .replaceAll(/127\.0\.0\.1:3000\b/g, new URL(service).host);
       await start(port, text);
-    });
+    }
 
     async function signIn(username = 'ada') {
       const browser = new PlainBrowser([urls.identity, site]);
@@ -257,6 +262,35 @@ for (const { part, file, start } of PROXIES) {
       ]);
       expect(headers['cache-control']).toMatch(/private, no-store$/);
       expect((await browser.request(`${site}/`)).headers['set-cookie']).toEqual(['theme=dark']);
+    });
+
+    test("no cache may show a signed-in response to another user, unless the service's own header allows it", async () => {
+      const port = await reservePort();
+      await startBefore(await serveAsAsked(), port);
+      const user = bearer(await accessToken(appOf(urls)));
+      async function cachingOf(answer: Record<string, string>, conditions = {}, path = '/api') {
+        const query = queryString({ 'content-type': 'text/html', 'surrogate-control': 'max-age=9', ...answer });
+        const { headers } = await send(`http://127.0.0.1:${port}${path}?${query}`, {
+          headers: { ...user, ...conditions },
+        });
+        if (path === '/api') expect(headers).not.toHaveProperty('surrogate-control');
+        return `${headers['cache-control']}${headers.vary?.includes('Cookie') ? ' by caller' : ''}`;
+      }
+      for (const value of ['no-cache', 'private', 'public, max-age=0']) {
+        expect(await cachingOf({ 'cache-control': value })).toContain('private, no-store');
+      }
+      expect(await cachingOf({})).toBe('private, no-store by caller');
+      expect(await cachingOf({ 'cache-control': 'max-age=60' })).toMatch(
+        /^(private, max-age=60|max-age=60, private) by caller$/,
+      );
+      expect(await cachingOf({ 'cache-control': 'public, max-age=60' })).toBe('public, max-age=60');
+      expect(await cachingOf({ 'content-type': 'text/css' })).toBe('private, no-cache by caller');
+      expect(await cachingOf({ etag: '"1"' }, { 'if-none-match': '"1"' })).toBe('private, no-cache by caller');
+      expect(await cachingOf({}, {}, '/public')).toBe('undefined');
+    });
+
+    test.each(['client-cert', 'true-client-ip'])('%s, which the proxy would pass on, is refused', async (name) => {
+      expect(outcome(await send(`${site}/public`, { headers: { [name]: 'claimed' } }))).toBe('forged_header');
     });
 
     test('a cookie that is renewed on a refused request still arrives', async () => {

@@ -1,6 +1,9 @@
+import { createHash, X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { type Browser, type BrowserContextOptions, chromium, type Page } from 'playwright-core';
 import { atEnd } from './cleanup.js';
 import { findProgram } from './processes.js';
+import { RemoteTab } from './remote-tab.js';
 
 const DISABLED_FEATURES = [
   // Each new window would load these, at four times the cost of its tab.
@@ -39,6 +42,23 @@ export async function openTab(options?: BrowserContextOptions): Promise<Page> {
   running ??= launch();
   const profile = await (await running).newContext(options);
   return profile.newPage();
+}
+
+/**
+ * A Chromium that caches as a user's does. Playwright turns the back/forward cache off, and loses track of a page that
+ * it restores. And nothing is cached from a server whose certificate is merely tolerated, so this one's key is trusted.
+ */
+export async function openCachingChromium(certificate: string): Promise<RemoteTab> {
+  const key = new X509Certificate(readFileSync(certificate)).publicKey.export({ type: 'spki', format: 'der' });
+  const browser = await chromium.launch({
+    executablePath: findProgram('chromium'),
+    args: [...FLAGS, `--ignore-certificate-errors-spki-list=${createHash('sha256').update(key).digest('base64')}`],
+    ignoreDefaultArgs: ['--disable-back-forward-cache'],
+  });
+  atEnd(() => browser.close());
+  const tab = await browser.newPage();
+  const session = await tab.context().newCDPSession(tab);
+  return new RemoteTab(async (expression) => (await session.send('Runtime.evaluate', { expression })).result.value);
 }
 
 /** Does something that leaves the page, and waits until the next one has loaded. */

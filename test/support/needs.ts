@@ -6,6 +6,8 @@ import { findProgram } from './processes.js';
 const PARTS = {
   postgresql: () => findProgram('initdb'),
   chromium: () => findProgram('chromium'),
+  'firefox-esr': () => findProgram('firefox-esr'),
+  'util-linux': () => findProgram('prlimit'),
   slapd: () => findProgram('slapd'),
   openssl: () => findProgram('openssl'),
   'nginx-light': () => findProgram('nginx'),
