@@ -32,6 +32,7 @@ const FROM_PROXIES = new RegExp(
     'x-(originating|remote|azure-socket|appengine-user)-?(ip|addr)|x-envoy-external-address|cloudfront-viewer-address',
     'forwarded-for|x-forwarded|x-original-(forwarded-.*|host)|x-host',
     '(x-)?(ssl-)?client-(cert.*|(s-)?dn|verify)|(x-)?(ssl|tls)-client-.*|x-ssl-cert|x-arr-clientcert|x-amzn-mtls-.*|cf-cert-.*',
+    'x-forwarded-(tls-)?client-cert.*',
     'x-amzn-oidc-.*|x-ms-client-principal.*|x-goog-authenticated-user-.*|cf-access-authenticated-user-.*',
   ].join('|')})$`,
 );

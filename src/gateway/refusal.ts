@@ -19,7 +19,7 @@ const REASONS = {
   ambiguous_path: {
     status: 400,
     text: 'This address could be read in more than one way.',
-    fix: 'Its dot segments, escapes or letter case could lead to another route. Send the plain path. With stripPrefix, the rest must not be a path that a stricter route guards on that upstream.',
+    fix: 'Its dot segments, escapes, letter case or a suffix such as .json could lead to another route. Send the plain path. With stripPrefix, the rest must not be a path that a stricter route guards on that upstream.',
   },
   no_route: { status: 404, text: 'There is nothing at this address.', fix: 'Add a route for this host and path.' },
   method_not_allowed: {

@@ -2,6 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { REALM_LABEL, type Route } from '../config/route.js';
 import { readingsOf } from './path-readings.js';
 
+/** Rails and others serve `/admin.json` from `/admin`. Suffixes of static files are left out, as in `/app.js` beside `/app`. */
+const FORMAT_SUFFIX = /\.(?!(css|m?js|map|ico|png|jpe?g|gif|svg|webp|avif|woff2?)$)[^/.]+\/?$/i;
+
 /** Through upper case first, as Java and .NET compare, which takes `ı` for `i`. */
 function foldCase(path: string): string {
   return path.toUpperCase().toLowerCase();
@@ -129,7 +132,16 @@ export class RouteTable<Entry extends Route = Route> {
     for (const reading of readings) {
       if (reading !== path && this.#exact.find(hostname, prefix + reading) !== route) return false;
       if (this.#folded.find(hostname, foldCase(prefix + reading)) !== route) return false;
+      if (this.#isFormatOfGuarded(route, hostname, prefix + reading)) return false;
     }
     return true;
+  }
+
+  /** Whether the path is a stricter route's with a suffix, and has no route of its own. */
+  #isFormatOfGuarded(route: Entry, hostname: string, path: string): boolean {
+    const suffixAt = this.#besideGuards.has(route) ? path.search(FORMAT_SUFFIX) : -1;
+    if (suffixAt < route.path.length) return false;
+    const guard = this.#folded.find(hostname, foldCase(path.slice(0, suffixAt)));
+    return guard !== undefined && !isStripped(guard) && isStricter(guard, route);
   }
 }

@@ -4,7 +4,7 @@ import { MAX_VALET_TTL } from '../config/route.js';
 import { duration, formatDuration, MINUTE, origin, SECOND, toggle } from '../config/values.js';
 import { Sealer } from '../crypto/sealer.js';
 import { digest, randomToken, type Secret } from '../crypto/secret.js';
-import { type Epoch, isBehind } from '../link/access-token.js';
+import { compactEpoch, type Epoch, isBehind } from '../link/access-token.js';
 import type { ConsumerFacts } from '../link/contract.js';
 import { readApiKey } from './api-keys.js';
 import { originOf } from './arrival.js';
@@ -84,7 +84,8 @@ export class ValetKeys {
     const id = this.#idOf(realm, consumer, randomToken().slice(0, NONCE_LENGTH));
     const expiresAt = Date.now() + ttl;
     const issuer = { name: consumer.name, createdAt: consumer.createdAt };
-    const key = { id, realm: realm.name, epoch: realm.facts.epoch, issuer, expiresAt, singleUse: asked.singleUse };
+    const epoch = compactEpoch(realm.facts.epoch);
+    const key = { id, realm: realm.name, epoch, issuer, expiresAt, singleUse: asked.singleUse };
     const sealed = this.#sealer.seal(`${asked.method} ${site.hostname}${asked.path}`, { ...key, home: this.home });
     const url = `${site.origin}${asked.path}${asked.path.includes('?') ? '&' : '?'}${PARAMETER}=${sealed}`;
     exchange.sendJson(201, { id, url, expiresAt: new Date(expiresAt).toISOString() });
