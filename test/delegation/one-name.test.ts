@@ -13,7 +13,9 @@ test.for<[string, Behaviour, (turn: number) => string]>([
   ['hangs up on one name', (response) => response.destroy(), () => 'odd'],
   ['answers many names with an error', answer('', 500), (turn) => `odd${turn}`],
 ])('a server that %s still serves the other users', async ([, fail, nameOf]) => {
-  const server = await passwordServer((response, asked) => (asked.body.includes('"odd') ? fail : checkPassword())(response, asked));
+  const server = await passwordServer((response, asked) =>
+    (asked.body.includes('"odd') ? fail : checkPassword())(response, asked),
+  );
   const tenant = await addTenant(ballast, [server.url]);
   for (let turn = 0; turn < 2 * TRIP_AT; turn++) expect((await tenant.login(nameOf(turn))).status).toBe(503);
   expect(statusCounts(await tenant.burst(4))).toEqual({ 200: 4 });
