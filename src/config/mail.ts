@@ -7,8 +7,8 @@ import { label, name, toggle } from './values.js';
 /** For submission: RFC 6409 and RFC 8314. */
 const DEFAULT_PORTS: Record<string, number> = { 'smtp:': 587, 'smtps:': 465 };
 
-/** No character that RFC 5322 gives a meaning in a list of addresses. */
-const MAILBOX = /^[^\s\p{C}()<>[\]:;@\\,"]+@([\p{L}\p{M}\p{N}_.-]+)$/u;
+/** No character that RFC 5322 gives a meaning in a list of addresses, and no empty label in the domain. */
+const MAILBOX = /^[^\s\p{C}()<>[\]:;@\\,"]+@([\p{L}\p{M}\p{N}_-]+(?:\.[\p{L}\p{M}\p{N}_-]+)*)$/u;
 
 /**
  * Whether every mail program reads this as one address, and as this one. Ballast stores others too, such as

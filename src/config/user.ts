@@ -8,6 +8,21 @@ export const MAX_ATTRIBUTES = 200;
 export const MAX_ATTRIBUTE_VALUES = 1000;
 export const MAX_ATTRIBUTE_LENGTH = 8192;
 
+/** What a user can be required to do at a login, in the order of asking. The names are Keycloak's. */
+export const ACTIONS = [
+  'TERMS_AND_CONDITIONS',
+  'VERIFY_EMAIL',
+  'UPDATE_PASSWORD',
+  'UPDATE_PROFILE',
+  'UPDATE_EMAIL',
+  'CONFIGURE_TOTP',
+  'webauthn-register',
+  'webauthn-register-passwordless',
+  'CONFIGURE_RECOVERY_AUTHN_CODES',
+] as const;
+
+export type Action = (typeof ACTIONS)[number];
+
 /** The form in which usernames and email addresses are stored and compared. */
 export function normalizeName(text: string): string {
   return normalizeText(normalizeText(text).toLowerCase()).trim();
@@ -51,7 +66,7 @@ export const userSchema = z.strictObject({
   roles: z.array(roleId).max(MAX_MEMBERSHIPS).optional().describe("Realm roles, and clients' roles as `client:role`."),
   groups: z.array(groupPath).max(MAX_MEMBERSHIPS).optional().describe('Paths of groups.'),
   requiredActions: z
-    .array(name)
+    .array(z.enum(ACTIONS))
     .max(20)
     .optional()
     .describe('What the user must do at the next login. `UPDATE_PASSWORD` makes the password a temporary one.'),

@@ -37,7 +37,6 @@ main {
   background: var(--alert-fill); fill: none; stroke: var(--alert); stroke-width: 1.75; stroke-linecap: round;
 }
 h1 { margin: 0; font-size: clamp(1.35rem, 6vw, 1.6rem); line-height: 1.2; letter-spacing: -.02em; text-wrap: balance; }
-h1:lang(de) { hyphens: auto; }
 p { margin: .5rem 0 0; color: var(--muted); }
 a { color: var(--link); }
 form { margin-top: 1.5rem; }
@@ -72,6 +71,7 @@ dd { margin: 0; }
 .quiet:hover { background: var(--page); }
 .danger, .danger:hover { background: var(--alert); color: var(--card); border-color: transparent; }
 main > .button { margin-top: 1.5rem; }
+p > .button { margin-top: 1.25rem; }
 .good { border-color: var(--good-line); background: var(--good-fill); color: var(--good); }
 .hint { margin-top: .4rem; font-size: .85rem; }
 .code { font-size: 1.25rem; letter-spacing: .12em; font-variant-numeric: tabular-nums; }
@@ -83,9 +83,9 @@ main > .button { margin-top: 1.5rem; }
 .providers > .or { margin-top: 1rem; }
 [data-passkey]:not([hidden]) + .providers > .or { display: none; }
 .or + button { margin-top: 1rem; }
-.links { margin: 1.25rem 0 0; padding: 0; list-style: none; text-align: center; font-size: .925rem; color: var(--muted); }
-.links li { padding: .3rem 0; }
-.links a { display: inline-block; }
+.links { margin: .9rem 0 0; padding: 0; list-style: none; text-align: center; font-size: .925rem; color: var(--muted); }
+.links + .links { margin-top: 0; }
+.links a { display: inline-block; min-width: 2.75rem; min-height: 2.75rem; padding: .7rem 0; }
 form + form, form + form > .quiet, .button + form, .button + form > .quiet { margin-top: .75rem; }
 .choice { display: block; margin-top: 1rem; padding: 1rem; border: 1px solid var(--field-line); border-radius: .7rem; text-decoration: none; }
 .choice:hover { background: var(--page); }
@@ -106,6 +106,9 @@ h2 { margin: 2.25rem 0 0; font-size: 1.1rem; letter-spacing: -.01em; }
 .rows p { margin: 0; font-size: .9rem; }
 .rows form, .rows form > button, .bar form, .bar form > button { margin: 0; }
 .rows button, .rows .button, .bar button, .bar .button { width: auto; min-height: 2.25rem; padding: .35rem .85rem; font-size: .9rem; }
+@media (max-width: 30rem), (pointer: coarse) {
+  .rows button, .rows .button, .bar button, .bar .button { min-height: 2.75rem; padding-block: .65rem; }
+}
 .bar { display: flex; flex-wrap: wrap; gap: .6rem; margin-top: .75rem; }
 .tag {
   display: inline-block; padding: 0 .55rem; border: 1px solid var(--line); border-radius: 1rem;

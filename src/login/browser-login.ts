@@ -2,7 +2,7 @@
 
 import type { FastifyReply } from 'fastify';
 import { addToLog, explainError } from '../http/api-server.js';
-import { formOf, queryOf } from '../http/form.js';
+import { formOf } from '../http/form.js';
 import { checkPasskey } from '../realms/credentials/passkeys.js';
 import type { Method, Progress } from '../realms/kinds/sessions.js';
 import { type User, userKind } from '../realms/kinds/users.js';
@@ -14,9 +14,9 @@ import type { Phrase } from '../wording/en.js';
 import { providerForTyped } from './broker/choice.js';
 import { goToProvider } from './broker/outside-login.js';
 import { type Attempt, isWrongPassword } from './claimant.js';
-import { identifyBrowser } from './cookies.js';
+import { browserSession, identifyBrowser } from './cookies.js';
 import { DELEGATE_UNAVAILABLE } from './delegated-claimant.js';
-import { type Flow, leave, newFlow, openFlow, type Purpose } from './flow.js';
+import { type Flow, isSwitchingUser, leave, newFlow, openFlow, type Purpose } from './flow.js';
 import { ownCountOf } from './known-browser.js';
 import { recordOutage, recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
@@ -59,11 +59,14 @@ export async function askToSignIn(
 }
 
 /** The form's address was opened again, from the history or a restored tab. */
-export function reopenLogin(visit: Visit): Promise<FastifyReply> | FastifyReply {
+export async function reopenLogin(visit: Visit): Promise<FastifyReply> {
   const flow = openFlow(visit);
-  // Such an address would start nothing again, or would say that a change is saved.
-  const isAsked = 'url' in flow.returnTo || queryOf(visit.request).has('another-user');
-  return isAsked ? showLoginPage(visit, newFlow(visit, flow), {}) : leave(visit, flow);
+  // These three concern whichever account the user signs in to, not the one that is open.
+  const needsLogin = isSwitchingUser(visit) || [flow.confirms, flow.links, flow.disputes].some(Boolean);
+  if (needsLogin) return showLoginPage(visit, newFlow(visit, flow), {});
+  return 'url' in flow.returnTo
+    ? askToSignIn(visit, flow, { signedIn: await browserSession(visit) })
+    : leave(visit, flow);
 }
 
 /**

@@ -24,6 +24,7 @@ export type Refusal =
   | 'locked_out'
   | 'throttled'
   | 'disabled'
+  | 'on_hold'
   | 'password_expired'
   | 'password_needed'
   | 'name_taken'

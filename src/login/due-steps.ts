@@ -1,19 +1,19 @@
 /** What a login still needs, once it is known whose it is. */
 import { MINUTE } from '../config/values.js';
-import { relyingPartyId } from '../realms/credentials/passkeys.js';
 import type { Progress } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import { hasSecondFactor, needsSecondFactor } from '../realms/sessions/assurance.js';
 import { effectiveRoles } from '../realms/users/account.js';
-import { ACTIONS, type Action, isAction } from '../realms/users/actions.js';
+import { ACTIONS, type Action, obstacleToAction } from '../realms/users/actions.js';
+import { ON_HOLD } from '../realms/users/checkpoints.js';
 import { isOutsideOnly } from '../realms/users/outside-links.js';
 
 /** How recent a login must be for a sensitive change. */
 const FRESH = 10 * MINUTE;
 
-/** `enrol` sets up a first factor of the user's choice. */
-export type Step = 'second_factor' | Action | 'enrol';
+/** `enrol` sets up a first factor of the user's choice, and `replace_factor` one for a lost one. `undo` ends a dispute. */
+export type Step = 'second_factor' | 'undo' | Action | 'enrol' | 'replace_factor';
 
 /** What a client, a route or a page asks of a login, beyond what the realm does. */
 export interface Demand {
@@ -37,9 +37,7 @@ function applies(action: string, user: User): boolean {
 
 /** An action that applies and cannot be taken keeps the user out. */
 function isPossible(realm: Realm, action: string): boolean {
-  if (action === 'TERMS_AND_CONDITIONS') return realm.settings.accounts.termsUrl !== undefined;
-  if (action === 'VERIFY_EMAIL' || action === 'UPDATE_EMAIL') return realm.mail !== undefined;
-  return isAction(action) && (!action.startsWith('webauthn-') || relyingPartyId(realm) !== undefined);
+  return obstacleToAction(realm, action) === undefined;
 }
 
 /** Whether the user may take this action of their own accord. */
@@ -52,8 +50,9 @@ export function mayChoose(realm: Realm, user: User, action: Action): boolean {
 
 function requiredActions(realm: Realm, user: User, { link }: Progress): string[] {
   const all = [...user.requiredActions, ...(realm.settings.accounts.verifyEmail ? ['VERIFY_EMAIL'] : [])];
-  // A login that began with a mailed link has shown the address already.
-  return all.filter((action) => applies(action, user) && !(link && action === 'VERIFY_EMAIL'));
+  const due = all.filter((action) => action !== ON_HOLD && applies(action, user));
+  // A login that began with a mailed link has shown the address already. One that is to be replaced may reach nobody.
+  return link || due.includes('UPDATE_EMAIL') ? due.filter((action) => action !== 'VERIFY_EMAIL') : due;
 }
 
 export function hasImpossibleAction(realm: Realm, user: User, progress: Progress): boolean {
@@ -62,7 +61,8 @@ export function hasImpossibleAction(realm: Realm, user: User, progress: Progress
 
 /** In the order of asking. The second factor comes first, so that without it nothing about an account can change. */
 export function dueSteps(realm: Realm, user: User, progress: Progress, demand: Demand): Step[] {
-  const { methods, todo } = progress;
+  const { methods, todo, dispute } = progress;
+  if (dispute) return dispute.factors.length > 0 && !methods.includes('mfa') ? ['second_factor', 'undo'] : ['undo'];
   const required = requiredActions(realm, user, progress);
   const actions = ACTIONS.filter(
     (action) => required.includes(action) || (todo.includes(action) && mayChoose(realm, user, action)),
@@ -73,7 +73,8 @@ export function dueSteps(realm: Realm, user: User, progress: Progress, demand: D
   }
   const trustsDevice = demand.secondFactor === undefined && !actions.some(isSensitive);
   const isShown = trustsDevice ? hasSecondFactor(methods) : methods.includes('mfa');
-  return isShown ? actions : ['second_factor', ...actions];
+  if (!isShown) return ['second_factor', ...actions];
+  return progress.recovery === 'due' ? [...actions, 'replace_factor'] : actions;
 }
 
 function isSensitive(step: Step): boolean {
@@ -82,11 +83,12 @@ function isSensitive(step: Step): boolean {
 
 /** Whether the session that a login builds on is too old for the demand, or was for what is due when the login began. */
 export function isStale(
-  { earlier, startedAt }: Progress,
+  { earlier, startedAt, recovery }: Progress,
   { maxAge = Infinity }: Demand,
   due: Step[],
   now: number,
 ): boolean {
-  if (!earlier) return false;
+  // A user who has spent their last recovery code could not sign in anew.
+  if (!earlier || recovery) return false;
   return maxAge === 0 || now - earlier.at > maxAge || (due.some(isSensitive) && startedAt - earlier.at > FRESH);
 }

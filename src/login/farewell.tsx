@@ -3,18 +3,18 @@ import type { FastifyReply } from 'fastify';
 import { MINUTE } from '../config/values.js';
 import type { Departure } from '../connectors/providers/provider.js';
 import { Sealer } from '../crypto/sealer.js';
-import { sendPage } from '../http/api-server.js';
 import { queryOf } from '../http/form.js';
-import { signedOutPage } from '../http/notice-pages.js';
+import { homeOf } from '../realms/client-home.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
 import { type Participant, participantsOf } from '../realms/sessions/participants.js';
 import { logOut } from '../realms/sessions/sessions.js';
 import type { Transaction } from '../store/transaction.js';
 import { Failure } from '../telemetry/errors.js';
+import { Links } from './controls.js';
 import { browserSession, browserSessionId } from './cookies.js';
 import { depart } from './depart.js';
-import { settingOf } from './setting.js';
+import { accountUrl, PATHS } from './flow.js';
 import { show } from './show.js';
 import type { Visit } from './visit.js';
 
@@ -66,14 +66,37 @@ export async function endSessions(transaction: Transaction, ids: (string | undef
   return apps;
 }
 
-/** Each app gets a frame of its own. A chain of redirects would stop for good at the first one that is down. */
-export function sayFarewell(visit: Visit, apps: Participant[], next: Departure | undefined): FastifyReply {
-  const { realm, reply } = visit;
-  if (apps.length === 0)
-    return next ? depart(visit, next, 'signOut.doneTitle') : sendPage(reply, signedOutPage(settingOf(visit)));
+/** Where a logout ends that no app wants back. It only tells, so a reload does nothing. */
+export async function showSignedOut(visit: Visit): Promise<FastifyReply> {
+  const { realm, request, reply } = visit;
+  if (await browserSession(visit)) return reply.redirect(accountUrl(realm), 303);
+  const query = queryOf(request);
+  const client = realm.clients.get(query.get('client_id') ?? '');
+  const url = (client && homeOf(client, client.redirectUris[0])) ?? accountUrl(realm);
+  const title = query.has('deleted') ? 'delete.doneTitle' : 'signOut.doneTitle';
+  return show(visit, { title, intro: 'signOut.doneText' }, ({ say }) => (
+    <Links to={[[url, say(query.has('deleted') ? 'signIn.submit' : 'signOut.signInAgain')]]} />
+  ));
+}
+
+/**
+ * Each app gets a frame of its own. A chain of redirects would stop for good at the first one that is down.
+ *
+ * @param wanted Where the app that asked wants the browser. Left out: a page from which it can return to `clientId`.
+ */
+export function sayFarewell(
+  visit: Visit,
+  apps: Participant[],
+  wanted: Departure | undefined,
+  clientId?: string,
+): FastifyReply {
+  const { realm } = visit;
+  const query = clientId === undefined ? '' : `?${new URLSearchParams({ client_id: clientId })}`;
+  const next = wanted ?? { redirect: realm.issuer + PATHS.signedOut + query };
+  if (apps.length === 0) return depart(visit, next, 'signOut.doneTitle');
   const until = realm.store.now + NOTICE_LIFE;
   const showing = { title: 'signOut.doneTitle', intro: 'signOut.telling', hasFrames: true } as const;
-  return show(visit, { ...showing, scripts: [next && GO_ON] }, ({ say }) => (
+  return show(visit, { ...showing, scripts: [GO_ON] }, ({ say }) => (
     <>
       {apps.slice(0, MAX_FRAMES).map((participant) => (
         <iframe
@@ -83,12 +106,12 @@ export function sayFarewell(visit: Visit, apps: Participant[], next: Departure |
           src={`${realm.issuer}${NOTICE_PATH}?notice=${noticeSealer(realm).seal(realm.name, { participant, until })}`}
         />
       ))}
-      {next && 'redirect' in next && (
+      {'redirect' in next && (
         <a id="next" class="button" href={next.redirect}>
           {say('common.continue')}
         </a>
       )}
-      {next && 'post' in next && (
+      {'post' in next && (
         <form id="next" method="post" action={next.post}>
           {Object.entries(next.fields).map(([name, value]) => (
             <input type="hidden" name={name} value={value} />

@@ -1,10 +1,13 @@
 import type { FastifyReply } from 'fastify';
 import { Sealer } from '../crypto/sealer.js';
 import { queryOf } from '../http/form.js';
+import type { Onward } from '../http/notice-pages.js';
 import type { Realm } from '../realms/realm.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import type { Action } from '../realms/users/actions.js';
 import { Failure } from '../telemetry/errors.js';
+import type { Voice } from '../wording/voice.js';
+import { isAnswered } from './answered.js';
 import { identifyBrowser } from './cookies.js';
 import type { Demand } from './due-steps.js';
 import type { ProtocolName, Visit } from './visit.js';
@@ -16,6 +19,7 @@ export const PATHS = {
   forgot: '/login-actions/reset-credentials',
   register: '/login-actions/registration',
   account: '/account',
+  signedOut: '/logout',
 };
 
 /** Why the user is signing in. */
@@ -24,19 +28,25 @@ export interface Purpose {
   returnTo: { protocol: ProtocolName; request: string } | { url: string };
   clientId?: string | undefined;
   appName?: string | undefined;
+  /** The app that the user came from, if `returnTo` only offers a button to it. */
+  appUrl?: string | undefined;
   demand?: Demand | undefined;
   /** What the user came to do. */
   action?: Action | undefined;
   /** A mailed link's key. Its address is confirmed once its user has signed in. */
   confirms?: string | undefined;
+  /** The id of the checkpoint whose link was opened in this browser. */
+  disputes?: string | undefined;
   /** The alias of the provider that the app asks for, in place of the login page. */
   provider?: string | undefined;
   /** The alias of the provider that the user signs in to link. */
   links?: string | undefined;
+  /** The key of that offer, if the user may make a separate account instead. */
+  separable?: string | undefined;
 }
 
 /** A purpose, in one browser. It is sealed into each form's address, so each tab has its own and none expires. */
-export type Flow = Purpose & { browser: string };
+export type Flow = Purpose & { browser: string; startedAt: number };
 
 function flowSealer(realm: Realm): Sealer<Flow> {
   return new Sealer(realm.masterKey, 'flow');
@@ -48,12 +58,13 @@ export function accountUrl(realm: Realm, isSaved = false): string {
 
 /** @param purpose Left out: to see the account page. */
 export function newFlow(visit: Visit, purpose: Purpose = { returnTo: { url: accountUrl(visit.realm) } }): Flow {
-  return { ...purpose, browser: identifyBrowser(visit) };
+  // A flow that is passed in keeps its start.
+  return { startedAt: visit.realm.store.now, ...purpose, browser: identifyBrowser(visit) };
 }
 
 /** The flow, when what the user came for is not done. Its own address would say that a change is saved. */
 export function undone({ realm }: Visit, flow: Flow): Flow {
-  return flow.action ? { ...flow, action: undefined, returnTo: { url: accountUrl(realm) } } : flow;
+  return flow.action || flow.disputes ? { ...flow, action: undefined, returnTo: { url: accountUrl(realm) } } : flow;
 }
 
 export function flowUrl(realm: Realm, path: string, flow: Flow): string {
@@ -63,6 +74,10 @@ export function flowUrl(realm: Realm, path: string, flow: Flow): string {
 /** The login page, even if the browser has a session. The flow then goes on for whoever signs in. */
 export function switchUserUrl(visit: Visit, purpose: Purpose): string {
   return `${flowUrl(visit.realm, PATHS.login, undone(visit, newFlow(visit, purpose)))}&another-user`;
+}
+
+export function isSwitchingUser({ request }: Visit): boolean {
+  return queryOf(request).has('another-user');
 }
 
 export function findFlow({ realm, request }: Visit): Flow | undefined {
@@ -75,8 +90,30 @@ export function openFlow(visit: Visit): Flow {
   return flow;
 }
 
+/** The address of the app that the user came from. It works in any browser, and at any later time. */
+export function appUrlOf({ realm, requestsOf }: Visit, { returnTo, appUrl }: Purpose): string | undefined {
+  if ('url' in returnTo) return returnTo.url.startsWith(accountUrl(realm)) ? appUrl : returnTo.url;
+  return requestsOf(returnTo.protocol).homeOf?.(realm, returnTo.request);
+}
+
+/** To the account page, which shows that the user is signed in, and has a button to the app if there is one. */
+export function viaAccount(visit: Visit, appUrl: string | undefined): Purpose & { returnTo: { url: string } } {
+  const { realm } = visit;
+  if (appUrl === undefined) return { returnTo: { url: accountUrl(realm) } };
+  return { returnTo: { url: flowUrl(realm, PATHS.account, newFlow(visit, { returnTo: { url: appUrl } })) }, appUrl };
+}
+
+/** For a page that would otherwise be a dead end: to the app if that is known, and else to the account. */
+export function wayOn(visit: Visit, purpose: Purpose | undefined, { say }: Voice): Onward {
+  const url = purpose && appUrlOf(visit, purpose);
+  return url ? { url, label: say('common.toApp') } : { url: accountUrl(visit.realm), label: say('account.title') };
+}
+
 /** Goes where the flow leads: after a login just now, or else to start again from there. */
-export async function leave(visit: Visit, { returnTo }: Purpose, signedIn?: SignedIn): Promise<FastifyReply> {
-  if ('url' in returnTo) return visit.reply.redirect(returnTo.url, 303);
-  return visit.resumeIn(returnTo.protocol)(visit, returnTo.request, signedIn);
+export async function leave(visit: Visit, flow: Flow, signedIn?: SignedIn): Promise<FastifyReply> {
+  const { realm, reply } = visit;
+  const { returnTo } = flow;
+  if ('url' in returnTo) return reply.redirect(returnTo.url, 303);
+  if (isAnswered(visit, flow)) return reply.redirect(appUrlOf(visit, flow) ?? accountUrl(realm), 303);
+  return visit.requestsOf(returnTo.protocol).resume(visit, returnTo.request, signedIn);
 }

@@ -1,6 +1,7 @@
 /** What a mailed link opens. Mail scanners open links too, so only the button on its page spends one. */
 
 import type { FastifyReply } from 'fastify';
+import { HOUR } from '../config/values.js';
 import { addToLog } from '../http/api-server.js';
 import { formOf, queryOf } from '../http/form.js';
 import type { User } from '../realms/kinds/users.js';
@@ -18,9 +19,10 @@ import { addNewcomer, confirmAddress } from '../realms/users/self-service.js';
 import type { Phrase } from '../wording/en.js';
 import { Links, NameFields, PostButton } from './controls.js';
 import { browserSession, identifyBrowser } from './cookies.js';
+import { startDispute } from './dispute.js';
 import { FRESH_LOGIN } from './due-steps.js';
 import { findErrand, forgetErrand } from './errand.js';
-import { accountUrl, type Flow, newFlow, PATHS, undone } from './flow.js';
+import { accountUrl, appUrlOf, type Flow, flowUrl, newFlow, PATHS, undone, viaAccount } from './flow.js';
 import { showLoginPage } from './login-page.js';
 import { readNames } from './names.js';
 import { advance, findPending, type Pending, proceed, settle, stepUrl } from './pending-login.js';
@@ -28,6 +30,9 @@ import { languageOf } from './setting.js';
 import { show } from './show.js';
 import { begin } from './sign-in.js';
 import { actAs, requireOwnForm, type Visit } from './visit.js';
+
+/** After this long, an app is unlikely to remember the request that it sent. */
+const APP_WAITS_FOR = HOUR;
 
 /** A link that holds, as far as can be told without spending it. */
 interface Opened {
@@ -46,14 +51,17 @@ function showDeadLink(visit: Visit, fault: LinkFault | 'broken', link?: SentLink
   addToLog(request, { reason: `link_${fault}` });
   const isRegistration = link?.purpose === 'register' || link?.purpose === 'finish';
   const isOffered = (isRegistration ? offersRegistration : offersReset)(realm);
-  const action = realm.issuer + (isRegistration ? PATHS.register : PATHS.forgot);
+  const path = isRegistration ? PATHS.register : PATHS.forgot;
+  const flow = link && flowAfter(visit, link);
+  const action = flow ? flowUrl(realm, path, flow) : realm.issuer + path;
   const status = fault === 'broken' ? 400 : 410;
   return show(visit, { title: `link.${fault}Title`, intro: `link.${fault}Text`, status }, ({ say }) => {
-    const signIn = <Links to={[[accountUrl(realm), say('signIn.title')]]} />;
+    const signIn = <Links to={[[flow ? flowUrl(realm, PATHS.login, flow) : accountUrl(realm), say('signIn.title')]]} />;
+    if (link?.purpose === 'dispute') return [<p>{say('mail.tellAdmin')}</p>, signIn];
     if (link?.purpose === 'confirm') {
       return (
-        <a class="button" href={accountUrl(realm)}>
-          {say('link.renewSignedIn')}
+        <a class="button" href={link.returnUrl ?? accountUrl(realm)}>
+          {say(fault === 'used' ? 'common.continue' : 'link.renewSignedIn')}
         </a>
       );
     }
@@ -85,7 +93,7 @@ function showStart(visit: Visit, opened: Opened, alert?: Phrase): FastifyReply {
   const values = { username: user?.username ?? '', email: link.address };
   if (link.purpose !== 'register') {
     const kind = link.purpose === 'finish' ? 'invite' : link.purpose;
-    const button = link.purpose === 'confirm' ? 'link.confirm' : 'common.continue';
+    const button = kind === 'confirm' || kind === 'dispute' ? (`link.${kind}` as const) : 'common.continue';
     return show(visit, { title: `link.${kind}Title`, intro: `link.${kind}Text`, values }, ({ say }) => (
       <PostButton action={action}>{say(button)}</PostButton>
     ));
@@ -98,14 +106,16 @@ function showStart(visit: Visit, opened: Opened, alert?: Phrase): FastifyReply {
   ));
 }
 
+/** The app's own request, if this browser has just left it for the link. In any other the app could not finish its login. */
 function flowAfter(visit: Visit, { purpose, returnUrl }: SentLink): Flow {
-  if (returnUrl !== undefined) return newFlow(visit, { returnTo: { url: returnUrl } });
-  const left = purpose === 'invite' ? undefined : findErrand(visit)?.flow;
-  const errand = left && undone(visit, left);
-  return newFlow(
-    visit,
-    errand && { returnTo: errand.returnTo, clientId: errand.clientId, appName: errand.appName, demand: errand.demand },
-  );
+  if (purpose === 'invite') return newFlow(visit, { returnTo: { url: returnUrl ?? accountUrl(visit.realm) } });
+  const errand = findErrand(visit);
+  const isRecent = errand && visit.realm.store.now - errand.leftAt < APP_WAITS_FOR;
+  if (isRecent && appUrlOf(visit, errand.flow) === returnUrl) {
+    const { returnTo, clientId, appName, appUrl, demand, startedAt } = undone(visit, errand.flow);
+    return { ...newFlow(visit, { returnTo, clientId, appName, appUrl, demand }), startedAt };
+  }
+  return newFlow(visit, viaAccount(visit, returnUrl));
 }
 
 function loginIdOf({ realm }: Visit, link: SentLink): string {
@@ -133,11 +143,17 @@ async function startLogin(visit: Visit, opened: Opened): Promise<FastifyReply> {
     if (typeof spent === 'string') return spent;
     const user =
       spent.user ??
-      (await addNewcomer(realm, transaction, 'registration', {
-        username: link.address,
-        email: link.address,
-        ...names,
-      }));
+      (await addNewcomer(
+        realm,
+        transaction,
+        'registration',
+        {
+          username: link.address,
+          email: link.address,
+          ...names,
+        },
+        languageOf(visit),
+      ));
     const progress = begin(realm, user, ['link'], { link: { epoch: user.linkEpoch }, todo: ['UPDATE_PASSWORD'] });
     return settle(visit, transaction, { id: loginIdOf(visit, link), flow, user, progress });
   });
@@ -162,7 +178,11 @@ async function confirm(visit: Visit, opened: Opened, user: User): Promise<Fastif
   const { key, link } = opened;
   const pending = await waitingLogin(visit, userId);
   if (!pending && (await browserSession(visit))?.user.id !== userId) {
-    const flow = newFlow(visit, { returnTo: { url: accountUrl(realm) }, demand: FRESH_LOGIN, confirms: key });
+    const flow = newFlow(visit, {
+      ...viaAccount(visit, link.returnUrl),
+      demand: FRESH_LOGIN,
+      confirms: key,
+    });
     return showLoginPage(visit, flow, { username });
   }
   if (request.method !== 'POST') return showStart(visit, opened);
@@ -177,7 +197,11 @@ async function confirm(visit: Visit, opened: Opened, user: User): Promise<Fastif
   if (fault) return showDeadLink(visit, fault, link);
   forgetErrand(visit);
   const current = pending && (await findPending(visit, realm.store, pending.flow, pending.id));
-  if (!current) return reply.redirect(accountUrl(realm, true), 303);
+  if (!current) {
+    const saved = new URL(viaAccount(visit, link.returnUrl).returnTo.url);
+    saved.searchParams.set('saved', '');
+    return reply.redirect(saved.href, 303);
+  }
   return advance(visit, current, async (_, { progress }) => ({
     ...progress,
     todo: progress.todo.filter((action) => action !== 'UPDATE_EMAIL' && action !== 'VERIFY_EMAIL'),
@@ -195,5 +219,7 @@ export async function openLink(visit: Visit): Promise<FastifyReply> {
   const opened = { key, link, user: checked.user };
   if (request.method === 'POST') requireOwnForm(visit);
   if (link.purpose === 'confirm') return confirm(visit, opened, checked.user as User);
-  return request.method === 'POST' ? startLogin(visit, opened) : showStart(visit, opened);
+  if (request.method !== 'POST') return showStart(visit, opened);
+  if (link.purpose !== 'dispute') return startLogin(visit, opened);
+  return (await startDispute(visit, link)) ?? showDeadLink(visit, 'outdated', link);
 }

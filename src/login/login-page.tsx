@@ -1,13 +1,12 @@
 import type { FastifyReply } from 'fastify';
-import type { ComponentChildren } from 'preact';
 import { relyingPartyId, requestOptions } from '../realms/credentials/passkeys.js';
 import { offersRegistration, offersReset } from '../realms/mailing/links.js';
 import { findProvider } from '../realms/providers.js';
 import type { Phrase } from '../wording/en.js';
-import type { Voice } from '../wording/voice.js';
+import { brokerPath } from './broker/addresses.js';
 import { hasDomains, ProviderButtons } from './broker/choice.js';
-import { AS_TYPED, Field } from './controls.js';
-import { type Flow, flowUrl, PATHS } from './flow.js';
+import { AS_TYPED, Field, PostButton } from './controls.js';
+import { type Flow, flowUrl, isSwitchingUser, PATHS } from './flow.js';
 import { PASSKEY_SCRIPTS, PasskeyForm } from './passkey-form.js';
 import { type Showing, show } from './show.js';
 import type { Visit } from './visit.js';
@@ -16,17 +15,17 @@ export interface LoginForm extends Pick<Showing, 'intro' | 'alert' | 'status' | 
   username?: string | undefined;
   /** Whether the alert is about what was typed. */
   isInvalid?: boolean;
-  below?(voice: Voice): ComponentChildren;
 }
 
-function usualIntro({ links, confirms, appName }: Flow): Phrase | undefined {
+function usualIntro({ links, confirms, disputes, appName }: Flow): Phrase | undefined {
+  if (disputes !== undefined) return 'signIn.toUndo';
   if (links !== undefined) return 'broker.signInToLink';
   return confirms ? 'signIn.toConfirm' : appName ? 'signIn.toApp' : undefined;
 }
 
 export function showLoginPage(visit: Visit, flow: Flow, form: LoginForm): FastifyReply {
   const { realm } = visit;
-  const { username, isInvalid, below, ...showing } = form;
+  const { username, isInvalid, ...showing } = form;
   const action = flowUrl(realm, PATHS.login, flow);
   const linkTo = (path: string): string => `${realm.issuer}${path}${new URL(action).search}`;
   // A directory's users sign in with its password, so there a passkey is a second factor only.
@@ -43,6 +42,8 @@ export function showLoginPage(visit: Visit, flow: Flow, form: LoginForm): Fastif
         linking: findProvider(realm, flow.links)?.displayName ?? '',
         ...showing.values,
       },
+      // Whoever came to use another account would be signed in as before by a reload.
+      reopensAtForm: !isSwitchingUser(visit),
       scripts: hasPasskeys ? PASSKEY_SCRIPTS : [],
     },
     (voice) => (
@@ -79,12 +80,21 @@ export function showLoginPage(visit: Visit, flow: Flow, form: LoginForm): Fastif
           />
         )}
         <ProviderButtons realm={realm} flow={flow} voice={voice} linkTo={linkTo} />
-        {below?.(voice)}
+        {flow.links && flow.separable && (
+          <PostButton action={realm.issuer + brokerPath('separate', flow.links, flow.separable)} look="quiet">
+            {voice.say('broker.separate')}
+          </PostButton>
+        )}
         {(offersReset(realm) || offersRegistration(realm)) && (
           <ul class="links">
             {offersReset(realm) && (
               <li>
                 <a href={linkTo(PATHS.forgot)}>{voice.say('signIn.forgot')}</a>
+              </li>
+            )}
+            {offersReset(realm) && hasPasskeys && (
+              <li>
+                <a href={`${linkTo(PATHS.forgot)}&passkey`}>{voice.say('signIn.lostPasskey')}</a>
               </li>
             )}
             {offersRegistration(realm) && (

@@ -1,15 +1,8 @@
 import { LINK_PATH } from '../realms/mailing/links.js';
+import { dropNewAddress, resendNewAddress } from './account/address.js';
 import { withdrawOwnConsent } from './account/apps.js';
-import {
-  deleteOwnAccount,
-  downloadData,
-  factorPath,
-  removeOwnFactor,
-  signOutDevice,
-  signOutOthers,
-  startTask,
-  TASKS,
-} from './account/changes.js';
+import { factorPath, removeOwnFactor, signOutDevice, signOutOthers, startTask, TASKS } from './account/changes.js';
+import { deleteOwnAccount, downloadData, offerDownload } from './account/data.js';
 import { answerOffer, linkPath, removeOwnLink, startLinking } from './account/links.js';
 import { showOverview } from './account/overview.js';
 import { asOwner } from './account/owner.js';
@@ -17,12 +10,15 @@ import { BROKER_PATHS, offerPath, pathOf } from './broker/addresses.js';
 import {
   arriveAfterPost,
   createSeparateAccount,
+  decideOnOtherUser,
   pressButton,
   returnFromProvider,
   sendDescriptor,
 } from './broker/outside-login.js';
+import { resumeLostTrip } from './broker/pages.js';
 import { reopenLogin, submitLogin } from './browser-login.js';
 import { FRESH_LOGIN } from './due-steps.js';
+import { showSignedOut } from './farewell.js';
 import { PATHS } from './flow.js';
 import { openLink } from './link-pages.js';
 import { askForLink } from './request-pages.js';
@@ -46,17 +42,22 @@ export const PAGES: PageRoute[] = [
   [['GET', 'POST'], PATHS.forgot, (visit) => askForLink(visit, 'forgot')],
   [['GET', 'POST'], PATHS.register, (visit) => askForLink(visit, 'register')],
   [['GET', 'POST'], LINK_PATH, openLink],
+  [['GET'], PATHS.signedOut, showSignedOut],
 
   [['GET'], BROKER_PATHS.login, pressButton, LOGIN],
   [['GET', 'POST'], BROKER_PATHS.endpoint, returnFromProvider, { ...LOGIN, bodyLimit: MAX_ANSWER_BYTES }],
   [['GET'], BROKER_PATHS.descriptor, sendDescriptor],
   [['GET'], BROKER_PATHS.arrival, arriveAfterPost, LOGIN],
+  [['GET', 'POST'], BROKER_PATHS.otherUser, decideOnOtherUser, LOGIN],
+  [['GET'], BROKER_PATHS.separate, resumeLostTrip],
   [['POST'], BROKER_PATHS.separate, createSeparateAccount],
 
   [['GET'], `${PATHS.account}/`, accountPage],
   ...Object.entries(TASKS).map(
     ([task, action]): PageRoute => [['GET'], `${PATHS.account}/${task}`, (visit) => startTask(visit, action)],
   ),
+  [['POST'], `${PATHS.account}/resend-email`, asOwner(resendNewAddress)],
+  [['POST'], `${PATHS.account}/cancel-email`, asOwner(dropNewAddress)],
   [['POST'], `${PATHS.account}/withdraw`, asOwner(withdrawOwnConsent)],
   [['POST'], `${PATHS.account}/sign-out`, asOwner(signOutDevice)],
   [['POST'], `${PATHS.account}/sign-out-others`, asOwner(signOutOthers)],
@@ -76,6 +77,7 @@ export const PAGES: PageRoute[] = [
     `${PATHS.account}/link-offers/:key`,
     asOwner(answerOffer, FRESH_LOGIN, (visit) => offerPath(pathOf(visit).key)),
   ],
-  [['POST'], `${PATHS.account}/data`, asOwner(downloadData, FRESH_LOGIN, () => '#data')],
+  [['GET'], `${PATHS.account}/data`, asOwner(offerDownload, FRESH_LOGIN, () => '/data')],
+  [['POST'], `${PATHS.account}/data`, asOwner(downloadData, FRESH_LOGIN, () => '/data')],
   [['GET', 'POST'], `${PATHS.account}/delete`, asOwner(deleteOwnAccount, FRESH_LOGIN, () => '/delete')],
 ];

@@ -10,16 +10,19 @@ import { type User, userKind } from '../realms/kinds/users.js';
 import { readLink, spendLink } from '../realms/mailing/links.js';
 import type { Realm } from '../realms/realm.js';
 import { findLiveSession } from '../realms/sessions/sessions.js';
+import { isOnHold } from '../realms/users/checkpoints.js';
 import { askToConfirm, confirmAddress } from '../realms/users/self-service.js';
 import type { Records } from '../store/realm-store.js';
 import type { Transaction } from '../store/transaction.js';
 import { isWrongPassword } from './claimant.js';
 import { identifyBrowser, originOf, rememberSession, rememberTrust } from './cookies.js';
+import { withDispute } from './dispute.js';
 import type { Step } from './due-steps.js';
 import { type Flow, flowUrl, leave, PATHS, undone } from './flow.js';
 import { hasFailedOften } from './known-browser.js';
 import { recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
+import { askerOf } from './request-pages.js';
 import { languageOf, voiceOf } from './setting.js';
 import { type Admission, admit, obstacleTo, type Refused } from './sign-in.js';
 import type { Visit } from './visit.js';
@@ -58,11 +61,13 @@ export async function findPending(
   const login = await records.get(loginKind, id);
   if (login?.browser !== holderOf(visit)) return undefined;
   const { progress } = login;
-  const { epochs, link, earlier } = progress;
+  const { epochs, link, earlier, beside, dispute } = progress;
   const user = await records.get(userKind, progress.userId);
   if (!user || isBehind(epochs.user, user.epoch) || isBehind(epochs.realm, realm.epoch)) return undefined;
   if (link && isBehind(link.epoch, user.linkEpoch)) return undefined;
-  if (earlier?.sessionId && !(await findLiveSession(realm, records, earlier.sessionId))) return undefined;
+  if (dispute && !isOnHold(user)) return undefined;
+  const sessionId = earlier?.sessionId ?? beside;
+  if (sessionId && !(await findLiveSession(realm, records, sessionId))) return undefined;
   const obstacle = obstacleTo(realm, user, progress, flow.demand ?? {});
   return { id, flow, user, progress, step: obstacle?.is === 'due' ? obstacle.step : undefined };
 }
@@ -88,7 +93,8 @@ export async function settle(
   current: Omit<Pending, 'id' | 'step'> & { id?: string },
 ): Promise<Settled> {
   const { realm } = visit;
-  const { id, flow, progress } = current;
+  const { id, flow } = current;
+  const progress = await withDispute(realm, transaction, current);
   const user = await withConfirmedAddress(visit, transaction, current);
   const origin = { ...originOf(visit, user), via: viaOf(flow) };
   const admission = await admit(realm, transaction, { user, progress, demand: flow.demand }, origin);
@@ -96,12 +102,13 @@ export async function settle(
     if (id !== undefined && (await transaction.get(loginKind, id))) await transaction.delete(loginKind, id);
     return { ...admission, id: id ?? '' };
   }
+  const held = origin.sessionId === undefined ? undefined : await findLiveSession(realm, transaction, origin.sessionId);
   const login = await transaction.patch(loginKind, id ?? randomToken(18), {
     browser: holderOf(visit),
-    progress: admission.progress,
+    progress: { ...admission.progress, beside: held?.user.id === user.id ? held.session.id : undefined },
     expiresAt: progress.startedAt + LOGIN_LIFE,
   });
-  if (admission.step === 'VERIFY_EMAIL') await askToConfirm(realm, transaction, user, languageOf(visit));
+  if (admission.step === 'VERIFY_EMAIL') await askToConfirm(realm, transaction, user, askerOf(visit, flow));
   return { ...admission, id: login.id };
 }
 

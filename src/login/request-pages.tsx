@@ -4,20 +4,24 @@ import type { FastifyReply } from 'fastify';
 import { mailbox } from '../config/mail.js';
 import { username } from '../config/user.js';
 import { addToLog } from '../http/api-server.js';
-import { formOf } from '../http/form.js';
+import { formOf, queryOf } from '../http/form.js';
 import { offersRegistration, offersReset } from '../realms/mailing/links.js';
-import { type MailRequest, requestMail } from '../realms/mailing/mail-requests.js';
+import { type Asker, type MailRequest, requestMail } from '../realms/mailing/mail-requests.js';
 import { isReserved } from '../realms/users/names.js';
 import { Failure } from '../telemetry/errors.js';
 import type { Phrase } from '../wording/en.js';
 import { ADDRESS, AS_TYPED, Field, Links } from './controls.js';
 import { rememberErrand } from './errand.js';
-import { type Flow, findFlow, flowUrl, newFlow, PATHS } from './flow.js';
+import { appUrlOf, type Flow, findFlow, flowUrl, newFlow, PATHS } from './flow.js';
 import { languageOf } from './setting.js';
 import { type Showing, show } from './show.js';
 import { requireOwnForm, sourceOf, type Visit } from './visit.js';
 
 type Asking = 'forgot' | 'register';
+
+export function askerOf(visit: Visit, flow?: Flow): Asker {
+  return { source: sourceOf(visit), language: languageOf(visit), returnUrl: flow && appUrlOf(visit, flow) };
+}
 
 function backToSignIn(visit: Visit, flow: Flow | undefined): string {
   return flowUrl(visit.realm, PATHS.login, flow ?? newFlow(visit));
@@ -31,7 +35,14 @@ export function showRequestForm(
 ): FastifyReply {
   const { realm, request } = visit;
   const action = flow ? flowUrl(realm, PATHS[asking], flow) : realm.issuer + PATHS[asking];
-  return show(visit, { title: `${asking}.title`, intro: `${asking}.text`, ...fault }, ({ say }) => {
+  // A lost passkey is replaced by the same link as a password.
+  const subject = asking === 'forgot' && queryOf(request).has('passkey') ? 'lostPasskey' : asking;
+  const showing = {
+    title: `${subject}.title`,
+    intro: `${subject}.text`,
+    reopensAtForm: subject === 'register',
+  } as const;
+  return show(visit, { ...showing, ...fault }, ({ say }) => {
     const field =
       asking === 'register'
         ? { ...ADDRESS, label: say('field.email') }
@@ -76,8 +87,8 @@ export async function askForLink(visit: Visit, asking: Asking): Promise<FastifyR
   const asked = readRequest(visit, asking);
   if (typeof asked === 'string') return showRequestForm(visit, asking, flow, { alert: asked, status: 400 });
 
-  const caller = { source: sourceOf(visit), language: languageOf(visit) };
-  if (!(await realm.store.transact((transaction) => requestMail(realm, transaction, asked, caller)))) {
+  const asker = askerOf(visit, flow);
+  if (!(await realm.store.transact((transaction) => requestMail(realm, transaction, asked, asker)))) {
     addToLog(request, { reason: 'throttled' });
     return showRequestForm(visit, asking, flow, { alert: 'common.throttled', status: 429 });
   }

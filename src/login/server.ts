@@ -3,15 +3,17 @@ import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod 
 import { type ApiServerOptions, createApiServer, explainError, sendPage } from '../http/api-server.js';
 import { acceptOnlyForms } from '../http/form.js';
 import { faultPage } from '../http/notice-pages.js';
+import { findFlow, wayOn } from './flow.js';
 import { PAGES } from './pages.js';
 import { rememberLanguage, settingAfterFault } from './setting.js';
 import {
   type IdentityParts,
   inRealm,
   type ProtocolName,
-  type Resume,
   type VisitHandler,
   type VisitOptions,
+  visitOf,
+  type WaitingRequests,
 } from './visit.js';
 
 const MAX_BODY_BYTES = 64 * 1024;
@@ -32,9 +34,8 @@ export interface Routes {
 }
 
 /** What apps speak. Every protocol shares the session and the steps of a login. */
-export interface Protocol {
+export interface Protocol extends WaitingRequests {
   addRoutes(routes: Routes): void;
-  resume: Resume;
 }
 
 export function inBrowser(handle: VisitHandler): VisitHandler {
@@ -46,8 +47,10 @@ export function inBrowser(handle: VisitHandler): VisitHandler {
 
 export function sendErrorPage(error: unknown, request: FastifyRequest, reply: FastifyReply): FastifyReply {
   const { status, message } = explainError(request, error);
-  const fault = { status, detail: status === 503 ? undefined : message, requestId: request.id };
-  return sendPage(reply, faultPage(settingAfterFault(request), fault), status);
+  const [setting, visit] = [settingAfterFault(request), visitOf(request)];
+  const onward = visit ? [wayOn(visit, findFlow(visit), setting.voice)] : [];
+  const fault = { status, detail: status === 503 ? undefined : message, requestId: request.id, onward };
+  return sendPage(reply, faultPage(setting, fault), status);
 }
 
 export function createIdentityServer(
@@ -57,7 +60,7 @@ export function createIdentityServer(
 ): FastifyInstance {
   const server = createApiServer(options, MAX_BODY_BYTES, sendErrorPage);
   acceptOnlyForms(server);
-  const parts = { ...identity, resumeIn: (name: ProtocolName) => (protocols[name] as Protocol).resume };
+  const parts = { ...identity, requestsOf: (name: ProtocolName) => protocols[name] as Protocol };
   const routes: Routes = {
     server,
     inRealm: (handle, more) => inRealm(parts, handle, more),

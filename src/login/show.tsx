@@ -14,6 +14,12 @@ import type { Visit } from './visit.js';
  */
 const FORGET_POST = "history.replaceState(null, '', location.href)";
 
+/**
+ * Moves a page to the address of its form, which can be opened again at any time. The address that led to the page may
+ * be spent, or may get an app a second answer. A fragment has yet to be moved to the gateway's state.
+ */
+const TAKE_FORMS_ADDRESS = "if (!location.hash) history.replaceState(null, '', document.forms[0].action)";
+
 /** On a double click the browser would drop the answer to the first, which has spent a link or a code by then. */
 const SUBMIT_ONCE = `{
   const sentAt = new Map();
@@ -34,6 +40,8 @@ export interface Showing extends Pick<PageOptions, 'scripts' | 'isWide' | 'hasFr
   /** For all of those texts. */
   values?: Values;
   status?: number | undefined;
+  /** Whether a reload, or Back, should open the address of the page's first form. */
+  reopensAtForm?: boolean;
 }
 
 /** Sends one of the realm's pages, in its look and in the visitor's language. */
@@ -49,7 +57,12 @@ export function show(visit: Visit, showing: Showing, content: (voice: Voice) => 
       title,
       isWide,
       hasFrames,
-      scripts: [SUBMIT_ONCE, isPost ? FORGET_POST : MOVE_FRAGMENT_TO_STATE, ...scripts],
+      scripts: [
+        SUBMIT_ONCE,
+        isPost ? FORGET_POST : MOVE_FRAGMENT_TO_STATE,
+        showing.reopensAtForm && TAKE_FORMS_ADDRESS,
+        ...scripts,
+      ],
     },
     <>
       {intro && <p>{voice.say(intro, values)}</p>}

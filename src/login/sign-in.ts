@@ -21,6 +21,7 @@ import {
   type SignedIn,
   startSession,
 } from '../realms/sessions/sessions.js';
+import { isOnHold } from '../realms/users/checkpoints.js';
 import { isOutsideOnly } from '../realms/users/outside-links.js';
 import { findUserByName } from '../realms/users/users.js';
 import type { Transaction } from '../store/transaction.js';
@@ -100,6 +101,7 @@ export async function checkPassword<Result>(
 /** What stands between this login and a session, if anything. */
 export function obstacleTo(realm: Realm, user: User, progress: Progress, demand: Demand): Obstacle | undefined {
   if (!user.enabled) return refused('disabled');
+  if (isOnHold(user) && !progress.dispute) return refused('on_hold');
   if (user.secondFactors.length > 0) return refused('second_factor_required');
   if (hasImpossibleAction(realm, user, progress)) return refused('action_required');
   const due = dueSteps(realm, user, progress, demand);

@@ -18,14 +18,19 @@ export interface IdentityParts {
 
 export type ProtocolName = 'oidc' | 'device' | 'saml';
 
-/** Carries on with a protocol's request: after a login just now, or else from its start. */
-export type Resume = (visit: Visit, request: string, signedIn?: SignedIn) => Promise<FastifyReply>;
+/** What the pages need of a protocol, whose requests wait for a login. */
+export interface WaitingRequests {
+  /** Carries on with a request: after a login just now, or else from its start. */
+  resume(visit: Visit, request: string, signedIn?: SignedIn): Promise<FastifyReply>;
+  /** Where the app that sent the request can be entered anew, if it has such an address. */
+  homeOf?(realm: Realm, request: string): string | undefined;
+}
 
 /** One request to an enabled realm. */
 export interface Visit {
   realm: Realm;
   connectors: Connectors;
-  resumeIn(protocol: ProtocolName): Resume;
+  requestsOf(protocol: ProtocolName): WaitingRequests;
   request: FastifyRequest;
   reply: FastifyReply;
 }
@@ -51,7 +56,7 @@ export function visitOf(request: FastifyRequest): Visit | undefined {
 
 /** Makes a route's handler, for a path with a `:realm` in it. */
 export function inRealm(
-  { realms, connectors, resumeIn }: IdentityParts & Pick<Visit, 'resumeIn'>,
+  { realms, connectors, requestsOf }: IdentityParts & Pick<Visit, 'requestsOf'>,
   handle: VisitHandler,
   { isLogin }: VisitOptions = {},
 ): RouteHandlerMethod {
@@ -67,7 +72,7 @@ export function inRealm(
       userAgent: request.headers['user-agent'],
       requestId: request.id,
     };
-    const visit = { realm: actingAs(realm, visitor), connectors, resumeIn, request, reply };
+    const visit = { realm: actingAs(realm, visitor), connectors, requestsOf, request, reply };
     visits.set(request, visit);
     return handle(visit);
   };

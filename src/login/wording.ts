@@ -7,6 +7,7 @@ export const REFUSAL_PHRASE: Record<Refusal, Phrase> = {
   locked_out: 'refusal.wrongPassword',
   throttled: 'common.throttled',
   disabled: 'refusal.disabled',
+  on_hold: 'refusal.onHold',
   password_expired: 'refusal.passwordExpired',
   password_needed: 'refusal.passwordNeeded',
   name_taken: 'refusal.nameTaken',

@@ -34,8 +34,10 @@ export function contentOf(realm: Realm, { topic, language, name, values, link }:
   const brand = oneLine(realm.displayName);
   const voice = voiceIn(realm, language);
   const filled = Object.fromEntries(Object.entries(values).map(([key, value]) => [key, oneLine(String(value))]));
-  const label = `mail.${topic}.action`;
-  const footer = BEYOND_RESET.includes(topic) ? 'mail.tellAdmin' : FOOTERS[kindOf(topic)];
+  const isDispute = link?.purpose === 'dispute';
+  const label = isDispute ? 'mail.dispute' : `mail.${topic}.action`;
+  const usualFooter = BEYOND_RESET.includes(topic) ? 'mail.tellAdmin' : FOOTERS[kindOf(topic)];
+  const footer = isDispute ? 'mail.ifYou' : usualFooter;
   return {
     language,
     brand,
@@ -48,7 +50,9 @@ export function contentOf(realm: Realm, { topic, language, name, values, link }:
             label: voice.say(label, filled),
             url: linkUrl(realm, link, language),
             fallback: voice.say('mail.plainLink'),
-            expiry: voice.say('mail.expiry', { duration: voice.duration(LINK_LIFE[link.purpose]) }),
+            expiry: voice.say(isDispute ? 'mail.disputeExpiry' : 'mail.expiry', {
+              duration: voice.duration(LINK_LIFE[link.purpose]),
+            }),
           }
         : undefined,
     footer: footer && voice.say(footer),

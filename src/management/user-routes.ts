@@ -1,8 +1,8 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { attribute, email, userSchema } from '../config/user.js';
+import { ACTIONS, attribute, email, userSchema } from '../config/user.js';
 import { label, name, timestamp } from '../config/values.js';
-import { accountName, forgiveCodes, lockedUntil, unlock } from '../realms/credentials/lockout.js';
+import { forgiveAll, lockedUntil } from '../realms/credentials/lockout.js';
 import type { User } from '../realms/kinds/users.js';
 import { endSession, findLiveSession, listSessions, raiseUserEpoch } from '../realms/sessions/sessions.js';
 import { listNamesakes, listUsers } from '../realms/users/user-list.js';
@@ -26,6 +26,11 @@ const userChanges = userSchema
     firstName: label.nullable(),
     lastName: label.nullable(),
     attributes: z.record(name, attribute.nullable()).nullable(),
+    // A user may keep values that an import brought, and that could not be added.
+    requiredActions: z
+      .array(name)
+      .max(20)
+      .describe(`Any that the user has, and any of ${ACTIONS.join(', ')}.`),
     secondFactors: z.array(name).max(20),
   })
   .partial();
@@ -117,13 +122,7 @@ export const userRoutes: Route[] = [
     method: 'DELETE',
     path: `${USERS}/:id/lockout`,
     summary: "Forgive a user's wrong passwords and codes",
-    async handle({ realm, params }) {
-      const { id } = await getUser(realm, params.id);
-      await realm.store.transact(async (transaction) => {
-        await unlock(transaction, accountName(id));
-        await forgiveCodes(transaction, id);
-      });
-    },
+    handle: async ({ realm, params }) => forgiveAll(realm, (await getUser(realm, params.id)).id),
   }),
   route({
     method: 'GET',

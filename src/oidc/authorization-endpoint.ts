@@ -1,9 +1,10 @@
 import type { FastifyReply } from 'fastify';
 import type { Secret } from '../crypto/secret.js';
 import { addToLog } from '../http/api-server.js';
+import { isAnswered, rememberAnswer } from '../login/answered.js';
 import { askToSignIn, isEnough } from '../login/browser-login.js';
 import { browserSession } from '../login/cookies.js';
-import { newFlow, openFlow } from '../login/flow.js';
+import { type Flow, leave, newFlow, openFlow } from '../login/flow.js';
 import { showRequestForm } from '../login/request-pages.js';
 import type { Visit } from '../login/visit.js';
 import { isAllowed, NOT_ALLOWED } from '../realms/clients.js';
@@ -12,7 +13,13 @@ import { issueCode } from '../realms/sessions/codes.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import { type Decision, readDecision } from './approval.js';
-import { type AuthorizationRequest, type Recipient, readRecipient, readRequest } from './authorization-request.js';
+import {
+  type AuthorizationRequest,
+  type Recipient,
+  readRecipient,
+  readRequest,
+  withShortHint,
+} from './authorization-request.js';
 import { respond } from './authorization-response.js';
 import { obtainConsent } from './consent.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
@@ -26,12 +33,12 @@ import {
   spendPush,
 } from './pushed-requests.js';
 
-export { CONSENT_PATH } from './consent.js';
-
 /** What the user has done just now, on the way back to a request. */
 interface Done {
   signedIn?: SignedIn | undefined;
   decision?: Decision | 'stale';
+  /** The flow of the page that the decision comes from. */
+  flow?: Flow;
 }
 
 type Outcome = { page: FastifyReply } | { answer: Record<string, string> };
@@ -49,9 +56,14 @@ export async function submitConsent(visit: Visit, gatewaySecret: Secret | undefi
   const flow = openFlow(visit);
   const { returnTo } = flow;
   if ('url' in returnTo || returnTo.protocol !== 'oidc') throw invalidRequest('This is not a request for consent.');
+  if (visit.request.method !== 'POST' && isAnswered(visit, flow)) return leave(visit, flow);
   const decision = await readDecision(visit, flow);
   const parameters = new Parameters(new URLSearchParams(returnTo.request));
-  return authorize(visit, parameters, gatewaySecret, { signedIn: decision?.signedIn, decision: decision ?? 'stale' });
+  return authorize(visit, parameters, gatewaySecret, {
+    signedIn: decision?.signedIn,
+    decision: decision ?? 'stale',
+    flow,
+  });
 }
 
 /** The code flow's first half. It runs when the app sends the browser here, and again, from the top, after each page. */
@@ -76,7 +88,12 @@ export async function authorize(
     outcome = { answer: { error: error.code, error_description: error.message } };
   }
   if ('page' in outcome) return outcome.page;
+  // The user's decision is recorded, but another tab has answered the app.
+  if (done.flow && isAnswered(visit, done.flow)) return leave(visit, done.flow);
   if (push) await spendPush(realm, push);
+  // Nothing waits for a request that may show no page, and many come from frames.
+  if (parameters.unlessRepeated('prompt') !== 'none')
+    rememberAnswer(visit, { protocol: 'oidc', request: parameters.toString() });
   return respond(visit, recipient, outcome.answer);
 }
 
@@ -89,7 +106,7 @@ async function carryOn(visit: Visit, parameters: Parameters, recipient: Recipien
   }
   // Whoever turns back from the sign-up form gets the login page.
   const again = request.isSignUp ? parameters.with('prompt', undefined) : parameters;
-  const returnTo = { protocol: 'oidc', request: again.toString() } as const;
+  const returnTo = { protocol: 'oidc', request: withShortHint(again, request).toString() } as const;
   const purpose = {
     returnTo,
     clientId: client.id,

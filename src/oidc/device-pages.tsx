@@ -2,10 +2,11 @@
 
 import type { FastifyReply } from 'fastify';
 import { addToLog } from '../http/api-server.js';
+import { queryOf } from '../http/form.js';
 import { askToSignIn, isEnough } from '../login/browser-login.js';
-import { AS_TYPED, Field } from '../login/controls.js';
+import { AS_TYPED, Field, Links } from '../login/controls.js';
 import { browserSession } from '../login/cookies.js';
-import { flowUrl, leave, newFlow, openFlow, PATHS } from '../login/flow.js';
+import { accountUrl, flowUrl, leave, newFlow, openFlow, PATHS, switchUserUrl } from '../login/flow.js';
 import { type Protocol, REALM } from '../login/server.js';
 import { type Showing, show } from '../login/show.js';
 import { actAs, LOGIN, sourceOf, type Visit } from '../login/visit.js';
@@ -25,6 +26,7 @@ import { Parameters } from './parameters.js';
 
 export const DEVICE_PATH = '/device';
 const APPROVAL_PATH = '/login-actions/device';
+const OUTCOME_PATH = '/device/status';
 const MAX_TYPED_LENGTH = 32;
 const GONE = { alert: 'device.gone', status: 400 } as const;
 
@@ -32,6 +34,7 @@ export const deviceLogin: Protocol = {
   addRoutes({ page }) {
     page(['GET', 'POST'], REALM + DEVICE_PATH, enterCode, LOGIN);
     page(['GET', 'POST'], REALM + APPROVAL_PATH, decide);
+    page(['GET'], REALM + OUTCOME_PATH, showOutcome);
   },
   resume: askToApprove,
 };
@@ -39,21 +42,38 @@ export const deviceLogin: Protocol = {
 function showCodeForm(visit: Visit, showing: Pick<Showing, 'alert' | 'status'> = {}, typed?: string): FastifyReply {
   if (showing.alert) addToLog(visit.request, { reason: showing.alert });
   return show(visit, { title: 'device.title', intro: 'device.text', ...showing }, ({ say }) => (
-    <form method="post" action={visit.realm.issuer + DEVICE_PATH}>
-      <Field
-        name="user_code"
-        label={say('device.code')}
-        {...AS_TYPED}
-        class="code"
-        value={typed}
-        maxlength={MAX_TYPED_LENGTH}
-        autocapitalize="characters"
-        autocomplete="off"
-        autofocus
-        isInvalid={showing.alert === 'device.wrong'}
-      />
-      <button type="submit">{say('common.continue')}</button>
-    </form>
+    <>
+      <form method="post" action={visit.realm.issuer + DEVICE_PATH}>
+        <Field
+          name="user_code"
+          label={say('device.code')}
+          {...AS_TYPED}
+          class="code"
+          value={typed}
+          maxlength={MAX_TYPED_LENGTH}
+          autocapitalize="characters"
+          autocomplete="off"
+          autofocus
+          isInvalid={showing.alert === 'device.wrong'}
+        />
+        <button type="submit">{say('common.continue')}</button>
+      </form>
+      <Links to={[[accountUrl(visit.realm), say('account.title')]]} />
+    </>
+  ));
+}
+
+/** It has an address of its own, since the code is spent and a reload would say so. */
+function showOutcome(visit: Visit): FastifyReply {
+  const { realm, request } = visit;
+  const title = queryOf(request).has('connected') ? 'device.doneTitle' : 'device.deniedTitle';
+  return show(visit, { title, intro: 'signOut.doneText' }, ({ say }) => (
+    <Links
+      to={[
+        [realm.issuer + DEVICE_PATH, say('device.title')],
+        [accountUrl(realm), say('account.title')],
+      ]}
+    />
   ));
 }
 
@@ -96,8 +116,12 @@ async function askToApprove(visit: Visit, name: string, justSignedIn?: SignedIn)
   }
   if (!isAllowed(client, effectiveRoles(realm, signedIn.user))) {
     await denyDeviceLogin(visit.realm, asked);
-    const values = { app: purpose.appName };
-    return show(visit, { title: 'device.deniedTitle', alert: 'device.notAllowed', values, status: 403 }, () => null);
+    const values = { app: purpose.appName, name: signedIn.user.username };
+    const showing = { title: 'device.deniedTitle', intro: 'error.signedInAs', alert: 'device.notAllowed' } as const;
+    const asAnother = switchUserUrl(visit, { returnTo: { url: realm.issuer + DEVICE_PATH } });
+    return show(visit, { ...showing, values, status: 403 }, ({ say }) => (
+      <Links to={[[asAnother, say('factor.otherUser')]]} />
+    ));
   }
   const scopes = scopesAtStake(realm, client, signedIn, asked.scopes);
   return askForApproval(visit, signedIn, { path: APPROVAL_PATH, purpose, client, scopes, userCode: asked.userCode });
@@ -120,6 +144,5 @@ async function decide(visit: Visit): Promise<FastifyReply> {
     ? await approveDeviceLogin(visit.realm, asked, { client, scopes, roles }, signedIn)
     : await denyDeviceLogin(visit.realm, asked);
   if (!wasWaiting) return showCodeForm(visit, GONE);
-  const title = decision.isAllowed ? 'device.doneTitle' : 'device.deniedTitle';
-  return show(visit, { title, intro: 'signOut.doneText' }, () => null);
+  return visit.reply.redirect(`${visit.realm.issuer}${OUTCOME_PATH}${decision.isAllowed ? '?connected' : ''}`, 303);
 }

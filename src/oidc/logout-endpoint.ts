@@ -31,6 +31,7 @@ interface Logout {
   browserSessionId: string | undefined;
   hintedSessionId: string | undefined;
   returnTo: string | undefined;
+  clientId: string | undefined;
 }
 
 function logoutSealer(realm: Realm): Sealer<Logout> {
@@ -50,6 +51,7 @@ export async function logoutInBrowser(
   const gatewayAddress = client?.id === GATEWAY_CLIENT_ID ? readGatewayAddress(parameters, gatewaySecret) : undefined;
   const logout: Logout = {
     returnTo: gatewayAddress ?? readReturnAddress(realm, parameters, client),
+    clientId: client?.id,
     browserSessionId: await ownSessionOf(visit),
     hintedSessionId: await loginSessionOf(realm, hint),
   };
@@ -139,10 +141,13 @@ async function loginSessionOf(realm: Realm, hint: IdTokenHint | undefined): Prom
   return session?.start.offlineFrom ?? hint?.offlineFrom ?? hint?.sessionId;
 }
 
-async function finish(visit: Visit, { browserSessionId, hintedSessionId, returnTo }: Logout): Promise<FastifyReply> {
+async function finish(
+  visit: Visit,
+  { browserSessionId, hintedSessionId, returnTo, clientId }: Logout,
+): Promise<FastifyReply> {
   const apps = await visit.realm.store.transact((transaction) =>
     endSessions(transaction, [browserSessionId, hintedSessionId]),
   );
   if (browserSessionId !== undefined) forgetSession(visit);
-  return sayFarewell(visit, apps, returnTo === undefined ? undefined : { redirect: returnTo });
+  return sayFarewell(visit, apps, returnTo === undefined ? undefined : { redirect: returnTo }, clientId);
 }

@@ -8,7 +8,9 @@ import { PATHS } from '../login/flow.js';
 import { accountPage } from '../login/pages.js';
 import { inBrowser, type Methods, type Protocol, REALM, type Routes, sendErrorPage } from '../login/server.js';
 import type { VisitHandler, VisitOptions } from '../login/visit.js';
-import { authorizationEndpoint, authorize, CONSENT_PATH, submitConsent } from './authorization-endpoint.js';
+import { homeOf } from '../realms/client-home.js';
+import { authorizationEndpoint, authorize, submitConsent } from './authorization-endpoint.js';
+import { CONSENT_PATH } from './consent.js';
 import { preflight, publicPreflight, shareWith } from './cors.js';
 import { deviceEndpoint } from './device-endpoint.js';
 import { certsEndpoint, discoveryEndpoint } from './discovery.js';
@@ -51,6 +53,11 @@ export function openIdConnect(gatewaySecret: Secret | undefined): Protocol {
     addRoutes: (routes) => addRoutes(routes, gatewaySecret),
     resume: (visit, request, signedIn) =>
       authorize(visit, new Parameters(new URLSearchParams(request)), gatewaySecret, { signedIn }),
+    homeOf({ clients }, request) {
+      const parameters = new URLSearchParams(request);
+      const client = clients.get(parameters.get('client_id') ?? '');
+      return client && homeOf(client, parameters.get('redirect_uri') ?? '', parameters.get('state') ?? '');
+    },
   };
 }
 

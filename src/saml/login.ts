@@ -1,9 +1,11 @@
 import type { FastifyReply } from 'fastify';
 import { addToLog } from '../http/api-server.js';
+import { rememberAnswer } from '../login/answered.js';
 import { askToSignIn, isEnough } from '../login/browser-login.js';
 import { browserSession } from '../login/cookies.js';
 import { depart } from '../login/depart.js';
 import type { Demand } from '../login/due-steps.js';
+import type { Purpose } from '../login/flow.js';
 import type { Visit } from '../login/visit.js';
 import { recordSingleSignOn } from '../realms/audit/events.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../realms/clients.js';
@@ -43,9 +45,8 @@ export async function logIn(visit: Visit, request: LoginRequest, justSignedIn?: 
   const answer = (status: Status, assertion?: Markup): FastifyReply => respond(visit, app, request, status, assertion);
   if (request.wantsOtherBinding) return answer(REFUSALS.binding);
 
-  const returnTo = { protocol: 'saml', request: JSON.stringify(request) } as const;
   const purpose = {
-    returnTo,
+    returnTo: returnToOf(request),
     clientId: client.id,
     appName: client.name,
     demand: demandOf(client, request),
@@ -69,6 +70,10 @@ export async function logIn(visit: Visit, request: LoginRequest, justSignedIn?: 
     SUCCESS,
     await writeAssertion(realm, app, { request, signedIn: { ...signedIn, user, session: joined }, nameId }),
   );
+}
+
+function returnToOf(request: LoginRequest): Purpose['returnTo'] {
+  return { protocol: 'saml', request: JSON.stringify(request) };
 }
 
 function demandOf({ stepUp }: Client, { isForced, mfaClass }: LoginRequest): Demand {
@@ -111,6 +116,7 @@ function join(
 function respond(visit: Visit, app: App, request: LoginRequest, status: Status, assertion?: Markup): FastifyReply {
   const { realm } = visit;
   if (status.code !== 'Success') addToLog(visit.request, { reason: status.cause, detail: status.message });
+  if (request.requestId !== undefined) rememberAnswer(visit, returnToOf(request));
   const message = response(realm, 'samlp:Response', request, status, assertion);
   const signer = assertion && app.client.saml.sign === 'assertion' ? undefined : signerOf(realm);
   return depart(

@@ -7,6 +7,7 @@ import { formOf, queryOf } from '../http/form.js';
 import { NOTICE_PATH } from '../login/farewell.js';
 import { inBrowser, type Protocol, REALM, type Routes, sendErrorPage } from '../login/server.js';
 import { LOGIN, type Visit, type VisitHandler } from '../login/visit.js';
+import { homeOf } from '../realms/client-home.js';
 import type { Realm } from '../realms/realm.js';
 import { waitForTurn } from '../realms/realm-turns.js';
 import { REQUEST_LIMITS, type Received, readPost, readRedirect } from '../xml/bindings.js';
@@ -24,6 +25,11 @@ const SAML = REALM + SAML_PATH;
 export const saml: Protocol = {
   addRoutes,
   resume: (visit, request, signedIn) => logIn(visit, JSON.parse(request), signedIn),
+  homeOf({ clients }, request) {
+    const { clientId, url }: LoginRequest = JSON.parse(request);
+    const client = clients.get(clientId);
+    return client && homeOf(client, url);
+  },
 };
 
 /**

@@ -7,6 +7,8 @@ export const de: Catalogue = {
   'common.save': 'Speichern',
   'common.or': 'oder',
   'common.backToSignIn': 'Zurück zur Anmeldung',
+  'common.toApp': 'Zur App',
+  'common.forAccount': 'Für das Konto {username}.',
   'common.throttled': 'Zu viele Anfragen. Warten Sie einige Minuten und versuchen Sie es dann erneut.',
 
   'field.username': 'Benutzername',
@@ -22,8 +24,11 @@ export const de: Catalogue = {
   'signIn.toApp': 'um mit {app} fortzufahren',
   'signIn.again': 'Bestätigen Sie zu Ihrer Sicherheit, dass Sie es sind.',
   'signIn.toConfirm': 'Melden Sie sich an, um Ihre E-Mail-Adresse zu bestätigen.',
+  'signIn.toUndo':
+    'Ihr Konto ist gesperrt. Melden Sie sich so an wie vor der Änderung, um sie rückgängig zu machen. Falls das nicht geht, wenden Sie sich an Ihren Administrator.',
   'signIn.submit': 'Anmelden',
   'signIn.forgot': 'Passwort vergessen?',
+  'signIn.lostPasskey': 'Passkey verloren?',
   'signIn.noAccount': 'Neu hier?',
   'signIn.register': 'Konto erstellen',
   'signIn.passkey': 'Passkey verwenden',
@@ -45,7 +50,12 @@ export const de: Catalogue = {
   'broker.notFresh':
     'Dafür ist eine neue Anmeldung nötig. Melden Sie sich bei {provider} ab und versuchen Sie es erneut.',
   'broker.unavailable': '{provider} antwortet nicht. Bitte versuchen Sie es gleich noch einmal.',
+  'broker.interrupted': 'Die Anmeldung wurde unterbrochen. Bitte versuchen Sie es erneut.',
   'broker.startAgain': 'Kehren Sie zu Ihrer App zurück und melden Sie sich von dort aus an.',
+  'broker.otherTitle': 'Sind Sie das?',
+  'broker.otherText': 'Sie haben {typed} eingegeben, aber {provider} hat {name} angemeldet.',
+  'broker.signInAs': 'Als {typed} anmelden',
+  'broker.continueAs': 'Weiter als {name}',
   'broker.signInToLink':
     'Ihr Konto bei {linking} ist hier noch nicht verknüpft. Melden Sie sich bei Ihrem bestehenden Konto an, um beide zu verknüpfen.',
   'broker.separate': 'Ich habe hier kein Konto. Neues erstellen',
@@ -63,6 +73,8 @@ export const de: Catalogue = {
   'refusal.wait':
     'Zu viele Fehlversuche. Vorerst wird unter Umständen auch das richtige Passwort abgelehnt. Warten Sie bis zu {duration} und versuchen Sie es dann erneut.',
   'refusal.disabled': 'Dieses Konto ist deaktiviert. Wenden Sie sich an Ihren Administrator.',
+  'refusal.onHold':
+    'Dieses Konto ist gesperrt, weil eine Änderung gemeldet wurde. Öffnen Sie den Link in der Nachricht zu dieser Änderung oder wenden Sie sich an Ihren Administrator.',
   'refusal.passwordExpired':
     'Ihr Passwort ist abgelaufen. Ändern Sie es bei Ihrer Organisation und versuchen Sie es dann erneut.',
   'refusal.passwordNeeded':
@@ -132,6 +144,9 @@ export const de: Catalogue = {
   'forgot.submit': 'Link senden',
   'forgot.incomplete': 'Geben Sie Ihren Benutzernamen oder Ihre E-Mail-Adresse ein.',
   'forgot.sent': 'Falls {name} zu einem Konto mit E-Mail-Adresse gehört, ist eine Nachricht dorthin unterwegs.',
+  'lostPasskey.title': 'Verlorenen Passkey ersetzen',
+  'lostPasskey.text':
+    'Wir senden einen Link an die E-Mail-Adresse Ihres Kontos. Öffnen Sie ihn und geben Sie dann einen Ihrer Notfallcodes ein.',
 
   'register.title': 'Konto erstellen',
   'register.text': 'Wir senden Ihnen einen Link, um zu prüfen, ob die Adresse Ihnen gehört.',
@@ -150,6 +165,10 @@ export const de: Catalogue = {
   'link.confirmTitle': 'E-Mail-Adresse bestätigen',
   'link.confirmText': '{email} wird die Adresse des Kontos {username}.',
   'link.confirm': 'Bestätigen',
+  'link.disputeTitle': 'Waren Sie das nicht?',
+  'link.disputeText':
+    'Damit wird {username} überall abgemeldet und das Konto gesperrt. Um die Änderung rückgängig zu machen und wieder hineinzukommen, brauchen Sie das Passwort oder den zweiten Faktor von vorher, oder Ihren Administrator.',
+  'link.dispute': 'Mein Konto sichern',
   'link.expiredTitle': 'Dieser Link ist abgelaufen',
   'link.expiredText': 'Zu Ihrer Sicherheit ist ein Link nur kurze Zeit gültig.',
   'link.usedTitle': 'Dieser Link wurde bereits verwendet',
@@ -161,6 +180,18 @@ export const de: Catalogue = {
   'link.renew': 'Neuen Link senden',
   'link.renewSignedIn': 'Neuen Link anfordern',
   'link.askAdmin': 'Bitten Sie Ihren Administrator um einen neuen Link.',
+  'undo.title': 'Änderungen zurücknehmen',
+  'undo.text':
+    'Ihr Konto ist gesperrt, und niemand ist darin angemeldet. Sie können es auf den Stand vom {date} zurücksetzen.',
+  'undo.address': 'Die Adresse wurde in {email} geändert',
+  'undo.added': 'Hinzugefügt: {factor}',
+  'undo.passwordHint': 'Das Passwort, das Sie vor dem {date} hatten. Danach wählen Sie ein neues.',
+  'undo.wrongPassword': 'Das ist nicht das Passwort von vor den Änderungen.',
+  'undo.changeElsewhere': 'Möglicherweise kennt jemand Ihr Passwort. Ändern Sie es zuerst bei Ihrer Organisation.',
+  'undo.submit': 'Änderungen zurücknehmen',
+  'undo.keep': 'Das war ich. Beibehalten',
+  'undo.askAdmin':
+    'Falls Sie nicht weiterkommen, wenden Sie sich an Ihren Administrator. Bis dahin bleibt das Konto gesperrt.',
 
   'verify.title': 'E-Mail-Adresse bestätigen',
   'verify.text': 'Wir haben einen Link an {email} gesendet. Öffnen Sie ihn, um fortzufahren.',
@@ -173,6 +204,8 @@ export const de: Catalogue = {
   'email.text': 'Wir senden einen Link an die neue Adresse. Bis Sie ihn öffnen, ändert sich nichts.',
   'email.new': 'Neue E-Mail-Adresse',
   'email.submit': 'Link senden',
+  'email.other': 'Andere Adresse verwenden',
+  'email.managed': 'Ihre Organisation verwaltet Ihre E-Mail-Adresse.',
 
   'password.title': 'Passwort festlegen',
   'password.temporary': 'Bevor Sie fortfahren, benötigen Sie ein neues Passwort.',
@@ -199,16 +232,18 @@ export const de: Catalogue = {
   'factor.title': 'Bestätigen Sie, dass Sie es sind',
   'factor.codeText': 'Geben Sie den Code aus Ihrer Authenticator-App ein.',
   'factor.passkeyText': 'Verwenden Sie Ihren Passkey oder Sicherheitsschlüssel.',
-  'factor.recoveryText': 'Geben Sie einen Ihrer gespeicherten Wiederherstellungscodes ein. Jeder gilt nur einmal.',
+  'factor.recoveryText': 'Geben Sie einen Ihrer gespeicherten Notfallcodes ein. Jeder gilt nur einmal.',
   'factor.code': 'Code',
-  'factor.recoveryCode': 'Wiederherstellungscode',
+  'factor.recoveryCode': 'Notfallcode',
   'factor.submit': 'Bestätigen',
   'factor.trust': 'Auf diesem Gerät {duration} lang nicht mehr fragen',
   'factor.useCode': 'Authenticator-App nutzen',
   'factor.usePasskey': 'Passkey verwenden',
-  'factor.useRecovery': 'Mit Wiederherstellungscode',
+  'factor.useRecovery': 'Mit Notfallcode',
   'factor.otherUser': 'Anderes Konto verwenden',
   'factor.wrongCode': 'Dieser Code ist falsch oder wurde bereits verwendet. Versuchen Sie es mit dem nächsten.',
+  'factor.wrongRecoveryCode':
+    'Dieser Notfallcode ist falsch oder wurde bereits verwendet. Prüfen Sie ihn oder geben Sie einen anderen aus Ihrer Liste ein.',
   'factor.locked': 'Zu viele falsche Codes. Warten Sie eine Weile und versuchen Sie es dann erneut.',
   'factor.tooMany': 'Sie haben bereits {max} Anmeldemethoden. Entfernen Sie zuerst eine.',
 
@@ -218,11 +253,19 @@ export const de: Catalogue = {
   'enrol.passkeyText': 'Ihr Fingerabdruck, Ihr Gesicht, Ihre Displaysperre oder ein Sicherheitsschlüssel.',
   'enrol.totp': 'Authenticator-App einrichten',
   'enrol.totpText': 'Eine App auf Ihrem Smartphone, die alle 30 Sekunden einen neuen Code anzeigt.',
+  'replace.title': 'Ersetzen Sie, was fehlt',
+  'replace.lastCode':
+    'Das war Ihr letzter Notfallcode. Richten Sie jetzt eine neue Bestätigung ein, sonst kommen Sie beim nächsten Mal womöglich nicht hinein.',
+  'replace.text': 'Richten Sie eine neue Bestätigung ein, sonst brauchen Sie bei jeder Anmeldung einen Notfallcode.',
+  'replace.removeOld': 'Entfernen Sie das verlorene Gerät danach auf Ihrer Kontoseite.',
+  'replace.notLost': 'Ich habe nichts verloren',
+  'replace.otherWay': 'Andere Möglichkeit wählen',
 
   'totp.title': 'Authenticator-App einrichten',
   'totp.text': 'Scannen Sie den QR-Code mit Ihrer Authenticator-App und geben Sie dann den angezeigten Code ein.',
   'totp.qr': 'QR-Code für Ihre Authenticator-App',
   'totp.manual': 'Oder geben Sie diesen Schlüssel in der App ein:',
+  'totp.label': 'Name für diese App (optional)',
 
   'passkey.title': 'Passkey hinzufügen',
   'passkey.text':
@@ -235,16 +278,18 @@ export const de: Catalogue = {
   'passkey.needsScript': 'Passkeys erfordern JavaScript und einen aktuellen Browser.',
   'passkey.needsLock': 'Ohne Passwort muss Ihr Passkey eine PIN, einen Fingerabdruck oder Gesichtserkennung verlangen.',
 
-  'recovery.title': 'Speichern Sie Ihre Wiederherstellungscodes',
+  'recovery.title': 'Speichern Sie Ihre Notfallcodes',
   'recovery.text':
     'Falls Sie Ihr Smartphone oder Ihren Passkey verlieren, können Sie sich mit einem dieser Codes anmelden. ' +
     'Bewahren Sie die Codes sicher auf. Sie ersetzen alle bisherigen und werden nur jetzt angezeigt.',
   'recovery.notYet': 'Sie gelten erst, wenn Sie unten auf die Schaltfläche drücken.',
+  'recovery.howToUse': 'Um einen zu verwenden, wählen Sie auf der Anmeldeseite „Passkey verloren?“.',
   'recovery.download': 'Codes herunterladen',
   'recovery.submit': 'Ich habe sie gespeichert',
 
   'account.title': 'Ihr Konto',
   'account.saved': 'Ihre Änderung wurde gespeichert.',
+  'account.backTo': 'Zurück zu {app}',
   'account.profile': 'Profil',
   'account.name': 'Name',
   'account.notSet': 'Nicht festgelegt',
@@ -259,8 +304,10 @@ export const de: Catalogue = {
   'account.passkey': 'Passkey',
   'account.addTotp': 'Authenticator-App einrichten',
   'account.addPasskey': 'Passkey hinzufügen',
-  'account.recovery': 'Wiederherstellungscodes',
+  'account.recovery': 'Notfallcodes',
   'account.recoveryLeft': 'Unbenutzte Codes: {count}',
+  'account.noCodes':
+    'Sie haben keine Notfallcodes mehr. Erstellen Sie neue, falls Sie Ihr Telefon oder Ihren Passkey verlieren.',
   'account.recoveryRenew': 'Neue Codes erstellen',
   'account.added': 'Hinzugefügt am {date}',
   'account.lastUsed': 'Zuletzt verwendet am {date}',
@@ -283,7 +330,9 @@ export const de: Catalogue = {
 
   'remove.title': '„{factor}“ entfernen?',
   'remove.text': 'Sie können sich damit nicht mehr anmelden, und Ihre anderen Geräte werden abgemeldet.',
+  'remove.codesToo': 'Es ist Ihre letzte Bestätigung, daher werden auch Ihre Notfallcodes ungültig.',
   'remove.needed': 'Ihr Konto benötigt diese Anmeldemethode. Fügen Sie zuerst eine andere hinzu.',
+  'remove.managed': 'Dies verwaltet Ihre Organisation. Wenden Sie sich an Ihren Administrator.',
 
   'delete.title': 'Ihr Konto löschen?',
   'delete.text':
@@ -299,6 +348,10 @@ export const de: Catalogue = {
   'mail.notYou':
     'Falls Sie das nicht waren, setzen Sie sofort Ihr Passwort zurück oder wenden Sie sich an Ihren Administrator.',
   'mail.tellAdmin': 'Falls Sie das nicht waren, wenden Sie sich sofort an Ihren Administrator.',
+  'mail.dispute': 'Das war ich nicht',
+  'mail.disputeExpiry':
+    'Der Link gilt {duration} lang. Er beendet alle Sitzungen, und Sie können die Änderung rückgängig machen.',
+  'mail.ifYou': 'Wenn Sie das waren, müssen Sie nichts tun.',
   'mail.reset.subject': 'Setzen Sie Ihr Passwort für {realm} zurück',
   'mail.reset.text': 'Jemand hat angefordert, das Passwort Ihres Kontos {username} zurückzusetzen.',
   'mail.reset.action': 'Neues Passwort festlegen',
@@ -328,10 +381,9 @@ export const de: Catalogue = {
   'mail.factorAdded.text': 'Folgendes wurde Ihrem Konto {username} hinzugefügt: {factor}.',
   'mail.factorRemoved.subject': 'Eine Anmeldemethode für {realm} wurde entfernt',
   'mail.factorRemoved.text': 'Folgendes wurde aus Ihrem Konto {username} entfernt: {factor}.',
-  'mail.recoveryUsed.subject': 'Ein Wiederherstellungscode für {realm} wurde verwendet',
+  'mail.recoveryUsed.subject': 'Ein Notfallcode für {realm} wurde verwendet',
   'mail.recoveryUsed.text':
-    'Für die Anmeldung bei Ihrem Konto {username} wurde ein Wiederherstellungscode verwendet. ' +
-    'Unbenutzte Codes: {count}.',
+    'Für die Anmeldung bei Ihrem Konto {username} wurde ein Notfallcode verwendet. ' + 'Unbenutzte Codes: {count}.',
   'mail.wrongCodes.subject': 'Falsche Codes bei {realm} eingegeben',
   'mail.wrongCodes.text':
     'Jemand hat den ersten Schritt der Anmeldung bei Ihrem Konto {username} geschafft und dann viele falsche Codes eingegeben.',

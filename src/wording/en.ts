@@ -8,6 +8,8 @@ export const en = {
   'common.save': 'Save',
   'common.or': 'or',
   'common.backToSignIn': 'Back to sign in',
+  'common.toApp': 'Go to the app',
+  'common.forAccount': 'For the account {username}.',
   'common.throttled': 'Too many requests. Wait a few minutes, then try again.',
 
   'field.username': 'Username',
@@ -23,8 +25,11 @@ export const en = {
   'signIn.toApp': 'to continue to {app}',
   'signIn.again': 'For your security, confirm that it is you.',
   'signIn.toConfirm': 'Sign in to confirm your email address.',
+  'signIn.toUndo':
+    'Your account is on hold. Sign in the way that you did before the change, to undo it. If you cannot, contact your administrator.',
   'signIn.submit': 'Sign in',
   'signIn.forgot': 'Forgot your password?',
+  'signIn.lostPasskey': 'Lost your passkey?',
   'signIn.noAccount': 'New here?',
   'signIn.register': 'Create an account',
   'signIn.passkey': 'Use a passkey',
@@ -41,7 +46,12 @@ export const en = {
   'broker.invalid': 'The answer from {provider} could not be accepted. Try again, or contact your administrator.',
   'broker.notFresh': 'This needs a new sign-in. Sign out of {provider}, then try again.',
   'broker.unavailable': '{provider} is not answering. Please try again in a moment.',
+  'broker.interrupted': 'Signing in was interrupted. Please try again.',
   'broker.startAgain': 'Go back to the app that you came from, and sign in from there.',
+  'broker.otherTitle': 'Is this you?',
+  'broker.otherText': 'You entered {typed}, but {provider} signed in {name}.',
+  'broker.signInAs': 'Sign in as {typed}',
+  'broker.continueAs': 'Continue as {name}',
   'broker.signInToLink':
     'Your {linking} account is not linked here yet. Sign in to your existing account to link the two.',
   'broker.separate': 'I have no account here. Create one',
@@ -57,6 +67,8 @@ export const en = {
   'refusal.wait':
     'Too many wrong tries. Even the right password may be refused for now. Wait up to {duration}, then try again.',
   'refusal.disabled': 'This account is disabled. Contact your administrator.',
+  'refusal.onHold':
+    'This account is on hold, because a change to it was reported. Open the link in the message about that change, or contact your administrator.',
   'refusal.passwordExpired': 'Your password has expired. Change it with your organisation, then try again.',
   'refusal.passwordNeeded': 'Your organisation needs to confirm your account. Sign in with your password this time.',
   'refusal.nameTaken': 'Another account here has your name. Contact your administrator.',
@@ -119,6 +131,9 @@ export const en = {
   'forgot.submit': 'Send the link',
   'forgot.incomplete': 'Enter your username or your email address.',
   'forgot.sent': 'If {name} belongs to an account with an email address, a message is on its way there.',
+  'lostPasskey.title': 'Replace a lost passkey',
+  'lostPasskey.text':
+    'We will send a link to the email address of your account. After opening it, enter one of your recovery codes.',
 
   'register.title': 'Create an account',
   'register.text': 'We will send you a link, to make sure that the address is yours.',
@@ -137,6 +152,10 @@ export const en = {
   'link.confirmTitle': 'Confirm your email address',
   'link.confirmText': '{email} will be the address of the account {username}.',
   'link.confirm': 'Confirm',
+  'link.disputeTitle': 'Was this not you?',
+  'link.disputeText':
+    'This signs {username} out everywhere and puts the account on hold. To undo the change and get back in, you will need the password or second factor from before it, or your administrator.',
+  'link.dispute': 'Secure my account',
   'link.expiredTitle': 'This link has expired',
   'link.expiredText': 'For your security, a link works only for a short time.',
   'link.usedTitle': 'This link was already used',
@@ -148,6 +167,16 @@ export const en = {
   'link.renew': 'Send me a new link',
   'link.renewSignedIn': 'Get a new link',
   'link.askAdmin': 'Ask your administrator for a new one.',
+  'undo.title': 'Undo the changes',
+  'undo.text': 'Your account is on hold, and nobody is signed in to it. You can take it back to how it was on {date}.',
+  'undo.address': 'The address was changed to {email}',
+  'undo.added': 'Added: {factor}',
+  'undo.passwordHint': 'The one that you had before {date}. You will choose a new one next.',
+  'undo.wrongPassword': 'That is not the password from before the changes.',
+  'undo.changeElsewhere': 'Someone else may know your password. Change it with your organisation first.',
+  'undo.submit': 'Undo the changes',
+  'undo.keep': 'It was me. Keep them',
+  'undo.askAdmin': 'If you cannot go on, contact your administrator. The account stays on hold until then.',
 
   'verify.title': 'Confirm your email address',
   'verify.text': 'We sent a link to {email}. Open it to go on.',
@@ -160,6 +189,8 @@ export const en = {
   'email.text': 'We will send a link to the new address. Nothing changes until you open it.',
   'email.new': 'New email address',
   'email.submit': 'Send the link',
+  'email.other': 'Use another address',
+  'email.managed': 'Your organisation manages your email address.',
 
   'password.title': 'Choose a password',
   'password.temporary': 'You need a new password before you go on.',
@@ -195,6 +226,8 @@ export const en = {
   'factor.useRecovery': 'Use a recovery code',
   'factor.otherUser': 'Sign in as someone else',
   'factor.wrongCode': 'That code is wrong, or was already used. Try the next one.',
+  'factor.wrongRecoveryCode':
+    'That recovery code is wrong, or was already used. Check it, or enter another from your list.',
   'factor.locked': 'Too many wrong codes. Wait a while, then try again.',
   'factor.tooMany': 'You have {max} ways to sign in already. Remove one first.',
 
@@ -204,11 +237,19 @@ export const en = {
   'enrol.passkeyText': 'Your fingerprint, face, screen lock or a security key.',
   'enrol.totp': 'Set up an authenticator app',
   'enrol.totpText': 'An app on your phone that shows a new code every 30 seconds.',
+  'replace.title': 'Replace what you lost',
+  'replace.lastCode':
+    'That was your last recovery code. Set up a new way to confirm that it is you now, or you may not get in next time.',
+  'replace.text': 'Set up a new way to confirm that it is you, or you will need a recovery code at every sign-in.',
+  'replace.removeOld': 'Afterwards, remove the lost one on your account page.',
+  'replace.notLost': 'I have lost nothing',
+  'replace.otherWay': 'Choose another way',
 
   'totp.title': 'Set up an authenticator app',
   'totp.text': 'Scan this with your authenticator app, then enter the code that it shows.',
   'totp.qr': 'QR code for your authenticator app',
   'totp.manual': 'Or enter this key in the app:',
+  'totp.label': 'Name for this app (optional)',
 
   'passkey.title': 'Add a passkey',
   'passkey.text':
@@ -226,11 +267,13 @@ export const en = {
     'If you lose your phone or your passkey, one of these codes gets you in. ' +
     'Keep them somewhere safe. They replace any earlier ones, and are shown only now.',
   'recovery.notYet': 'They work only once you press the button below.',
+  'recovery.howToUse': 'To use one, choose “Lost your passkey?” on the sign-in page.',
   'recovery.download': 'Download the codes',
   'recovery.submit': 'I have saved them',
 
   'account.title': 'Your account',
   'account.saved': 'Your change is saved.',
+  'account.backTo': 'Back to {app}',
   'account.profile': 'Profile',
   'account.name': 'Name',
   'account.notSet': 'Not set',
@@ -247,6 +290,7 @@ export const en = {
   'account.addPasskey': 'Add a passkey',
   'account.recovery': 'Recovery codes',
   'account.recoveryLeft': 'Unused codes: {count}',
+  'account.noCodes': 'You have no recovery codes left. Get new ones, in case you lose your phone or your passkey.',
   'account.recoveryRenew': 'Get new codes',
   'account.added': 'Added {date}',
   'account.lastUsed': 'Last used {date}',
@@ -269,7 +313,9 @@ export const en = {
 
   'remove.title': 'Remove {factor}?',
   'remove.text': 'You will no longer be able to sign in with it, and your other devices will be signed out.',
+  'remove.codesToo': 'It is your last one, so your recovery codes will stop working too.',
   'remove.needed': 'Your account needs this. Add another way to sign in first.',
+  'remove.managed': 'Your organisation manages this. Contact your administrator.',
 
   'delete.title': 'Delete your account?',
   'delete.text': 'This deletes {username} and signs you out everywhere. It cannot be undone.',
@@ -283,6 +329,9 @@ export const en = {
   'mail.ignore': 'If you did not ask for this, you can ignore this message.',
   'mail.notYou': 'If this was not you, reset your password or contact your administrator at once.',
   'mail.tellAdmin': 'If this was not you, contact your administrator at once.',
+  'mail.dispute': 'This was not me',
+  'mail.disputeExpiry': 'The link works for {duration}. It ends every session, and lets you undo the change.',
+  'mail.ifYou': 'If this was you, there is nothing to do.',
   'mail.reset.subject': 'Reset your {realm} password',
   'mail.reset.text': 'Someone asked to reset the password of your account {username}.',
   'mail.reset.action': 'Choose a new password',

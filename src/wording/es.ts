@@ -7,6 +7,8 @@ export const es: Catalogue = {
   'common.save': 'Guardar',
   'common.or': 'o',
   'common.backToSignIn': 'Volver a iniciar sesión',
+  'common.toApp': 'Ir a la aplicación',
+  'common.forAccount': 'Para la cuenta {username}.',
   'common.throttled': 'Demasiadas solicitudes. Espera unos minutos y vuelve a intentarlo.',
 
   'field.username': 'Nombre de usuario',
@@ -22,8 +24,11 @@ export const es: Catalogue = {
   'signIn.toApp': 'para continuar en {app}',
   'signIn.again': 'Por tu seguridad, confirma que eres tú.',
   'signIn.toConfirm': 'Inicia sesión para confirmar tu dirección de correo.',
+  'signIn.toUndo':
+    'Tu cuenta está suspendida. Para deshacer el cambio, inicia sesión como lo hacías antes. Si no puedes, contacta a tu administrador.',
   'signIn.submit': 'Iniciar sesión',
   'signIn.forgot': '¿Olvidaste tu contraseña?',
+  'signIn.lostPasskey': '¿Perdiste tu llave de acceso?',
   'signIn.noAccount': '¿No tienes cuenta?',
   'signIn.register': 'Crear una cuenta',
   'signIn.passkey': 'Usar llave de acceso',
@@ -42,7 +47,12 @@ export const es: Catalogue = {
     'No se pudo aceptar la respuesta de {provider}. Vuelve a intentarlo o contacta con tu administrador.',
   'broker.notFresh': 'Hace falta iniciar sesión de nuevo. Cierra la sesión de {provider} y vuelve a intentarlo.',
   'broker.unavailable': '{provider} no responde. Vuelve a intentarlo en un momento.',
+  'broker.interrupted': 'El inicio de sesión se interrumpió. Inténtalo de nuevo.',
   'broker.startAgain': 'Vuelve a la aplicación de la que vienes e inicia sesión desde allí.',
+  'broker.otherTitle': '¿Eres tú?',
+  'broker.otherText': 'Escribiste {typed}, pero {provider} inició la sesión de {name}.',
+  'broker.signInAs': 'Iniciar sesión como {typed}',
+  'broker.continueAs': 'Continuar como {name}',
   'broker.signInToLink':
     'Tu cuenta de {linking} aún no está vinculada. Inicia sesión en tu cuenta existente para vincularlas.',
   'broker.separate': 'No tengo cuenta aquí. Crear una',
@@ -58,6 +68,8 @@ export const es: Catalogue = {
   'refusal.wait':
     'Demasiados intentos fallidos. Por ahora puede rechazarse incluso la contraseña correcta. Espera hasta {duration} y vuelve a intentarlo.',
   'refusal.disabled': 'Esta cuenta está desactivada. Contacta a tu administrador.',
+  'refusal.onHold':
+    'Esta cuenta está suspendida porque se reportó un cambio. Abre el enlace del mensaje sobre ese cambio o contacta a tu administrador.',
   'refusal.passwordExpired': 'Tu contraseña ha caducado. Cámbiala en tu organización y vuelve a intentarlo.',
   'refusal.passwordNeeded': 'Tu organización debe confirmar tu cuenta. Esta vez, inicia sesión con tu contraseña.',
   'refusal.nameTaken': 'Otra cuenta ya usa tu nombre aquí. Contacta a tu administrador.',
@@ -121,6 +133,9 @@ export const es: Catalogue = {
   'forgot.submit': 'Enviar enlace',
   'forgot.incomplete': 'Escribe tu nombre de usuario o tu dirección de correo.',
   'forgot.sent': 'Si {name} corresponde a una cuenta con dirección de correo, recibirás un mensaje en esa dirección.',
+  'lostPasskey.title': 'Reemplaza tu llave de acceso',
+  'lostPasskey.text':
+    'Enviaremos un enlace a la dirección de correo de tu cuenta. Ábrelo y escribe uno de tus códigos de recuperación.',
 
   'register.title': 'Crea una cuenta',
   'register.text': 'Te enviaremos un enlace para comprobar que la dirección es tuya.',
@@ -139,6 +154,10 @@ export const es: Catalogue = {
   'link.confirmTitle': 'Confirma tu dirección de correo',
   'link.confirmText': '{email} será la dirección de la cuenta {username}.',
   'link.confirm': 'Confirmar',
+  'link.disputeTitle': '¿No fuiste tú?',
+  'link.disputeText':
+    'Esto cierra todas las sesiones de {username} y suspende la cuenta. Para deshacer el cambio y volver a entrar, necesitarás la contraseña o el segundo factor de antes, o a tu administrador.',
+  'link.dispute': 'Proteger mi cuenta',
   'link.expiredTitle': 'Este enlace ha caducado',
   'link.expiredText': 'Por tu seguridad, los enlaces solo funcionan por poco tiempo.',
   'link.usedTitle': 'Este enlace ya se usó',
@@ -150,6 +169,16 @@ export const es: Catalogue = {
   'link.renew': 'Enviarme otro enlace',
   'link.renewSignedIn': 'Obtener un enlace nuevo',
   'link.askAdmin': 'Pide uno nuevo a tu administrador.',
+  'undo.title': 'Deshaz los cambios',
+  'undo.text': 'Tu cuenta está suspendida y nadie tiene una sesión abierta. Puedes devolverla a su estado del {date}.',
+  'undo.address': 'La dirección se cambió a {email}',
+  'undo.added': 'Se añadió: {factor}',
+  'undo.passwordHint': 'La que tenías antes del {date}. Después elegirás una nueva.',
+  'undo.wrongPassword': 'Esa no es la contraseña de antes de los cambios.',
+  'undo.changeElsewhere': 'Puede que alguien más sepa tu contraseña. Cámbiala primero con tu organización.',
+  'undo.submit': 'Deshacer los cambios',
+  'undo.keep': 'Fui yo. Mantenerlos',
+  'undo.askAdmin': 'Si no puedes continuar, contacta a tu administrador. La cuenta seguirá suspendida hasta entonces.',
 
   'verify.title': 'Confirma tu dirección de correo',
   'verify.text': 'Hemos enviado un enlace a {email}. Ábrelo para continuar.',
@@ -162,6 +191,8 @@ export const es: Catalogue = {
   'email.text': 'Enviaremos un enlace a la nueva dirección. No cambiará nada hasta que lo abras.',
   'email.new': 'Nueva dirección de correo',
   'email.submit': 'Enviar enlace',
+  'email.other': 'Usar otra dirección',
+  'email.managed': 'Tu organización administra tu dirección de correo.',
 
   'password.title': 'Elige una contraseña',
   'password.temporary': 'Necesitas una nueva contraseña para continuar.',
@@ -197,6 +228,8 @@ export const es: Catalogue = {
   'factor.useRecovery': 'Usar código de recuperación',
   'factor.otherUser': 'Usar otra cuenta',
   'factor.wrongCode': 'Ese código es incorrecto o ya se usó. Prueba con el siguiente.',
+  'factor.wrongRecoveryCode':
+    'Ese código de recuperación es incorrecto o ya se usó. Revísalo o escribe otro de tu lista.',
   'factor.locked': 'Demasiados códigos incorrectos. Espera un rato y vuelve a intentarlo.',
   'factor.tooMany': 'Ya tienes {max} métodos de inicio de sesión. Quita uno primero.',
 
@@ -206,11 +239,20 @@ export const es: Catalogue = {
   'enrol.passkeyText': 'Tu huella, tu rostro, el bloqueo de pantalla o una llave de seguridad.',
   'enrol.totp': 'Añadir app de autenticación',
   'enrol.totpText': 'Una app en tu teléfono que muestra un código nuevo cada 30 segundos.',
+  'replace.title': 'Reemplaza lo que perdiste',
+  'replace.lastCode':
+    'Ese era tu último código de recuperación. Configura ahora otra forma de confirmar que eres tú, o quizá no puedas entrar la próxima vez.',
+  'replace.text':
+    'Configura otra forma de confirmar que eres tú, o necesitarás un código de recuperación cada vez que inicies sesión.',
+  'replace.removeOld': 'Después, quita lo que perdiste en la página de tu cuenta.',
+  'replace.notLost': 'No he perdido nada',
+  'replace.otherWay': 'Elegir otra forma',
 
   'totp.title': 'Configura una app de autenticación',
   'totp.text': 'Escanea esto con tu app de autenticación y escribe el código que te muestre.',
   'totp.qr': 'Código QR para tu app de autenticación',
   'totp.manual': 'O escribe esta clave en la app:',
+  'totp.label': 'Nombre para esta app (opcional)',
 
   'passkey.title': 'Añade una llave de acceso',
   'passkey.text':
@@ -228,11 +270,13 @@ export const es: Catalogue = {
     'Si pierdes tu teléfono o tu llave de acceso, podrás entrar con uno de estos códigos. ' +
     'Guárdalos en un lugar seguro. Sustituyen a los anteriores y solo se muestran ahora.',
   'recovery.notYet': 'Solo funcionarán cuando pulses el botón de abajo.',
+  'recovery.howToUse': 'Para usar uno, elige «¿Perdiste tu llave de acceso?» en la página de inicio de sesión.',
   'recovery.download': 'Descargar códigos',
   'recovery.submit': 'Ya los guardé',
 
   'account.title': 'Tu cuenta',
   'account.saved': 'Se guardó el cambio.',
+  'account.backTo': 'Volver a {app}',
   'account.profile': 'Perfil',
   'account.name': 'Nombre',
   'account.notSet': 'Sin configurar',
@@ -249,6 +293,8 @@ export const es: Catalogue = {
   'account.addPasskey': 'Añadir llave de acceso',
   'account.recovery': 'Códigos de recuperación',
   'account.recoveryLeft': 'Códigos sin usar: {count}',
+  'account.noCodes':
+    'No te quedan códigos de recuperación. Obtén otros por si pierdes tu teléfono o tu llave de acceso.',
   'account.recoveryRenew': 'Generar códigos nuevos',
   'account.added': 'Se añadió el {date}',
   'account.lastUsed': 'Último uso: {date}',
@@ -271,7 +317,9 @@ export const es: Catalogue = {
 
   'remove.title': '¿Quitar «{factor}»?',
   'remove.text': 'Ya no podrás entrar con este método y se cerrará la sesión en tus otros dispositivos.',
+  'remove.codesToo': 'Es el último que tienes, así que tus códigos de recuperación también dejarán de funcionar.',
   'remove.needed': 'Tu cuenta necesita este método de inicio de sesión. Añade otro primero.',
+  'remove.managed': 'Tu organización administra esto. Contacta a tu administrador.',
 
   'delete.title': '¿Eliminar tu cuenta?',
   'delete.text': 'Se eliminará la cuenta {username} y se cerrarán todas tus sesiones. No se puede deshacer.',
@@ -285,6 +333,10 @@ export const es: Catalogue = {
   'mail.ignore': 'Si no lo solicitaste, puedes ignorar este mensaje.',
   'mail.notYou': 'Si no fuiste tú, restablece tu contraseña o contacta a tu administrador de inmediato.',
   'mail.tellAdmin': 'Si no fuiste tú, contacta a tu administrador de inmediato.',
+  'mail.dispute': 'No fui yo',
+  'mail.disputeExpiry':
+    'El enlace funciona durante {duration}. Cierra todas las sesiones y te permite deshacer el cambio.',
+  'mail.ifYou': 'Si fuiste tú, no tienes que hacer nada.',
   'mail.reset.subject': 'Restablece tu contraseña de {realm}',
   'mail.reset.text': 'Alguien pidió restablecer la contraseña de tu cuenta {username}.',
   'mail.reset.action': 'Elegir nueva contraseña',

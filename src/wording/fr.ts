@@ -7,6 +7,8 @@ export const fr: Catalogue = {
   'common.save': 'Enregistrer',
   'common.or': 'ou',
   'common.backToSignIn': 'Retour à la connexion',
+  'common.toApp': 'Aller à l’application',
+  'common.forAccount': 'Pour le compte {username}.',
   'common.throttled': 'Trop de demandes. Patientez quelques minutes, puis réessayez.',
 
   'field.username': 'Nom d’utilisateur',
@@ -22,8 +24,11 @@ export const fr: Catalogue = {
   'signIn.toApp': 'pour continuer vers {app}',
   'signIn.again': 'Pour votre sécurité, confirmez votre identité.',
   'signIn.toConfirm': 'Connectez-vous pour confirmer votre adresse e-mail.',
+  'signIn.toUndo':
+    'Votre compte est suspendu. Pour annuler la modification, connectez-vous comme auparavant. Si c’est impossible, contactez votre administrateur.',
   'signIn.submit': 'Se connecter',
   'signIn.forgot': 'Mot de passe oublié\u00a0?',
+  'signIn.lostPasskey': 'Clé d’accès perdue\u00a0?',
   'signIn.noAccount': 'Pas encore de compte\u00a0?',
   'signIn.register': 'Créer un compte',
   'signIn.passkey': 'Utiliser une clé d’accès',
@@ -41,11 +46,16 @@ export const fr: Catalogue = {
   'broker.invalid': 'La réponse de {provider} n’a pas pu être acceptée. Réessayez ou contactez votre administrateur.',
   'broker.notFresh': 'Une nouvelle connexion est nécessaire. Déconnectez-vous de {provider}, puis réessayez.',
   'broker.unavailable': '{provider} ne répond pas. Veuillez réessayer dans un instant.',
+  'broker.interrupted': 'La connexion a été interrompue. Veuillez réessayer.',
   'broker.startAgain': 'Retournez à votre application et connectez-vous depuis celle-ci.',
+  'broker.otherTitle': 'Est-ce bien vous\u00a0?',
+  'broker.otherText': 'Vous avez saisi {typed}, mais {provider} a connecté {name}.',
+  'broker.signInAs': 'Se connecter en tant que {typed}',
+  'broker.continueAs': 'Continuer en tant que {name}',
   'broker.signInToLink':
     'Votre compte {linking} n’est pas encore associé. Connectez-vous à votre compte existant pour les associer.',
   'broker.separate': 'Je n’ai pas de compte ici. En créer un',
-  'broker.linkTitle': 'Associer {provider} ?',
+  'broker.linkTitle': 'Associer {provider}\u00a0?',
   'broker.linkText':
     'Toute personne connectée à {provider} en tant que {name} pourra utiliser votre compte {username}.',
   'broker.link': 'Associer',
@@ -59,6 +69,8 @@ export const fr: Catalogue = {
   'refusal.wait':
     'Trop d’essais incorrects. Même le bon mot de passe peut être refusé pour le moment. Attendez jusqu’à {duration}, puis réessayez.',
   'refusal.disabled': 'Ce compte est désactivé. Contactez votre administrateur.',
+  'refusal.onHold':
+    'Ce compte est suspendu, car une modification a été signalée. Ouvrez le lien du message qui l’annonçait, ou contactez votre administrateur.',
   'refusal.passwordExpired': 'Votre mot de passe a expiré. Modifiez-le auprès de votre organisation, puis réessayez.',
   'refusal.passwordNeeded':
     'Votre organisation doit confirmer votre compte. Cette fois, connectez-vous avec votre mot de passe.',
@@ -126,6 +138,9 @@ export const fr: Catalogue = {
   'forgot.sent':
     'Si «\u00a0{name}\u00a0» correspond à un compte doté d’une adresse e-mail, ' +
     'vous recevrez un message à cette adresse.',
+  'lostPasskey.title': 'Remplacer une clé d’accès perdue',
+  'lostPasskey.text':
+    'Nous enverrons un lien à l’adresse e-mail de votre compte. Ouvrez-le, puis saisissez l’un de vos codes de récupération.',
 
   'register.title': 'Créez un compte',
   'register.text': 'Nous vous enverrons un lien pour vérifier que cette adresse est bien la vôtre.',
@@ -144,6 +159,10 @@ export const fr: Catalogue = {
   'link.confirmTitle': 'Confirmez votre adresse e-mail',
   'link.confirmText': '{email} sera l’adresse du compte {username}.',
   'link.confirm': 'Confirmer',
+  'link.disputeTitle': 'Ce n’était pas vous\u00a0?',
+  'link.disputeText':
+    'Cela déconnecte {username} partout et suspend le compte. Pour annuler la modification et retrouver l’accès, il vous faudra le mot de passe ou le second facteur d’avant, ou votre administrateur.',
+  'link.dispute': 'Sécuriser mon compte',
   'link.expiredTitle': 'Ce lien a expiré',
   'link.expiredText': 'Pour votre sécurité, un lien n’est valable que peu de temps.',
   'link.usedTitle': 'Ce lien a déjà été utilisé',
@@ -155,6 +174,19 @@ export const fr: Catalogue = {
   'link.renew': 'Recevoir un nouveau lien',
   'link.renewSignedIn': 'Obtenir un nouveau lien',
   'link.askAdmin': 'Demandez-en un nouveau à votre administrateur.',
+  'undo.title': 'Annuler les modifications',
+  'undo.text':
+    'Votre compte est suspendu, et personne n’y est connecté. Vous pouvez le remettre dans son état du {date}.',
+  'undo.address': 'L’adresse a été remplacée par {email}',
+  'undo.added': 'Ajout\u00a0: {factor}',
+  'undo.passwordHint': 'Celui que vous aviez avant le {date}. Vous en choisirez ensuite un nouveau.',
+  'undo.wrongPassword': 'Ce n’est pas le mot de passe d’avant les modifications.',
+  'undo.changeElsewhere':
+    'Quelqu’un connaît peut-être votre mot de passe. Changez-le d’abord auprès de votre organisation.',
+  'undo.submit': 'Annuler les modifications',
+  'undo.keep': 'C’était moi. Les conserver',
+  'undo.askAdmin':
+    'Si vous ne pouvez pas continuer, contactez votre administrateur. Le compte reste suspendu d’ici là.',
 
   'verify.title': 'Confirmez votre adresse e-mail',
   'verify.text': 'Nous avons envoyé un lien à {email}. Ouvrez-le pour continuer.',
@@ -167,6 +199,8 @@ export const fr: Catalogue = {
   'email.text': 'Nous enverrons un lien à la nouvelle adresse. Rien ne change tant que vous ne l’avez pas ouvert.',
   'email.new': 'Nouvelle adresse e-mail',
   'email.submit': 'Envoyer le lien',
+  'email.other': 'Utiliser une autre adresse',
+  'email.managed': 'Votre organisation gère votre adresse e-mail.',
 
   'password.title': 'Choisissez un mot de passe',
   'password.temporary': 'Il vous faut un nouveau mot de passe pour continuer.',
@@ -203,6 +237,8 @@ export const fr: Catalogue = {
   'factor.useRecovery': 'Via un code de récupération',
   'factor.otherUser': 'Changer de compte',
   'factor.wrongCode': 'Ce code est incorrect ou a déjà été utilisé. Essayez le suivant.',
+  'factor.wrongRecoveryCode':
+    'Ce code de récupération est incorrect ou a déjà été utilisé. Vérifiez-le ou saisissez-en un autre de votre liste.',
   'factor.locked': 'Trop de codes incorrects. Patientez un moment, puis réessayez.',
   'factor.tooMany': 'Vous avez déjà {max} méthodes de connexion. Supprimez-en d’abord une.',
 
@@ -213,11 +249,20 @@ export const fr: Catalogue = {
   'enrol.totp': 'Configurer une application',
   'enrol.totpText':
     'Une application d’authentification sur votre téléphone, qui affiche un nouveau code toutes les 30 secondes.',
+  'replace.title': 'Remplacez ce que vous avez perdu',
+  'replace.lastCode':
+    'C’était votre dernier code de récupération. Configurez dès maintenant un autre moyen de confirmer votre identité, sinon vous risquez de ne plus pouvoir vous connecter.',
+  'replace.text':
+    'Configurez un autre moyen de confirmer votre identité, sinon il vous faudra un code de récupération à chaque connexion.',
+  'replace.removeOld': 'Retirez ensuite l’ancien moyen depuis la page de votre compte.',
+  'replace.notLost': 'Je n’ai rien perdu',
+  'replace.otherWay': 'Choisir un autre moyen',
 
   'totp.title': 'Configurez une application d’authentification',
   'totp.text': 'Scannez ce code QR avec votre application d’authentification, puis saisissez le code qu’elle affiche.',
   'totp.qr': 'Code QR pour votre application d’authentification',
   'totp.manual': 'Ou saisissez cette clé dans l’application\u00a0:',
+  'totp.label': 'Nom de cette application (facultatif)',
 
   'passkey.title': 'Ajoutez une clé d’accès',
   'passkey.text':
@@ -235,11 +280,14 @@ export const fr: Catalogue = {
     'Si vous perdez votre téléphone ou votre clé d’accès, l’un de ces codes vous permettra de vous connecter. ' +
     'Gardez-les en lieu sûr. Ils remplacent les précédents et ne seront plus affichés.',
   'recovery.notYet': 'Ils ne seront valables qu’une fois le bouton ci-dessous pressé.',
+  'recovery.howToUse':
+    'Pour en utiliser un, choisissez «\u00a0Clé d’accès perdue\u00a0?\u00a0» sur la page de connexion.',
   'recovery.download': 'Télécharger les codes',
   'recovery.submit': 'Je les ai enregistrés',
 
   'account.title': 'Votre compte',
   'account.saved': 'Votre modification est enregistrée.',
+  'account.backTo': 'Retour à {app}',
   'account.profile': 'Profil',
   'account.name': 'Nom',
   'account.notSet': 'Non défini',
@@ -256,6 +304,8 @@ export const fr: Catalogue = {
   'account.addPasskey': 'Ajouter une clé d’accès',
   'account.recovery': 'Codes de récupération',
   'account.recoveryLeft': 'Codes non utilisés\u00a0: {count}',
+  'account.noCodes':
+    'Vous n’avez plus de codes de récupération. Obtenez-en de nouveaux, au cas où vous perdriez votre téléphone ou votre clé d’accès.',
   'account.recoveryRenew': 'Renouveler les codes',
   'account.added': 'Ajout le {date}',
   'account.lastUsed': 'Dernière utilisation le {date}',
@@ -278,7 +328,9 @@ export const fr: Catalogue = {
 
   'remove.title': 'Supprimer «\u00a0{factor}\u00a0»\u00a0?',
   'remove.text': 'Vous ne pourrez plus vous connecter avec cette méthode, et vos autres appareils seront déconnectés.',
+  'remove.codesToo': 'C’est le dernier, vos codes de récupération cesseront donc aussi de fonctionner.',
   'remove.needed': 'Votre compte a besoin de cette méthode de connexion. Ajoutez-en d’abord une autre.',
+  'remove.managed': 'Votre organisation gère cet élément. Contactez votre administrateur.',
 
   'delete.title': 'Supprimer votre compte\u00a0?',
   'delete.text':
@@ -294,6 +346,10 @@ export const fr: Catalogue = {
   'mail.notYou':
     'Si ce n’était pas vous, réinitialisez votre mot de passe ou contactez votre administrateur sans attendre.',
   'mail.tellAdmin': 'Si ce n’était pas vous, contactez votre administrateur sans attendre.',
+  'mail.dispute': 'Ce n’était pas moi',
+  'mail.disputeExpiry':
+    'Le lien est valable {duration}. Il ferme toutes les sessions et vous permet d’annuler la modification.',
+  'mail.ifYou': 'Si c’était vous, vous n’avez rien à faire.',
   'mail.reset.subject': 'Réinitialisez votre mot de passe {realm}',
   'mail.reset.text': 'Quelqu’un a demandé à réinitialiser le mot de passe de votre compte {username}.',
   'mail.reset.action': 'Changer de mot de passe',

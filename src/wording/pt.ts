@@ -7,6 +7,8 @@ export const pt: Catalogue = {
   'common.save': 'Salvar',
   'common.or': 'ou',
   'common.backToSignIn': 'Voltar ao login',
+  'common.toApp': 'Ir para o aplicativo',
+  'common.forAccount': 'Para a conta {username}.',
   'common.throttled': 'Muitas solicitações. Aguarde alguns minutos e tente novamente.',
 
   'field.username': 'Nome de usuário',
@@ -22,8 +24,11 @@ export const pt: Catalogue = {
   'signIn.toApp': 'para acessar {app}',
   'signIn.again': 'Para sua segurança, confirme que é você.',
   'signIn.toConfirm': 'Entre para confirmar seu endereço de e-mail.',
+  'signIn.toUndo':
+    'Sua conta está suspensa. Para desfazer a alteração, entre como fazia antes. Se não conseguir, fale com seu administrador.',
   'signIn.submit': 'Entrar',
   'signIn.forgot': 'Esqueceu sua senha?',
+  'signIn.lostPasskey': 'Perdeu sua chave de acesso?',
   'signIn.noAccount': 'Não tem uma conta?',
   'signIn.register': 'Criar uma conta',
   'signIn.passkey': 'Usar chave de acesso',
@@ -41,7 +46,12 @@ export const pt: Catalogue = {
   'broker.invalid': 'Não foi possível aceitar a resposta de {provider}. Tente novamente ou fale com seu administrador.',
   'broker.notFresh': 'É preciso entrar de novo. Saia de {provider} e tente novamente.',
   'broker.unavailable': '{provider} não está respondendo. Tente novamente em instantes.',
+  'broker.interrupted': 'A entrada foi interrompida. Tente novamente.',
   'broker.startAgain': 'Volte ao app de onde você veio e entre por lá.',
+  'broker.otherTitle': 'É você?',
+  'broker.otherText': 'Você digitou {typed}, mas {provider} conectou {name}.',
+  'broker.signInAs': 'Entrar como {typed}',
+  'broker.continueAs': 'Continuar como {name}',
   'broker.signInToLink':
     'Sua conta de {linking} ainda não está vinculada. Entre na sua conta existente para vincular as duas.',
   'broker.separate': 'Não tenho conta aqui. Criar uma',
@@ -57,6 +67,8 @@ export const pt: Catalogue = {
   'refusal.wait':
     'Muitas tentativas erradas. Por enquanto, até a senha correta pode ser recusada. Aguarde até {duration} e tente novamente.',
   'refusal.disabled': 'Esta conta está desativada. Fale com seu administrador.',
+  'refusal.onHold':
+    'Esta conta está suspensa porque uma alteração foi contestada. Abra o link da mensagem sobre essa alteração ou fale com seu administrador.',
   'refusal.passwordExpired': 'Sua senha expirou. Altere-a na sua organização e tente novamente.',
   'refusal.passwordNeeded': 'Sua organização precisa confirmar sua conta. Desta vez, entre com sua senha.',
   'refusal.nameTaken': 'Outra conta já usa seu nome aqui. Fale com seu administrador.',
@@ -120,6 +132,9 @@ export const pt: Catalogue = {
   'forgot.submit': 'Enviar link',
   'forgot.incomplete': 'Digite seu nome de usuário ou seu e-mail.',
   'forgot.sent': 'Se {name} pertencer a uma conta com e-mail, uma mensagem chegará a esse endereço.',
+  'lostPasskey.title': 'Substitua sua chave de acesso',
+  'lostPasskey.text':
+    'Enviaremos um link para o e-mail da sua conta. Abra-o e digite um dos seus códigos de recuperação.',
 
   'register.title': 'Crie uma conta',
   'register.text': 'Enviaremos um link para confirmar que o endereço é seu.',
@@ -138,6 +153,10 @@ export const pt: Catalogue = {
   'link.confirmTitle': 'Confirme seu e-mail',
   'link.confirmText': '{email} será o endereço da conta {username}.',
   'link.confirm': 'Confirmar',
+  'link.disputeTitle': 'Não foi você?',
+  'link.disputeText':
+    'Isso encerra todas as sessões de {username} e suspende a conta. Para desfazer a alteração e voltar a entrar, você precisará da senha ou do segundo fator de antes, ou do seu administrador.',
+  'link.dispute': 'Proteger minha conta',
   'link.expiredTitle': 'Este link expirou',
   'link.expiredText': 'Para sua segurança, os links só funcionam por pouco tempo.',
   'link.usedTitle': 'Este link já foi usado',
@@ -149,6 +168,16 @@ export const pt: Catalogue = {
   'link.renew': 'Receber novo link',
   'link.renewSignedIn': 'Obter um novo link',
   'link.askAdmin': 'Peça um novo ao seu administrador.',
+  'undo.title': 'Desfaça as alterações',
+  'undo.text': 'Sua conta está suspensa e ninguém está conectado a ela. Você pode voltá-la ao estado de {date}.',
+  'undo.address': 'O endereço foi alterado para {email}',
+  'undo.added': 'Adicionado: {factor}',
+  'undo.passwordHint': 'A que você tinha antes de {date}. Em seguida, você escolherá uma nova.',
+  'undo.wrongPassword': 'Essa não é a senha de antes das alterações.',
+  'undo.changeElsewhere': 'Outra pessoa pode saber sua senha. Altere-a primeiro na sua organização.',
+  'undo.submit': 'Desfazer as alterações',
+  'undo.keep': 'Fui eu. Manter',
+  'undo.askAdmin': 'Se não conseguir continuar, fale com seu administrador. A conta fica suspensa até lá.',
 
   'verify.title': 'Confirme seu e-mail',
   'verify.text': 'Enviamos um link para {email}. Abra-o para continuar.',
@@ -161,6 +190,8 @@ export const pt: Catalogue = {
   'email.text': 'Enviaremos um link para o novo endereço. Nada muda até você abri-lo.',
   'email.new': 'Novo endereço de e-mail',
   'email.submit': 'Enviar link',
+  'email.other': 'Usar outro endereço',
+  'email.managed': 'Sua organização gerencia seu e-mail.',
 
   'password.title': 'Escolha uma senha',
   'password.temporary': 'Você precisa de uma nova senha para continuar.',
@@ -196,6 +227,8 @@ export const pt: Catalogue = {
   'factor.useRecovery': 'Usar código de recuperação',
   'factor.otherUser': 'Entrar com outra conta',
   'factor.wrongCode': 'Esse código está incorreto ou já foi usado. Tente o próximo.',
+  'factor.wrongRecoveryCode':
+    'Esse código de recuperação está incorreto ou já foi usado. Confira-o ou digite outro da sua lista.',
   'factor.locked': 'Muitos códigos incorretos. Aguarde um pouco e tente novamente.',
   'factor.tooMany': 'Você já tem {max} formas de login. Remova uma primeiro.',
 
@@ -205,11 +238,20 @@ export const pt: Catalogue = {
   'enrol.passkeyText': 'Sua digital, seu rosto, o bloqueio de tela ou uma chave de segurança.',
   'enrol.totp': 'Configurar app autenticador',
   'enrol.totpText': 'Um app no seu celular que mostra um novo código a cada 30 segundos.',
+  'replace.title': 'Substitua o que você perdeu',
+  'replace.lastCode':
+    'Esse foi seu último código de recuperação. Configure agora outra forma de confirmar que é você, ou talvez não consiga entrar da próxima vez.',
+  'replace.text':
+    'Configure outra forma de confirmar que é você, ou precisará de um código de recuperação sempre que entrar.',
+  'replace.removeOld': 'Depois, remova o que você perdeu na página da sua conta.',
+  'replace.notLost': 'Não perdi nada',
+  'replace.otherWay': 'Escolher outra forma',
 
   'totp.title': 'Configure um app autenticador',
   'totp.text': 'Escaneie o código QR com seu app autenticador e digite o código que ele mostrar.',
   'totp.qr': 'Código QR para seu app autenticador',
   'totp.manual': 'Ou digite esta chave no app:',
+  'totp.label': 'Nome para este app (opcional)',
 
   'passkey.title': 'Adicione uma chave de acesso',
   'passkey.text':
@@ -227,11 +269,13 @@ export const pt: Catalogue = {
     'Se você perder o celular ou a chave de acesso, poderá entrar com um destes códigos. ' +
     'Guarde-os em um lugar seguro. Eles substituem os anteriores e só são exibidos agora.',
   'recovery.notYet': 'Eles só funcionam depois que você pressionar o botão abaixo.',
+  'recovery.howToUse': 'Para usar um, escolha “Perdeu sua chave de acesso?” na página de entrada.',
   'recovery.download': 'Baixar códigos',
   'recovery.submit': 'Já salvei',
 
   'account.title': 'Sua conta',
   'account.saved': 'Sua alteração foi salva.',
+  'account.backTo': 'Voltar para {app}',
   'account.profile': 'Perfil',
   'account.name': 'Nome',
   'account.notSet': 'Não definido',
@@ -248,6 +292,8 @@ export const pt: Catalogue = {
   'account.addPasskey': 'Adicionar chave de acesso',
   'account.recovery': 'Códigos de recuperação',
   'account.recoveryLeft': 'Códigos não usados: {count}',
+  'account.noCodes':
+    'Você não tem mais códigos de recuperação. Gere novos, caso perca seu telefone ou sua chave de acesso.',
   'account.recoveryRenew': 'Gerar novos códigos',
   'account.added': 'Data de inclusão: {date}',
   'account.lastUsed': 'Último uso em {date}',
@@ -270,7 +316,9 @@ export const pt: Catalogue = {
 
   'remove.title': 'Remover “{factor}”?',
   'remove.text': 'Você não poderá mais usar essa forma de login, e seus outros dispositivos serão desconectados.',
+  'remove.codesToo': 'É o último que você tem, então seus códigos de recuperação também deixarão de funcionar.',
   'remove.needed': 'Sua conta precisa dessa forma de login. Adicione outra primeiro.',
+  'remove.managed': 'Sua organização gerencia isso. Fale com seu administrador.',
 
   'delete.title': 'Excluir sua conta?',
   'delete.text': 'A conta {username} será excluída e todas as suas sessões serão encerradas. Não é possível desfazer.',
@@ -284,6 +332,9 @@ export const pt: Catalogue = {
   'mail.ignore': 'Se você não fez esse pedido, pode ignorar esta mensagem.',
   'mail.notYou': 'Se não foi você, redefina sua senha ou fale com seu administrador imediatamente.',
   'mail.tellAdmin': 'Se não foi você, fale com seu administrador imediatamente.',
+  'mail.dispute': 'Não fui eu',
+  'mail.disputeExpiry': 'O link funciona por {duration}. Ele encerra todas as sessões e permite desfazer a alteração.',
+  'mail.ifYou': 'Se foi você, não precisa fazer nada.',
   'mail.reset.subject': 'Redefina a senha da sua conta {realm}',
   'mail.reset.text': 'Alguém pediu para redefinir a senha da sua conta {username}.',
   'mail.reset.action': 'Escolher nova senha',

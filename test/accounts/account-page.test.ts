@@ -18,7 +18,7 @@ const FIREFOX = 'Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefo
 let acme: Accounts;
 
 beforeAll(async () => {
-  acme = await startAccounts({ secondFactor: { roles: ['admin'] } });
+  acme = await startAccounts({ accounts: { deletion: true }, secondFactor: { roles: ['admin'] } });
 });
 
 async function owner(fields = {}) {

@@ -273,12 +273,12 @@ describe('required actions', () => {
     expect(await claimsAfter(acme.shop, after)).toMatchObject({ name: 'Ada King', acr: '2' });
   });
 
-  test.each(['made-up', 'TERMS_AND_CONDITIONS', 'webauthn-register'])(
-    '%s, which this realm cannot offer, keeps the user out',
-    async (action) => {
-      expect(alertOf((await pastPassword({ requiredActions: [action] })).page)).toContain('not fully set up');
-    },
-  );
+  test('one that the realm can no longer offer keeps the user out', async () => {
+    await acme.change({ accounts: { termsUrl: 'https://acme.test/terms' } });
+    const { username } = await acme.newUser({ requiredActions: ['TERMS_AND_CONDITIONS'] });
+    await acme.change({});
+    expect(alertOf(await acme.browser().signIn(acme.account, username, PASSWORD))).toContain('not fully set up');
+  });
 
   test('an address is confirmed in the same browser, which goes on to the app', async () => {
     const { email, browser, page } = await pastPassword({ emailVerified: false, requiredActions: ['VERIFY_EMAIL'] });

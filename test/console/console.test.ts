@@ -158,6 +158,12 @@ describeWith(['chromium'], 'the console', () => {
     await tab.sees('The password was reset');
     await tab.page.getByRole('region', { name: 'Profile' }).getByText('UPDATE_PASSWORD').waitFor();
     expect((await read(user)).requiredActions).toEqual(['CONFIGURE_TOTP', 'UPDATE_PASSWORD']);
+    // A second reset changes no required action, and must leave its password just as temporary.
+    const { etag } = (await api('GET', user)).headers;
+    await tab.press('Reset password');
+    await tab.submit({ Password: 'a third long password' }, 'Reset password');
+    await expect.poll(async () => (await api('GET', user)).headers.etag).not.toBe(etag);
+    expect((await read(user)).requiredActions).toEqual(['CONFIGURE_TOTP', 'UPDATE_PASSWORD']);
 
     await tab.confirm('Disable: dee');
     await tab.page.getByRole('button', { name: 'Enable: dee' }).waitFor();

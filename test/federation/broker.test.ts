@@ -188,7 +188,7 @@ describe('the state', () => {
     await reasonOf(await newBrowser().open(await post())).toBe('foreign_state');
     const next = await post();
     expect(isAtApp(await browser.open(next))).toBe(true);
-    expect((await browser.open(next)).status).toBe(400);
+    expect((await browser.open(next)).headers.location).toBe(new URL('/', CALLBACK).href);
   });
 });
 
@@ -395,8 +395,9 @@ describeWith(['chromium'], 'in Chromium', () => {
     const web = new App(acme.ballast.urls, 'acme', 'web', undefined, `${appUrl}/`);
     await tab.goto(web.authorizationUrl());
     await expectAccessible(tab, 'broker-login');
-    await enter(tab, 'someone@corp.test');
-    await tab.getByRole('textbox').fill(newPerson({ preferred_username: local.username }));
+    const person = newPerson({ preferred_username: local.username });
+    await enter(tab, `${person}@corp.test`);
+    await tab.getByRole('textbox').fill(person);
     await leaveBy(tab, () => tab.keyboard.press('Enter'));
     await expectAccessible(tab, 'broker-offer');
     await signIn(tab, local.username, PASSWORD);
@@ -407,6 +408,7 @@ describeWith(['chromium'], 'in Chromium', () => {
     await expectAccessible(tab, 'broker-account');
     await go(tab, 'Remove');
     expect(await heading(tab)).toBe('Remove Corp?');
+    await tab.context().clearCookies();
     await tab.goto(callbacks[0]);
     await expectAccessible(tab, 'broker-lost');
   });

@@ -70,15 +70,16 @@ describe('guesses from one address', () => {
     expect(await spray('203.0.113.1', 3, shop)).toEqual([400, 400, 400]);
   });
 
-  test('keep nobody out of a realm that sets no limit', async () => {
+  test('are limited to a hundred in a realm that sets no limit', async () => {
     const app = new App(urls, 'plain', 'cli');
     // Its server answers at once, so this costs no hashing.
-    for (let round = 0; round < 21; round++) {
+    for (let round = 0; round < 10; round++) {
       const names = Array.from({ length: 10 }, (_, index) => `user-${round}-${index}`);
       const statuses = await Promise.all(names.map((name) => grant('203.0.113.5', name, 'wrong', app)));
       expect(new Set(statuses)).toEqual(new Set([400]));
     }
-    expect(await grant('203.0.113.5', 'ada', PASSWORD, app)).toBe(200);
+    expect(await grant('203.0.113.5', 'ada', PASSWORD, app)).toBe(429);
+    expect(await grant('203.0.113.6', 'ada', PASSWORD, app)).toBe(200);
   });
 });
 

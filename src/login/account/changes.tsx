@@ -1,40 +1,29 @@
 /** What the account page's buttons do. */
 import type { FastifyReply } from 'fastify';
-import { sendPage } from '../../http/api-server.js';
 import { formOf } from '../../http/form.js';
-import { signedOutPage } from '../../http/notice-pages.js';
-import { factorName, factorsOf, ofType, removeFactor } from '../../realms/credentials/factors.js';
+import { factorName, factorsOf, isLastFactor, ofType, removeFactor } from '../../realms/credentials/factors.js';
 import { distrustDevice } from '../../realms/credentials/trusted-devices.js';
 import { type Factor, type User, userKind } from '../../realms/kinds/users.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
 import type { Realm } from '../../realms/realm.js';
 import { needsSecondFactor } from '../../realms/sessions/assurance.js';
-import { allowedApps } from '../../realms/sessions/consents.js';
-import {
-  allSessions,
-  endSession,
-  findLiveSession,
-  logOut,
-  raiseUserEpoch,
-  type SignedIn,
-} from '../../realms/sessions/sessions.js';
+import { endSession, findLiveSession, logOut, raiseUserEpoch, type SignedIn } from '../../realms/sessions/sessions.js';
 import { effectiveRoles } from '../../realms/users/account.js';
 import type { Action } from '../../realms/users/actions.js';
-import { outsideLinksOf } from '../../realms/users/outside-links.js';
-import { showFactor, showOutsideLink, showSession, showUser } from '../../realms/users/user-views.js';
-import { deleteUser } from '../../realms/users/users.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
 import { askToSignIn } from '../browser-login.js';
 import { Links, PostButton } from '../controls.js';
 import { browserSession, forgetSession } from '../cookies.js';
-import { accountUrl, newFlow } from '../flow.js';
+import { accountUrl, newFlow, PATHS } from '../flow.js';
 import { proceed, settle } from '../pending-login.js';
-import { languageOf, settingOf, voiceOf } from '../setting.js';
+import { voiceOf } from '../setting.js';
 import { type Showing, show } from '../show.js';
 import { begin } from '../sign-in.js';
 import type { Visit } from '../visit.js';
+import { outcomeUrl } from './outcome.js';
 import { formToken } from './owner.js';
+import { rememberReferrer } from './referrer.js';
 
 /** These are steps of a login, so each has one page whether a user chooses it or is required to. */
 export const TASKS = {
@@ -54,6 +43,7 @@ function backToAccount({ realm, reply }: Visit, isSaved = false): FastifyReply {
 }
 
 export async function startTask(visit: Visit, action: Action): Promise<FastifyReply> {
+  rememberReferrer(visit);
   const signedIn = await browserSession(visit);
   return askToSignIn(visit, { returnTo: { url: accountUrl(visit.realm, true) }, action }, { signedIn });
 }
@@ -78,7 +68,7 @@ export async function changeAndStay(
     });
     return settle(visit, transaction, { flow, user, progress });
   });
-  return settled ? proceed(visit, flow, settled) : backToAccount(visit);
+  return settled ? proceed(visit, flow, settled) : visit.reply.redirect(outcomeUrl(realm, 'expired'), 303);
 }
 
 export function signOutOthers(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
@@ -88,7 +78,9 @@ export function signOutOthers(visit: Visit, owner: SignedIn): Promise<FastifyRep
 /** A device that is signed out from afar may be lost, so it is no longer trusted either. */
 export async function signOutDevice(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
   const { realm, request, reply } = visit;
-  const id = formOf(request).get('session') ?? '';
+  const named = formOf(request).get('session') ?? '';
+  // What the page took for this browser's session may have been replaced since, in another tab.
+  const id = named === formOf(request).get('own') ? owner.session.id : named;
   const isThisDevice = id === owner.session.id;
   await realm.store.transact(async (transaction) => {
     const live = await findLiveSession(realm, transaction, id);
@@ -98,13 +90,20 @@ export async function signOutDevice(visit: Visit, owner: SignedIn): Promise<Fast
   });
   if (!isThisDevice) return backToAccount(visit, true);
   forgetSession(visit);
-  return sendPage(reply, signedOutPage(settingOf(visit)));
+  return reply.redirect(realm.issuer + PATHS.signedOut, 303);
 }
 
 /** @param button Left out: the change cannot be made. */
-export function ask(visit: Visit, owner: SignedIn, showing: Showing, path: string, button?: Phrase): FastifyReply {
+export function ask(
+  visit: Visit,
+  owner: SignedIn,
+  showing: Showing & { note?: Phrase | undefined },
+  path: string,
+  button?: Phrase,
+): FastifyReply {
   return show(visit, showing, ({ say }) => (
     <>
+      {showing.note && <p>{say(showing.note)}</p>}
       {button && (
         <PostButton action={accountUrl(visit.realm) + path} fields={formToken(visit, owner)} look="danger">
           {say(button)}
@@ -124,8 +123,7 @@ function isNeeded(realm: Realm, user: User, factors: Factor[], factor: Factor): 
     user.delegated ||
     user.identities.length > 0 ||
     passkeys.some(({ credential }) => credential.passwordless);
-  const isLast = passkeys.length + ofType(rest, 'totp').length === 0;
-  return !canStart || (isLast && needsSecondFactor(realm, effectiveRoles(realm, user)));
+  return !canStart || (isLastFactor(factors, factor) && needsSecondFactor(realm, effectiveRoles(realm, user)));
 }
 
 export function factorPath({ request }: Visit): string {
@@ -138,15 +136,16 @@ export async function removeOwnFactor(visit: Visit, owner: SignedIn): Promise<Fa
   const factor = factors.find(({ id }) => id === (request.params as { id: string }).id);
   if (!factor) return backToAccount(visit);
   const voice = voiceOf(visit);
-  const values = { factor: factorName(voice, factor) };
+  const values = { factor: factorName(voice, factor, factors) };
   if (isNeeded(realm, owner.user, factors, factor)) {
     return ask(visit, owner, { title: 'remove.title', alert: 'remove.needed', values }, '');
   }
   if (request.method !== 'POST') {
+    const note = factors.length > 1 && isLastFactor(factors, factor) ? 'remove.codesToo' : undefined;
     return ask(
       visit,
       owner,
-      { title: 'remove.title', intro: 'remove.text', values },
+      { title: 'remove.title', intro: 'remove.text', note, values },
       factorPath(visit),
       'account.remove',
     );
@@ -156,44 +155,4 @@ export async function removeOwnFactor(visit: Visit, owner: SignedIn): Promise<Fa
     await removeFactor(transaction, user, factor);
     await writeTo(realm, transaction, user, { topic: 'factorRemoved', language: voice.language, values });
   });
-}
-
-export async function downloadData(visit: Visit, { user }: SignedIn): Promise<FastifyReply> {
-  const { realm, reply } = visit;
-  const [factors, sessions] = await Promise.all([factorsOf(realm.store, user), allSessions(realm, user)]);
-  const data = {
-    ...showUser(user),
-    factors: factors.map(showFactor),
-    identities: (await outsideLinksOf(realm.store, user)).map(showOutsideLink),
-    consents: (await allowedApps(realm, user.id)).map(({ client, scopes }) => ({ clientId: client.id, scopes })),
-    sessions: sessions.map((session) => showSession(realm, session)),
-  };
-  const notice = { topic: 'dataDownloaded', language: languageOf(visit) } as const;
-  await realm.store.transact((transaction) => writeTo(realm, transaction, user, notice));
-  return reply
-    .type('application/json')
-    .header('content-disposition', 'attachment; filename="account.json"')
-    .send(JSON.stringify(data, null, 2));
-}
-
-/** A directory's user would be back at their next login, without their second factor. */
-export function mayDelete(realm: Realm, user: User): boolean {
-  return realm.settings.accounts.deletion && !user.delegated;
-}
-
-export async function deleteOwnAccount(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
-  const { realm, request } = visit;
-  if (!mayDelete(realm, owner.user)) return backToAccount(visit);
-  if (request.method !== 'POST') {
-    const values = { username: owner.user.username };
-    return ask(visit, owner, { title: 'delete.title', intro: 'delete.text', values }, '/delete', 'delete.submit');
-  }
-  await realm.store.transact(async (transaction) => {
-    // A second click finds the account gone.
-    if (!(await transaction.get(userKind, owner.user.id))) return;
-    const user = await deleteUser(transaction, owner.user.id);
-    await writeTo(realm, transaction, user, { topic: 'accountDeleted', language: languageOf(visit) });
-  });
-  forgetSession(visit);
-  return show(visit, { title: 'delete.doneTitle', intro: 'signOut.doneText' }, () => null);
 }

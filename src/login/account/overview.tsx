@@ -1,10 +1,10 @@
 import type { FastifyReply } from 'fastify';
 import type { ComponentChildren, VNode } from 'preact';
-import { queryOf } from '../../http/form.js';
 import { factorName, factorsOf, ofType } from '../../realms/credentials/factors.js';
 import { codesLeft } from '../../realms/credentials/recovery-codes.js';
 import type { Session } from '../../realms/kinds/sessions.js';
 import type { Factor, OutsideLink } from '../../realms/kinds/users.js';
+import { mayChangeEmail } from '../../realms/mailing/links.js';
 import { enabledProviders } from '../../realms/providers.js';
 import { allowedApps } from '../../realms/sessions/consents.js';
 import { allSessions, type SignedIn } from '../../realms/sessions/sessions.js';
@@ -15,14 +15,17 @@ import type { Voice } from '../../wording/voice.js';
 import { providerName } from '../broker/pages.js';
 import { PostButton } from '../controls.js';
 import { mayChoose } from '../due-steps.js';
-import { accountUrl } from '../flow.js';
+import { accountUrl, appUrlOf, findFlow } from '../flow.js';
 import { deviceName } from '../names.js';
 import { show } from '../show.js';
 import type { Visit } from '../visit.js';
 import { Apps } from './apps.js';
-import { mayDelete, TASKS, type Task } from './changes.js';
+import { TASKS, type Task } from './changes.js';
+import { mayDelete } from './data.js';
 import { linkPath, mayLinkMore } from './links.js';
+import { outcomeOf } from './outcome.js';
 import { formToken } from './owner.js';
+import { referrerOf } from './referrer.js';
 
 const MAX_DEVICES_SHOWN = 50;
 
@@ -76,7 +79,26 @@ function TaskLink({
   );
 }
 
-function Profile(section: Section): VNode {
+function NewAddress({ visit, owner, voice: { say }, address }: Section & { address: string }): VNode {
+  const button = (path: string, label: Phrase): VNode => (
+    <PostButton
+      action={accountUrl(visit.realm) + path}
+      fields={formToken(visit, owner)}
+      look="quiet"
+      describedBy="new-email"
+    >
+      {say(label)}
+    </PostButton>
+  );
+  return (
+    <Row id="new-email" title={say('email.new')} tag={say('account.unverified')} lines={[address]}>
+      {button('/resend-email', 'verify.resend')}
+      {button('/cancel-email', 'common.cancel')}
+    </Row>
+  );
+}
+
+function Profile({ mayMove, ...section }: Section & { mayMove: boolean }): VNode {
   const [{ user }, { say }] = [section.owner, section.voice];
   const { email } = user;
   const name = fullName(user);
@@ -98,8 +120,11 @@ function Profile(section: Section): VNode {
           lines={[email?.address ?? say('account.notSet')]}
         >
           <TaskLink {...section} task="confirm-email" row="email" label="link.confirm" />
-          <TaskLink {...section} task="email" row="email" label={email ? 'account.change' : 'account.add'} />
+          {mayMove && (
+            <TaskLink {...section} task="email" row="email" label={email ? 'account.change' : 'account.add'} />
+          )}
         </Row>
+        {mayMove && user.pendingEmail && <NewAddress {...section} address={user.pendingEmail} />}
       </ul>
     </section>
   );
@@ -128,7 +153,7 @@ function Security({ factors, ...section }: Section & { factors: Factor[] }): VNo
         {usual.map((factor) => (
           <Row
             id={factor.id}
-            title={factorName(voice, factor)}
+            title={factorName(voice, factor, factors)}
             lines={[
               say('account.added', { date: voice.moment(factor.createdAt) }),
               factor.lastUsedAt > 0 && say('account.lastUsed', { date: voice.moment(factor.lastUsedAt) }),
@@ -211,7 +236,12 @@ function Devices({ visit, owner, voice, sessions }: Section & { sessions: Sessio
             }
             lines={[`${start.ip} · ${say('account.lastUsed', { date: voice.moment(lastSeenAt) })}`]}
           >
-            <PostButton action={action} fields={{ ...token, session: id }} look="quiet" describedBy={id}>
+            <PostButton
+              action={action}
+              fields={{ ...token, session: id, ...(id === owner.session.id && { own: id }) }}
+              look="quiet"
+              describedBy={id}
+            >
               {say('signOut.submit')}
             </PostButton>
           </Row>
@@ -229,7 +259,7 @@ function Devices({ visit, owner, voice, sessions }: Section & { sessions: Sessio
   );
 }
 
-function Data({ visit, owner, voice: { say } }: Section): VNode {
+function Data({ visit, owner, voice: { say }, isDeletable }: Section & { isDeletable: boolean }): VNode {
   const url = accountUrl(visit.realm);
   return (
     <section>
@@ -241,7 +271,7 @@ function Data({ visit, owner, voice: { say } }: Section): VNode {
             {say('account.download')}
           </PostButton>
         </li>
-        {mayDelete(visit.realm, owner.user) && (
+        {isDeletable && (
           <li>
             <div>{say('account.deleteText')}</div>
             <Go href={`${url}/delete`}>{say('account.delete')}</Go>
@@ -253,22 +283,36 @@ function Data({ visit, owner, voice: { say } }: Section): VNode {
 }
 
 export async function showOverview(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
-  const { realm, request } = visit;
+  const { realm } = visit;
   const [factors, sessions] = await Promise.all([factorsOf(realm.store, owner.user), allSessions(realm, owner.user)]);
   const apps = await allowedApps(realm, owner.user.id);
   const links = await outsideLinksOf(realm.store, owner.user);
-  const news = queryOf(request).has('saved') ? 'account.saved' : undefined;
-  const alert = queryOf(request).has('expired') ? 'signIn.expired' : undefined;
-  return show(visit, { title: 'account.title', news, alert, isWide: true }, (voice) => {
+  const mayMove = await mayChangeEmail(realm, realm.store, owner.user);
+  const isDeletable = await mayDelete(realm, owner.user);
+  const [flow, referrer] = [findFlow(visit), referrerOf(visit)];
+  const appUrl = flow && appUrlOf(visit, flow);
+  const hasNoCodes = factors.length > 0 && ofType(factors, 'recovery-codes').every((codes) => codesLeft(codes) === 0);
+  return show(visit, { title: 'account.title', ...outcomeOf(visit), isWide: true }, (voice) => {
     const section = { visit, owner, voice };
     return (
       <>
-        <Profile {...section} />
+        {hasNoCodes && <p class="alert">{voice.say('account.noCodes')}</p>}
+        {appUrl && (
+          <a class="button" href={appUrl}>
+            {voice.say('common.toApp')}
+          </a>
+        )}
+        {!appUrl && referrer && (
+          <div class="bar">
+            <Go href={referrer.url}>{voice.say('account.backTo', { app: referrer.name })}</Go>
+          </div>
+        )}
+        <Profile {...section} mayMove={mayMove} />
         <Security {...section} factors={factors} />
         <Apps {...section} apps={apps} />
         <Providers {...section} links={links} />
         <Devices {...section} sessions={sessions} />
-        <Data {...section} />
+        <Data {...section} isDeletable={isDeletable} />
       </>
     );
   });

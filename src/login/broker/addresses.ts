@@ -8,6 +8,7 @@ export const BROKER_PATHS = {
   endpoint: '/broker/:alias/endpoint',
   descriptor: '/broker/:alias/endpoint/descriptor',
   arrival: '/broker/:alias/arrival/:key',
+  otherUser: '/broker/:alias/other-user/:key',
   separate: '/broker/:alias/new-account/:key',
 };
 

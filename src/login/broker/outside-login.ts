@@ -3,8 +3,9 @@
  *
  * 1. `goToProvider` stores a trip under a random state, marks the browser, and sends it off.
  * 2. `returnFromProvider` spends the state, and has the provider's answer checked.
- * 3. `arrive` runs only in the browser that set out. It finds the linked account or makes one. If the user may
- *    have one already, it offers to link that, which `account/links.tsx` does once they have signed in to it.
+ * 3. `arrive` runs only in the browser that set out. It asks if someone else has come back than was typed. Then it finds
+ *    the linked account or makes one. If the user may have one already, it offers to link that, which
+ *    `account/links.tsx` does once they have signed in to it.
  * 4. `enter` hands the user to `settle`, as every other proof does.
  */
 
@@ -25,15 +26,17 @@ import {
 import { findLinkedUser } from '../../realms/users/outside-links.js';
 import type { Transaction } from '../../store/transaction.js';
 import { depart } from '../depart.js';
+import { rememberErrand } from '../errand.js';
 import { accountUrl, findFlow, newFlow, type Purpose } from '../flow.js';
 import { proceed, type Settled, settle } from '../pending-login.js';
 import { begin, refused } from '../sign-in.js';
 import { requireOwnForm, sourceOf, type Visit } from '../visit.js';
 import { brokerPath, callbackUrlOf, offerPath, pathOf, unknownProvider } from './addresses.js';
 import { isFromEarlier, outageOnTrip, readAnswer } from './answer.js';
-import { hasLeftDirectory } from './directory.js';
+import { directoryRefusal } from './directory.js';
+import { isOtherUser, showOtherUser } from './other-user.js';
 import { signOutForProvider } from './outside-logout.js';
-import { showLostTrip, showOffer, showSetback } from './pages.js';
+import { resumeLostTrip, showForeignTrip, showOffer, showSetback } from './pages.js';
 import {
   type Arrival,
   arrivals,
@@ -41,6 +44,7 @@ import {
   isOwnTrip,
   markBrowser,
   offers,
+  otherUsers,
   TRIP_LIFE,
   type Trip,
   type Welcome,
@@ -61,7 +65,8 @@ export async function goToProvider(
   addToLog(request, { provider: alias });
   const { isFresh = purpose.demand?.maxAge !== undefined || purpose.action !== undefined, isLinking = false } = options;
   const loginHint = options.loginHint?.trim().slice(0, MAX_HINT_LENGTH);
-  const trip: Trip = { alias, flow: newFlow(visit, purpose), startedAt: realm.store.now, isFresh, isLinking };
+  const typed = loginHint?.includes('@') ? loginHint : undefined;
+  const trip: Trip = { alias, flow: newFlow(visit, purpose), startedAt: realm.store.now, isFresh, isLinking, typed };
   const state = randomToken();
   const started = await provider
     .start({ realm, callbackUrl: callbackUrlOf(realm, alias), state, isFresh, loginHint })
@@ -75,6 +80,9 @@ export async function goToProvider(
   });
   if (!isStored) return showSetback(visit, trip, 'throttled', loginHint);
   markBrowser(visit, trip);
+  // These two would lead to a change that says it is saved, or to an offer that may have expired by then.
+  if (isLinking) rememberErrand(visit, { flow: newFlow(visit) });
+  else if (purpose.links === undefined) rememberErrand(visit, { flow: trip.flow });
   return depart(visit, started.departure, 'signIn.title');
 }
 
@@ -92,19 +100,19 @@ export async function returnFromProvider(visit: Visit): Promise<FastifyReply> {
   const state = parameters.get('state') ?? parameters.get('RelayState') ?? '';
 
   const trip = await departures.find(realm, realm.store, state);
-  if (trip?.alias !== alias) return showLostTrip(visit, 'unknown');
-  if (!isPost && !isOwnTrip(visit, trip)) return showLostTrip(visit, 'foreign');
-  if (!(await realm.store.transact((transaction) => departures.spend(transaction, state)))) {
-    return showLostTrip(visit, 'unknown');
-  }
-  const arrival = await readAnswer(visit, trip, state, parameters);
-  if (isOwnTrip(visit, trip)) return arrive(visit, arrival);
-
+  const isKnown = trip?.alias === alias;
+  if (isKnown && !isPost && !isOwnTrip(visit, trip)) return showForeignTrip(visit, trip);
   // A cross-site post carries no `SameSite=Lax` cookie, and the redirect after it does. The key is new, since
   // whoever began the trip knows the state, and may have had someone else finish it.
   const key = randomToken();
+  const withCookies = realm.issuer + brokerPath('arrival', alias, key);
+  if (!isKnown || !(await realm.store.transact((transaction) => departures.spend(transaction, state)))) {
+    return isPost ? reply.redirect(withCookies, 303) : resumeLostTrip(visit);
+  }
+  const arrival = await readAnswer(visit, trip, state, parameters);
+  if (isOwnTrip(visit, trip)) return arrive(visit, arrival);
   await realm.store.transact(async (transaction) => arrivals.put(realm, transaction, key, arrival));
-  return reply.redirect(realm.issuer + brokerPath('arrival', alias, key), 303);
+  return reply.redirect(withCookies, 303);
 }
 
 export async function arriveAfterPost(visit: Visit): Promise<FastifyReply> {
@@ -115,8 +123,8 @@ export async function arriveAfterPost(visit: Visit): Promise<FastifyReply> {
     await arrivals.spend(transaction, key);
     return found;
   });
-  if (!arrival) return showLostTrip(visit, 'unknown');
-  return isOwnTrip(visit, arrival) ? arrive(visit, arrival) : showLostTrip(visit, 'foreign');
+  if (!arrival) return resumeLostTrip(visit);
+  return isOwnTrip(visit, arrival) ? arrive(visit, arrival) : showForeignTrip(visit, arrival);
 }
 
 async function arrive(visit: Visit, arrival: Arrival): Promise<FastifyReply> {
@@ -129,10 +137,13 @@ async function arrive(visit: Visit, arrival: Arrival): Promise<FastifyReply> {
     await realm.store.transact(async (transaction) => offers.put(realm, transaction, key, arrival));
     return reply.redirect(accountUrl(realm) + offerPath(key), 303);
   }
-  const known = realm.delegate && (await findLinkedUser(realm.store, alias, outsider.subject));
-  if (realm.delegate && (await hasLeftDirectory(visit, known))) {
-    return proceed(visit, newFlow(visit, arrival.flow), refused('disabled', known));
+  const known = await findLinkedUser(realm.store, alias, outsider.subject);
+  if (isOtherUser(arrival, known)) {
+    await realm.store.transact(async (transaction) => otherUsers.put(realm, transaction, key, arrival));
+    return reply.redirect(realm.issuer + brokerPath('otherUser', alias, key), 303);
   }
+  const refusal = await directoryRefusal(visit, known);
+  if (refusal) return proceed(visit, newFlow(visit, arrival.flow), refused(refusal, known));
 
   const outcome = await realm.store.transact(async (transaction) => {
     const linked = await findLinkedUser(transaction, alias, outsider.subject);
@@ -152,14 +163,28 @@ async function arrive(visit: Visit, arrival: Arrival): Promise<FastifyReply> {
   return 'maySeparate' in outcome ? showOffer(visit, arrival, key, outcome.maySeparate) : goOn(visit, arrival, outcome);
 }
 
+/** Someone else came back than was typed. The user goes on as them, or has the provider ask for a new login. */
+export async function decideOnOtherUser(visit: Visit): Promise<FastifyReply> {
+  const { realm, request } = visit;
+  const { key } = pathOf(visit);
+  const welcome = await otherUsers.find(realm, realm.store, key);
+  if (!welcome) return resumeLostTrip(visit);
+  if (!isOwnTrip(visit, welcome)) return showForeignTrip(visit, welcome);
+  if (request.method !== 'POST') return showOtherUser(visit, welcome, key);
+  requireOwnForm(visit);
+  if (!(await realm.store.transact((transaction) => otherUsers.spend(transaction, key)))) return resumeLostTrip(visit);
+  if (formOf(request).has('accept')) return arrive(visit, { ...welcome, typed: undefined });
+  return goToProvider(visit, welcome.flow, welcome.alias, { loginHint: welcome.typed, isFresh: true });
+}
+
 /** The user says that the account with their name is someone else's. */
 export async function createSeparateAccount(visit: Visit): Promise<FastifyReply> {
   const { realm } = visit;
   const { key } = pathOf(visit);
   requireOwnForm(visit);
   const offer = await offers.find(realm, realm.store, key);
-  if (!offer || offer.isLinking) return showLostTrip(visit, 'unknown');
-  if (!isOwnTrip(visit, offer)) return showLostTrip(visit, 'foreign');
+  if (!offer || offer.isLinking) return resumeLostTrip(visit);
+  if (!isOwnTrip(visit, offer)) return showForeignTrip(visit, offer);
   const { alias, outsider } = offer;
   const settled = await realm.store.transact(async (transaction) => {
     const isAllowed =
@@ -169,7 +194,7 @@ export async function createSeparateAccount(visit: Visit): Promise<FastifyReply>
     if (!isAllowed || !(await offers.spend(transaction, key))) return undefined;
     return enter(visit, transaction, offer, await createOutsideAccount(realm, transaction, outsider));
   });
-  return settled ? goOn(visit, offer, settled) : showLostTrip(visit, 'unknown');
+  return settled ? goOn(visit, offer, settled) : resumeLostTrip(visit);
 }
 
 /** A login is as old as the provider says, so that its session there does not pass for a password just typed. */

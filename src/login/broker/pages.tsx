@@ -3,13 +3,15 @@ import type { FastifyReply } from 'fastify';
 import { addToLog } from '../../http/api-server.js';
 import { findProvider } from '../../realms/providers.js';
 import type { Phrase } from '../../wording/en.js';
-import { Links, PostButton } from '../controls.js';
+import { Links } from '../controls.js';
+import { browserSession } from '../cookies.js';
 import { FRESH_LOGIN } from '../due-steps.js';
-import { accountUrl, newFlow } from '../flow.js';
+import { findErrand } from '../errand.js';
+import { accountUrl, flowUrl, leave, newFlow, PATHS, undone, wayOn } from '../flow.js';
 import { showLoginPage } from '../login-page.js';
 import { show } from '../show.js';
 import type { Visit } from '../visit.js';
-import { brokerPath, offerPath } from './addresses.js';
+import { offerPath } from './addresses.js';
 import type { Setback, Trip } from './trips.js';
 
 const SETBACKS: Record<Setback, [Phrase, status: number]> = {
@@ -34,32 +36,42 @@ export function showSetback(visit: Visit, trip: Trip, setback: Setback, username
   ));
 }
 
-/** It sets no cookie: after a cross-site post, a new one would replace the one that the browser held back. */
-export function showLostTrip(visit: Visit, cause: 'unknown' | 'foreign'): FastifyReply {
-  const detail =
-    cause === 'unknown'
-      ? 'the answer is unsolicited, replayed or expired: no login waits for it'
-      : 'the answer belongs to a login in another browser';
-  addToLog(visit.request, { reason: `${cause}_state`, detail });
-  const alert = cause === 'unknown' ? 'signIn.expired' : 'signIn.unbound';
-  return show(visit, { title: 'signIn.title', alert, status: 400 }, ({ say }) => (
-    <>
-      <p>{say('broker.startAgain')}</p>
-      <Links to={[[accountUrl(visit.realm), say('account.title')]]} />
-    </>
-  ));
+function showStartAgain(visit: Visit, alert: Phrase, trip?: Trip): FastifyReply {
+  return show(visit, { title: 'signIn.title', alert, status: 400 }, (voice) => {
+    const { url, label } = wayOn(visit, trip?.flow, voice);
+    return (
+      <>
+        <p>{voice.say('broker.startAgain')}</p>
+        <Links to={[[url, label]]} />
+      </>
+    );
+  });
+}
+
+export function showForeignTrip(visit: Visit, trip: Trip): FastifyReply {
+  addToLog(visit.request, { reason: 'foreign_state', detail: 'the answer belongs to a login in another browser' });
+  return showStartAgain(visit, 'signIn.unbound', trip);
+}
+
+/** The answer is worth nothing, as after a reload, Back or a long stay at the provider. The browser's own login goes on. */
+export async function resumeLostTrip(visit: Visit): Promise<FastifyReply> {
+  const detail = 'the answer is unsolicited, replayed or expired: no login waits for it';
+  addToLog(visit.request, { reason: 'unknown_state', detail });
+  const flow = findErrand(visit)?.flow;
+  if (!flow) return showStartAgain(visit, 'signIn.expired');
+  if (await browserSession(visit)) return leave(visit, undone(visit, flow));
+  return showLoginPage(visit, newFlow(visit, flow), { alert: 'broker.interrupted', status: 400 });
 }
 
 /** Asks for a login to the account that the identity is to be linked to. */
 export function showOffer(visit: Visit, { alias }: Trip, key: string, maySeparate: boolean): FastifyReply {
-  const { realm } = visit;
+  const { realm, reply } = visit;
   const returnTo = { url: accountUrl(realm) + offerPath(key) };
-  return showLoginPage(visit, newFlow(visit, { returnTo, demand: FRESH_LOGIN, links: alias }), {
-    below: ({ say }) =>
-      maySeparate && (
-        <PostButton action={realm.issuer + brokerPath('separate', alias, key)} look="quiet">
-          {say('broker.separate')}
-        </PostButton>
-      ),
+  const flow = newFlow(visit, {
+    returnTo,
+    demand: FRESH_LOGIN,
+    links: alias,
+    separable: maySeparate ? key : undefined,
   });
+  return reply.redirect(flowUrl(realm, PATHS.login, flow), 303);
 }

@@ -22,6 +22,8 @@ export interface Trip {
   isFresh: boolean;
   /** Whether the user came from the account page, to link this provider. */
   isLinking: boolean;
+  /** The address that the user, or their app, gave beforehand. */
+  typed?: string | undefined;
 }
 
 /** `outsider` and the time are what the provider vouched for. */
@@ -63,6 +65,8 @@ class Shelf<Content> {
 export const departures = new Shelf<Trip & { memo: Memo }>('departure');
 /** Answers that came without cookies. */
 export const arrivals = new Shelf<Arrival>('arrival');
+/** Answers for someone else than was typed, while the user decides. */
+export const otherUsers = new Shelf<Welcome>('other user');
 /** Identities that have no account yet, while their holder decides. */
 export const offers = new Shelf<Welcome>('offer');
 

@@ -3,70 +3,87 @@
 import type { FastifyReply } from 'fastify';
 import { mailbox } from '../../config/mail.js';
 import { formOf } from '../../http/form.js';
-import { newLink } from '../../realms/mailing/links.js';
-import { requestMail } from '../../realms/mailing/mail-requests.js';
+import type { User } from '../../realms/kinds/users.js';
+import { mayChangeEmail } from '../../realms/mailing/links.js';
+import { askForNewAddress } from '../../realms/mailing/mail-requests.js';
 import { askToConfirm } from '../../realms/users/self-service.js';
 import type { Phrase } from '../../wording/en.js';
-import { ADDRESS, Field, PostButton } from '../controls.js';
+import { ADDRESS, Field, Links, PostButton } from '../controls.js';
 import { rememberErrand } from '../errand.js';
+import { switchUserUrl } from '../flow.js';
 import type { Pending } from '../pending-login.js';
-import { languageOf } from '../setting.js';
-import { type Showing, show } from '../show.js';
-import { sourceOf, type Visit } from '../visit.js';
+import { askerOf } from '../request-pages.js';
+import { show } from '../show.js';
+import type { Visit } from '../visit.js';
 import { Cancel, choiceOf, mayCancel, pageUrl, type StepPage } from './step-page.js';
 
-function showWaiting(visit: Visit, pending: Pending, showing: Showing): FastifyReply {
+/** Whether the form comes from a page that waited for an address, which the user has confirmed since. */
+export function isConfirmedMeanwhile({ request }: Visit, { email }: User): boolean {
+  return email?.verified === true && formOf(request).get('awaited') === email.address;
+}
+
+/** The `use` of its address says how the user came: `sent`, `resent`, or `done` if they think that they have confirmed. */
+function showWaiting(visit: Visit, pending: Pending, title: Phrase, email: string, fault?: Phrase): FastifyReply {
   rememberErrand(visit, { flow: pending.flow, loginId: pending.id });
-  return show(visit, { ...showing, intro: 'verify.text' }, (voice) => (
+  const alert = fault ?? (choiceOf(visit) === 'done' ? 'verify.notYet' : undefined);
+  const news = !alert && choiceOf(visit) === 'resent' ? 'verify.resent' : undefined;
+  return show(visit, { title, intro: 'verify.text', alert, news, values: { email } }, ({ say }) => (
     <>
-      <p>{voice.say('inbox.hint')}</p>
+      <p>{say('inbox.hint')}</p>
       {mayCancel(pending) ? (
-        <Cancel visit={visit} pending={pending} voice={voice} label="common.continue" />
+        <PostButton action={pageUrl(visit, pending)} fields={{ cancel: 'true', awaited: email }}>
+          {say('common.continue')}
+        </PostButton>
       ) : (
         <a class="button" href={pageUrl(visit, pending, 'done')}>
-          {voice.say('verify.done')}
+          {say('verify.done')}
         </a>
       )}
-      {pending.step === 'VERIFY_EMAIL' && (
-        <PostButton action={pageUrl(visit, pending)} look="quiet">
-          {voice.say('verify.resend')}
-        </PostButton>
-      )}
+      <PostButton action={pageUrl(visit, pending, 'resent')} fields={{ email }} look="quiet">
+        {say('verify.resend')}
+      </PostButton>
+      <Links
+        to={[
+          pending.step === 'UPDATE_EMAIL' && [pageUrl(visit, pending, ''), say('email.other')],
+          !mayCancel(pending) && [switchUserUrl(visit, pending.flow), say('factor.otherUser')],
+        ]}
+      />
     </>
   ));
 }
 
-function notYet(visit: Visit): Phrase | undefined {
-  return choiceOf(visit) === 'done' ? 'verify.notYet' : undefined;
-}
-
 export const verifyEmailPage: StepPage = {
   show: (visit, pending, alert) =>
-    showWaiting(visit, pending, {
-      title: 'verify.title',
-      alert: alert ?? notYet(visit),
-      values: { email: pending.user.email?.address ?? '' },
-    }),
+    showWaiting(visit, pending, 'verify.title', pending.user.email?.address ?? '', alert),
 
   async submit(visit, pending) {
-    const values = { email: pending.user.email?.address ?? '' };
-    const isSent = await visit.realm.store.transact((transaction) =>
-      askToConfirm(visit.realm, transaction, pending.user, languageOf(visit)),
-    );
-    return isSent
-      ? showWaiting(visit, pending, { title: 'verify.title', news: 'verify.resent', values })
-      : 'common.throttled';
+    const { realm, reply } = visit;
+    const asker = askerOf(visit, pending.flow);
+    const isSent = await realm.store.transact((transaction) => askToConfirm(realm, transaction, pending.user, asker));
+    return isSent ? reply.redirect(pageUrl(visit, pending, 'resent'), 303) : 'common.throttled';
   },
 };
 
+async function isManagedElsewhere({ realm }: Visit, pending: Pending): Promise<boolean> {
+  return mayCancel(pending) && !(await mayChangeEmail(realm, realm.store, pending.user));
+}
+
 export const newEmailPage: StepPage = {
-  show: (visit, pending, alert) =>
-    show(visit, { title: 'email.title', intro: 'email.text', alert: alert ?? notYet(visit) }, (voice) => (
+  async show(visit, pending, alert) {
+    const { pendingEmail, username } = pending.user;
+    if (await isManagedElsewhere(visit, pending)) {
+      return show(visit, { title: 'email.title', intro: 'email.managed' }, (voice) => (
+        <Cancel visit={visit} pending={pending} voice={voice} />
+      ));
+    }
+    if (choiceOf(visit) && pendingEmail) return showWaiting(visit, pending, 'inbox.title', pendingEmail, alert);
+    return show(visit, { title: 'email.title', intro: 'email.text', alert }, (voice) => (
       <>
-        <form method="post" action={pageUrl(visit, pending)}>
+        <form method="post" action={pageUrl(visit, pending, '')}>
           <Field
             {...ADDRESS}
             label={voice.say('email.new')}
+            hint={voice.say('common.forAccount', { username })}
             value={formOf(visit.request).get('email') ?? undefined}
             isInvalid={alert === 'field.emailInvalid'}
           />
@@ -74,20 +91,17 @@ export const newEmailPage: StepPage = {
         </form>
         <Cancel visit={visit} pending={pending} voice={voice} />
       </>
-    )),
+    ));
+  },
 
   async submit(visit, pending) {
-    const { realm, request } = visit;
-    const { user } = pending;
+    const { realm, request, reply } = visit;
     const address = mailbox.safeParse(formOf(request).get('email')).data;
-    if (address === undefined) return 'field.emailInvalid';
-    const link = newLink(realm, 'confirm', address, user);
-    const caller = { source: sourceOf(visit), language: languageOf(visit) };
+    if (address === undefined || (await isManagedElsewhere(visit, pending))) return 'field.emailInvalid';
+    const asker = askerOf(visit, pending.flow);
     const isTaken = await realm.store.transact((transaction) =>
-      requestMail(realm, transaction, { type: 'confirm', link, username: user.username }, caller),
+      askForNewAddress(realm, transaction, pending.user.id, address, asker),
     );
-    return isTaken
-      ? showWaiting(visit, pending, { title: 'inbox.title', values: { email: address } })
-      : 'common.throttled';
+    return isTaken ? reply.redirect(pageUrl(visit, pending, choiceOf(visit) || 'sent'), 303) : 'common.throttled';
   },
 };

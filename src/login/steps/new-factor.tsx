@@ -1,6 +1,7 @@
 /** The pages that add a factor: an authenticator app, a passkey, and the choice between them. */
 import type { VNode } from 'preact';
 import { encode } from 'uqr';
+import { label } from '../../config/values.js';
 import { addToLog } from '../../http/api-server.js';
 import { formOf } from '../../http/form.js';
 import {
@@ -12,15 +13,15 @@ import {
   ofType,
 } from '../../realms/credentials/factors.js';
 import { checkNewPasskey, creationOptions, relyingPartyId } from '../../realms/credentials/passkeys.js';
-import { drawRecoveryCodes, saveRecoveryCodes } from '../../realms/credentials/recovery-codes.js';
+import { codesLeft, drawRecoveryCodes, saveRecoveryCodes } from '../../realms/credentials/recovery-codes.js';
 import { sealTotp, stepOfCode, totpSetup, USUAL_TOTP } from '../../realms/credentials/totp.js';
 import type { Method, Progress } from '../../realms/kinds/sessions.js';
-import { writeTo } from '../../realms/mailing/outbox.js';
 import type { Action } from '../../realms/users/actions.js';
 import { isOutsideOnly } from '../../realms/users/outside-links.js';
+import { noticeOfChange } from '../../realms/users/self-service.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
-import { Field, Links } from '../controls.js';
+import { Field, Links, PostButton } from '../controls.js';
 import { deviceName } from '../names.js';
 import { PASSKEY_SCRIPTS, PasskeyForm } from '../passkey-form.js';
 import { advance, type Pending } from '../pending-login.js';
@@ -33,32 +34,76 @@ import { Cancel, choiceOf, finished, pageUrl, type StepPage } from './step-page.
 
 /** RFC 4226 recommends 160 bits. */
 const SEED_BYTES = 20;
+const MAX_LABEL_LENGTH = 40;
 
-/** Setting a factor up shows it too. The user's first is followed by recovery codes. */
+/** Setting a factor up shows it too. */
 async function enrol(
   visit: Visit,
   transaction: Transaction,
-  { id, user, progress }: Pending,
+  pending: Pending,
   { factor, method }: { factor: NewFactor & { credential: { type: keyof typeof MAX_FACTORS } }; method: Method },
   ...actions: Action[]
 ): Promise<Progress | Phrase> {
+  const { user, progress } = pending;
   const held = await factorsOf(transaction, user);
   const { type } = factor.credential;
   if (ofType(held, type).length >= MAX_FACTORS[type]) return 'factor.tooMany';
   if (!(await addFactor(transaction, user.id, factor))) return 'passkey.failed';
   const voice = voiceOf(visit);
   const values = { factor: factorName(voice, factor) };
-  await writeTo(visit.realm, transaction, user, { topic: 'factorAdded', language: voice.language, values });
+  await noticeOfChange(visit.realm, transaction, user, { topic: 'factorAdded', language: voice.language, values });
   const next = await finished(transaction, withSecondFactor(progress, method), ...actions);
-  if (ofType(held, 'recovery-codes').length > 0) return next;
+  return withRecoveryCodes(visit, transaction, { ...pending, progress: next });
+}
+
+/** A user who has no unused recovery code gets a set, whose page comes next. */
+async function withRecoveryCodes({ realm }: Visit, transaction: Transaction, pending: Pending): Promise<Progress> {
+  const { id, user } = pending;
+  const progress: Progress = { ...pending.progress, recovery: pending.progress.recovery && 'done' };
+  if (ofType(await factorsOf(transaction, user), 'recovery-codes').some((codes) => codesLeft(codes) > 0))
+    return progress;
   // They work from now on, even if the user copies them and leaves their page.
-  await saveRecoveryCodes(visit.realm, transaction, user, drawRecoveryCodes(visit.realm, id));
-  return { ...next, todo: [...next.todo, 'CONFIGURE_RECOVERY_AUTHN_CODES'] };
+  await saveRecoveryCodes(realm, transaction, user, drawRecoveryCodes(realm, id));
+  return { ...progress, todo: [...progress.todo, 'CONFIGURE_RECOVERY_AUTHN_CODES'] };
+}
+
+/** Says that there is no room for another factor before the user sets one up. If one is required, those that they have do. */
+function unlessFull(type: keyof typeof MAX_FACTORS, page: StepPage): StepPage {
+  const isFull = async ({ realm }: Visit, { user }: Pending): Promise<boolean> =>
+    ofType(await factorsOf(realm.store, user), type).length >= MAX_FACTORS[type];
+  const isRequired = ({ step, user }: Pending): boolean =>
+    step !== 'UPDATE_PASSWORD' && user.requiredActions.includes(step ?? '');
+  return {
+    async show(visit, pending, alert) {
+      if (!(await isFull(visit, pending))) return page.show(visit, pending, alert);
+      const showing = { title: `${type}.title`, alert: 'factor.tooMany', values: { max: MAX_FACTORS[type] } } as const;
+      return show(visit, showing, (voice) => (
+        <>
+          {isRequired(pending) && (
+            <PostButton action={pageUrl(visit, pending)}>{voice.say('common.continue')}</PostButton>
+          )}
+          <OtherChoice visit={visit} pending={pending} />
+          <Cancel visit={visit} pending={pending} voice={voice} />
+        </>
+      ));
+    },
+    async submit(visit, pending) {
+      if (!isRequired(pending) || !(await isFull(visit, pending))) return page.submit(visit, pending);
+      return advance(visit, pending, (transaction, { progress }) =>
+        finished(transaction, progress, pending.step as Action),
+      );
+    },
+  };
 }
 
 /** The same throughout one login, since a phone may reload the page while its user is in the other app. */
 function seedOf({ realm }: Visit, { id }: Pending): Buffer {
   return Buffer.from(realm.masterKey.mac('totp enrolment', id), 'base64url').subarray(0, SEED_BYTES);
+}
+
+/** What the user calls the app, such as "Work phone". */
+function labelOf({ request }: Visit): string | undefined {
+  return label.safeParse(formOf(request).get('label')?.trim().slice(0, MAX_LABEL_LENGTH)).data || undefined;
 }
 
 function QrCode({ text, label }: { text: string; label: string }): VNode {
@@ -79,13 +124,14 @@ function OtherChoice({ visit, pending }: { visit: Visit; pending: Pending }): VN
     <Links
       to={[
         hasChoice && [pageUrl(visit, pending, use), text],
+        pending.step === 'replace_factor' && [pageUrl(visit, pending, ''), say('replace.otherWay')],
         pending.step === 'UPDATE_PASSWORD' && [pageUrl(visit, pending, ''), say('password.title')],
       ]}
     />
   );
 }
 
-export const totpPage: StepPage = {
+export const totpPage: StepPage = unlessFull('totp', {
   show(visit, pending, alert) {
     const { uri, key } = totpSetup(visit.realm, pending.user, seedOf(visit, pending));
     return show(
@@ -99,10 +145,18 @@ export const totpPage: StepPage = {
           </p>
           <form method="post" action={pageUrl(visit, pending)}>
             <Field {...ONE_TIME_CODE} label={voice.say('factor.code')} isInvalid={alert !== undefined} />
+            <Field
+              name="label"
+              label={voice.say('totp.label')}
+              type="text"
+              maxlength={MAX_LABEL_LENGTH}
+              autocomplete="off"
+              value={labelOf(visit)}
+            />
             <button type="submit">{voice.say('factor.submit')}</button>
           </form>
-          <Cancel visit={visit} pending={pending} voice={voice} />
           <OtherChoice visit={visit} pending={pending} />
+          <Cancel visit={visit} pending={pending} voice={voice} />
         </>
       ),
     );
@@ -114,10 +168,16 @@ export const totpPage: StepPage = {
     const counter = stepOfCode(realm, credential, formOf(request).get('code') ?? '');
     if (counter === undefined) return 'factor.wrongCode';
     return advance(visit, pending, (transaction, current) =>
-      enrol(visit, transaction, current, { factor: { credential, counter }, method: 'otp' }, 'CONFIGURE_TOTP'),
+      enrol(
+        visit,
+        transaction,
+        current,
+        { factor: { credential, counter, label: labelOf(visit) }, method: 'otp' },
+        'CONFIGURE_TOTP',
+      ),
     );
   },
-};
+});
 
 /** A passkey that stands in for a password must be able to sign in alone. */
 function isOnlyFactor({ step }: Pending): boolean {
@@ -140,7 +200,7 @@ export async function addPasskey(visit: Visit, transaction: Transaction, pending
   return enrol(visit, transaction, pending, { ...made, factor }, ...actions);
 }
 
-export const passkeyPage: StepPage = {
+export const passkeyPage: StepPage = unlessFull('passkey', {
   async show(visit, pending, alert) {
     const { realm } = visit;
     const held = ofType(await factorsOf(realm.store, pending.user), 'passkey');
@@ -150,31 +210,73 @@ export const passkeyPage: StepPage = {
     return show(visit, { title: 'passkey.title', intro, alert, values, scripts: PASSKEY_SCRIPTS }, (voice) => (
       <>
         <PasskeyForm voice={voice} action={pageUrl(visit, pending)} options={options} button="passkey.submit" />
-        <Cancel visit={visit} pending={pending} voice={voice} />
         <OtherChoice visit={visit} pending={pending} />
+        <Cancel visit={visit} pending={pending} voice={voice} />
       </>
     ));
   },
 
   submit: (visit, pending) =>
     advance(visit, pending, (transaction, current) => addPasskey(visit, transaction, current)),
-};
+});
+
+function offeredTypes({ realm }: Visit): (keyof typeof MAX_FACTORS)[] {
+  return relyingPartyId(realm) === undefined ? ['totp'] : ['passkey', 'totp'];
+}
 
 function chosenPage(visit: Visit): StepPage | undefined {
-  if (choiceOf(visit) === 'totp' || relyingPartyId(visit.realm) === undefined) return totpPage;
-  return choiceOf(visit) === 'passkey' ? passkeyPage : undefined;
+  const type = offeredTypes(visit).find((offered) => offered === choiceOf(visit));
+  return type && { totp: totpPage, passkey: passkeyPage }[type];
+}
+
+function Choices({ visit, pending }: { visit: Visit; pending: Pending }): VNode {
+  const { say } = voiceOf(visit);
+  return (
+    <>
+      {offeredTypes(visit).map((type) => (
+        <a class="choice" href={pageUrl(visit, pending, type)}>
+          <strong>{say(`enrol.${type}`)}</strong> <span>{say(`enrol.${type}Text`)}</span>
+        </a>
+      ))}
+    </>
+  );
 }
 
 export const enrolPage: StepPage = {
   show: (visit, pending, alert) =>
-    chosenPage(visit)?.show(visit, pending, alert) ??
-    show(visit, { title: 'enrol.title', intro: 'enrol.text' }, ({ say }) =>
-      (['passkey', 'totp'] as const).map((type) => (
-        <a class="choice" href={pageUrl(visit, pending, type)}>
-          <strong>{say(`enrol.${type}`)}</strong> <span>{say(`enrol.${type}Text`)}</span>
-        </a>
-      )),
-    ),
+    (offeredTypes(visit).length > 1 ? chosenPage(visit) : totpPage)?.show(visit, pending, alert) ??
+    show(visit, { title: 'enrol.title', intro: 'enrol.text' }, (voice) => (
+      <>
+        <Choices visit={visit} pending={pending} />
+        <Cancel visit={visit} pending={pending} voice={voice} />
+      </>
+    )),
 
   submit: (visit, pending) => (chosenPage(visit) ?? totpPage).submit(visit, pending),
+};
+
+/** After a recovery code that leaves the user with no other way in. Whoever still has their factor needs only new codes. */
+export const replaceFactorPage: StepPage = {
+  show: (visit, pending, alert) =>
+    chosenPage(visit)?.show(visit, pending, alert) ??
+    show(
+      visit,
+      {
+        title: 'replace.title',
+        intro: pending.progress.methods.includes('link') ? 'replace.text' : 'replace.lastCode',
+      },
+      ({ say }) => (
+        <>
+          <Choices visit={visit} pending={pending} />
+          <p class="hint">{say('replace.removeOld')}</p>
+          <PostButton action={pageUrl(visit, pending, '')} look="quiet">
+            {say('replace.notLost')}
+          </PostButton>
+        </>
+      ),
+    ),
+
+  submit: (visit, pending) =>
+    chosenPage(visit)?.submit(visit, pending) ??
+    advance(visit, pending, (transaction, current) => withRecoveryCodes(visit, transaction, current)),
 };

@@ -50,8 +50,12 @@ export const passwordPage: StepPage = {
   show(visit, pending, alert) {
     if (choiceOf(visit) === 'passkey' && mayUsePasskey(visit, pending)) return passkeyPage.show(visit, pending, alert);
     const { user, progress } = pending;
-    const values = { min: visit.realm.settings.accounts.minPasswordLength, max: MAX_PASSWORD_LENGTH };
-    const intro = progress.todo.includes('UPDATE_PASSWORD') ? undefined : 'password.temporary';
+    const values = {
+      min: visit.realm.settings.accounts.minPasswordLength,
+      max: MAX_PASSWORD_LENGTH,
+      username: user.username,
+    };
+    const intro = progress.todo.includes('UPDATE_PASSWORD') ? 'common.forAccount' : 'password.temporary';
     return show(visit, { title: 'password.title', intro, alert, values, scripts: [REVEAL] }, (voice) => (
       <>
         <form method="post" action={pageUrl(visit, pending)}>
@@ -71,10 +75,10 @@ export const passwordPage: StepPage = {
           <Checkbox name="reveal" label={voice.say('password.show')} hidden />
           <button type="submit">{voice.say('password.submit')}</button>
         </form>
-        <Cancel visit={visit} pending={pending} voice={voice} />
         <Links
           to={[mayUsePasskey(visit, pending) && [pageUrl(visit, pending, 'passkey'), voice.say('password.usePasskey')]]}
         />
+        <Cancel visit={visit} pending={pending} voice={voice} />
       </>
     ));
   },

@@ -42,10 +42,11 @@ export const profilePage: StepPage = {
 
 export const termsPage: StepPage = {
   show: (visit, pending) =>
-    show(visit, { title: 'terms.title', intro: 'terms.text' }, ({ say }) => (
+    show(visit, { title: 'terms.title', intro: 'terms.text' }, (voice) => (
       <>
-        <Links to={[[visit.realm.settings.accounts.termsUrl as string, say('terms.read')]]} />
-        <PostButton action={pageUrl(visit, pending)}>{say('terms.accept')}</PostButton>
+        <Links to={[[visit.realm.settings.accounts.termsUrl as string, voice.say('terms.read')]]} />
+        <PostButton action={pageUrl(visit, pending)}>{voice.say('terms.accept')}</PostButton>
+        <Cancel visit={visit} pending={pending} voice={voice} />
       </>
     )),
 

@@ -1,5 +1,7 @@
 import { drawRecoveryCodes, saveRecoveryCodes } from '../../realms/credentials/recovery-codes.js';
-import { writeTo } from '../../realms/mailing/outbox.js';
+import { offersReset } from '../../realms/mailing/links.js';
+import { isOutsideOnly } from '../../realms/users/outside-links.js';
+import { noticeOfChange } from '../../realms/users/self-service.js';
 import { Links, PostButton } from '../controls.js';
 import { advance, type Pending } from '../pending-login.js';
 import { voiceOf } from '../setting.js';
@@ -30,6 +32,9 @@ export const recoveryCodesPage: StepPage = {
             </li>
           ))}
         </ul>
+        {!pending.user.password && offersReset(realm) && !pending.user.delegated && !isOutsideOnly(pending.user) && (
+          <p class="hint">{voice.say('recovery.howToUse')}</p>
+        )}
         <Links to={[[pageUrl(visit, pending, 'file'), voice.say('recovery.download')]]} />
         {isNewSet(pending) && <p class="hint">{voice.say('recovery.notYet')}</p>}
         <PostButton action={pageUrl(visit, pending)}>{voice.say('recovery.submit')}</PostButton>
@@ -44,7 +49,7 @@ export const recoveryCodesPage: StepPage = {
       if (isNewSet(pending)) {
         await saveRecoveryCodes(realm, transaction, user, drawRecoveryCodes(realm, id));
         const { language, say } = voiceOf(visit);
-        await writeTo(realm, transaction, user, {
+        await noticeOfChange(realm, transaction, user, {
           topic: 'factorAdded',
           language,
           values: { factor: say('account.recovery') },

@@ -7,7 +7,7 @@ import { checkPasskey, relyingPartyId, requestOptions } from '../../realms/crede
 import { codesLeft, spendRecoveryCode } from '../../realms/credentials/recovery-codes.js';
 import { spendTotp } from '../../realms/credentials/totp.js';
 import type { Method, Progress } from '../../realms/kinds/sessions.js';
-import type { Factor } from '../../realms/kinds/users.js';
+import type { Factor, User } from '../../realms/kinds/users.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
@@ -51,23 +51,31 @@ function shown({ request }: Visit, progress: Progress, method: Method): Progress
   return { ...withSecondFactor(progress, method), ...trust, isResumed: false };
 }
 
-async function spendCode(visit: Visit, transaction: Transaction, { user }: Pending): Promise<boolean> {
+/** The user, with the factors that count for this login. In a dispute, a later one may be the thief's. */
+function holderOf({ user, progress: { dispute } }: Pending): User {
+  return dispute ? { ...user, factors: user.factors.filter((id) => dispute.factors.includes(id)) } : user;
+}
+
+async function spendCode(visit: Visit, transaction: Transaction, pending: Pending): Promise<Progress | 'wrong'> {
   const { realm, request } = visit;
-  const code = formOf(request).get('code') ?? '';
-  if (choiceOf(visit) !== 'recovery-codes') return spendTotp(realm, transaction, user, code);
+  const [user, code] = [holderOf(pending), formOf(request).get('code') ?? ''];
+  const progress = shown(visit, pending.progress, 'otp');
+  if (choiceOf(visit) !== 'recovery-codes')
+    return (await spendTotp(realm, transaction, user, code)) ? progress : 'wrong';
   const count = await spendRecoveryCode(realm, transaction, user, code);
-  if (count === undefined) return false;
+  if (count === undefined) return 'wrong';
   await writeTo(realm, transaction, user, { topic: 'recoveryUsed', language: languageOf(visit), values: { count } });
-  return true;
+  const hasLostOnlyPasskey = progress.link !== undefined && !user.password;
+  return count === 0 || hasLostOnlyPasskey ? { ...progress, recovery: 'due' } : progress;
 }
 
 async function submitCode(visit: Visit, pending: Pending): Promise<FastifyReply | Phrase> {
   const kind = choiceOf(visit) === 'recovery-codes' ? 'recovery-codes' : 'totp';
   const outcome = await guessCode(visit.realm, pending.user, pending.progress.link ? 'after-link' : kind, (forgive) =>
     advance(visit, pending, async (transaction, current) => {
-      if (!(await spendCode(visit, transaction, current))) return 'wrong';
-      await forgive(transaction);
-      return shown(visit, current.progress, 'otp');
+      const progress = await spendCode(visit, transaction, current);
+      if (progress !== 'wrong') await forgive(transaction);
+      return progress;
     }),
   );
   if (typeof outcome !== 'string') return outcome;
@@ -77,13 +85,14 @@ async function submitCode(visit: Visit, pending: Pending): Promise<FastifyReply 
     outcome === 'wrong' ? 'wrong_code' : 'too_many_codes',
     pending.user,
   );
-  return outcome === 'wrong' ? 'factor.wrongCode' : 'factor.locked';
+  if (outcome === 'locked') return 'factor.locked';
+  return kind === 'totp' ? 'factor.wrongCode' : 'factor.wrongRecoveryCode';
 }
 
 async function submitPasskey(visit: Visit, pending: Pending, answer: string): Promise<FastifyReply | Phrase> {
-  const outcome = await advance(visit, pending, async (transaction, { id, user, progress }) => {
-    const proof = await checkPasskey(visit.realm, transaction, id, answer, user.id);
-    if ('method' in proof) return shown(visit, progress, proof.method);
+  const outcome = await advance(visit, pending, async (transaction, current) => {
+    const proof = await checkPasskey(visit.realm, transaction, current.id, answer, holderOf(current));
+    if ('method' in proof) return shown(visit, current.progress, proof.method);
     addToLog(visit.request, { detail: proof.rejected });
     return 'passkey.failed';
   });
@@ -94,7 +103,7 @@ async function submitPasskey(visit: Visit, pending: Pending, answer: string): Pr
 export const secondFactorPage: StepPage = {
   async show(visit, pending, alert) {
     const { realm } = visit;
-    const factors = await factorsOf(realm.store, pending.user);
+    const factors = await factorsOf(realm.store, holderOf(pending));
     const types = usableTypes(visit, factors);
     const type = types.find((usable) => usable === choiceOf(visit)) ?? types[0];
     if (!type) return showLoginPage(visit, pending.flow, { alert: 'refusal.secondFactor' });

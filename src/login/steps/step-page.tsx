@@ -7,7 +7,8 @@ import type { Action } from '../../realms/users/actions.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
 import type { Voice } from '../../wording/voice.js';
-import { PostButton } from '../controls.js';
+import { Links, PostButton } from '../controls.js';
+import { switchUserUrl } from '../flow.js';
 import { type Pending, stepUrl } from '../pending-login.js';
 import type { Visit } from '../visit.js';
 
@@ -32,12 +33,12 @@ export function mayCancel({ step, progress, user }: Pending): boolean {
   return step !== undefined && !progress.link && progress.todo.includes(step) && !user.requiredActions.includes(step);
 }
 
-export function Cancel(props: { visit: Visit; pending: Pending; voice: Voice; label?: Phrase }): VNode | null {
-  const { visit, pending, voice, label = 'common.cancel' } = props;
-  if (!mayCancel(pending)) return null;
+/** The way out of a step. One that must be taken can only be left for another account. */
+export function Cancel({ visit, pending, voice }: { visit: Visit; pending: Pending; voice: Voice }): VNode {
+  if (!mayCancel(pending)) return <Links to={[[switchUserUrl(visit, pending.flow), voice.say('factor.otherUser')]]} />;
   return (
     <PostButton action={pageUrl(visit, pending)} fields={{ cancel: 'true' }} look="quiet">
-      {voice.say(label)}
+      {voice.say('common.cancel')}
     </PostButton>
   );
 }

@@ -2,22 +2,25 @@
 import type { FastifyReply } from 'fastify';
 import { addToLog } from '../../http/api-server.js';
 import { formOf, queryOf } from '../../http/form.js';
+import { outcomeUrl } from '../account/outcome.js';
 import { browserSession } from '../cookies.js';
 import type { Step } from '../due-steps.js';
-import { accountUrl, type Flow, leave, newFlow, openFlow, undone } from '../flow.js';
+import { type Flow, leave, newFlow, openFlow, undone } from '../flow.js';
 import { showLoginPage } from '../login-page.js';
 import { advance, findPending, type Pending, stepUrl } from '../pending-login.js';
 import { actAs, requireOwnForm, type Visit } from '../visit.js';
-import { newEmailPage, verifyEmailPage } from './address.js';
-import { enrolPage, passkeyPage, totpPage } from './new-factor.js';
+import { isConfirmedMeanwhile, newEmailPage, verifyEmailPage } from './address.js';
+import { enrolPage, passkeyPage, replaceFactorPage, totpPage } from './new-factor.js';
 import { passwordPage } from './new-password.js';
 import { profilePage, termsPage } from './profile.js';
 import { recoveryCodesPage } from './recovery-codes.js';
 import { secondFactorPage } from './second-factor.js';
 import { mayCancel, type StepPage } from './step-page.js';
+import { undoPage } from './undo.js';
 
 const PAGES: Record<Step, StepPage> = {
   second_factor: secondFactorPage,
+  undo: undoPage,
   TERMS_AND_CONDITIONS: termsPage,
   VERIFY_EMAIL: verifyEmailPage,
   UPDATE_PASSWORD: passwordPage,
@@ -28,10 +31,12 @@ const PAGES: Record<Step, StepPage> = {
   'webauthn-register-passwordless': passkeyPage,
   CONFIGURE_RECOVERY_AUTHN_CODES: recoveryCodesPage,
   enrol: enrolPage,
+  replace_factor: replaceFactorPage,
 };
 
 function cancel(visit: Visit, pending: Pending): Promise<FastifyReply> {
-  const flow = pending.flow.action === pending.step ? undone(visit, pending.flow) : pending.flow;
+  const isLeftUndone = pending.flow.action === pending.step && !isConfirmedMeanwhile(visit, pending.user);
+  const flow = isLeftUndone ? undone(visit, pending.flow) : pending.flow;
   return advance(visit, { ...pending, flow }, async (_, { progress }) => ({
     ...progress,
     todo: progress.todo.filter((action) => action !== pending.step),
@@ -41,8 +46,10 @@ function cancel(visit: Visit, pending: Pending): Promise<FastifyReply> {
 /** The login has expired or ended, or another tab has finished it. Whoever sent a form is told that it did nothing. */
 async function startOver(visit: Visit, flow: Flow): Promise<FastifyReply> {
   if (visit.request.method !== 'POST') return leave(visit, undone(visit, flow));
-  if (!(await browserSession(visit))) return showLoginPage(visit, newFlow(visit, flow), { alert: 'signIn.expired' });
-  return flow.action ? visit.reply.redirect(`${accountUrl(visit.realm)}?expired`, 303) : leave(visit, flow);
+  const signedIn = await browserSession(visit);
+  if (!signedIn) return showLoginPage(visit, newFlow(visit, flow), { alert: 'signIn.expired' });
+  const isUndone = (flow.action || flow.disputes) && !isConfirmedMeanwhile(visit, signedIn.user);
+  return isUndone ? visit.reply.redirect(outcomeUrl(visit.realm, 'expired'), 303) : leave(visit, flow);
 }
 
 export async function takeStep(visit: Visit): Promise<FastifyReply> {

@@ -11,7 +11,7 @@ import type { AnyKind, RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { userOfCount } from '../credentials/lockout.js';
 import { consumerKind } from '../kinds/gateways.js';
-import { consentKind, deviceLoginKind, failureKind, grantKind, sessionKind } from '../kinds/sessions.js';
+import { type Consent, consentKind, deviceLoginKind, failureKind, grantKind, sessionKind } from '../kinds/sessions.js';
 import { clientKind, groupKind, keyKind, realmKind, roleKind } from '../kinds/setup.js';
 import { type Factor, factorKind, identityKind, type User, userKind } from '../kinds/users.js';
 import { isBehindEpochs } from '../sessions/sessions.js';
@@ -132,9 +132,13 @@ function linkEvents(transaction: Transaction): NewEvent[] {
   });
 }
 
+function consentFields(consent: Consent | undefined): Written {
+  return { scopes: consent?.given?.scopes, roles: listed(consent?.given?.roles ?? []) };
+}
+
 function consentEvents(transaction: Transaction): NewEvent[] {
   return transaction.changes(consentKind).flatMap(({ before, after }): NewEvent[] => {
-    const changes = settingChanges({ scopes: before?.given?.scopes }, { scopes: after?.given?.scopes });
+    const changes = settingChanges(consentFields(before), consentFields(after));
     if (!after || changes.length === 0) return [];
     return [{ type: after.given ? 'consent.given' : 'consent.withdrawn', ...after.parties, changes }];
   });

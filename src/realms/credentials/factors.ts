@@ -46,19 +46,26 @@ export async function dropFactors(transaction: Transaction, userId: string, fact
     await transaction.patch(userKind, userId, { factors: { remove: factors.map(({ id }) => id) } });
 }
 
+export function isLastFactor(all: readonly Factor[], factor: Factor): boolean {
+  return all.every(({ id, credential }) => id === factor.id || credential.type === 'recovery-codes');
+}
+
 /**
  * Ends the user's sessions and trusted devices too, since whoever has the factor now may have used it.
  * Recovery codes go with the last factor that they stand in for.
  */
 export async function removeFactor(transaction: Transaction, user: User, factor: Factor): Promise<void> {
   const all = await factorsOf(transaction, user);
-  const isLast = all.every(({ id, credential }) => id === factor.id || credential.type === 'recovery-codes');
-  await dropFactors(transaction, user.id, isLast ? all : [factor]);
+  await dropFactors(transaction, user.id, isLastFactor(all, factor) ? all : [factor]);
   await raiseUserEpoch(transaction, user.id);
 }
 
-export function factorName({ say }: Voice, factor: NewFactor): string {
+/** @param among The user's factors. Those that would have the same name are numbered, from the second on. */
+export function factorName({ say }: Voice, factor: NewFactor, among: readonly Factor[] = []): string {
   const { type } = factor.credential;
   const kind = say(type === 'recovery-codes' ? 'account.recovery' : `account.${type}`);
-  return factor.label ? `${kind} (${factor.label})` : kind;
+  const namesakes = ofType(among, type).filter(({ label }) => label === factor.label);
+  const position = namesakes.findIndex(({ id }) => id === factor.id);
+  const name = position > 0 ? `${kind} ${position + 1}` : kind;
+  return factor.label ? `${name} (${factor.label})` : name;
 }

@@ -121,7 +121,7 @@ export async function forgivePasswords(transaction: Transaction, userId: string)
 }
 
 /** Forgets the failures under a name. */
-export async function unlock(transaction: Transaction, name: string): Promise<void> {
+async function unlock(transaction: Transaction, name: string): Promise<void> {
   const record = await transaction.get(failureKind, name);
   if (record) await transaction.patch(failureKind, record.id, { baseline: total(record.count) });
 }

@@ -188,13 +188,13 @@ export async function checkNewPasskey(
   return { factor: { credential: passkey, counter: credential.counter }, method: methodOf(credentialDeviceType) };
 }
 
-/** @param userId Whose passkey it must be. Left out: anyone's, as the only factor. */
+/** @param holder Whose passkey it must be. Left out: anyone's, as the only factor. */
 export async function checkPasskey(
   realm: Realm,
   transaction: Transaction,
   binding: string,
   text: string,
-  userId?: string,
+  holder?: User,
 ): Promise<{ userId: string; method: Method } | Rejection> {
   const { verifyAuthenticationResponse } = await import('@simplewebauthn/server');
   const answer = readAnswer(text);
@@ -202,17 +202,17 @@ export async function checkPasskey(
   if (!answer || factor?.credential.type !== 'passkey') return { rejected: 'there is no such passkey' };
   const { credential, counter } = factor;
   const handle = answer.response.userHandle;
-  if (factor.userId !== (userId ?? factor.userId) || (handle && handle !== userHandle(factor.userId))) {
+  if ((holder && !holder.factors.includes(factor.id)) || (handle && handle !== userHandle(factor.userId))) {
     return { rejected: "it is another user's" };
   }
-  if (userId === undefined && !credential.passwordless) return { rejected: 'it is a second factor only' };
+  if (!holder && !credential.passwordless) return { rejected: 'it is a second factor only' };
 
   const result = await answered(realm, transaction, binding, (expected) =>
     verifyAuthenticationResponse({
       ...expected,
       response: answer as unknown as AuthenticationResponseJSON,
       credential: { id: credential.credentialId, publicKey: Buffer.from(credential.publicKey, 'base64url'), counter },
-      requireUserVerification: userId === undefined,
+      requireUserVerification: !holder,
     }),
   );
   if ('rejected' in result) return result;

@@ -1,7 +1,7 @@
 /** A trusted device holds a sealed token, which lets one user skip their second factor there for a while. */
 import { MAX_DEVICE_TRUST } from '../../config/accounts.js';
 import { Sealer } from '../../crypto/sealer.js';
-import { isBehind } from '../../link/access-token.js';
+import { compactEpoch, isBehind } from '../../link/access-token.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { SessionStart } from '../kinds/sessions.js';
@@ -16,7 +16,8 @@ function sealer(realm: Realm): Sealer<Trust> {
 }
 
 export function trustToken(realm: Realm, id: string, { userId, epochs }: SessionStart): string {
-  return sealer(realm).seal(realm.name, { id, userId, epochs, at: realm.store.now });
+  const compact = { realm: compactEpoch(epochs.realm), user: compactEpoch(epochs.user) };
+  return sealer(realm).seal(realm.name, { id, userId, epochs: compact, at: realm.store.now });
 }
 
 /** The device's id, if the user still trusts it. Whatever ends all their sessions ends that too. */

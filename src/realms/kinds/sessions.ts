@@ -24,6 +24,12 @@ export interface Progress {
   todo: string[];
   /** Set if the first proof was a session: when its user signed in, when it began, and its id unless this login ended it. */
   earlier?: { at: number; since: number; sessionId?: string | undefined } | undefined;
+  /** The session that the browser has for the same user. Signing out of it ends the login too. */
+  beside?: string | undefined;
+  /** Set while the login may undo the changes that its account is on hold for: the ids of the factors from before them. */
+  dispute?: { factors: string[] } | undefined;
+  /** Set if a recovery code was the user's last way in: whether they have been offered a new factor yet. */
+  recovery?: 'due' | 'done' | undefined;
   /** Set while it only goes on with a session, and has shown nothing new. It is then no login to the audit log. */
   isResumed?: boolean | undefined;
   /** Set if the first proof was a mailed link, until the user has chosen a credential. */

@@ -2,20 +2,29 @@
 import { DAY, MINUTE } from '../../config/values.js';
 import { Sealer } from '../../crypto/sealer.js';
 import { randomToken } from '../../crypto/secret.js';
-import { type Epoch, isBehind } from '../../link/access-token.js';
+import { compactEpoch, type Epoch, isBehind } from '../../link/access-token.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Language } from '../../wording/languages.js';
 import { type User, userKind } from '../kinds/users.js';
+import { isProvisioned } from '../provisioning/scim-matches.js';
 import type { Realm } from '../realm.js';
 import { isSpent, SPENT_FOR, spendEverywhere } from '../receipts.js';
 import { requireArrived } from '../sessions/session-copy.js';
+import { checkpointsOf, DISPUTE_WITHIN, isOnHold } from '../users/checkpoints.js';
 import { isHeldByAnother } from '../users/names.js';
 import { isOutsideOnly } from '../users/outside-links.js';
 
 export const LINK_PATH = '/login-actions/action-token';
 /** `finish` is for someone who signed up, and left before they chose a password or a passkey. */
-export const LINK_LIFE = { reset: 30 * MINUTE, register: DAY, finish: DAY, confirm: DAY, invite: 7 * DAY };
+export const LINK_LIFE = {
+  reset: 30 * MINUTE,
+  register: DAY,
+  finish: DAY,
+  confirm: DAY,
+  invite: 7 * DAY,
+  dispute: DISPUTE_WITHIN,
+};
 
 export interface Link {
   id: string;
@@ -25,7 +34,7 @@ export interface Link {
   realmEpoch: Epoch;
   /** Missing where there is no account yet. */
   user?: { id: string; epoch: Epoch; linkEpoch: Epoch } | undefined;
-  /** Where an invited user goes once they are signed in. */
+  /** The app that the user goes to once they are signed in. */
   returnUrl?: string | undefined;
   /** The site that sent it, if there are several. */
   home?: string | undefined;
@@ -48,8 +57,15 @@ export function offersRegistration({ mail, settings, delegate }: Realm): boolean
 }
 
 export function newLink(realm: Realm, purpose: Link['purpose'], address: string, user?: User): Link {
-  const holder = user && { id: user.id, epoch: user.epoch, linkEpoch: user.linkEpoch };
-  return { id: randomToken(12), purpose, address, realmEpoch: realm.epoch, user: holder, home: realm.store.site };
+  const holder = user && { id: user.id, epoch: compactEpoch(user.epoch), linkEpoch: compactEpoch(user.linkEpoch) };
+  return {
+    id: randomToken(12),
+    purpose,
+    address,
+    realmEpoch: compactEpoch(realm.epoch),
+    user: holder,
+    home: realm.store.site,
+  };
 }
 
 /** The link's life starts now, so call this when the mail goes out, however long that has waited. */
@@ -66,18 +82,32 @@ export function readLink(realm: Realm, key: string): SentLink | undefined {
 async function fits(realm: Realm, records: Records, link: Link, user: User | undefined): Promise<boolean> {
   if (link.purpose === 'reset' && !offersReset(realm)) return false;
   if (!link.user) return offersRegistration(realm) && !(await isHeldByAnother(records, link.address));
-  if (!user?.enabled || isBehind(link.user.epoch, user.epoch) || isBehind(link.user.linkEpoch, user.linkEpoch)) {
-    return false;
-  }
+  if (!user?.enabled || isOnHold(user)) return false;
+  if (isBehind(link.user.epoch, user.epoch) || isBehind(link.user.linkEpoch, user.linkEpoch)) return false;
   if (link.purpose !== 'confirm')
     return !user.delegated && !isOutsideOnly(user) && user.email?.address === link.address;
   if (user.email?.address === link.address) return true;
-  const mayChange = realm.settings.accounts.changeEmail || user.requiredActions.includes('UPDATE_EMAIL');
-  return mayChange && !user.delegated && !(await isHeldByAnother(records, link.address, user.id));
+  const isWaiting = (user.pendingEmail ?? link.address) === link.address;
+  const mayChange = user.requiredActions.includes('UPDATE_EMAIL') || (await mayChangeEmail(realm, records, user));
+  return isWaiting && mayChange && !user.delegated && !(await isHeldByAnother(records, link.address, user.id));
+}
+
+/** A directory that provisions a user finds them by their address. */
+export async function mayChangeEmail(realm: Realm, records: Records, user: User): Promise<boolean> {
+  return realm.settings.accounts.changeEmail && !(await isProvisioned(realm, records, user));
+}
+
+/** Such a link lasts as long as its checkpoint. Whatever a thief does to the account must not end it. */
+async function checkDispute(realm: Realm, records: Records, link: SentLink): Promise<LinkFault | { user: User }> {
+  const user = await records.get(userKind, link.user?.id ?? '');
+  const checkpoints = user?.enabled ? await checkpointsOf(realm, records, user.id) : [];
+  if (user && checkpoints.some(({ id }) => id === link.id)) return { user };
+  return link.expiresAt <= realm.store.now ? 'expired' : 'outdated';
 }
 
 /** Spends nothing. Gives the link's user, if it has one. */
 export async function checkLink(realm: Realm, records: Records, link: SentLink): Promise<LinkFault | { user?: User }> {
+  if (link.purpose === 'dispute') return checkDispute(realm, records, link);
   if (await isSpent(records, link.id)) return 'used';
   if (link.expiresAt <= realm.store.now) return 'expired';
   if (isBehind(link.realmEpoch, realm.epoch)) return 'outdated';

@@ -5,13 +5,15 @@
 import { HOUR } from '../../config/values.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import { randomToken } from '../../crypto/secret.js';
+import { ifChanged } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Language } from '../../wording/languages.js';
-import type { User } from '../kinds/users.js';
+import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { spend } from '../receipts.js';
 import { storedSealer } from '../stored-seals.js';
 import { type Allowance, isWithin } from '../throttle.js';
+import { isOnHold } from '../users/checkpoints.js';
 import { isHeldByAnother } from '../users/names.js';
 import { isOutsideOnly } from '../users/outside-links.js';
 import { isUnfinished } from '../users/self-service.js';
@@ -32,7 +34,16 @@ export type MailRequest =
   | { type: 'register'; address: string }
   | { type: 'confirm'; link: Link; username: string };
 
-type Queued = MailRequest & { id: string; language: Language };
+/** Who asks for a link. */
+export interface Asker {
+  /** Their address, as throttles count it. */
+  source: string;
+  language: Language;
+  /** The app that they came from. */
+  returnUrl?: string | undefined;
+}
+
+type Queued = MailRequest & Omit<Asker, 'source'> & { id: string };
 
 function sealer(realm: Realm): Sealer<Queued> {
   return storedSealer(realm.masterKey, 'mail request');
@@ -43,7 +54,7 @@ export async function requestMail(
   realm: Realm,
   transaction: Transaction,
   request: MailRequest,
-  { source, language }: { source: string; language: Language },
+  { source, ...asker }: Asker,
 ): Promise<boolean> {
   const allowances: [string, Allowance][] = [[`source ${source}`, PER_SOURCE]];
   if (request.type === 'register') allowances.push(['registrations', REGISTRATIONS_PER_REALM]);
@@ -52,26 +63,51 @@ export async function requestMail(
     if (!(await isWithin(realm, transaction, subject, allowance))) return false;
   }
   const id = randomToken(12);
-  const payload = sealer(realm).seal(realm.name, { ...request, id, language });
+  const payload = sealer(realm).seal(realm.name, { ...request, ...asker, id });
   transaction.enqueue({ type: MAIL_REQUEST_JOB, key: id, payload, priority: MAIL_PRIORITY.answer });
   return true;
 }
 
-function resetLink(realm: Realm, user: User): Link | undefined {
+/** Mails a link to the address that a user wants to move to. The account page shows that address until then. */
+export async function askForNewAddress(
+  realm: Realm,
+  transaction: Transaction,
+  userId: string,
+  address: string,
+  asker: Asker,
+): Promise<boolean> {
+  const user = await transaction.get(userKind, userId);
+  if (!user) return false;
+  const request = { type: 'confirm', link: newLink(realm, 'confirm', address, user), username: user.username } as const;
+  if (!(await requestMail(realm, transaction, request, asker))) return false;
+  await transaction.patch(userKind, userId, { pendingEmail: ifChanged(address, user.pendingEmail) });
+  return true;
+}
+
+/** A link with which the user chooses a password. Someone who has yet to accept their invitation gets that again. */
+function resetLink(realm: Realm, user: User, { returnUrl }: Queued): Link | undefined {
   const isPossible = offersReset(realm) && user.enabled && !user.delegated && !isOutsideOnly(user);
-  return isPossible && user.email ? newLink(realm, 'reset', user.email.address, user) : undefined;
+  if (!isPossible || !user.email) return undefined;
+  return {
+    ...newLink(realm, isUnfinished(user, 'invitation') ? 'invite' : 'reset', user.email.address, user),
+    returnUrl,
+  };
 }
 
 async function answer(realm: Realm, transaction: Transaction, request: Queued): Promise<unknown> {
-  const { language } = request;
+  const { language, returnUrl } = request;
   if (request.type === 'reset') {
     const user = await findUserByName(realm, request.name, true);
-    if (!user?.enabled || !offersReset(realm)) return undefined;
-    const topic = user.delegated || isOutsideOnly(user) ? 'resetElsewhere' : 'reset';
-    return writeTo(realm, transaction, user, { topic, language, link: resetLink(realm, user) });
+    if (!user?.enabled || isOnHold(user) || !offersReset(realm)) return undefined;
+    const link = resetLink(realm, user, request);
+    const topic = link?.purpose === 'invite' ? 'invite' : link ? 'reset' : 'resetElsewhere';
+    return writeTo(realm, transaction, user, { topic, language, link });
   }
 
-  const link = request.type === 'confirm' ? request.link : newLink(realm, 'register', request.address);
+  const link = {
+    ...(request.type === 'confirm' ? request.link : newLink(realm, 'register', request.address)),
+    returnUrl,
+  };
   const to = link.address;
   if (!(await isHeldByAnother(transaction, to, link.user?.id))) {
     const values = request.type === 'confirm' ? { username: request.username } : undefined;
@@ -84,7 +120,7 @@ async function answer(realm: Realm, transaction: Transaction, request: Queued): 
     return writeTo(realm, transaction, owner, {
       topic: 'register',
       language,
-      link: newLink(realm, 'finish', to, owner),
+      link: { ...newLink(realm, 'finish', to, owner), returnUrl },
     });
   }
   return post(realm, transaction, {
@@ -92,7 +128,7 @@ async function answer(realm: Realm, transaction: Transaction, request: Queued): 
     to,
     language,
     values: {},
-    link: owner && resetLink(realm, owner),
+    link: owner && resetLink(realm, owner, request),
   });
 }
 

@@ -6,6 +6,7 @@ import { type User, userKind } from '../kinds/users.js';
 import { newLink } from '../mailing/links.js';
 import { preferredLanguage, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
+import { requirePossible } from './actions.js';
 import { holdersOf } from './names.js';
 import { addNewcomer, isUnfinished } from './self-service.js';
 
@@ -28,13 +29,15 @@ export async function invite(
   { language, returnUrl }: InvitationOptions,
 ): Promise<User> {
   const { email, username = email } = invitee;
+  requirePossible(realm, invitee.requiredActions);
   const [holderId = ''] = (await holdersOf(transaction, email)).asEmail;
   const holder = await transaction.get(userKind, holderId);
   if (holder && !(isUnfinished(holder, 'invitation') && holder.username === (invitee.username ?? holder.username))) {
     throw new Failure('conflict', 'email_taken', 'That email belongs to another user.');
   }
   const user =
-    holder ?? (await addNewcomer(realm, transaction, 'invitation', { ...invitee, username, emailVerified: false }));
+    holder ??
+    (await addNewcomer(realm, transaction, 'invitation', { ...invitee, username, emailVerified: false }, language));
   const link = { ...newLink(realm, 'invite', email, user), returnUrl };
   if (
     await writeTo(realm, transaction, user, {

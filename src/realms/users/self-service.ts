@@ -5,9 +5,11 @@ import type { Transaction } from '../../store/transaction.js';
 import type { Language } from '../../wording/languages.js';
 import { type User, userKind } from '../kinds/users.js';
 import { newLink } from '../mailing/links.js';
-import { writeTo } from '../mailing/outbox.js';
+import type { Asker } from '../mailing/mail-requests.js';
+import { type Letter, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
 import type { Action } from './actions.js';
+import { recordCheckpoint } from './checkpoints.js';
 import { isReserved } from './names.js';
 import { addUser, changeUser, type NewPassword, type UserChanges } from './users.js';
 
@@ -21,15 +23,22 @@ export function firstActions({ settings }: Realm): Action[] {
   return settings.accounts.termsUrl === undefined ? [] : ['TERMS_AND_CONDITIONS'];
 }
 
-/** For someone who will choose their own password or passkey, by a mailed link. */
+/**
+ * For someone who will choose their own password or passkey, by a mailed link.
+ *
+ * @param language Kept for later mail, if it is not the realm's.
+ */
 export async function addNewcomer(
   realm: Realm,
   transaction: Transaction,
   origin: User['origin'],
   input: Omit<NewUser, 'password'>,
+  language: Language = realm.settings.look.language,
 ): Promise<User> {
   const requiredActions = [...(input.requiredActions ?? []), ...firstActions(realm)];
-  const { id } = await addUser(realm, transaction, randomUUID(), { ...input, requiredActions });
+  const isUsual = language === realm.settings.look.language;
+  const attributes = isUsual ? input.attributes : { locale: [language], ...input.attributes };
+  const { id } = await addUser(realm, transaction, randomUUID(), { ...input, attributes, requiredActions });
   return transaction.patch(userKind, id, { origin });
 }
 
@@ -46,6 +55,9 @@ export async function setOwnPassword(
   password: NewPassword,
   language: Language,
 ): Promise<User> {
+  // A password that was forgotten, or that someone else chose, is none to undo changes with.
+  const isChosen = !password.isReset && !before.requiredActions.includes('UPDATE_PASSWORD');
+  if (isChosen) await recordCheckpoint(realm, transaction, before);
   const user = await changeUser(realm, transaction, before, {}, password);
   const isNewcomer = !before.password && before.factors.length === 0;
   if (!isNewcomer) await writeTo(realm, transaction, user, { topic: 'passwordChanged', language });
@@ -53,9 +65,31 @@ export async function setOwnPassword(
 }
 
 /** Mails a link to the user's own address. Tells whether it goes out, which it does not if too many just have. */
-export function askToConfirm(realm: Realm, transaction: Transaction, user: User, language: Language): Promise<boolean> {
-  const link = user.email && newLink(realm, 'confirm', user.email.address, user);
+export function askToConfirm(
+  realm: Realm,
+  transaction: Transaction,
+  user: User,
+  { language, returnUrl }: Pick<Asker, 'language' | 'returnUrl'>,
+): Promise<boolean> {
+  const link = user.email && { ...newLink(realm, 'confirm', user.email.address, user), returnUrl };
   return writeTo(realm, transaction, user, { topic: 'confirm', language, link });
+}
+
+/** The link that was mailed to that address no longer works. */
+export async function cancelNewAddress(transaction: Transaction, userId: string): Promise<void> {
+  await transaction.patch(userKind, userId, { pendingEmail: null, linkEpoch: 1 });
+}
+
+/** Tells the account's address of a new way to reach it, with a link to dispute that. Call it with the user as they were. */
+export async function noticeOfChange(
+  realm: Realm,
+  transaction: Transaction,
+  before: User,
+  notice: Pick<Letter, 'language' | 'values'> & { topic: 'emailChanged' | 'factorAdded' },
+): Promise<void> {
+  const checkpoint = await recordCheckpoint(realm, transaction, before);
+  const link = checkpoint && { ...newLink(realm, 'dispute', checkpoint.address, before), id: checkpoint.id };
+  await writeTo(realm, transaction, before, { ...notice, link });
 }
 
 /** The user has shown that they read mail at `address`. If it is a new one, the old one is told. */
@@ -67,12 +101,13 @@ export async function confirmAddress(
   language: Language,
 ): Promise<User> {
   if (before.email?.address === address) {
-    return changeUser(realm, transaction, before, {
-      emailVerified: true,
-      ...done(before, 'VERIFY_EMAIL', 'UPDATE_EMAIL'),
-    });
+    // A user who must enter an address has done so only if they typed this one.
+    const isEntered = before.pendingEmail === address;
+    if (isEntered) await transaction.patch(userKind, before.id, { pendingEmail: null });
+    const actions = isEntered ? done(before, 'VERIFY_EMAIL', 'UPDATE_EMAIL') : done(before, 'VERIFY_EMAIL');
+    return changeUser(realm, transaction, before, { emailVerified: true, ...actions });
   }
-  await writeTo(realm, transaction, before, { topic: 'emailChanged', language, values: { email: address } });
+  await noticeOfChange(realm, transaction, before, { topic: 'emailChanged', language, values: { email: address } });
   return changeUser(realm, transaction, before, {
     email: address,
     emailVerified: true,

@@ -14,18 +14,26 @@ import { adoptScimGroups } from '../provisioning/scim-members.js';
 import type { Realm } from '../realm.js';
 import { once, type Repeatable } from '../receipts.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
+import { requirePossible } from './actions.js';
+import { forgetCheckpoints, isOnHold } from './checkpoints.js';
 import { moveNames, namesOf, requireFree, userNamed } from './names.js';
 import { dropOutsideLinks } from './outside-links.js';
 
 /** Patches add up, and could otherwise make a record too large for a backup to hold. */
 const MAX_ATTRIBUTE_MEGABYTES = 1;
 
+/** Keycloak's names for the second factors that an operator can mark a user as owing. */
+const SECOND_FACTORS = ['otp', 'webauthn', 'webauthn-passwordless'];
+
 /** A merge patch (RFC 7396): what is left out stays, `null` clears, and a list replaces the one before. */
-export type UserChanges = Partial<Omit<NewUser, 'email' | 'firstName' | 'lastName' | 'attributes'>> & {
+export type UserChanges = Partial<
+  Omit<NewUser, 'email' | 'firstName' | 'lastName' | 'attributes' | 'requiredActions'>
+> & {
   attributes?: Record<string, string[] | null> | null;
   email?: string | null;
   firstName?: string | null;
   lastName?: string | null;
+  requiredActions?: string[] | undefined;
   secondFactors?: string[];
 };
 
@@ -47,6 +55,7 @@ export async function createUser(
   input: NewUser,
   { id = randomUUID(), repeatable }: { id?: string; repeatable?: Repeatable | undefined } = {},
 ): Promise<User> {
+  requirePossible(realm, input.requiredActions);
   const password = input.password === undefined ? undefined : await newPasswordHash(realm, input.password);
   const madeId = await realm.store.transact((transaction) =>
     once(realm, transaction, repeatable, async () => (await addUser(realm, transaction, id, input, password)).id),
@@ -67,7 +76,18 @@ export async function addUser(
   return write(realm, transaction, id, undefined, changes, { password, createdAt: transaction.now });
 }
 
-/** @param check Throws if the user, as the transaction finds them, must not be changed. */
+function requireKnownFactors(added: readonly string[] = []): void {
+  const unknown = added.find((factor) => !SECOND_FACTORS.includes(factor));
+  if (unknown === undefined) return;
+  const detail = `The second factor "${unknown}" is unknown. Choose from ${SECOND_FACTORS.join(', ')}, each of which keeps the user out. To have them set one up, require CONFIGURE_TOTP.`;
+  throw new BadFields('unknown_factor', [{ field: 'secondFactors', detail }], detail);
+}
+
+/**
+ * An operator's change.
+ *
+ * @param check Throws if the user, as the transaction finds them, must not be changed.
+ */
 export async function updateUser(
   realm: Realm,
   id: string,
@@ -78,7 +98,14 @@ export async function updateUser(
   return realm.store.transact(async (transaction) => {
     const before = existing(await transaction.get(userKind, id));
     check?.(before);
-    return changeUser(realm, transaction, before, changes, password && { hash: password, isReset: true });
+    requirePossible(realm, changeTo(changes.requiredActions ?? [], before.requiredActions)?.add);
+    requireKnownFactors(changeTo(changes.secondFactors ?? [], before.secondFactors)?.add);
+    const user = await changeUser(realm, transaction, before, changes, password && { hash: password, isReset: true });
+    // The operator may be mending a theft, which the link in a notice to the thief's address would undo.
+    const isOverruling =
+      password || user.email?.address !== before.email?.address || isOnHold(before) !== isOnHold(user);
+    if (isOverruling) await forgetCheckpoints(transaction, id);
+    return user;
   });
 }
 
@@ -123,6 +150,7 @@ export async function changeUser(
     {
       ...(password && passwordFields(before, password, transaction.now)),
       delegated: password && null,
+      pendingEmail: isNewAddress && before.pendingEmail ? null : undefined,
       secondFactors,
       linkEpoch: password || isNewAddress ? 1 : undefined,
     },
@@ -152,6 +180,7 @@ export async function deleteUser(transaction: Transaction, id: string): Promise<
   await moveNames(transaction, id, namesOf(user), {});
   for (const factorId of user.factors) await transaction.delete(factorKind, factorId);
   await dropOutsideLinks(transaction, user);
+  await forgetCheckpoints(transaction, id);
   await transaction.delete(userKind, id);
   return user;
 }

@@ -1,0 +1,42 @@
+/** The way back to the app that linked to the account page, by Keycloak's parameters `referrer` and `referrer_uri`. */
+import { queryOf } from '../../http/form.js';
+import { homeOf } from '../../realms/client-home.js';
+import { isRedirectAllowed } from '../../realms/redirects.js';
+import { type Cookie, readCookie, setCookie } from '../cookie-jar.js';
+import type { Visit } from '../visit.js';
+
+/** It outlasts the login and the pages of a task, whose addresses all end at the plain account page. */
+const REFERRER_COOKIE: Cookie = { name: 'ballast_referrer' };
+/** A longer address gives way to the app's own. */
+const MAX_KEPT_LENGTH = 500;
+
+export interface Referrer {
+  name: string;
+  url: string;
+}
+
+/** Anyone can write such a link, so it leads only where the client's own logins may. */
+function referrerIn({ realm }: Visit, query: URLSearchParams): Referrer | undefined {
+  const client = realm.clients.get(query.get('referrer') ?? '');
+  if (!client?.enabled) return undefined;
+  const asked = query.get('referrer_uri') ?? '';
+  const [withoutFragment = ''] = asked.split('#', 1);
+  const isAllowed = isRedirectAllowed(client.redirectUris, withoutFragment, realm.issuer);
+  const url = isAllowed ? asked : homeOf(client, client.redirectUris[0]?.replace(/\*$/, ''));
+  return url === undefined ? undefined : { name: client.name ?? client.id, url };
+}
+
+export function rememberReferrer(visit: Visit): void {
+  const query = queryOf(visit.request);
+  if (!referrerIn(visit, query)) return;
+  const kept = new URLSearchParams({ realm: visit.realm.name, referrer: query.get('referrer') as string });
+  const uri = query.get('referrer_uri');
+  if (uri && uri.length <= MAX_KEPT_LENGTH) kept.set('referrer_uri', uri);
+  setCookie(visit, REFERRER_COOKIE, kept.toString());
+}
+
+export function referrerOf(visit: Visit): Referrer | undefined {
+  const kept = new URLSearchParams(readCookie(visit, REFERRER_COOKIE));
+  const named = referrerIn(visit, queryOf(visit.request));
+  return named ?? (kept.get('realm') === visit.realm.name ? referrerIn(visit, kept) : undefined);
+}

@@ -1,0 +1,116 @@
+/** The page that ends a dispute. A user who had a second factor has shown it by now. */
+import type { FastifyReply } from 'fastify';
+import { MAX_PASSWORD_LENGTH } from '../../config/user.js';
+import { randomToken } from '../../crypto/secret.js';
+import { formOf } from '../../http/form.js';
+import { factorName } from '../../realms/credentials/factors.js';
+import { newPasswordHash, verifyPassword } from '../../realms/credentials/passwords.js';
+import type { Checkpoint } from '../../realms/users/checkpoints.js';
+import { changesSince, disputedCheckpoint, liftHold, undoChanges } from '../../realms/users/disputes.js';
+import type { Transaction } from '../../store/transaction.js';
+import { providerName } from '../broker/pages.js';
+import { Field, PostButton } from '../controls.js';
+import { guessCode } from '../guessing.js';
+import { showLoginPage } from '../login-page.js';
+import { advance, type Pending } from '../pending-login.js';
+import { voiceOf } from '../setting.js';
+import { show } from '../show.js';
+import { callerOf, type Visit } from '../visit.js';
+import { pageUrl, type StepPage } from './step-page.js';
+
+/** Whether the mailed link is all that the login has shown. */
+function needsPassword({ progress }: Pending): boolean {
+  return progress.methods.every((method) => method === 'link');
+}
+
+/** The thief has the password too, so only an earlier factor can say that the changes were the owner's. */
+function mayKeep({ progress }: Pending): boolean {
+  return progress.methods.includes('mfa');
+}
+
+async function undo(
+  visit: Visit,
+  pending: Pending,
+  checkpoint: Checkpoint,
+  forgive?: (transaction: Transaction) => Promise<void>,
+): Promise<FastifyReply> {
+  const { realm } = visit;
+  const unguessable = await newPasswordHash(realm, randomToken());
+  return advance(visit, pending, async (transaction, { user: held, progress }) => {
+    await forgive?.(transaction);
+    const user = await undoChanges(realm, transaction, held, checkpoint, unguessable);
+    const link = progress.link && user.password && { epoch: user.linkEpoch };
+    return { ...progress, epochs: { ...progress.epochs, user: user.epoch }, link, dispute: undefined };
+  });
+}
+
+export const undoPage: StepPage = {
+  async show(visit, pending, alert) {
+    const { realm } = visit;
+    const { user } = pending;
+    const checkpoint = await disputedCheckpoint(realm, realm.store, user);
+    if (!checkpoint) return showLoginPage(visit, pending.flow, { alert: 'refusal.onHold' });
+    const { address, factors, links } = await changesSince(realm.store, user, checkpoint);
+    const values = { date: voiceOf(visit).moment(checkpoint.at), email: address ?? '' };
+    return show(visit, { title: 'undo.title', intro: 'undo.text', alert, values }, (voice) => {
+      const added = [
+        ...factors.map((factor) => factorName(voice, factor)),
+        ...links.map(({ identity }) => providerName(visit, identity.alias)),
+      ];
+      return (
+        <>
+          <ul class="rows" hidden={!address && added.length === 0}>
+            {address && <li>{voice.say('undo.address', values)}</li>}
+            {added.map((factor) => (
+              <li>{voice.say('undo.added', { factor })}</li>
+            ))}
+          </ul>
+          {user.delegated && <p class="hint">{voice.say('undo.changeElsewhere')}</p>}
+          <form method="post" action={pageUrl(visit, pending)}>
+            {needsPassword(pending) && (
+              <Field
+                name="password"
+                label={voice.say('field.password')}
+                hint={voice.say('undo.passwordHint', values)}
+                type="password"
+                autocomplete="current-password"
+                required
+                autofocus
+                isInvalid={alert !== undefined}
+              />
+            )}
+            <button type="submit">{voice.say('undo.submit')}</button>
+          </form>
+          {mayKeep(pending) && (
+            <PostButton action={pageUrl(visit, pending)} fields={{ keep: 'true' }} look="quiet">
+              {voice.say('undo.keep')}
+            </PostButton>
+          )}
+          <p class="fine">{voice.say('undo.askAdmin')}</p>
+        </>
+      );
+    });
+  },
+
+  async submit(visit, pending) {
+    const { realm, request } = visit;
+    const checkpoint = await disputedCheckpoint(realm, realm.store, pending.user);
+    if (!checkpoint) return 'refusal.onHold';
+    if (formOf(request).has('keep') && mayKeep(pending)) {
+      return advance(visit, pending, async (transaction, { user, progress }) => {
+        await liftHold(realm, transaction, user);
+        return { ...progress, link: undefined, dispute: undefined };
+      });
+    }
+    if (!needsPassword(pending)) return undo(visit, pending, checkpoint);
+
+    const password = formOf(request).get('password')?.slice(0, MAX_PASSWORD_LENGTH) ?? '';
+    const outcome = await guessCode(realm, pending.user, 'after-link', async (forgive) =>
+      (await verifyPassword(realm, password, checkpoint.password, callerOf(visit).hangUp))
+        ? undo(visit, pending, checkpoint, forgive)
+        : 'wrong',
+    );
+    if (typeof outcome !== 'string') return outcome;
+    return outcome === 'wrong' ? 'undo.wrongPassword' : 'common.throttled';
+  },
+};

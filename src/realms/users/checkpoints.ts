@@ -1,0 +1,90 @@
+/**
+ * What an account was like before its user, or a thief, changed how it is reached. For a few days, the notice of such a
+ * change has a link with which the account's address can dispute it. `disputes.ts` has what follows from that.
+ */
+import { DAY } from '../../config/values.js';
+import { Sealer } from '../../crypto/sealer.js';
+import { digest, randomToken } from '../../crypto/secret.js';
+import type { Records } from '../../store/realm-store.js';
+import type { Transaction } from '../../store/transaction.js';
+import { parcelKind } from '../kinds/gateways.js';
+import type { User } from '../kinds/users.js';
+import type { Realm } from '../realm.js';
+
+export const DISPUTE_WITHIN = 3 * DAY;
+/** Each is for another address. The earliest are kept, so that a thief cannot push the owner's out. */
+const MAX_CHECKPOINTS = 10;
+
+/** Stands among a user's required actions while a dispute is open. Until then, nobody signs in as usual. */
+export const ON_HOLD = 'CHANGES_DISPUTED';
+
+/** One covers a run of changes, so that a thief who sets a password first does not make it "the one from before". */
+export interface Checkpoint extends Pick<User, 'username' | 'password' | 'factors' | 'identities'> {
+  id: string;
+  /** The verified address that the account had. */
+  address: string;
+  at: number;
+  until: number;
+}
+
+function sealer(realm: Realm): Sealer<Checkpoint[]> {
+  return new Sealer(realm.masterKey, 'checkpoints');
+}
+
+function parcelId(userId: string): string {
+  return `checkpoints/${digest(userId)}`;
+}
+
+export function isOnHold({ requiredActions }: User): boolean {
+  return requiredActions.includes(ON_HOLD);
+}
+
+/** Those that can still be disputed, the earliest first. */
+export async function checkpointsOf(realm: Realm, records: Records, userId: string): Promise<Checkpoint[]> {
+  const parcel = await records.get(parcelKind, parcelId(userId));
+  const all = (parcel && sealer(realm).open(realm.name, parcel.sealed)) ?? [];
+  return all.filter(({ until }) => until > realm.store.now);
+}
+
+export async function saveCheckpoints(
+  realm: Realm,
+  transaction: Transaction,
+  userId: string,
+  checkpoints: Checkpoint[],
+): Promise<void> {
+  if (checkpoints.length === 0) return forgetCheckpoints(transaction, userId);
+  const expiresAt = Math.max(...checkpoints.map(({ until }) => until));
+  await transaction.patch(parcelKind, parcelId(userId), {
+    sealed: sealer(realm).seal(realm.name, checkpoints),
+    expiresAt,
+  });
+}
+
+/** Voids the links of all notices so far. */
+export async function forgetCheckpoints(transaction: Transaction, userId: string): Promise<void> {
+  if (await transaction.get(parcelKind, parcelId(userId))) await transaction.release(parcelKind, parcelId(userId));
+}
+
+/** Gives the checkpoint that a change to this user falls under, unless nobody could dispute and then undo it. */
+export async function recordCheckpoint(
+  realm: Realm,
+  transaction: Transaction,
+  before: User,
+): Promise<Checkpoint | undefined> {
+  const { id, email, username, password, factors, identities, delegated } = before;
+  const hasCredential = password || delegated || factors.length + identities.length > 0;
+  if (!realm.mail || !email?.verified || !hasCredential) return undefined;
+
+  const checkpoints = await checkpointsOf(realm, transaction, id);
+  const { address } = email;
+  const { now } = transaction;
+  let checkpoint = checkpoints.find((earlier) => earlier.address === address);
+  if (!checkpoint) {
+    if (checkpoints.length >= MAX_CHECKPOINTS) return undefined;
+    checkpoint = { id: randomToken(12), address, username, password, factors, identities, at: now, until: now };
+    checkpoints.push(checkpoint);
+  }
+  checkpoint.until = now + DISPUTE_WITHIN;
+  await saveCheckpoints(realm, transaction, id, checkpoints);
+  return checkpoint;
+}
