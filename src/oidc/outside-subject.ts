@@ -2,11 +2,12 @@
 
 import { decodeJwt, type JWTPayload } from 'jose';
 import { DAY, SECOND } from '../config/values.js';
+import { outsiderOf } from '../connectors/providers/outsider.js';
 import type { Answer } from '../connectors/providers/provider.js';
 import { digest, orderedId } from '../crypto/secret.js';
 import { addToLog } from '../http/api-server.js';
 import { isBehind } from '../link/access-token.js';
-import { hasLeftDirectory } from '../login/broker/directory.js';
+import { directoryRefusal } from '../login/broker/directory.js';
 import { recordingOutage, recordRefusal, undoLogin } from '../login/login-events.js';
 import { admit, begin } from '../login/sign-in.js';
 import type { Visit } from '../login/visit.js';
@@ -15,6 +16,8 @@ import type { Client } from '../realms/clients.js';
 import type { Via } from '../realms/kinds/audit.js';
 import { receiptKind, sessionKind } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
+import { confirmLinkIfDue } from '../realms/link-vouching.js';
+import { findProvider, type NamedProvider } from '../realms/providers.js';
 import type { Realm } from '../realms/realm.js';
 import { type Access, type Denial, openGrant } from '../realms/sessions/grants.js';
 import { findLiveSession, latestEnd } from '../realms/sessions/sessions.js';
@@ -26,6 +29,11 @@ import type { Transaction } from '../store/transaction.js';
 import { Failure } from '../telemetry/errors.js';
 
 type Receipt = RecordOf<typeof receiptKind>['receipt'];
+
+const DIRECTORY_REFUSALS = {
+  disabled: "The user has left the realm's directory, or is disabled there.",
+  password_needed: 'The user must first sign in with their password.',
+};
 
 /** Several of a client's entries may name one issuer, each with an audience of its own. */
 async function verify(
@@ -133,13 +141,14 @@ export async function outsideSubject(
   // From here on, the claims are known to be the issuer's.
   if (claimed.events !== undefined) return unacceptable('The subject_token is a notice, such as a logout token.');
   const [alias, { subject }] = [answer.alias, answer.asserted];
-  if (realm.delegate && (await hasLeftDirectory(visit, await findLinkedUser(realm.store, alias, subject)))) {
-    return refuse('disabled', unacceptable("The user has left the realm's directory, or is disabled there."));
-  }
+  const refusal = realm.delegate && (await directoryRefusal(visit, await findLinkedUser(realm.store, alias, subject)));
+  if (refusal) return refuse(refusal, unacceptable(DIRECTORY_REFUSALS[refusal]));
+  const outsider = outsiderOf(realm, findProvider(realm, alias) as NamedProvider, answer.asserted);
 
   const outsideExp = Math.floor(claimed.exp ?? 0);
   const { user, access } = await realm.store.transact(async (transaction) => {
-    const user = await findLinkedUser(transaction, alias, subject);
+    const linked = await findLinkedUser(transaction, alias, subject);
+    const user = linked && (await confirmLinkIfDue(realm, transaction, linked, outsider));
     if (!user) return { user, access: unacceptable("No account is linked to the subject_token's user.") };
     return { user, access: await signIn(visit, transaction, user, wish, { token, expiresAt: outsideExp * SECOND }) };
   });

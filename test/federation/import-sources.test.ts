@@ -411,7 +411,7 @@ describe('an identity provider', () => {
       { enabled: true, hostedDomains: ['a.test', 'b.test'] },
     ],
     ['google', { ...CLIENT, hostedDomain: '*' }, {}, { enabled: false }],
-    ['github', CLIENT, { hideOnLogin: true }, { type: 'github', button: false, sync: 'first' }],
+    ['github', CLIENT, { hideOnLogin: true }, { type: 'github', button: false, sync: 'first', createUsers: true }],
     ['github', CLIENT, { linkOnly: true }, { enabled: false }],
     ['github', CLIENT, { postBrokerLoginFlowAlias: 'otp' }, { enabled: false }],
     ['github', CLIENT, { firstBrokerLoginFlowAlias: 'invited only' }, { createUsers: false }],

@@ -83,6 +83,7 @@ export async function startMock() {
     replies: {} as Record<string, unknown>,
     signingKey: key.privateKey,
     publicJwk: key.publicJwk,
+    idToken: undefined as () => Promise<string>,
     reset(more: object = {}) {
       const usual = { claims: {}, callback: {}, discovery: {}, replies: {}, calls: [], signingKey: key.privateKey };
       Object.assign(mock, usual, more);
@@ -95,6 +96,7 @@ export async function startMock() {
       .setProtectedHeader({ alg: 'ES256', kid: key.kid })
       .sign(mock.signingKey);
   };
+  mock.idToken = idToken;
   mock.url = await serve(async (request, response) => {
     const { pathname: path, searchParams } = new URL(request.url, mock.url);
     const form = Object.fromEntries(new URLSearchParams(await text(request)));

@@ -153,6 +153,26 @@ test('a social provider must vouch again only for what rests on one of its claim
   expect([await employee.isLive(), await employee.roles()]).toEqual([false, []]);
 });
 
+test("a token that a client exchanges counts as the provider's word", async () => {
+  const exchange = { audiences: ['shop'], issuers: [{ provider: 'corp', audience: CLIENT.clientId }] };
+  const { comeAs, after, shop } = await start({
+    identityProviders: { corp: { ...social, social: false, rules: STAFF } },
+    clients: { shop: { ...CLIENTS.shop, grants: ['authorization_code', 'refresh_token', 'token_exchange'], exchange } },
+  });
+  mock.reset({ claims: { groups: ['staff'] } });
+  const ada = await comeAs('ada');
+  await after(13);
+  const reply = await shop.post('token', {
+    grant_type: 'urn:ietf:params:oauth:grant-type:token-exchange',
+    subject_token: await mock.idToken(),
+    subject_token_type: 'urn:ietf:params:oauth:token-type:jwt',
+    audience: 'shop',
+  });
+  expect(reply.json).toHaveProperty('access_token');
+  await after(13);
+  expect([await ada.isLive(), await ada.roles()]).toEqual([true, ['staff']]);
+});
+
 test('a user whom SCIM reports on needs no word from the provider', async () => {
   const { comeAs, after, ballast } = await startWithCompany({}, false, {
     scim: { role: 'provisioner', provider: 'corp' },

@@ -2,7 +2,9 @@
  * A directory's changes to groups. Each stands for one of the realm's groups under `scim/`, so that it carries only
  * the roles which an operator has given to that very path.
  */
+
 import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { normalizeName } from '../../config/user.js';
 import type { Records } from '../../store/realm-store.js';
 import { ifChanged } from '../../store/records/fields.js';
@@ -14,14 +16,7 @@ import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { requireArrived } from '../sessions/session-copy.js';
 import { contendFor } from './scim-matches.js';
-import {
-  addMember,
-  dissolveGroup,
-  MEMBERS_PER_COMMIT,
-  memberPages,
-  removeMember,
-  SCIM_PARENT,
-} from './scim-members.js';
+import { addMember, batchSize, dissolveGroup, memberPages, removeMember, SCIM_PARENT } from './scim-members.js';
 
 /** Every identity node holds all of a realm's groups in memory. */
 const MAX_GROUPS = 10_000;
@@ -86,7 +81,11 @@ async function requireUsers({ store }: Realm, ids: ReadonlySet<string>): Promise
     if (user ? !user.serviceAccountOf : await store.knows(userKind, id)) return;
     throw new BadFields('unknown_member', [{ field: 'members', detail: `"${id}" is not the id of a user` }]);
   };
-  for (const left = [...ids]; left.length > 0; ) await Promise.all(left.splice(-MEMBERS_PER_COMMIT).map(requireUser));
+  for (const left = [...ids].map((userId) => ({ userId })); left.length > 0; ) {
+    await Promise.all(left.splice(0, await batchSize(store, left)).map(({ userId }) => requireUser(userId)));
+    // SQLite's reads never yield, and there may be 200,000.
+    await nextTurn();
+  }
 }
 
 /** Those who leave come first, in case the rest is interrupted. */
@@ -107,8 +106,9 @@ async function makeMoves(realm: Realm, transaction: Transaction, groupId: string
     joins
       ? addMember(realm, transaction, group, userId)
       : removeMember(transaction, { groupId, userId, path: group.path });
-  await Promise.all(moves.slice(0, MEMBERS_PER_COMMIT).map(move));
-  return moves.slice(MEMBERS_PER_COMMIT);
+  const count = await batchSize(realm.store, moves);
+  await Promise.all(moves.slice(0, count).map(move));
+  return moves.slice(count);
 }
 
 /** @param writeGroup Commits together with the first of the members. */

@@ -11,7 +11,15 @@ import { isSurelyTheirs } from './scim-matches.js';
 
 export const SCIM_PARENT = 'scim';
 export const EMPTY_SCIM_GROUP_JOB = 'empty-scim-group';
-export const MEMBERS_PER_COMMIT = 500;
+const MEMBERS_PER_COMMIT = 500;
+
+/** How many of these, from the first on, go in one batch. Large users make it smaller. */
+export function batchSize(store: RealmStore, members: readonly { userId: string }[]): Promise<number> {
+  return store.countFitting(
+    userKind,
+    members.slice(0, MEMBERS_PER_COMMIT).map(({ userId }) => userId),
+  );
+}
 
 function memberId(groupId: string, userId: string): string {
   return `${groupId}/${userId}`;
@@ -60,7 +68,10 @@ async function removeSomeMembers(
   where: { group_id: string } | { user_id: string },
 ): Promise<boolean> {
   const found = await store.find(scimMemberKind, { where, limit: MEMBERS_PER_COMMIT });
-  await Promise.all(found.map(({ member }) => removeMember(transaction, member)));
+  const members = found.map(({ member }) => member);
+  await Promise.all(
+    members.slice(0, await batchSize(store, members)).map((member) => removeMember(transaction, member)),
+  );
   return found.length > 0;
 }
 
