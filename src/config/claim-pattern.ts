@@ -3,10 +3,12 @@ import { label } from './values.js';
 
 const WELL_ESCAPED = /^(?:[^\\]|\\[*\\^$])*$/;
 const ESCAPE = /\\(.)/g;
+/** A star, SQL's `%` at the start, and the usual parts of a regular expression. */
+const PATTERN_SIGNS = [/\*/, /^%/, /^\^/, /\.\+/, /^\/.+\/$/, /\([^(|]+\|[^(]+\)/, /\[\w-\w\]/];
 
 /** Whether whoever wrote this is likely to expect a wildcard or a regular expression. */
 export function looksLikePattern(text: string): boolean {
-  return /\*|^\^|\.\+/.test(text);
+  return PATTERN_SIGNS.some((sign) => sign.test(text));
 }
 
 export const claimPattern = label

@@ -122,6 +122,8 @@ describe('a pattern', () => {
   const withRule = (rule: object) => ({ rules: [{ claim: 'email', roles: ['staff'], ...rule }] });
   test.each([
     [withRule({ equals: '*@corp.example' }), 'use matches'],
+    [withRule({ equals: '%@corp.example' }), 'use matches'],
+    [withRule({ equals: '(ada|bob)@corp.example' }), 'use matches'],
     [withRule({ equals: '^staff-.+$' }), 'use matches'],
     [withRule({ matches: '^.*@corp.example$' }), 'no regular expression'],
     [withRule({ matches: '.*@corp\\.example' }), 'backslash'],

@@ -242,6 +242,22 @@ test("a password server's users sign in again within a day, unless it is down", 
   expect(await live()).toEqual([false, false, true, true]);
 });
 
+test('a realm that has no rounds, as an earlier version left it, gets them at the next start', async () => {
+  const { signIn, ballast, config, database } = await startWithPasswordServer();
+  const { id } = await signIn('ada');
+  await ballast.stop();
+  await database.sql("DELETE FROM jobs WHERE type = 'recheck-directory'");
+  await database.sql("UPDATE users SET fields = json_remove(fields, '$.vouchedAt')");
+  skipAhead(48 * HOUR);
+
+  const { urls } = await startInProcess({ ...config, dataDir: join(ballast.installation.folder, 'data') });
+  const sessions = async () => (await admin(urls, 'GET', `/realms/acme/users/${id}/sessions`)).json.items;
+  await expect.poll(() => database.sql('SELECT id FROM users WHERE fields LIKE \'%"vouchedAt"%\'')).toEqual([{ id }]);
+  expect(await sessions()).toHaveLength(1);
+  skipAhead(24 * HOUR);
+  await expect.poll(sessions).toEqual([]);
+});
+
 test('a server that answers a made-up user with an error is known to work by its logins', async () => {
   const { signIn, after } = await startWithPasswordServer(404);
   const ada = await signIn('ada');

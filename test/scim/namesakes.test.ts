@@ -105,6 +105,7 @@ describe("a leaver's successor", () => {
     await directory.patch(user.path, OFF);
     const again = person({ userName, emails, externalId });
     expect(await directory.call('POST', '/Users', again)).toMatchObject(refusal(409, 'uniqueness'));
+    expect(await directory.call('PUT', user.path, person({ userName }))).toMatchObject(refusal(409, 'uniqueness'));
     expect((await directory.account(user)).email).toBe(userName.toLowerCase());
   });
 });

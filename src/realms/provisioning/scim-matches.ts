@@ -63,17 +63,6 @@ export async function isProvisioned(realm: Realm, records: Records, user: User):
   return believesNames(realm) && (await directoryLinkOf(realm, records, user)) !== undefined;
 }
 
-/** Whether the account signs in as someone whom the profile's `externalId` rules out. */
-export async function isLinkedToAnother(
-  realm: Realm,
-  records: Records,
-  user: User,
-  profile: ScimProfile,
-): Promise<boolean> {
-  const link = await directoryLinkOf(realm, records, user);
-  return areOthersIds(profile, [link?.identity.subject]);
-}
-
 /** Those who may be the outsider, by each sign in turn, the surest first. */
 async function* candidatesFor(realm: Realm, records: Records, outsider: Outsider): AsyncGenerator<ScimUser[]> {
   const { subject, objectId, knownAs, email } = outsider;

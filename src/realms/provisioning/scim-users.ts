@@ -21,9 +21,9 @@ import {
   believesNames,
   contendFor,
   directoryLinkOf,
-  isLinkedToAnother,
   recordsNamed,
 } from './scim-matches.js';
+import { areOthersIds } from './stable-ids.js';
 
 const ENTERPRISE_ATTRIBUTES = ['employeeNumber', 'costCenter', 'organization', 'division', 'department'];
 
@@ -123,19 +123,21 @@ async function mayRename(realm: Realm, records: Records, { user, record }: Provi
   return record?.isOwn ?? (isOutsideOnly(user) && (await directoryLinkOf(realm, records, user)) !== undefined);
 }
 
-/** Otherwise a namesake who came first would get the roles that are meant for the directory's user. */
+/** A directory finds users by name. It must not pass a namesake's account, or a leaver's, on to someone else. */
 async function requireSamePerson(
   realm: Realm,
   records: Records,
   before: Provisioned,
   profile: ScimProfile,
 ): Promise<void> {
-  if (
-    profile.externalId === before.profile.externalId ||
-    !(await isLinkedToAnother(realm, records, before.user, profile))
-  )
-    return;
-  const message = `The user ${before.user.id} signs in under another id than this externalId. Rename or delete that user.`;
+  const {
+    user,
+    profile: { externalId },
+  } = before;
+  if (profile.externalId === externalId) return;
+  const link = await directoryLinkOf(realm, records, user);
+  if (!areOthersIds(profile, [link?.identity.subject, user.enabled ? undefined : externalId])) return;
+  const message = `The user ${user.id} is someone with another id than this externalId. Rename or delete that user.`;
   throw new Failure('conflict', 'user_taken', message);
 }
 

@@ -2,9 +2,10 @@ import type { Delegate } from '../../config/delegate.js';
 import { type LdapDelegate, recheckInterval } from '../../config/ldap.js';
 import { DAY } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
-import type { PeriodicWork } from '../../store/store.js';
+import type { PeriodicWork, Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
-import { realmKind } from '../kinds/setup.js';
+import { isUnavailable } from '../../telemetry/errors.js';
+import { type RealmRecord, realmKind } from '../kinds/setup.js';
 import { secretSettingsOf } from '../realm.js';
 import type { SecretSettings } from '../sealed-settings.js';
 import { delegateTerm, mustVouch, providerTerm, roundInterval } from './vouching.js';
@@ -51,6 +52,16 @@ export function scheduleVouching(transaction: Transaction): void {
   enqueueRound(transaction, VOUCHING, roundInterval(DAY));
 }
 
+async function resume(shard: Store, record: RealmRecord, masterKey: MasterKey): Promise<void> {
+  const settings = secretSettingsOf(record, masterKey);
+  const terms = termsOf(settings);
+  if (terms.length === 0 && !isRechecked(settings.delegate)) return;
+  await shard.realm(record.id).transact(async (transaction) => {
+    await scheduleRecheck(transaction, masterKey);
+    if (terms.length > 0) enqueueRound(transaction, VOUCHING, roundInterval(Math.min(...terms)), 0);
+  });
+}
+
 /**
  * Gives one shard's periodic work, which goes through its realms once. A realm may have no chain of rounds: it may be
  * from an earlier version, or one of its jobs may have been given up on.
@@ -62,14 +73,12 @@ export function resumeRechecks(masterKey: MasterKey): PeriodicWork {
     if (isDone) return;
     const records = await shard.realmRecords(realmKind, { containing: '"sealed":', after, limit: REALMS_PER_STEP });
     for (const record of records) {
-      after = record.id;
-      const settings = secretSettingsOf(record, masterKey);
-      const terms = termsOf(settings);
-      if (terms.length === 0 && !isRechecked(settings.delegate)) continue;
-      await shard.realm(record.id).transact(async (transaction) => {
-        await scheduleRecheck(transaction, masterKey);
-        if (terms.length > 0) enqueueRound(transaction, VOUCHING, roundInterval(Math.min(...terms)), 0);
+      await resume(shard, record, masterKey).catch((error) => {
+        // An outage passes, but a realm that cannot be read must not hold up those after it.
+        if (!isUnavailable(error)) after = record.id;
+        throw error;
       });
+      after = record.id;
     }
     isDone = records.length < REALMS_PER_STEP;
   };
