@@ -5,7 +5,8 @@ import { digest, randomToken } from '../crypto/secret.js';
 import { Failure } from '../telemetry/errors.js';
 import type { Engine, Statement } from './engines/engine.js';
 import { sql } from './engines/sql.js';
-import { FORMAT, migrate } from './migrations.js';
+import { FORMAT, migrate, migrationSteps } from './migrations.js';
+import { schemaFaults } from './schema.js';
 import type { Identity } from './site.js';
 
 export interface Installation {
@@ -20,6 +21,8 @@ export interface Installation {
   site?: string | null;
   peers?: string | null;
 }
+
+const MAX_NAMED_FAULTS = 10;
 
 /** Stands in `key_id` until a restore is complete. It is no key's id, so every release refuses such a database. */
 export const RESTORING = 'restoring';
@@ -39,29 +42,33 @@ export async function readInstallation(source: Pick<Engine, 'read'>): Promise<In
   return ((await source.read(sql<Installation>`SELECT * FROM installation`)) as [Installation])[0];
 }
 
+const CREATE_INSTALLATION = sql`CREATE TABLE IF NOT EXISTS installation (
+    id integer PRIMARY KEY, version integer NOT NULL, writer text NOT NULL, key_id text NOT NULL)`;
+
 /** These make the row, in format 0, unless the database has one. */
 export function installationStatements(engine: Engine, writer: string, keyId: string): Statement[] {
-  const create = sql`CREATE TABLE IF NOT EXISTS installation (
-    id integer PRIMARY KEY, version integer NOT NULL, writer text NOT NULL, key_id text NOT NULL)`;
   const insert = sql`INSERT INTO installation (id, version, writer, key_id)
     VALUES (1, 0, ${writer}, ${keyId}) ON CONFLICT DO NOTHING`;
-  return [...engine.ddl.prepare, create, insert].map((statement) => ({ sql: statement }));
+  return [...engine.ddl.prepare, CREATE_INSTALLATION, insert].map((statement) => ({ sql: statement }));
 }
 
 async function createInstallation(engine: Engine, keyId: string): Promise<void> {
   await engine.commit(installationStatements(engine, randomToken(6), keyId), { isLong: true });
 }
 
-/**
- * Refuses a database that is not this program's to use, and brings one that is to its format.
- *
- * @param refuseBlank Throws if the database should not be a new one.
- */
+export interface OpenRules {
+  /** Throws if the database should not be a new one. */
+  refuseBlank?: (() => Promise<void>) | undefined;
+  /** Only the first opening compares the schema, so that an index which is being rebuilt stops no running node. */
+  isFirst: boolean;
+}
+
+/** Refuses a database that is not this program's to use, and brings one that is to its format. */
 export async function openInstallation(
   engine: Engine,
   masterKey: MasterKey,
   shard: string,
-  refuseBlank?: () => Promise<void>,
+  { refuseBlank, isFirst }: OpenRules,
 ): Promise<Installation> {
   // Reading comes first, so that a full disk or a wrong key stops nothing but writes.
   let found = await readInstallation(engine).catch(() => undefined);
@@ -72,9 +79,14 @@ export async function openInstallation(
     found = await readInstallation(engine);
   }
   refuseForeign(found, masterKey, shard);
-  while (found.version < FORMAT || !found.shard) {
-    if (found.version < FORMAT) await migrate(engine, found.version);
-    else await engine.commit([{ sql: sql`UPDATE installation SET shard = ${shard} WHERE shard IS NULL` }]);
+  while (found.version < FORMAT) {
+    await migrate(engine, found.version);
+    found = await readInstallation(engine);
+    refuseForeign(found, masterKey, shard);
+  }
+  if (isFirst) await refuseOtherSchema(engine, shard);
+  if (!found.shard) {
+    await engine.commit([{ sql: sql`UPDATE installation SET shard = ${shard} WHERE shard IS NULL` }]);
     found = await readInstallation(engine);
     refuseForeign(found, masterKey, shard);
   }
@@ -84,8 +96,21 @@ export async function openInstallation(
   return found;
 }
 
+function subjectOf(shard: string): string {
+  return shard === MAIN_SHARD ? 'This database' : `The database of shard ${shard}`;
+}
+
+/** Its format's number proves nothing if its tables were changed by hand, or made by a build between releases. */
+async function refuseOtherSchema(engine: Engine, shard: string): Promise<void> {
+  const faults = await schemaFaults(engine, [CREATE_INSTALLATION, ...migrationSteps(engine.ddl, 0, FORMAT)]);
+  if (faults.length === 0) return;
+  const more = faults.length > MAX_NAMED_FAULTS ? `; and ${faults.length - MAX_NAMED_FAULTS} more` : '';
+  const message = `${subjectOf(shard)} does not have the schema of format ${FORMAT}: ${faults.slice(0, MAX_NAMED_FAULTS).join('; ')}${more}.`;
+  throw new Failure('conflict', 'wrong_schema', `${message} Mend that, or restore a backup into an empty database.`);
+}
+
 export function refuseForeign(found: Installation, masterKey: MasterKey, shard: string): void {
-  const subject = shard === MAIN_SHARD ? 'This database' : `The database of shard ${shard}`;
+  const subject = subjectOf(shard);
   if (found.key_id === RESTORING) {
     const message = `${subject} holds a restore that has not finished. If it was interrupted, run "ballast restore" again.`;
     throw new Failure('conflict', 'restore_unfinished', message);
@@ -102,8 +127,7 @@ export function refuseForeign(found: Installation, masterKey: MasterKey, shard: 
     const fix = 'Set BALLAST_PREVIOUS_SECRET to the old key, and run "ballast secret rotate" again.';
     throw new Failure('conflict', 'wrong_master_key', `${subject} is halfway through a change of master key. ${fix}`);
   }
-  // Format 1 had no other shard than the main one.
-  const own = found.version === 1 ? MAIN_SHARD : (found.shard ?? shard);
+  const own = found.shard ?? shard;
   if (own !== shard) {
     throw new Failure('conflict', 'wrong_shard', `${subject} belongs to the shard ${own}. Check the URLs in the file.`);
   }

@@ -23,7 +23,7 @@ function recordTable({ sortedText }: Ddl, tableName: string, indexed: string[] =
   ];
 }
 
-/** The format version is the number of these that have run. A released one is never edited. */
+/** The format version is the number of these that have run. A released one is never edited, and a test pins it. */
 const MIGRATIONS: ((ddl: Ddl) => Sql[])[] = [
   (ddl) => [
     ...recordTable(ddl, 'realms', ['template']),
@@ -111,10 +111,14 @@ const MIGRATIONS: ((ddl: Ddl) => Sql[])[] = [
 
 export const FORMAT = MIGRATIONS.length;
 
+export function migrationSteps(ddl: Ddl, from: number, to: number): Sql[] {
+  return MIGRATIONS.slice(from, to).flatMap((migration) => migration(ddl));
+}
+
 /** Takes the database from one format to a later one in one commit, unless another process has moved it on first. */
 export async function migrate(engine: Engine, from: number, to: number = FORMAT): Promise<void> {
   if (from >= to) return;
-  const steps = MIGRATIONS.slice(from, to).flatMap((migration) => migration(engine.ddl));
+  const steps = migrationSteps(engine.ddl, from, to);
   await engine.commit(
     [
       ...engine.ddl.prepare.map((statement) => ({ sql: statement })),

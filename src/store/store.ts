@@ -241,7 +241,8 @@ export class Store {
 
   async #inspect(): Promise<void> {
     const { masterKey, refuseBlank } = this.#options;
-    this.installation = await openInstallation(this.engine, masterKey, this.name, refuseBlank);
+    const isFirst = this.installation === undefined;
+    this.installation = await openInstallation(this.engine, masterKey, this.name, { refuseBlank, isFirst });
     const identity = await identityOf(this.engine, this.installation);
     await this.#parts.site.inspect(identity);
     this.#parts.identity = identity;

@@ -8,6 +8,11 @@ import { TestDatabase } from '../support/databases.js';
 export const REALM = { tokens: { algorithm: 'ES256' }, users: usersNamed('ada'), clients: CLIENTS };
 export const OTHER_SECRET = 'another-master-key-0123456789abcdef';
 
+/** The keys that point a file at this database. */
+export function configFor({ location }: TestDatabase): object {
+  return 'postgres' in location ? { database: location.postgres } : { dataDir: join(location.sqlite, '..') };
+}
+
 export function sqliteOf({ folder }: Installation, dataDir = 'data'): TestDatabase {
   return new TestDatabase({ sqlite: join(folder, dataDir, 'ballast.db') });
 }

@@ -1,5 +1,6 @@
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import type { Page, PageQuery } from '../queries/page.js';
+import type { Catalog } from './catalogs.js';
 import type { Sql } from './sql.js';
 
 export interface Statement {
@@ -50,6 +51,7 @@ export interface Engine {
   readonly primary?: { url: string; isReplaced: boolean } | undefined;
   /** The pieces of DDL that the two spell differently. */
   readonly ddl: { sortedText: Sql; journalKey: Sql; prepare: Sql[]; journalIndexes: Sql[] };
+  readonly catalog: Catalog;
   /** Finds the server that takes writes. It is called first, and again after an outage. */
   connect(): Promise<void>;
   read<Row>(query: Sql<Row>, errand?: Errand): Promise<Row[]>;

@@ -1,8 +1,9 @@
 import pg from 'pg';
 import { HOUR } from '../../config/values.js';
-import { FairQueue } from '../fair-queue.js';
+import { FairQueue } from '../../queues/fair-queue.js';
 import { type Page, type PageQuery, readPostgresPage } from '../queries/page.js';
 import { respectFence } from '../shards/fences.js';
+import { POSTGRES_CATALOG } from './catalogs.js';
 import {
   CHANNEL,
   databaseUnavailable,
@@ -52,6 +53,7 @@ export class PostgresEngine implements Engine {
     prepare: [sql`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`],
     journalIndexes: [sql`CREATE INDEX journal_xid ON journal (xid)`],
   };
+  readonly catalog = POSTGRES_CATALOG;
   readonly fence = respectFence;
   readonly #servers: Servers;
   readonly #queue: FairQueue;

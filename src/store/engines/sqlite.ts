@@ -5,6 +5,7 @@ import { dirname } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { Failure } from '../../telemetry/errors.js';
 import { type Page, type PageQuery, readSqlitePage } from '../queries/page.js';
+import { SQLITE_CATALOG } from './catalogs.js';
 import {
   databaseUnavailable,
   type Engine,
@@ -32,6 +33,7 @@ export class SqliteEngine implements Engine {
     prepare: [],
     journalIndexes: [],
   };
+  readonly catalog = SQLITE_CATALOG;
   /** Missing until the file has been opened. */
   #connected: { reader: SqliteConnection; writer: Worker; writerExit: Promise<void> } | undefined;
   /** In order. The first ones may be with the writer. */
