@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
@@ -67,9 +67,9 @@ test('a dry run makes no database and no key', async () => {
 
 test('a dry run says that a migration is due, and does not run it', async () => {
   const installation = await Installation.create({ realms: { acme: ES256 } });
-  mkdirSync(join(installation.folder, 'data'));
+  await installation.run(['apply']);
   const database = new Sqlite(join(installation.folder, 'data/ballast.db'));
-  database.exec(readFileSync('test/store/formats/1.sql', 'utf8'));
+  database.exec('UPDATE installation SET version = 1');
   const { code, stderr } = await installation.run(['apply', '--dry-run']);
   expect([code, stderr]).toEqual([1, expect.stringContaining('migration of the database from format 1')]);
   expect(database.prepare('SELECT version FROM installation').get()).toEqual({ version: 1 });

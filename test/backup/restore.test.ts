@@ -1,21 +1,17 @@
-import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { FORMAT } from '../../src/store/migrations.js';
 import { enrolApp, follow, titleOf } from '../accounts/fixture.js';
 import { appsOf, INVALID_GRANT, PASSWORD, usersNamed } from '../identity/acme.js';
+import { loadReleased, releasedFile } from '../store/released.js';
 import { admin, browserFor } from '../support/app.js';
 import { Installation } from '../support/command.js';
 import { onEachEngine, type TestDatabase } from '../support/databases.js';
 import { bearer, send, serveEcho } from '../support/http.js';
-import { skipAhead, startInProcess } from '../support/in-process.js';
+import { startInProcess } from '../support/in-process.js';
 import { MailServer, refusal } from '../support/mail-server.js';
-import { pad, REALM, sqliteOf, succeed } from './fixture.js';
-
-function configFor({ location }: TestDatabase): object {
-  return 'postgres' in location ? { database: location.postgres } : { dataDir: join(location.sqlite, '..') };
-}
+import { configFor, pad, REALM, rowsIn, sqliteOf, succeed } from './fixture.js';
 
 test("after a restore of last night's backup, all that was issued is dead, at a running gateway too", async () => {
   const mail = await MailServer.start();
@@ -79,27 +75,20 @@ test("after a restore of last night's backup, all that was issued is dead, at a 
 });
 
 onEachEngine((newDatabase) => {
-  test('a format 1 database is backed up untouched, and restores into the present format', async () => {
-    const held = JSON.parse(readFileSync('test/store/formats/1.json', 'utf8'));
+  test('a released database is backed up untouched, and restores into the present format', async () => {
     const installation = await Installation.create();
-    const file = join(installation.folder, 'data/ballast.db');
-    mkdirSync(join(file, '..'));
-    new Sqlite(file).exec(readFileSync('test/store/formats/1.sql', 'utf8')).close();
-    const bytes = readFileSync(file);
-    expect(await succeed(installation, ['backup', 'old'])).toMatchObject({ format: 1 });
-    expect(readFileSync(file).equals(bytes)).toBe(true);
-    expect(readdirSync(join(file, '..'))).toEqual(['ballast.db']);
+    const source = sqliteOf(installation, '.');
+    const file = join(installation.folder, 'ballast.db');
+    installation.configure(configFor(source));
+    await loadReleased(source);
+    expect(await succeed(installation, ['backup', 'old'])).toMatchObject({ format: 2 });
+    expect(readFileSync(file).equals(releasedFile('sqlite.db'))).toBe(true);
 
     const target = await newDatabase();
     installation.configure(configFor(target));
     await succeed(installation, ['restore', 'old', '--keep-sessions']);
     expect(await target.sql('SELECT version FROM installation')).toEqual([{ version: FORMAT }]);
-    skipAhead(held.at - Date.now());
-    const { urls, stop } = await startInProcess(configFor(target));
-    const { shop, mobile } = appsOf(urls);
-    expect((await mobile.refresh(held.refresh)).status).toBe(200);
-    expect(await shop.refresh(held.revoked)).toMatchObject(INVALID_GRANT);
-    await stop();
+    expect(await rowsIn(target)).toEqual(await rowsIn(source));
   });
 
   test('a backup taken during writes holds one moment, and fails no write', async () => {

@@ -1,8 +1,6 @@
 /** The expected claims are model-labelled, from the source of Keycloak's mappers. Keycloak was not run. */
 import { createPrivateKey } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import Database from 'better-sqlite3';
 import { decodeJwt, SignJWT } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -156,7 +154,7 @@ const baseOf = (id: string, fields: object = EXPORT) => planOf(fields).clients.f
 
 beforeAll(async () => {
   ballast = await startInProcess({});
-  items = (await runImport(ballast.installation, exportFile([EXPORT, { ...EXPORT, realm: 'old' }]))).acme.items;
+  items = (await runImport(ballast.installation, exportFile(EXPORT))).acme.items;
 });
 
 test("a token has what Keycloak's mappers give", async () => {
@@ -281,34 +279,6 @@ test.each([
   ['its NameID', { protocolMappers: [samlMapper('user-attribute-nameid', {})] }],
 ])('a SAML client that would run without %s is disabled', (_, fields) => {
   expect(baseOf(WIKI.clientId, { clients: [{ ...WIKI, ...fields }] }).enabled).toBe(false);
-});
-
-/** Leaves the realm's clients as format 1 stored them. */
-function asFormatOne(name: string): void {
-  const added = ['mappers', 'tokenRoles', 'consent', 'requirePar', 'exchange', 'backchannelLogoutUrl', 'jwks'];
-  const database = new Database(join(ballast.installation.folder, 'data', 'ballast.db'));
-  database.function('without_added', (fields: string) =>
-    JSON.stringify(JSON.parse(fields), (key, value) => (added.includes(key) ? undefined : value)),
-  );
-  database.prepare('UPDATE clients SET fields = without_added(fields) WHERE realm = ?').run(name);
-  database.prepare('DELETE FROM clients WHERE realm = ? AND id IN (?, ?)').run(name, WIKI.clientId, 'chat');
-  database.close();
-}
-
-test('an import of format 1 gives the tokens that it gave, until a second import completes it', async () => {
-  asFormatOne('old');
-  const app = appOf(ballast.urls, 'old');
-  const before = await claimsOf(app, 'ada', 'openid phone');
-  expect(before).toMatchObject({
-    scope: 'openid profile email phone',
-    aud: 'my.api',
-    realm_access: { roles: ['staff'] },
-  });
-  for (const claim of ['phone_number', 'locale', 'org']) expect(before).not.toHaveProperty(claim);
-
-  const { old } = await runImport(ballast.installation, exportFile({ ...EXPORT, realm: 'old' }));
-  expect([old.added.clients, old.items.clients_completed]).toEqual([2, ['app', 'robot', 'partner']]);
-  await expect.poll(async () => (await claimsOf(app)).org).toEqual({ level: 7 });
 });
 
 test('an exported realm gives the same claims as the imported one', async () => {

@@ -1,14 +1,15 @@
-import { readFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import pg from 'pg';
 import { afterEach, beforeAll, expect, test } from 'vitest';
+import { appsOf, PASSWORD } from '../identity/acme.js';
+import { releasedFile } from '../store/released.js';
 import { Installation } from '../support/command.js';
 import { describeWith } from '../support/needs.js';
 import { Postgres } from '../support/postgres.js';
 import { until } from '../support/processes.js';
 import { Clouds, type Site, startSiteServers } from '../support/sites.js';
-import { equipment, health, keepBusy, reload, signIn, WITH_ACME } from './operating.js';
+import { equipment, health, keepBusy, reload, WITH_ACME } from './operating.js';
 
 const OTHER_KEY = { BALLAST_SECRET: 'another-master-key-0123456789abcdef' };
 const CLOCK_AHEAD = { NODE_OPTIONS: '--import=data:text/javascript,{const{now}=Date;Date.now=()=>now()+6e4}' };
@@ -138,15 +139,12 @@ describeWith(['postgresql'], 'sites join', () => {
     expect(keys.filter((key) => key.startsWith('main/roles/'))).toHaveLength(4200);
   });
 
-  test('takes a database of format 1, and keeps a password out of every log though subscribing fails', async () => {
+  test('takes a restored backup, and keeps a password out of every log though subscribing fails', async () => {
     clouds = await Clouds.create(servers);
     const [a, b] = clouds.sites;
-    const old = await Installation.create({ dataDir: '.' });
-    new Sqlite(join(old.folder, 'ballast.db')).exec(readFileSync('test/store/formats/1.sql', 'utf8')).close();
-    const backup = join(old.folder, 'old.backup');
-    await old.run(['backup', backup]);
-    old.configure({ database: a.databases.main });
-    expect(await old.run(['restore', backup, '--keep-sessions'])).toMatchObject({ code: 0 });
+    const old = await Installation.create({ database: a.databases.main });
+    writeFileSync(join(old.folder, 'released.backup'), releasedFile('sqlite.backup'));
+    expect(await old.run(['restore', 'released.backup', '--keep-sessions'])).toMatchObject({ code: 0 });
     await a.run('sites', 'join');
 
     // The driver ignores an option that PostgreSQL refuses.
@@ -158,7 +156,7 @@ describeWith(['postgresql'], 'sites join', () => {
     expect(joined).toMatchObject({ code: 0, stdout: expect.stringMatching(/a: streaming.*took over \d+\.$/m) });
 
     await b.start();
-    expect((await signIn(b)).status).toBe(200);
+    expect((await appsOf(b.urls, 'initech').shop.passwordGrant('ada', PASSWORD)).status).toBe(200);
     expect(b.server.log).toContain('unheard_of');
     expect(JSON.stringify([failed, joined, b.node?.output, a.server.log, b.server.log])).not.toContain('hunter2');
   });

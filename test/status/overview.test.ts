@@ -73,14 +73,14 @@ test('it names the tenant and the services in trouble, and leaves the healthy on
   expect(overview).toMatchObject({ complete: true, nodes: [{ roles: ['identity', 'gateway'], state: 'ready' }] });
 });
 
-test('a gateway beside an older identity says why its reports fail, and its next start tells of its shutdown', async () => {
+test('a gateway whose reports are refused says so, and its next start tells of its shutdown', async () => {
   const reports: Delivery['report'][] = [];
   const identity = await serve(async (request, response) => {
     if (request.url === '/link/report') reports.push(((await json(request)) as Delivery).report);
     response.writeHead(404).end();
   });
   const { installation, logLines, stop } = await startGateway(identity, {});
-  await expect.poll(() => JSON.stringify(logLines)).toContain('identity may be older');
+  await expect.poll(() => JSON.stringify(logLines)).toContain('reports do not reach the overview');
   await stop();
   const [{ id }] = reports.splice(0);
   const config = loadConfig(installation.file, 'gateway', installation.variables).config;

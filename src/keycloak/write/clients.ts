@@ -1,4 +1,3 @@
-import type { GrantType } from '../../config/realm.js';
 import { clientOf } from '../../realms/clients.js';
 import { type ClientRecord, clientKind } from '../../realms/kinds/setup.js';
 import { userKind } from '../../realms/kinds/users.js';
@@ -23,10 +22,10 @@ export async function writeClients(writing: Writing): Promise<ClientRecord[]> {
     const before = await transaction.get(clientKind, id);
     if (before ? before.base : await transaction.isTaken(clientKind, id)) {
       present.clients++;
-      if (before) await fillInSecret(writing, await complete(writing, before, client), client);
+      if (before) await fillInSecret(writing, before, client);
       continue;
     }
-    // An earlier import left SAML clients out, and the file may have put another kind in the place of one.
+    // The file may have declared another kind of client under this id.
     if (base.saml && before?.declared && !before.declared.saml) {
       writing.notices.add('client_left_out', id, 'the realm has an OpenID Connect client of this id');
       continue;
@@ -40,29 +39,6 @@ export async function writeClients(writing: Writing): Promise<ClientRecord[]> {
     if (!clientOf(after).enabled) await raiseClientEpoch(transaction, id);
   }
   return written;
-}
-
-/** Adds what format 1 could not hold. It happens once, and the client's other settings stay as they are. */
-async function complete(
-  { transaction, notices }: Writing,
-  record: ClientRecord,
-  { base: planned }: PlannedClient,
-): Promise<ClientRecord> {
-  const { base = {} } = record;
-  if (planned.saml || base.baseScopes?.some((scope) => scope.mappers)) return record;
-  const { baseScopes, consent, requirePar, exchange, backchannelLogoutUrl, jwks, jwksUrl, grants = [] } = planned;
-  const isNew = (grant: GrantType): boolean => grant === 'device_code' || grant === 'token_exchange';
-  // A client that needs consent had none of its users' grants.
-  const gained = grants.filter((grant) => isNew(grant) || (consent && grant !== 'client_credentials'));
-  if (gained.includes('device_code') && grants.includes('refresh_token')) gained.push('refresh_token');
-  // The grants that it gains come with the rules of their flow.
-  const rules = gained.length > 0 ? { stepUp: planned.stepUp, allowedRoles: planned.allowedRoles } : {};
-  const lacking = { consent, requirePar, exchange, backchannelLogoutUrl, ...rules };
-  const keys = base.confidential && !clientOf(record).secretDigest ? { jwks, jwksUrl } : {};
-  if (planned.enabled) notices.add('clients_completed', record.id);
-  return transaction.patch(clientKind, record.id, {
-    base: { ...lacking, ...keys, ...base, baseScopes, grants: [...new Set([...(base.grants ?? []), ...gained])] },
-  });
 }
 
 /** The first import may have come from the admin console, which masks secrets. */

@@ -11,7 +11,6 @@ import {
 } from '../../realms/kinds/setup.js';
 import { addKey, algorithmsWithKey } from '../../realms/tokens/keys.js';
 import { Failure } from '../../telemetry/errors.js';
-import type { PlannedKey } from '../plan/keys.js';
 import { writeClients } from './clients.js';
 import { noteHandOver } from './prerequisites.js';
 import { isImported, releaseSettings, writeSettings } from './settings.js';
@@ -60,22 +59,8 @@ async function writeGroups({ transaction, plan, added, present }: Writing, isFir
   for (const { id, parent, roles, attributes } of plan.groups) {
     const isTaken = await transaction.isTaken(groupKind, id);
     (isTaken ? present : added).groups++;
-    if (isFirst || !isTaken) await transaction.patch(groupKind, id, { parent, roles: { add: roles } });
-    // A realm that format 1 imported has its groups without them.
-    const group = attributes && (await transaction.get(groupKind, id));
-    if (group && !group.attributes) await transaction.patch(groupKind, id, { attributes });
+    if (isFirst || !isTaken) await transaction.patch(groupKind, id, { parent, roles: { add: roles }, attributes });
   }
-}
-
-/** A key that format 1 imported has none. */
-async function addCertificate(
-  { transaction, notices }: Writing,
-  { kid, privateKey, certificate }: PlannedKey,
-): Promise<void> {
-  const pair = (await transaction.get(keyKind, kid))?.pair;
-  if (!certificate || !pair || pair.certificate || pair.jwk.n !== privateKey.export({ format: 'jwk' }).n) return;
-  await transaction.patch(keyKind, kid, { pair: { ...pair, certificate } });
-  notices.add('certificate_kept', kid);
 }
 
 /** Gives the algorithms for which the realm has a key. Only the first import adds keys, so none undoes a rotation. */
@@ -85,7 +70,6 @@ async function writeKeys(writing: Writing, existing: KeyRecord[], isFirst: boole
   for (const [rank, key] of plan.keys.entries()) {
     if (await transaction.isTaken(keyKind, key.kid)) {
       present.keys++;
-      await addCertificate(writing, key);
     } else if (isFirst) {
       // The key that started last is the one that signs.
       await addKey(transaction, masterKey, key, transaction.now - rank, key.certificate);

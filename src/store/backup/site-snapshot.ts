@@ -2,7 +2,7 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import type { MasterKey } from '../../crypto/master-key.js';
 import { Failure } from '../../telemetry/errors.js';
-import { type Sql, sql } from '../engines/sql.js';
+import { sql } from '../engines/sql.js';
 import { type Installation, refuseForeign } from '../installation.js';
 import type { FenceState } from '../shards/fences.js';
 import { type Locations, type ShardSnapshot, snapshotsOf } from './shard-snapshot.js';
@@ -76,7 +76,7 @@ async function survey(
   snapshot: ShardSnapshot,
   decidedMoves: ReadonlySet<string>,
 ): Promise<Pick<Source, 'homes' | 'elsewhere' | 'departures'>> {
-  const fences = await readIfThere(snapshot, 'fences', sql<Fence>`SELECT realm, state, move FROM fences`);
+  const fences = await snapshot.read(sql<Fence>`SELECT realm, state, move FROM fences`);
   const departures = fences.filter(({ state }) => state === 'left');
   const copies = fences.filter(({ state, move }) => state === 'arriving' && !decidedMoves.has(move));
   const elsewhere = new Set([...departures, ...copies].map(({ realm }) => realm));
@@ -94,16 +94,11 @@ async function findMiscount(sources: Source[]): Promise<string | undefined> {
     }
   }
   const placements = sql<{ realm: string; shard: string }>`SELECT realm, shard FROM placements`;
-  for (const { realm, shard } of await readIfThere(sources[0] as Source, 'placements', placements)) {
+  for (const { realm, shard } of await (sources[0] as Source).read(placements)) {
     if (!homeOf.has(realm) && !sources.some((source) => source.shard === shard)) {
       return `The realm ${realm} is on the shard ${shard}, which the file lacks or gives an empty database.`;
     }
   }
   const lost = sources.flatMap(({ departures }) => departures).find(({ realm }) => !homeOf.has(realm));
   return lost && `The realm ${lost.realm} has moved to a shard that the file lacks.`;
-}
-
-/** Format 1 lacks the tables that shards need. */
-async function readIfThere<Row>(snapshot: ShardSnapshot, table: string, query: Sql<Row>): Promise<Row[]> {
-  return snapshot.tables.includes(table) ? snapshot.read(query) : [];
 }
