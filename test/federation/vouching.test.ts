@@ -275,7 +275,7 @@ test('a link is no way around the password server', async () => {
   const linked = await comeAs('someone', 'social');
   await after(24);
   expect(await linked.isLive()).toBe(false);
-  expect(alertOf(await newBrowser().open(url))).toBeDefined();
+  expect(alertOf(await newBrowser().open(url))).toContain('with your password');
   await signIn('ada');
   expect((await comeAs('someone', 'social')).id).toBe(linked.id);
 });

@@ -23,7 +23,3 @@ export async function directoryRefusal(
   }
   return (await owesPassword(realm, user)) ? 'password_needed' : undefined;
 }
-
-export async function hasLeftDirectory(visit: Visit, user: User | undefined): Promise<boolean> {
-  return (await directoryRefusal(visit, user)) !== undefined;
-}
