@@ -9,7 +9,7 @@ import {
   realmWith,
   signedInBrowser,
 } from '../gateway/fixture.js';
-import { App, admin, CALLBACK } from '../support/app.js';
+import { App, admin, browserFor, CALLBACK, callbackFields } from '../support/app.js';
 import { bearer, send, serveEcho } from '../support/http.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
 
@@ -24,6 +24,7 @@ const { urls } = await startInProcess({
       clients: {
         shop: { ...CLIENT, serviceAccountRoles: roles },
         narrow: { ...CLIENT, roleScope: [roles[0]] },
+        wiki: { ...CLIENT, standardScopes: false, claims: [{ name: 'roles', from: 'realmRoles' }] },
         spa: { redirectUris: [CALLBACK] },
       },
     }),
@@ -61,6 +62,18 @@ test('a token just under the limit is accepted everywhere', async () => {
   expect((await shop.userinfo(access_token)).status).toBe(200);
   expect((await shop.post('token/introspect', { token: access_token })).json.active).toBe(true);
   expect((await send(`${urls.management}/api/v1/realms`, { headers })).status).toBe(401);
+});
+
+test('a large ID token works as a hint, for signing in and for signing out', async () => {
+  const [wiki, browser] = [appOf(urls, 'wiki'), browserFor(urls)];
+  const [{ username }, another] = [await addUser(urls, { roles: roles.slice(0, 450) }), await addUser(urls)];
+  const { id_token } = await wiki.signIn(username, PASSWORD);
+  expect(id_token.length).toBeGreaterThan(22 * 1024);
+  const hinted = wiki.authorizationUrl({ id_token_hint: id_token });
+  expect(callbackFields(await browser.signIn(hinted, another.username, PASSWORD)).error).toBe('login_required');
+  const tokens = (await wiki.redeem(await browser.signIn(hinted, username, PASSWORD))).json;
+  await browser.open(`${wiki.endpoint('logout')}?id_token_hint=${tokens.id_token}`);
+  expect((await wiki.refresh(tokens.refresh_token)).status).toBe(400);
 });
 
 test('a browser with 1,000 roles passes the gateway, and an admin of 1,000 realms gets into the console', async () => {

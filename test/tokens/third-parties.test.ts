@@ -206,7 +206,6 @@ describeWith(['chromium'], 'the consent page in a browser', () => {
     await press(tab, 'Deny');
     expect(tab.url()).toContain(`${callback}?error=access_denied`);
     await tab.goBack();
-    await press(tab, 'Allow');
-    expect(new URL(tab.url()).searchParams.has('code')).toBe(true);
+    await tab.waitForURL(new URL('/', callback).href);
   });
 });
