@@ -224,7 +224,7 @@ export const de: Catalogue = {
   'profile.title': 'Ihr Name',
   'profile.incomplete': 'Geben Sie Ihren Vor- und Nachnamen ein.',
 
-  'terms.title': 'Nutzungsbedingungen',
+  'terms.title': 'Bedingungen der Nutzung',
   'terms.text': 'Lesen und akzeptieren Sie die Bedingungen von {realm}, um fortzufahren.',
   'terms.read': 'Bedingungen lesen',
   'terms.accept': 'Akzeptieren und weiter',

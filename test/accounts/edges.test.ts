@@ -35,7 +35,7 @@ describeWith(['chromium'], 'reloads, second tabs and phones in Chromium', () => 
   test("a thief's changes are disputed and undone, with a reload on each page", async () => {
     const { email, tab: thief } = await signedIn('/authenticator');
     const authenticator = new Authenticator(await thief.locator('.key').innerText());
-    await thief.getByLabel('Code').fill(authenticator.code());
+    await thief.getByLabel('Code', { exact: true }).fill(authenticator.code());
     await thief.getByLabel('Name for this app').fill('<b>Burner');
     await expectAccessible(thief, 'named-app');
     await press(thief, 'Verify');
