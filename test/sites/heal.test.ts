@@ -30,7 +30,7 @@ describeWith(['postgresql'], 'after a heal', () => {
   beforeAll(async () => {
     const route = { path: '/', realm: 'acme', upstream: await serveEcho(), clients: ['cli'] };
     const config = {
-      realms: { acme: { ...ES256, clients: { cli, wiki } }, operators: ES256 },
+      realms: { acme: { ...ES256, clients: { cli, wiki } }, ballast: ES256 },
       gateway: { routes: [{ ...route, account: ['username', 'email', 'roles', 'groups'] }] },
     };
     clouds = await Clouds.running(await startSiteServers(2), { config });
@@ -187,7 +187,7 @@ describeWith(['postgresql'], 'after a heal', () => {
     await apart(async () => {
       await ok(a, 'DELETE', corp);
       await ok(a, 'PUT', corp, provider('new'));
-      await ok(b, 'PATCH', corp, { displayName: 'Later' });
+      await ok(b, 'PUT', corp, { ...provider('old'), displayName: 'Later' });
     });
     expect((await ok(b, 'GET', corp)).settings.clientId).toBe('new');
     await ok(b, 'DELETE', corp);
@@ -196,7 +196,7 @@ describeWith(['postgresql'], 'after a heal', () => {
   test('a realm that one site deleted keeps nothing of the other, and gives nothing to the next of its name', async () => {
     const declaration = { ...ES256, clients: { cli } };
     for (const realm of ['gone', 'again']) await ok(a, 'PUT', `/realms/${realm}`, declaration);
-    await ok(a, 'POST', '/realms/operators/roles', { name: 'admin/again' });
+    await ok(a, 'POST', '/realms/ballast/roles', { name: 'admin/again' });
     const admin = await apart(async () => {
       for (const realm of ['gone', 'again']) {
         await create(b, { username: 'leftover' }, `/realms/${realm}`);
@@ -206,7 +206,7 @@ describeWith(['postgresql'], 'after a heal', () => {
       }
       await ok(a, 'PUT', '/realms/again', declaration);
       await create(a, { username: 'newcomer' }, '/realms/again');
-      return create(b, { username: 'admin', roles: ['admin/again'] }, '/realms/operators');
+      return create(b, { username: 'admin', roles: ['admin/again'] }, '/realms/ballast');
     });
 
     for (const site of clouds.sites) {
@@ -214,7 +214,7 @@ describeWith(['postgresql'], 'after a heal', () => {
       expect(live.filter(([key]) => key.includes('/gone/'))).toEqual([]);
       expect(JSON.stringify(live)).not.toContain('leftover');
       expect(await site.query(`SELECT id FROM events WHERE deleted = 0 AND fields LIKE '%leftover%'`)).toEqual([]);
-      expect((await ok(site, 'GET', `/realms/operators/users/${admin}`)).roles).toEqual([]);
+      expect((await ok(site, 'GET', `/realms/ballast/users/${admin}`)).roles).toEqual([]);
       await expect.poll(async () => (await appAt(site, 'again').passwordGrant('newcomer', PASSWORD)).status).toBe(200);
     }
     await create(b, { username: 'leftover' }, '/realms/again');
