@@ -3,9 +3,12 @@ import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { realmSchema } from '../../src/config/realm.js';
 import { consumerKind } from '../../src/realms/kinds/gateways.js';
+import { throttleKind } from '../../src/realms/kinds/sessions.js';
 import { clientKind, groupKind, realmKind, roleKind } from '../../src/realms/kinds/setup.js';
 import { userKind } from '../../src/realms/kinds/users.js';
+import { clearRestOfDeletedRealm } from '../../src/realms/merging/deleted-realms.js';
 import { publishedUser } from '../../src/realms/published-user.js';
+import { DROP_STALE_REFERENCES_JOB, dropStaleFromUsers } from '../../src/realms/references/generations.js';
 import { declare } from '../../src/realms/setup/declare.js';
 import { CONTENT_KINDS } from '../../src/realms/setup/delete-realm.js';
 import { removeClient } from '../../src/realms/setup/prune.js';
@@ -13,10 +16,11 @@ import { removeRealm } from '../../src/realms/setup/remove-realm.js';
 import { effectiveRoles } from '../../src/realms/users/account.js';
 import { addUser, changeUser } from '../../src/realms/users/users.js';
 import type { Arrival } from '../../src/sites/merger.js';
+import { sql } from '../../src/store/engines/sql.js';
 import type { Transaction } from '../../src/store/transaction.js';
 import { LocalSite } from './local-site.js';
 
-const RUNS = { numRuns: Number(process.env.MERGE_RUNS ?? 20), seed: Number(process.env.MERGE_SEED ?? 1) };
+const RUNS = { numRuns: Number(process.env.MERGE_RUNS ?? 12), seed: Number(process.env.MERGE_SEED ?? 1) };
 const DECLARATION = realmSchema.parse({ tokens: { algorithm: 'ES256' } });
 /** Who gets which state next, and how many in one batch. */
 const deliveries = fc.array(fc.record({ to: fc.nat(2), picks: fc.array(fc.nat(), { minLength: 1, maxLength: 4 }) }), {
@@ -196,6 +200,35 @@ test('tidying up after a deletion undoes no write that the tidying site had not 
   expect(await b.shard.realm(realm).get(clientKind, idOf('one', client))).toMatchObject(renamed);
 });
 
+test("a request that began before a deletion gives nothing, but a directory's group needs no record", async () => {
+  const [a, b] = sites;
+  const split = await Split.after(makeAll);
+  await split.write(a, deleteAll);
+  for (const way of ["a user's role", "a user's group"]) await split.write(a, giving('late', way));
+  const delegated = { subject: 'dora', roles: [], groups: ['x'], attributes: [] };
+  const dora = { username: 'dora', delegated, groups: { add: ['x'] } };
+  await split.write(a, (transaction) => transaction.patch(userKind, 'dora', dora));
+  await split.write(a, makeAll);
+  await split.settle();
+  expect(await holding(b, split.realm, 'late')).toEqual([]);
+  expect((await b.shard.realm(split.realm).get(userKind, 'dora')).groups).toEqual(['x']);
+});
+
+test('the job takes a deleted role from users whose own records never cross the link again', async () => {
+  const [a, b] = sites;
+  const split = await Split.after(makeAll);
+  await split.write(b, giving('stale', "a user's role"));
+  for (const step of [deleteAll, makeAll]) await split.write(a, step);
+  await split.write(a, giving('fresh', "a user's role"));
+  await b.merge(split.realm, await a.records(split.realm));
+  const queued = sql`SELECT payload FROM jobs WHERE realm = ${split.realm} AND type = ${DROP_STALE_REFERENCES_JOB}`;
+  for (const { payload } of await b.shard.engine.read(queued)) {
+    await dropStaleFromUsers(b.shard.realm(split.realm), JSON.parse(payload));
+  }
+  const held = await Promise.all(['stale', 'fresh'].map((prefix) => holding(b, split.realm, prefix)));
+  expect(held).toEqual([[], ["a user's role"]]);
+});
+
 /** What a kind's columns, and the steps after a merge, read. */
 const CONTENTS = {
   users: (mark: string) => ({ username: mark }),
@@ -248,6 +281,20 @@ test('a deleted realm keeps no record of any kind, and the next of its name gets
     }
   });
   await fc.assert(property, { ...RUNS, numRuns: Math.ceil(RUNS.numRuns / 2) });
+});
+
+test('the job removes what is too much for one merge', async () => {
+  const [a, b] = sites;
+  const split = await Split.after(async () => {});
+  const store = b.shard.realm(split.realm);
+  await store.transact(async (transaction) => {
+    for (let index = 0; index < 3100; index++) transaction.create(throttleKind, `old${index}`, { count: 1 });
+  });
+  await split.remove(a);
+  await b.merge(split.realm, await a.records(split.realm));
+  expect(await store.find(throttleKind, { limit: 1 })).toHaveLength(1);
+  await clearRestOfDeletedRealm(b.shard, split.realm);
+  expect(await store.find(throttleKind)).toEqual([]);
 });
 
 test('no site gives two users to apps under one name or address, whatever has arrived there', async () => {

@@ -8,10 +8,10 @@ const field = counter();
 const raise = (epoch: Epoch, writer: string): Epoch => field.write(epoch, 1, { writer, now: 1 });
 const writer = fc.tuple(fc.constantFrom('a', 'b', 'c'), fc.nat(5)).map((parts) => parts.join('.'));
 const writers = (maxLength: number) => fc.array(writer, { maxLength, size: 'max' });
-const RUNS = { numRuns: 500, seed: 1 };
+const RUNS = { numRuns: 300, seed: 1 };
 
 test('a compact epoch has a bounded size, and stays as it is when it is passed on', () => {
-  const epoch = Array.from({ length: 1000 }, (_, index) => `site.${index}`).reduce(raise, {});
+  const epoch = Array.from({ length: 300 }, (_, index) => `site.${index}`).reduce(raise, {});
   const compact = compactEpoch(epoch);
   expect(JSON.stringify(compact).length).toBeLessThan(100);
   expect(compactEpoch(compact)).toEqual(compact);

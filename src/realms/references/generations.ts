@@ -17,6 +17,7 @@ const TARGETS = { roles: roleKind, groups: groupKind, clients: clientKind } as R
 
 type Name = [target: Target, id: string];
 type Holding = View<Fields>;
+type Unbound = { name: Name; generation: number };
 
 function keyOf([target, id]: Name): string {
   return `${target}/${id}`;
@@ -46,12 +47,7 @@ async function generationOf(transaction: Transaction, [target, id]: Name, holder
 }
 
 /** Those of the names whose present generation the record is not bound to. */
-async function unbound(
-  transaction: Transaction,
-  { kind }: Holder,
-  record: Holding,
-  names: Name[],
-): Promise<{ name: Name; generation: number }[]> {
+async function unbound(transaction: Transaction, { kind }: Holder, record: Holding, names: Name[]): Promise<Unbound[]> {
   const [life, boundTo] = [await transaction.lifeOf(kind, record.id), readBindings(record.bindings as string[])];
   const all = await Promise.all(
     names.map(async (name) => ({ name, generation: await generationOf(transaction, name, life) })),
@@ -60,7 +56,7 @@ async function unbound(
 }
 
 /** Every name that the transaction's records take up, if they are not bound to its present generation. */
-async function unboundAdditions(transaction: Transaction, holder: Holder) {
+async function unboundAdditions(transaction: Transaction, holder: Holder): Promise<{ id: string; found: Unbound[] }[]> {
   const all = await Promise.all(
     transaction.changes(holder.kind).map(async ({ id, before, after }) => ({
       id,
@@ -129,6 +125,23 @@ async function clearAfterDeletions(transaction: Transaction): Promise<void> {
   transaction.enqueue({ type: DROP_STALE_REFERENCES_JOB, key, payload: names });
 }
 
+/**
+ * A request that began before a deletion may give a user the deleted name afterwards. Only a directory means a deleted
+ * name on purpose: its groups need not exist in the realm.
+ */
+async function dropLateGifts(transaction: Transaction): Promise<void> {
+  for (const { id, found } of await unboundAdditions(transaction, USERS)) {
+    const fromDirectory = (await transaction.get(userKind, id))?.delegated?.groups ?? [];
+    const late: Name[] = [];
+    for (const { name } of found) {
+      const [target, named] = name;
+      const isMeant = target === 'groups' && fromDirectory.includes(named);
+      if (!isMeant && !(await transaction.get(TARGETS[target], named))) late.push(name);
+    }
+    await drop(transaction, USERS, id, late);
+  }
+}
+
 /** Runs just before each of this site's own transactions commits, so that no writer can forget a binding. */
 export async function bindReferences(transaction: Transaction): Promise<void> {
   for (const kind of Object.values(TARGETS)) {
@@ -137,6 +150,7 @@ export async function bindReferences(transaction: Transaction): Promise<void> {
       if (after && life > formerLife && generation > 0) await transaction.patch(kind, id, { generation });
     }
   }
+  await dropLateGifts(transaction);
   for (const holder of HOLDERS) {
     for (const { id, found } of await unboundAdditions(transaction, holder)) {
       const add = found.map(({ name, generation }) => bindingTo(...name, generation));
