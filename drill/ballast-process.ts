@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -6,14 +7,14 @@ import type { Program } from '../test/support/processes.js';
 
 const PRELOAD = { NODE_OPTIONS: `--import ${pathToFileURL(resolve('drill/clock.mjs'))}` };
 
-/** The real command in one role. It can be killed and started again, and has a clock of its own. */
+/** The real command. It can be killed and started again, and has a clock of its own. */
 export class BallastProcess {
   /** The latest first. */
   readonly #runs: Program[] = [];
 
   constructor(
     readonly name: string,
-    private readonly role: 'identity' | 'gateway',
+    private readonly role: 'identity' | 'gateway' | 'both',
     private readonly installation: Installation,
   ) {
     this.#writeSkew(0);
@@ -28,13 +29,22 @@ export class BallastProcess {
   }
 
   async start(): Promise<void> {
-    const run = this.installation.spawn(['start', '--role', this.role], PRELOAD);
+    const run = this.installation.spawn(this.role === 'both' ? ['start'] : ['start', '--role', this.role], PRELOAD);
     this.#runs.unshift(run);
     await run.until(`${this.name} listens`, () => run.output.includes('"listening"'));
   }
 
   async kill(): Promise<void> {
     await this.#runs[0]?.stop('SIGKILL');
+  }
+
+  async stop(): Promise<void> {
+    await this.#runs[0]?.stop();
+  }
+
+  /** Until its next start, no file of the process can grow. Unlike a small file system, that needs no privilege. */
+  fillDisk(): void {
+    execFileSync('prlimit', ['--pid', String(this.#runs[0]?.child.pid), '--fsize=0']);
   }
 
   /** It holds through a restart. */

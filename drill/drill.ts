@@ -63,6 +63,8 @@ export class Drill {
     } finally {
       await this.#traffic.stop();
     }
+    await rig.settledRecords();
+    await rig.clashes.observe(history);
     history.records = await rig.settledRecords();
     history.written = await observeWrites(rig.clouds.sites, 'ledger');
   }
@@ -71,14 +73,14 @@ export class Drill {
     const struck = [];
     for (const kind of kinds) {
       const site = this.#dice.pick(this.rig.sites);
-      const { description, strike, undo } = STRIKES[kind](this.rig, site, this.#dice);
+      const { description, strike, undo } = STRIKES[kind](this.rig, site, this.#dice, this.history);
       const fault = { kind, site: site.name, description, from: performance.now(), undoneAt: Infinity, to: Infinity };
       this.history.faults.push(fault);
       struck.push({ fault, undo });
       await strike();
     }
     await this.#hold();
-    // A node does not start without a database.
+    // The database comes back before the nodes do, so that they need not wait for it.
     struck.sort((first, second) => FAULT_KINDS.indexOf(second.fault.kind) - FAULT_KINDS.indexOf(first.fault.kind));
     const undoneAt = performance.now();
     for (const { undo } of struck) await undo();

@@ -1,5 +1,6 @@
 import type { Dice } from './dice.js';
-import { FAULT_KINDS, type FaultKind } from './history.js';
+import { FAULT_KINDS, type FaultKind, type History, SIMPLE_FAULT_KINDS } from './history.js';
+import { fillDisk, restartInOutage } from './restarts.js';
 import type { Rig, RigSite } from './rig.js';
 
 /** As far apart as `ballast sites join` lets clocks be. */
@@ -11,7 +12,7 @@ export interface Strike {
   undo(): unknown;
 }
 
-export const STRIKES: Record<FaultKind, (rig: Rig, site: RigSite, dice: Dice) => Strike> = {
+export const STRIKES: Record<FaultKind, (rig: Rig, site: RigSite, dice: Dice, history: History) => Strike> = {
   'kill-node': (_, { nodes }, dice) => {
     const node = dice.pick(nodes);
     return { description: `kill ${node.name}`, strike: () => node.kill(), undo: () => node.start() };
@@ -54,6 +55,21 @@ export const STRIKES: Record<FaultKind, (rig: Rig, site: RigSite, dice: Dice) =>
       undo: () => process.skewClock(0),
     };
   },
+  'fill-disk': (_, site, __, history) => ({
+    description: `fill the disk of ${site.gateway.name}, and restart it out of reach of identity`,
+    strike: () => fillDisk(site, history),
+    undo: () => site.feeds.map((relay) => relay.heal()),
+  }),
+  'restart-in-outage': (_, site, __, history) => ({
+    description: `crash the database of ${site.name}, and restart both roles`,
+    strike: () => restartInOutage(site, history),
+    undo: () => site.cloud.server.resume(),
+  }),
+  'clash-in-split': (rig, site) => ({
+    description: `delete at ${site.name} what the other site uses, and make namesakes, with the link silent`,
+    strike: () => rig.clashes.strike(site, () => rig.clouds.relays().map((relay) => relay.drop())),
+    undo: () => rig.healLink(),
+  }),
 };
 
 /** First each kind alone, in a seeded order. From then on, every other round has up to three kinds at once. */
@@ -61,7 +77,7 @@ export function* rounds(dice: Dice): Generator<FaultKind[]> {
   for (const kind of dice.shuffle(FAULT_KINDS)) yield [kind];
   for (;;) {
     for (const kind of dice.shuffle(FAULT_KINDS)) {
-      yield dice.shuffle(FAULT_KINDS).slice(0, 2 + dice.below(2));
+      yield dice.shuffle(SIMPLE_FAULT_KINDS).slice(0, 2 + dice.below(2));
       yield [kind];
     }
   }

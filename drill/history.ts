@@ -5,7 +5,8 @@ export interface Span {
   to: number;
 }
 
-export const FAULT_KINDS = [
+/** These may strike together. They are undone in the opposite order. */
+export const SIMPLE_FAULT_KINDS = [
   'kill-node',
   'kill-gateway',
   'stop-database',
@@ -14,6 +15,8 @@ export const FAULT_KINDS = [
   'hang-tenant',
   'skew-clock',
 ] as const;
+/** The others have several steps, which need the rest to be working. So they strike alone. */
+export const FAULT_KINDS = [...SIMPLE_FAULT_KINDS, 'fill-disk', 'restart-in-outage', 'clash-in-split'] as const;
 export type FaultKind = (typeof FAULT_KINDS)[number];
 
 /** It lasts from just before the strike until everything has recovered. */
@@ -106,12 +109,42 @@ export interface SiteAtEnd {
   changes: RowChange[];
 }
 
+/** What a gateway said to two tokens that it had seen before, once it had restarted with no identity to ask. */
+export interface Restart {
+  gateway: string;
+  wasDiskFull: boolean;
+  good: Call;
+  revoked: Call;
+}
+
+/** What one site deleted in a split while the other used it, as a site shows it once the names are made again. */
+export interface Deletion {
+  site: string;
+  /** Of the role, the group and the realm. */
+  name: string;
+  /** Of the user who was given the role and the group. */
+  roles: string[];
+  groups: string[];
+  usersInRealm: string[];
+}
+
+/** Whom an app was told that a user is. */
+export interface Introduction {
+  site: string;
+  userId: string;
+  username: string;
+  email: string | undefined;
+}
+
 export interface History {
   faults: Fault[];
   calls: HonestCall[];
   revocations: Revocation[];
   spends: Spend[];
   writes: Write[];
+  restarts: Restart[];
+  deletions: Deletion[];
+  introductions: Introduction[];
   /** By site: what became of the writes. */
   written: Record<string, SiteAtEnd>;
   /** By site: every record that replicates, at the end. */
@@ -119,7 +152,18 @@ export interface History {
 }
 
 export function emptyHistory(): History {
-  return { faults: [], calls: [], revocations: [], spends: [], writes: [], written: {}, records: {} };
+  return {
+    faults: [],
+    calls: [],
+    revocations: [],
+    spends: [],
+    writes: [],
+    restarts: [],
+    deletions: [],
+    introductions: [],
+    written: {},
+    records: {},
+  };
 }
 
 export function overlaps(one: Span, other: Span): boolean {

@@ -64,6 +64,7 @@ export async function drillRealms(faulty: TenantServer): Promise<object> {
       clients: { mobile: client, shop: { ...client, secret: SHOP_SECRET, grants } },
     },
     ledger: { tokens, roles: ROLES },
+    clashes: { tokens, clients: { mobile: { grants: ['password'] } } },
     healthy: tenant(await TenantServer.start()),
     faulty: tenant(faulty, { timeout: '1s', maxConcurrent: BULKHEAD, maxQueued: BULKHEAD }),
   };

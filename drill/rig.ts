@@ -2,8 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { Installation } from '../test/support/command.js';
 import { bearer, send } from '../test/support/http.js';
 import { until } from '../test/support/processes.js';
+import { Relay } from '../test/support/relay.js';
 import { Clouds, type Site, startSiteServers } from '../test/support/sites.js';
 import { BallastProcess } from './ballast-process.js';
+import { Clashes } from './clashes.js';
 import type { History } from './history.js';
 import { appAt, drillRealms, drillRoutes, PASSWORD, TenantServer } from './realms.js';
 import { isReady } from './traffic/balancer.js';
@@ -12,30 +14,37 @@ export interface RigSite {
   name: string;
   /** Its database, and its links to the others. */
   cloud: Site;
+  /** The second runs both roles. Only the faults call its gateway. */
   nodes: [BallastProcess, BallastProcess];
   gateway: BallastProcess;
+  /** The gateway reaches the nodes through these. */
+  feeds: Relay[];
 }
 
 async function equip(cloud: Site, routes: object[]): Promise<RigSite> {
   const { name, installation, config } = cloud;
   const nodes: RigSite['nodes'] = [
     new BallastProcess(`${name}1`, 'identity', installation),
-    new BallastProcess(`${name}2`, 'identity', await Installation.create(config)),
+    new BallastProcess(`${name}2`, 'both', await Installation.create({ ...config, gateway: { routes } })),
   ];
-  const gateway = await Installation.create({
-    gateway: { identity: nodes.map(({ urls }) => urls.management), routes },
-  });
-  return { name, cloud, nodes, gateway: new BallastProcess(`${name}-gateway`, 'gateway', gateway) };
+  const feeds = await Promise.all(nodes.map(({ urls }) => Relay.start(Number(new URL(urls.management).port))));
+  const identity = nodes.map(({ urls }, index) => feeds[index]?.inFrontOf(urls.management));
+  const gateway = await Installation.create({ gateway: { identity, routes } });
+  return { name, cloud, nodes, feeds, gateway: new BallastProcess(`${name}-gateway`, 'gateway', gateway) };
 }
 
 /** Two sites on loopback, each with a PostgreSQL server, two identity nodes and a gateway. */
 export class Rig {
+  readonly clashes: Clashes;
+
   private constructor(
     readonly clouds: Clouds,
     readonly sites: RigSite[],
     readonly faultyTenant: TenantServer,
     private readonly delay: number,
-  ) {}
+  ) {
+    this.clashes = new Clashes(sites);
+  }
 
   /** @param delay The milliseconds between the sites, in each direction. */
   static async start(partition: object, delay: number): Promise<Rig> {

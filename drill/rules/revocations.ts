@@ -11,12 +11,15 @@ function inTheWayUntil(fault: Fault, revocation: Revocation, probe: Probe): numb
   switch (fault.kind) {
     case 'cut-link':
     case 'silence-link':
+    case 'clash-in-split':
       return revocation.site === probe.site ? undefined : fault.to;
     case 'stop-database':
+    case 'restart-in-outage':
       return isAtSource || isAtProbe ? fault.to : undefined;
     case 'kill-node':
       return isAtSource || isAtProbe ? Math.min(fault.to, fault.from + TAKE_OVER) : undefined;
     case 'kill-gateway':
+    case 'fill-disk':
       return (isAtSource && !revocation.isCommitted) || (isAtProbe && probe.role === 'gateway') ? fault.to : undefined;
     case 'hang-tenant':
     case 'skew-clock':

@@ -6,7 +6,7 @@ import { lostWrites } from './writes.js';
 
 /** Ballast waits this long for a token's home, or for a connection to a database, and then takes it for unreachable. */
 const DEADLINE = 3000;
-const SPLITTING: FaultKind[] = ['cut-link', 'silence-link', 'stop-database'];
+const SPLITTING: FaultKind[] = ['cut-link', 'silence-link', 'stop-database', 'restart-in-outage', 'clash-in-split'];
 
 function describe(what: string, { from, site, outcome, detail }: Call): string {
   return `${seconds(from)}: ${what} at ${site} was ${outcome}${detail ? ` (${detail})` : ''}`;
@@ -73,6 +73,33 @@ function strangeAnswers({ calls, revocations, spends }: History): string[] {
   return all.filter(({ outcome }) => outcome === 'unexpected').map((call) => describe('an answer', call));
 }
 
+function badRestarts({ restarts }: History): string[] {
+  return restarts.flatMap(({ gateway, wasDiskFull, good, revoked }) => [
+    ...(revoked.outcome === 'served' ? [describe(`after ${gateway} restarted, a revoked token`, revoked)] : []),
+    ...(good.outcome === 'served' || (wasDiskFull && good.outcome === 'unavailable')
+      ? []
+      : [describe(`after ${gateway} restarted, a good token`, good)]),
+  ]);
+}
+
+function remainsOfDeletions({ deletions }: History): string[] {
+  return deletions.flatMap(({ site, name, roles, groups, usersInRealm }) => [
+    ...(roles.includes(name) ? [`at ${site}, the new role ${name} has a holder of the deleted one`] : []),
+    ...(groups.includes(name) ? [`at ${site}, the new group ${name} has a member of the deleted one`] : []),
+    ...usersInRealm.map((user) => `at ${site}, the new realm ${name} has the deleted one's user ${user}`),
+  ]);
+}
+
+function sharedNames({ introductions }: History): string[] {
+  const users = new Map<string, Set<string>>();
+  for (const { userId, username, email = username } of introductions) {
+    for (const name of [username, email]) users.set(name, (users.get(name) ?? new Set<string>()).add(userId));
+  }
+  return [...users].flatMap(([name, ids]) =>
+    ids.size > 1 ? `apps were given ${[...ids].join(' and ')} as ${name}` : [],
+  );
+}
+
 /** An installation that answered 503 to everything would break no other rule. */
 function standstills(history: History): string[] {
   const recoveredAt = Math.max(0, ...history.faults.map(({ to }) => to));
@@ -85,6 +112,9 @@ const RULES = {
   'No token is spent twice outside a split': doubleSpends,
   'No tenant is harmed by another': harmToOthers,
   'Nobody is signed out': signOuts,
+  'A gateway restarts on what it saved, unless that is stale': badRestarts,
+  'A deletion leaves nothing behind': remainsOfDeletions,
+  'No two users reach an app under one name': sharedNames,
   'All sites are equal': differences,
   'Every answer is a documented one': strangeAnswers,
   'Everything works again': standstills,

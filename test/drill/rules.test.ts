@@ -1,12 +1,20 @@
 import { describe, expect, test } from 'vitest';
 import { Dice } from '../../drill/dice.js';
 import { rounds } from '../../drill/faults.js';
-import { FAULT_KINDS, type History, TRAFFIC_KINDS } from '../../drill/history.js';
+import { FAULT_KINDS, type History, SIMPLE_FAULT_KINDS, TRAFFIC_KINDS } from '../../drill/history.js';
 import { check } from '../../drill/rules/rules.js';
 
 const SLACK = 2000;
 /** When each fault of the sound history strikes, at site a. Each is over 10 s later. */
-const AT = { cut: 100_000, hang: 200_000, skew: 300_000, crash: 400_000, gatewayKill: 500_000, nodeKill: 600_000 };
+const AT = {
+  cut: 100_000,
+  hang: 200_000,
+  skew: 300_000,
+  crash: 400_000,
+  gatewayKill: 500_000,
+  nodeKill: 600_000,
+  fullDisk: 700_000,
+};
 
 const call = (from: number, outcome: string, site = 'a') => ({ from, to: from + 10, site, outcome });
 const fault = (kind: string, from: number) => ({ kind, site: 'a', from, undoneAt: from + 5000, to: from + 10_000 });
@@ -32,6 +40,7 @@ function soundHistory() {
       fault('stop-database', AT.crash),
       fault('kill-gateway', AT.gatewayKill),
       fault('kill-node', AT.nodeKill),
+      fault('fill-disk', AT.fullDisk),
     ],
     calls: TRAFFIC_KINDS.map((traffic) => ({ traffic, ...call(900_000, 'served') })),
     revocations: [],
@@ -39,6 +48,12 @@ function soundHistory() {
     writes: [
       { site: 'a', fields, isAcknowledged: true },
       { site: 'b', userId: 'u', fields: { lastName: 'w1' }, isAcknowledged: true },
+    ],
+    restarts: [{ gateway: 'a2', wasDiskFull: false, good: call(0, 'served'), revoked: call(0, 'refused') }],
+    deletions: [{ site: 'a', name: 'x', roles: ['other'], groups: [], usersInRealm: [] }],
+    introductions: [
+      { site: 'a', userId: 'u', username: 'ada', email: 'ada@drill.test' },
+      { site: 'b', userId: 'u', username: 'ada', email: 'ada@drill.test' },
     ],
     written: { a: written(), b: written() },
     records: { a: { 'users/u': { name: 1 } }, b: { 'users/u': { name: 1 } } },
@@ -74,6 +89,18 @@ const called =
   (traffic, made): Doctor =>
   ({ calls }) =>
     calls.push({ traffic, ...made });
+const restarted =
+  (changes: object): Doctor =>
+  ({ restarts }) =>
+    Object.assign(restarts[0], changes);
+const left =
+  (remains: object): Doctor =>
+  ({ deletions }) =>
+    Object.assign(deletions[0], remains);
+const introduced =
+  (username: string, email?: string): Doctor =>
+  ({ introductions }) =>
+    introductions.push({ site: 'b', userId: 'other', username, email });
 
 const CASES: Record<string, { breaks: Record<string, Doctor>; allows?: Record<string, Doctor> }> = {
   'No acknowledged write is lost': {
@@ -97,6 +124,10 @@ const CASES: Record<string, { breaks: Record<string, Doctor>; allows?: Record<st
       'while a clock is off': revoked(AT.skew, [probe(AT.skew + 3001, 'served', 'b')]),
       "after a dead node's work should have been taken over": revoked(AT.nodeKill, [
         probe(AT.nodeKill + 8001, 'served', 'b'),
+      ]),
+      'by a gateway that had refused it, and then restarted on a full disk': revoked(AT.fullDisk, [
+        probe(AT.fullDisk + 100, 'refused', 'a'),
+        probe(AT.fullDisk + 6000, 'served', 'a'),
       ]),
       'while a gateway that it does not need is dead': revoked(AT.gatewayKill, [
         probe(AT.gatewayKill + 3001, 'served', 'b'),
@@ -146,6 +177,36 @@ const CASES: Record<string, { breaks: Record<string, Doctor>; allows?: Record<st
       'or has a code that works nowhere': spent('code', call(0, 'refused'), call(0, 'refused', 'b')),
     },
   },
+  'A gateway restarts on what it saved, unless that is stale': {
+    breaks: {
+      'a revoked token passes': restarted({ revoked: call(0, 'served') }),
+      'a revoked token passes after a full disk': restarted({ wasDiskFull: true, revoked: call(0, 'served') }),
+      'a good token gets 503': restarted({ good: call(0, 'unavailable') }),
+      'a good token gets 401 after a full disk': restarted({ wasDiskFull: true, good: call(0, 'refused') }),
+    },
+    allows: {
+      '503 for both after a full disk': restarted({
+        wasDiskFull: true,
+        good: call(0, 'unavailable'),
+        revoked: call(0, 'unavailable'),
+      }),
+    },
+  },
+  'A deletion leaves nothing behind': {
+    breaks: {
+      'a role that is still held': left({ roles: ['x'] }),
+      'a group that still has a member': left({ groups: ['x'] }),
+      "a deleted realm's user": left({ usersInRealm: ['bob'] }),
+    },
+  },
+  'No two users reach an app under one name': {
+    breaks: {
+      'a username': introduced('ada'),
+      'an address': introduced('bob', 'ada@drill.test'),
+      "a username that is another's address": introduced('ada@drill.test'),
+    },
+    allows: { 'a namesake under another name, with no address': introduced('former-other') },
+  },
   'All sites are equal': {
     breaks: {
       'a record that differs': ({ records }) => Object.assign(records.b, { 'users/u': { name: 2 } }),
@@ -185,4 +246,11 @@ test('a seed fixes the faults, and each kind strikes alone first', () => {
   expect(plan(1)).toEqual(plan(1));
   expect(plan(1)).not.toEqual(plan(2));
   expect(plan(2).slice(0, FAULT_KINDS.length).flat().sort()).toEqual(FAULT_KINDS.toSorted());
+  expect(SIMPLE_FAULT_KINDS).toEqual(
+    expect.arrayContaining(
+      plan(2)
+        .filter((kinds) => kinds.length > 1)
+        .flat(),
+    ),
+  );
 });
