@@ -269,11 +269,6 @@ export const CATALOGUE = {
     'Clients that may exchange tokens, and for which audiences. Those that only roles gave in Keycloak are not among them.',
     `To allow more, set the client's "exchange.audiences", "grants" and "secret" ${IN_FILE}.`,
   ],
-  clients_completed: [
-    'info',
-    'Clients that an earlier import left without their mappers, consent, keys, device grant or token exchange, and that have them now.',
-    `One that was disabled stays so. To enable it, set its "enabled: true" ${IN_FILE}.`,
-  ],
   roles_on_request: [
     'info',
     'Clients whose tokens carry no roles unless they ask for a scope that gives them, as in Keycloak.',
@@ -288,7 +283,7 @@ export const CATALOGUE = {
   shared_email: [
     'info',
     "Users whose email address is also another user's name or address.",
-    'They sign in with their username.',
+    'They sign in with their username, and apps get no address for them. Give each an address of their own.',
   ],
   service_account: [
     'info',

@@ -1,1 +1,0 @@
-export { FairQueue } from '../queues/fair-queue.js';
