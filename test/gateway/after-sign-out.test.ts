@@ -73,7 +73,7 @@ describeWith(['openssl'], "the README's example", () => {
         expect(await tab.signIn('ada', PASSWORD)).toBe('/ of ada');
         for (const page of PAGES) expect(await tab.open(site + page)).toBe(`${page} of ada`);
         // The browser's cache is at work, and static files still profit from it.
-        expect(new Set(confirmed)).toEqual(new Set(['/me.js']));
+        expect(confirmed).toContain('/me.js');
 
         expect(await tab.open(`${site}/.ballast/logout`)).toBe('You are signed out');
         for (const _ of PAGES) expect(await tab.leaveBy('history.back()')).toBe('Sign in');

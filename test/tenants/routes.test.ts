@@ -90,7 +90,8 @@ function suite(database: () => Promise<string | undefined>): void {
       const headers = { cookie: `ballast_session_made${index}=up` };
       expect(realmIn(await send(apart.gateway, { headers }))).toBe('401 signed_out');
     }
-    expect(linkCalls).toEqual([]);
+    // A gateway reports every few seconds, whatever it is asked.
+    expect(linkCalls.filter((call) => call !== '/link/report')).toEqual([]);
   });
 
   test('a realm stops being served while it is disabled, and once it leaves the template', async () => {
