@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util';
 import { runCleanups } from '../test/support/cleanup.js';
 import { gatewayBenchmark } from './gateway/run.js';
 import { tracingBenchmark } from './gateway/tracing.js';
-import { isolationBenchmark } from './isolation/run.js';
+import { defaultsBenchmark, isolationBenchmark } from './isolation/run.js';
 import { loginBenchmark } from './login/run.js';
 import { record } from './page.js';
 import { results } from './report.js';
@@ -19,7 +19,8 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   gateway: gatewayBenchmark,
   'gateway:tracing': tracingBenchmark,
   login: loginBenchmark,
-  isolation: isolationBenchmark,
+  'isolation:defaults': defaultsBenchmark,
+  'isolation:tuned': isolationBenchmark,
   'scale:users': usersCase,
   'scale:realms': realmsCase,
   'scale:import': importCase,
@@ -32,7 +33,7 @@ const names = Object.keys(BENCHMARKS);
 const { values, positionals } = parseArgs({ options: { record: { type: 'boolean' } }, allowPositionals: true });
 const asked = positionals.map((word) => names.filter((name) => name === word || name.startsWith(`${word}:`)));
 if (asked.some((matches) => matches.length === 0)) {
-  console.error(`The benchmarks are: ${names.join(', ')}. "gateway" and "scale" run all of their cases.`);
+  console.error(`The benchmarks are: ${names.join(', ')}. "gateway", "isolation" and "scale" run all of their cases.`);
   process.exit(2);
 }
 

@@ -34,11 +34,12 @@ export class Rig {
     private readonly token: string,
   ) {}
 
-  static async start(algorithm: Algorithm): Promise<Rig> {
+  /** @param usualLimits Those of the healthy, the slow and the control tenant's delegates. */
+  static async start(algorithm: Algorithm, usualLimits: object = LIMITS): Promise<Rig> {
     const [port, narrowPort] = [await reservePort(), await reservePort()];
     await startModule(new URL('./tenant-servers.js', import.meta.url), { port, narrowPort, narrowLimit: NARROW_LIMIT });
     const servers = `http://127.0.0.1:${port}`;
-    const realm = (paths: string[], limits: object = LIMITS, origin = servers): object => ({
+    const realm = (paths: string[], limits = usualLimits, origin = servers): object => ({
       tokens: { algorithm, accessTtl: '1h' },
       clients: { app: { grants: ['password', 'refresh_token'] } },
       delegate: { type: 'http', endpoints: paths.map((path) => `${origin}/${path}`), ...limits },

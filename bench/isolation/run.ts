@@ -150,6 +150,15 @@ function chartsOf(series: Record<string, Result[]>): Chart[] {
   ];
 }
 
+/** The same bursts, with no setting for the tenants' servers but their addresses. */
+export async function defaultsBenchmark(): Promise<void> {
+  print('\nIsolation with default settings: first logins by password grant');
+  const results = await atEachLoad(await Rig.start('RS256', {}), WITH_SLOW);
+  printLoads({ defaults: results });
+  const { healthy, other } = results[2] as Result;
+  printTarget('failed of 5,000 logins, with default settings', healthy.failed + other.failed, { atMost: 0 });
+}
+
 export async function isolationBenchmark(): Promise<void> {
   takePrinted();
   print(`\nIsolation: first logins by password grant, beside ${GATEWAY_RATE} gateway requests a second`);
