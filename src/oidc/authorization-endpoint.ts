@@ -91,10 +91,14 @@ export async function authorize(
   // The user's decision is recorded, but another tab has answered the app.
   if (done.flow && isAnswered(visit, done.flow)) return leave(visit, done.flow);
   if (push) await spendPush(realm, push);
-  // Nothing waits for a request that may show no page, and many come from frames.
-  if (parameters.unlessRepeated('prompt') !== 'none')
-    rememberAnswer(visit, { protocol: 'oidc', request: parameters.toString() });
+  if (mayWaitElsewhere(parameters)) rememberAnswer(visit, { protocol: 'oidc', request: parameters.toString() });
   return respond(visit, recipient, outcome.answer);
+}
+
+/** Whether another tab may hold this very request. A silent one has no page, and a bare one looks like the app's next. */
+function mayWaitElsewhere(parameters: Parameters): boolean {
+  const isUnique = ['state', 'nonce'].some((name) => parameters.unlessRepeated(name) !== undefined);
+  return isUnique && parameters.unlessRepeated('prompt') !== 'none';
 }
 
 async function carryOn(visit: Visit, parameters: Parameters, recipient: Recipient, done: Done): Promise<Outcome> {
