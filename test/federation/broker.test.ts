@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { text } from 'node:stream/consumers';
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -92,7 +91,7 @@ const linksOf = async ({ id }) => (await acme.api('GET', `/users/${id}/identitie
 
 /** Stops where the provider sends the browser back. */
 async function answerFor(browser: PlainBrowser, person: string): Promise<string> {
-  const page = await browser.open(acme.shop.authorizationUrl({ kc_idp_hint: 'corp', state: randomUUID() }));
+  const page = await browser.open(acme.shop.authorizationUrl({ kc_idp_hint: 'corp' }));
   const away = new PlainBrowser([company.url]);
   for (const [key, cookie] of browser.cookies) away.cookies.set(key, cookie);
   return (await away.submit(page, { person })).headers.location;

@@ -135,19 +135,19 @@ describe('tabs', () => {
     }
   });
 
-  test('a stale tab and the Back button go on to the app', async () => {
+  test.each([
+    ['a reload', (browser, stale) => browser.open(stale.url)],
+    ['the Back button', (browser, stale) => browser.open(formAction(stale))],
+    ['its form', (browser, stale) => browser.submit(stale, ADA)],
+  ])('a stale tab goes on to the app by %s, and the app gets one answer', async (_, goOn) => {
     const browser = browserFor(urls);
     const stale = await browser.open(shop.authorizationUrl({ state: 'stale' }));
     skipAhead(24 * 60 * MINUTE);
     await mobile.signIn('ada', PASSWORD, {}, browser);
-    for (const reply of [
-      await browser.open(stale.url),
-      await browser.open(formAction(stale)),
-      await browser.submit(stale, ADA),
-    ]) {
-      expect(callbackFields(reply).state).toBe('stale');
-      expect((await shop.redeem(reply)).status).toBe(200);
-    }
+    const reply = await goOn(browser, stale);
+    expect(callbackFields(reply).state).toBe('stale');
+    expect((await shop.redeem(reply)).status).toBe(200);
+    expect((await browser.submit(stale, ADA)).headers.location).toBe('https://app.test/');
   });
 
   test('a wrong password keeps the name, and the next try works', async () => {

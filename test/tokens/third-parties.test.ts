@@ -186,7 +186,7 @@ describeWith(['chromium'], 'the consent page in a browser', () => {
     await bob.allow(trusted);
     const tab = await openTab();
     await watchPolicy(tab);
-    await tab.goto(app.authorizationUrl());
+    await tab.goto(app.authorizationUrl({ state: 'first tab' }));
     await signIn(tab, ada.username, PASSWORD);
     await tab.reload();
     expect(await heading(tab)).toBe('Allow Trusted Reports to use your account?');

@@ -7,7 +7,7 @@ import { Links } from '../controls.js';
 import { browserSession } from '../cookies.js';
 import { FRESH_LOGIN } from '../due-steps.js';
 import { findErrand } from '../errand.js';
-import { accountUrl, flowUrl, leave, newFlow, PATHS, undone, wayOn } from '../flow.js';
+import { accountUrl, appUrlOf, flowUrl, leave, newFlow, PATHS, undone, wayOn } from '../flow.js';
 import { showLoginPage } from '../login-page.js';
 import { show } from '../show.js';
 import type { Visit } from '../visit.js';
@@ -59,7 +59,10 @@ export async function resumeLostTrip(visit: Visit): Promise<FastifyReply> {
   addToLog(visit.request, { reason: 'unknown_state', detail });
   const flow = findErrand(visit)?.flow;
   if (!flow) return showStartAgain(visit, 'signIn.expired');
-  if (await browserSession(visit)) return leave(visit, undone(visit, flow));
+  if (await browserSession(visit)) {
+    const appUrl = appUrlOf(visit, flow);
+    return appUrl === undefined ? leave(visit, undone(visit, flow)) : visit.reply.redirect(appUrl, 303);
+  }
   return showLoginPage(visit, newFlow(visit, flow), { alert: 'broker.interrupted', status: 400 });
 }
 
