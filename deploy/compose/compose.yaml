@@ -40,7 +40,8 @@ services:
     build: { context: ../.., dockerfile: deploy/Dockerfile }
     command: [start, --role, identity]
     environment:
-      DATABASE_URL: postgres://ballast:${POSTGRES_PASSWORD:?set it in .env}@postgres/ballast
+      # Without TLS, since only these two containers are on the network `database`. Drop the option for a server elsewhere.
+      DATABASE_URL: postgres://ballast:${POSTGRES_PASSWORD:?set it in .env}@postgres/ballast?sslmode=disable
       BALLAST_SECRET: ${BALLAST_SECRET:?set it in .env}
       BALLAST_GATEWAY_SECRET: ${BALLAST_GATEWAY_SECRET:?set it in .env}
     volumes: ["./config:/etc/ballast:ro", "identity:/var/lib/ballast"]

@@ -1,6 +1,7 @@
 import { SECOND } from '../config/values.js';
 import { digest } from '../crypto/secret.js';
 import type { Statement } from '../store/engines/engine.js';
+import { type LibpqUrl, urlsForLibpq } from '../store/engines/postgres-tls.js';
 import { type Sql, sql } from '../store/engines/sql.js';
 import { readInstallation } from '../store/installation.js';
 import type { Lease } from '../store/lease.js';
@@ -11,7 +12,15 @@ import { copyFrom } from './copy.js';
 import type { Merger, Replicated } from './merger.js';
 import type { Peer } from './peer.js';
 import { identityFaults } from './prerequisites.js';
-import { createSlot, dropSlots, readOffer, subscribe, subscriptionsTo, unsubscribe } from './subscription.js';
+import {
+  createSlot,
+  dropSlots,
+  readOffer,
+  subscribe,
+  subscriptionsTo,
+  unsubscribe,
+  withFirstUsable,
+} from './subscription.js';
 
 /** Each try makes a slot at the peer, which is not cheap. */
 const RELINK_PAUSE = 5 * SECOND;
@@ -84,7 +93,7 @@ export class Link {
     const { site, incarnation } = shard.identity;
     await this.peer.check();
     // Given a list, PostgreSQL would stop at a proxy whose server is dead, or follow a primary that was replaced.
-    const url = this.peer.engine.primary?.url as string;
+    const urls = urlsForLibpq(this.peer.engine.primary?.url as string);
     const offer = await readOffer(this.peer.engine, site as string);
     if (!offer.isPublished) return 'waiting';
     if (row.restored && (await this.peer.engine.read(RESTORED)).length > 0) {
@@ -94,10 +103,10 @@ export class Link {
     }
 
     // An upgrade at either end is a gap too: the peer mails more kinds, or this site can read what it set aside.
-    const ends = [incarnation, shard.installation.version, offer.incarnation, offer.tables, url];
+    const ends = [incarnation, shard.installation.version, offer.incarnation, offer.tables, urls[0].url];
     const stream = digest(JSON.stringify(ends));
     const isWhole = row.stream === stream && row.receiving !== null && offer.slots.includes(row.slot as string);
-    if (!isWhole) await this.#relink(stream, url);
+    if (!isWhole) await this.#relink(stream, urls);
 
     const current = isWhole ? row : await this.#read();
     if (current && current.copies_wanted > current.copies_done) {
@@ -111,7 +120,7 @@ export class Link {
       : 'connecting';
   }
 
-  async #relink(stream: string, url: string): Promise<void> {
+  async #relink(stream: string, urls: LibpqUrl[]): Promise<void> {
     const { peer } = this;
     const { shard, log } = this.parts;
     const site = shard.identity.site as string;
@@ -123,7 +132,9 @@ export class Link {
       await this.#write(sql`slot = NULL, copies_wanted = copies_wanted + 1`, [unsubscribe(peer.name)]);
       await dropSlots(peer.engine, site);
       const slot = await createSlot(peer.engine, site);
-      await this.#write(sql`slot = ${slot}, stream = ${stream}`, subscribe(site, peer.name, url, slot));
+      await withFirstUsable(urls, (url) =>
+        this.#write(sql`slot = ${slot}, stream = ${stream}`, subscribe(site, peer.name, url, slot)),
+      );
       log.info({ site: peer.name }, 'subscribed to another site');
     } catch (error) {
       this.#relinkFailure = { error, at: performance.now() };

@@ -1,8 +1,10 @@
 /** One direction of a link: a replication slot in the peer's database, and a subscription to it in ours. */
 import { randomBytes } from 'node:crypto';
 import type { Engine, Statement } from '../store/engines/engine.js';
+import type { LibpqUrl } from '../store/engines/postgres-tls.js';
 import { type Sql, sql } from '../store/engines/sql.js';
 import { INCARNATION } from '../store/installation.js';
+import { explain, Failure } from '../telemetry/errors.js';
 import { ddl, inName, publicationFor, TRIGGER } from './schema.js';
 
 const SLOT_BYTES = 6;
@@ -91,4 +93,21 @@ export function subscribe(site: string, sender: string, url: string, slot: strin
         WITH (copy_data = false, create_slot = false, streaming = off, slot_name = ${slot})', current_setting('ballast.peer'));
     EXCEPTION WHEN query_canceled OR OTHERS THEN RAISE EXCEPTION '%', SQLERRM; END $$`),
   ];
+}
+
+/** Goes on to the next URL only if the database's host lacks the file of authorities, never because a certificate was refused. */
+export async function withFirstUsable(urls: LibpqUrl[], subscribeAt: (url: string) => Promise<void>): Promise<void> {
+  for (const [index, { url, authorities }] of urls.entries()) {
+    try {
+      return await subscribeAt(url);
+    } catch (cause) {
+      if (authorities === undefined) throw cause;
+      // PostgreSQL may speak any language, so the file's name is all that can be looked for.
+      const reason = explain(cause);
+      if (reason.includes(authorities) && index < urls.length - 1) continue;
+      if (!reason.includes('SSL') && !reason.includes(authorities)) throw cause;
+      const message = `This site's PostgreSQL cannot verify the other's certificate. If its authority is a private one, put that on the database's host, as the URL's sslrootcert or as ~/.postgresql/root.crt.`;
+      throw new Failure('unavailable', 'site_unverified', message, { cause });
+    }
+  }
 }

@@ -1,11 +1,19 @@
 import { execFile } from 'node:child_process';
-import { appendFileSync, chownSync, renameSync, rmSync } from 'node:fs';
+import { appendFileSync, chownSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
+import type { KeyPair } from './certificates.js';
 import { atEnd, temporaryFolder } from './cleanup.js';
 import { reservePort } from './ports.js';
 import { findProgram, Program, unprivileged, until } from './processes.js';
+
+/** The resolver reads this as 127.0.0.1, but to Ballast it is a name like any other, and so stands for another machine. */
+export const REMOTE_HOST = '127.1';
+
+export function asRemote(url: string, options = ''): string {
+  return `${url.replace('127.0.0.1', REMOTE_HOST)}${options && `?${options}`}`;
+}
 
 /** A real PostgreSQL server in a temporary folder. */
 export class Postgres {
@@ -61,6 +69,16 @@ export class Postgres {
       renameSync(copy, this.#folder);
       await this.resume();
     };
+  }
+
+  /** Offers TLS from now on. The key is copied, since PostgreSQL takes only one that is its own. */
+  async useCertificate({ cert, key }: KeyPair): Promise<void> {
+    const ownKey = join(this.#folder, 'server.key');
+    writeFileSync(ownKey, readFileSync(key), { mode: 0o600 });
+    if (this.#user) chownSync(ownKey, this.#user.uid, this.#user.gid);
+    await this.set('ssl_cert_file', cert);
+    await this.set('ssl', 'on');
+    await until('TLS is on', async () => (await this.query('postgres', 'SHOW ssl')).rows[0].ssl === 'on');
   }
 
   /** Since it last started. */

@@ -20,6 +20,7 @@ secrets:
 config:
   # Required.
   publicUrl: ""
+  # Reached with verified TLS. For a private authority, mount its file under `identity` and add ?sslrootcert=FILE to the URL.
   database: ${DATABASE_URL}
   # Required: the addresses of the ingress controller's pods, and of any load balancer that forwards HTTP to them.
   trustedProxies: []

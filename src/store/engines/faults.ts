@@ -1,7 +1,7 @@
 /** Tells the kinds of database error apart by their codes: PostgreSQL's SQLSTATE, the system's, or Ballast's own. */
 
-/** A wrong user or password, no such database, a missing privilege or file permission, and a driver that does not load. */
-const MISCONFIGURED = /^(28...|3D000|42501|EACCES|sqlite_binding)$/;
+/** A wrong user or password, no such database, a missing privilege or file permission, failing TLS, and a driver that does not load. */
+const MISCONFIGURED = /^(28...|3D000|42501|EACCES|database_tls|sqlite_binding)$/;
 
 /** With several servers to choose from, the error of each must match. */
 function hasCode(error: unknown, codes: RegExp): boolean {

@@ -33,7 +33,7 @@ spec:
         name: cpu
         target: { type: Utilization, averageUtilization: {{ $values.autoscaling.cpuUtilization }} }
   behavior:
-    # Load falls in a database outage, and a pod that goes then cannot be replaced until it is over.
+    # Load falls in a database outage, and a new pod is not ready until that is over.
     scaleDown:
       stabilizationWindowSeconds: 1800
       policies: [{ type: Pods, value: 1, periodSeconds: 300 }]
