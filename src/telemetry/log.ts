@@ -1,6 +1,7 @@
 import { type DestinationStream, type LevelWithSilent, type Logger, pino } from 'pino';
 import { explain, Failure } from './errors.js';
 import { Exceptions } from './exceptions.js';
+import { StandardOutput } from './standard-output.js';
 import { activeIds } from './trace.js';
 
 export type Log = Logger & {
@@ -13,42 +14,6 @@ export type Log = Logger & {
 };
 
 const BUGS = [TypeError, RangeError, ReferenceError, SyntaxError];
-const BATCH_BYTES = 65_536;
-const FLUSH_MS = 100;
-/** When nothing reads the log, lines past this backlog are dropped, so that requests are not. */
-const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
-
-/** Gathers lines into batches, since even a buffered write for each line shows in the gateway's cost. */
-function standardOutput(): DestinationStream {
-  const output = pino.destination({ sync: false, maxLength: MAX_BACKLOG_BYTES, maxWrite: 4 * BATCH_BYTES });
-  let batch = '';
-  const flush = (): void => {
-    if (batch !== '') output.write(batch);
-    batch = '';
-  };
-  // The log's disk may be full. Lines then wait in the backlog, and an empty write tries them again.
-  let isFailing = false;
-  output.on('error', () => {
-    isFailing = true;
-  });
-  output.on('write', () => {
-    isFailing = false;
-  });
-  setInterval(() => {
-    flush();
-    if (isFailing) output.write('');
-  }, FLUSH_MS).unref();
-  // At exit, pino would try a failing write for ever.
-  process.prependListener('exit', () => isFailing && output.destroy());
-  // A write that begins at `exit` may not finish, so that is only for a crash.
-  process.on('beforeExit', flush).prependListener('exit', flush);
-  return {
-    write(line) {
-      batch += line;
-      if (batch.length >= BATCH_BYTES) flush();
-    },
-  };
-}
 
 /** Drivers hang queries and connection strings on their errors, so only these parts are logged. */
 function serializeError(error: unknown): object {
@@ -66,7 +31,7 @@ function exceptionIn({ err, reason, job }: Record<string, unknown>): Error | und
   return reason === undefined || reason === 'internal_error' ? err : undefined;
 }
 
-export function createLog(level: LevelWithSilent, destination: DestinationStream = standardOutput()): Log {
+export function createLog(level: LevelWithSilent, destination: DestinationStream = new StandardOutput()): Log {
   const exceptions = new Exceptions();
   const logger = pino(
     {

@@ -5,8 +5,9 @@ import type { Config } from '../../config/schema.js';
 import { count } from '../../config/values.js';
 import { Failure } from '../../telemetry/errors.js';
 import { createLog } from '../../telemetry/log.js';
+import { StandardOutput } from '../../telemetry/standard-output.js';
 import { keepCrashes } from '../service/crash-file.js';
-import { type Role, Service } from '../service/service.js';
+import { type Role, Service, type ServiceOptions } from '../service/service.js';
 import { optionValue } from './option-value.js';
 
 export interface StartOptions {
@@ -50,7 +51,18 @@ export function stopSignal(): Promise<void> {
 export async function start(options: StartOptions): Promise<void> {
   const workers = workerCount(options);
   const config = readConfig(options);
-  const log = createLog(config.log.level);
+  const output = new StandardOutput();
+  try {
+    await serve(options, { config, workers, log: createLog(config.log.level, output) });
+  } finally {
+    output.exitWhenWritten();
+  }
+}
+
+async function serve(
+  options: StartOptions,
+  { config, workers, log }: Pick<ServiceOptions, 'config' | 'workers' | 'log'>,
+): Promise<void> {
   const starting = Service.start({
     config,
     environment: process.env,

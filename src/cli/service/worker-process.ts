@@ -36,7 +36,8 @@ export class WorkerProcess {
       exec: PROGRAM,
       args: [],
       serialization: 'advanced',
-      stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
+      // Inheriting standard error would make its pipe a blocking one, and the log may go to the same pipe.
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
     });
     this.#worker = cluster.fork();
     this.#worker.on('error', (err) => log.warn({ err }, 'could not reach a worker'));
@@ -49,6 +50,7 @@ export class WorkerProcess {
     });
     this.#loaded = Promise.race([new Promise((resolve) => this.#worker.once('message', resolve)), this.ended]);
     this.#relayLog(log.destination);
+    this.#worker.process.stderr?.on('data', (chunk) => process.stderr.write(chunk));
   }
 
   get pid(): number | undefined {
