@@ -1,5 +1,4 @@
 import { hostname } from 'node:os';
-import { join } from 'node:path';
 import { suggestion } from '../config/faults.js';
 import type { Environment } from '../config/load.js';
 import type { Config } from '../config/schema.js';
@@ -13,11 +12,13 @@ import { Shards } from '../store/shards/shards.js';
 import { type Location, Store } from '../store/store.js';
 import { Failure } from '../telemetry/errors.js';
 import { createLog, type Log } from '../telemetry/log.js';
+import { refuseLostDatabase, sqliteFile } from './data-files.js';
 import { masterKeyOf } from './secrets.js';
 
 /** Of the main shard. */
-export function locationOf({ database, dataDir, databaseConnections: connections }: Config): Location {
-  return database === undefined ? { sqlite: join(dataDir, 'ballast.db') } : { postgres: database, connections };
+export function locationOf(config: Config): Location {
+  const { database, databaseConnections: connections } = config;
+  return database === undefined ? { sqlite: sqliteFile(config) } : { postgres: database, connections };
 }
 
 export function locationsOf(config: Config): { main: Location } & Record<string, Location> {
@@ -55,6 +56,7 @@ export async function openRealms(
   environment: Environment,
   { publicUrl, duty, log, mayBeDown = false }: OpenOptions,
 ): Promise<Opened> {
+  refuseLostDatabase(config);
   const masterKey = masterKeyOf(config, environment);
   const shards = await Shards.open(locationsOf(config), {
     masterKey,

@@ -1,10 +1,11 @@
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import type { Environment } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { MasterKey } from '../crypto/master-key.js';
 import { randomToken, Secret } from '../crypto/secret.js';
 import { Failure } from '../telemetry/errors.js';
+import { masterKeyFile, refuseLostKey } from './data-files.js';
 
 const MIN_LENGTH = 32;
 
@@ -49,10 +50,6 @@ export function keptSecret(file: string, generate: () => string): string {
   return readFileSync(file, 'utf8').trim();
 }
 
-export function masterKeyFile({ dataDir }: Config): string {
-  return join(dataDir, 'master.key');
-}
-
 /** Serves when one process runs both roles and BALLAST_GATEWAY_SECRET is not set. It changes when a rotation is over. */
 export function derivedGatewaySecret({ previous, newest }: MasterKey): string {
   return (previous ?? newest).mac('gateway secret', '');
@@ -69,6 +66,7 @@ function newestSecret(config: Config, environment: Environment): Secret {
   if (config.database !== undefined)
     throw missingSecret('BALLAST_SECRET', 'with PostgreSQL, to the same value on every node');
   const file = masterKeyFile(config);
+  refuseLostKey(config);
   const kept = keptSecret(file, randomToken);
   if (kept.length < MIN_LENGTH) {
     const message = `${file} holds fewer than ${MIN_LENGTH} characters. Restore it from a backup.`;

@@ -113,6 +113,11 @@ function plainData(document: Document, file: string, reader: Reader): unknown {
     throw new BadFile([{ file, message: `an alias cannot be resolved: ${(error as Error).message.split('\n')[0]}` }]);
   }
   if (!isMap(data)) return data;
+  // A failed copy or template leaves such a file. Applying it would disable every realm and drop every route.
+  const isDeliberate = isYamlMap(document.contents) && document.contents.items.length === 0;
+  if (!isDeliberate && Object.values(data).every((value) => value === null)) {
+    throw new BadFile([{ file, message: 'the file sets nothing; put its content back, or write {} for the defaults' }]);
+  }
   const isRead = ([key, value]: [string, unknown]): boolean =>
     !SKIPPED_KEYS[reader].includes(key) && !(value === null && SECTIONS.includes(key));
   return Object.fromEntries(Object.entries(data).filter(isRead));

@@ -15,8 +15,9 @@ import { BackupReader } from '../../store/backup/backup-file.js';
 import { restoreBackup } from '../../store/backup/restore.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
+import { masterKeyFile } from '../data-files.js';
 import { locationsOf } from '../open-realms.js';
-import { masterKeyFile, masterKeyOf } from '../secrets.js';
+import { masterKeyOf } from '../secrets.js';
 import { plural, report } from '../terminal/output.js';
 import { progressLines } from '../terminal/progress.js';
 

@@ -10,8 +10,9 @@ import { Shards } from '../../store/shards/shards.js';
 import { type Location, openEngine, Store } from '../../store/store.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import { createLog } from '../../telemetry/log.js';
+import { masterKeyFile, refuseLostDatabase } from '../data-files.js';
 import { locationsOf, reservedShards } from '../open-realms.js';
-import { masterKeyFile, masterKeyOf, missingSecret } from '../secrets.js';
+import { masterKeyOf, missingSecret } from '../secrets.js';
 
 /** Nothing, if Ballast has never run there. */
 async function formatAt(location: Location): Promise<number | undefined> {
@@ -30,6 +31,7 @@ export async function withUntouchedRealms<Result>(
   config: Config,
   work: (realms: Realms) => Promise<Result>,
 ): Promise<Result> {
+  refuseLostDatabase(config);
   const folder = mkdtempSync(join(tmpdir(), 'ballast-'));
   let shards: Shards | undefined;
   try {

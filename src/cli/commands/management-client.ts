@@ -11,7 +11,8 @@ import type { Config } from '../../config/schema.js';
 import { baseUrl, SECOND } from '../../config/values.js';
 import { localUrl } from '../../http/listener.js';
 import { explain, Failure } from '../../telemetry/errors.js';
-import { derivedGatewaySecret, masterKeyFile, masterKeyOf, readSecret } from '../secrets.js';
+import { masterKeyFile } from '../data-files.js';
+import { derivedGatewaySecret, masterKeyOf, readSecret } from '../secrets.js';
 import { optionValue } from './option-value.js';
 
 const DEADLINE = 10 * SECOND;
