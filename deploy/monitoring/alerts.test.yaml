@@ -70,6 +70,53 @@ tests:
     alert_rule_test:
       - { eval_time: 20m, alertname: BallastEventLoopStalled, exp_alerts: [] }
 
+  - name: BallastClockWrong fires for a gateway that is behind
+    interval: 1m
+    input_series:
+      - series: ballast_gateway_clock_offset_seconds{job="ballast", instance="a"}
+        values: -120x30
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BallastClockWrong
+        exp_alerts:
+          - exp_labels: { severity: critical, job: ballast, instance: a }
+            exp_annotations:
+              summary: The clock of a is wrong.
+              description: It differs from identity's or the database's, so tokens are refused or last too long. Run NTP on every machine.
+  - name: BallastClockWrong fires for a gateway that is ahead
+    interval: 1m
+    input_series:
+      - series: ballast_gateway_clock_offset_seconds{job="ballast", instance="a"}
+        values: 120x30
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BallastClockWrong
+        exp_alerts:
+          - exp_labels: { severity: critical, job: ballast, instance: a }
+            exp_annotations:
+              summary: The clock of a is wrong.
+              description: It differs from identity's or the database's, so tokens are refused or last too long. Run NTP on every machine.
+  - name: BallastClockWrong fires for identity
+    interval: 1m
+    input_series:
+      - series: ballast_shard_clock_offset_seconds{job="ballast", instance="a", shard="main"}
+        values: 120x30
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BallastClockWrong
+        exp_alerts:
+          - exp_labels: { severity: critical, job: ballast, instance: a }
+            exp_annotations:
+              summary: The clock of a is wrong.
+              description: It differs from identity's or the database's, so tokens are refused or last too long. Run NTP on every machine.
+  - name: BallastClockWrong stays quiet
+    interval: 1m
+    input_series:
+      - series: ballast_gateway_clock_offset_seconds{job="ballast", instance="a"}
+        values: 2x30
+    alert_rule_test:
+      - { eval_time: 20m, alertname: BallastClockWrong, exp_alerts: [] }
+
   - name: BallastTracesLost fires
     interval: 1m
     input_series:
@@ -187,6 +234,27 @@ tests:
     alert_rule_test:
       - { eval_time: 20m, alertname: BallastRevocationsStalled, exp_alerts: [] }
 
+  - name: BallastStateUnsaved fires
+    interval: 1m
+    input_series:
+      - series: ballast_gateway_state_saved{job="ballast", instance="a"}
+        values: 0x30
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BallastStateUnsaved
+        exp_alerts:
+          - exp_labels: { severity: warning, job: ballast, instance: a }
+            exp_annotations:
+              summary: a cannot write its state file.
+              description: After a restart in an outage it would refuse every user. Check that dataDir is writable and has room.
+  - name: BallastStateUnsaved stays quiet
+    interval: 1m
+    input_series:
+      - series: ballast_gateway_state_saved{job="ballast", instance="a"}
+        values: 1x30
+    alert_rule_test:
+      - { eval_time: 20m, alertname: BallastStateUnsaved, exp_alerts: [] }
+
   - name: BallastBatteryOn fires
     interval: 1m
     input_series:
@@ -249,6 +317,48 @@ tests:
         values: 1x30
     alert_rule_test:
       - { eval_time: 20m, alertname: BallastDatabaseDown, exp_alerts: [] }
+
+  - name: BallastDatabaseFull fires
+    interval: 1m
+    input_series:
+      - series: ballast_shard_writes_failing{job="ballast", shard="main", cause="disk_full"}
+        values: 1x30
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BallastDatabaseFull
+        exp_alerts:
+          - exp_labels: { severity: critical, job: ballast, shard: main }
+            exp_annotations:
+              summary: The disk of the database main is full.
+              description: Logins and revocations fail. Make room; nothing needs a restart.
+  - name: BallastDatabaseFull stays quiet
+    interval: 1m
+    input_series:
+      - series: ballast_shard_writes_failing{job="ballast", shard="main", cause="disk_full"}
+        values: 0x30
+    alert_rule_test:
+      - { eval_time: 20m, alertname: BallastDatabaseFull, exp_alerts: [] }
+
+  - name: BallastDatabaseUnwritable fires
+    interval: 1m
+    input_series:
+      - series: ballast_shard_writes_failing{job="ballast", shard="main", cause="read_only"}
+        values: 1x30
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BallastDatabaseUnwritable
+        exp_alerts:
+          - exp_labels: { severity: critical, job: ballast, shard: main, cause: read_only }
+            exp_annotations:
+              summary: The database main takes no writes (read_only).
+              description: Logins and revocations fail. Check whether it is read-only, its locks, and any synchronous standby.
+  - name: BallastDatabaseUnwritable stays quiet
+    interval: 1m
+    input_series:
+      - series: ballast_shard_writes_failing{job="ballast", shard="main", cause="read_only"}
+        values: 0x30
+    alert_rule_test:
+      - { eval_time: 20m, alertname: BallastDatabaseUnwritable, exp_alerts: [] }
 
   - name: BallastIdentityErrors fires
     interval: 1m

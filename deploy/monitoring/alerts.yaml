@@ -27,6 +27,16 @@ groups:
           summary: "{{ $labels.instance }} stalls for more than half a second at a time."
           description: It is short of CPU. Add nodes or workers, or raise its CPU limit.
 
+      - alert: BallastClockWrong
+        expr: |
+          abs(ballast_gateway_clock_offset_seconds) > 30
+          or max by (job, instance) (abs(ballast_shard_clock_offset_seconds)) > 30
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The clock of {{ $labels.instance }} is wrong.
+          description: It differs from identity's or the database's, so tokens are refused or last too long. Run NTP on every machine.
+
       - alert: BallastTracesLost
         expr: sum by (job) (rate(ballast_tracing_spans_total{result!="exported"}[5m])) > 0
         for: 15m
@@ -77,6 +87,14 @@ groups:
           summary: "{{ $labels.instance }} does not hear of revocations."
           description: It serves on what it last heard. Check identity and its database, and consider "ballast battery on".
 
+      - alert: BallastStateUnsaved
+        expr: ballast_gateway_state_saved == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its state file."
+          description: After a restart in an outage it would refuse every user. Check that dataDir is writable and has room.
+
       - alert: BallastBatteryOn
         expr: max by (job) (ballast_gateway_battery_on) == 1
         for: 1m
@@ -102,6 +120,22 @@ groups:
         annotations:
           summary: A node cannot read the database {{ $labels.shard }}.
           description: Logins of its realms get 503 there. "ballast status" tells more.
+
+      - alert: BallastDatabaseFull
+        expr: max by (job, shard) (max_over_time(ballast_shard_writes_failing{cause="disk_full"}[2m])) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The disk of the database {{ $labels.shard }} is full.
+          description: Logins and revocations fail. Make room; nothing needs a restart.
+
+      - alert: BallastDatabaseUnwritable
+        expr: max by (job, shard, cause) (ballast_shard_writes_failing{cause!="disk_full"}) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The database {{ $labels.shard }} takes no writes ({{ $labels.cause }}).
+          description: Logins and revocations fail. Check whether it is read-only, its locks, and any synchronous standby.
 
       - alert: BallastIdentityErrors
         expr: sum by (job, route) (rate(ballast_identity_requests_total{status="500"}[5m])) > 0

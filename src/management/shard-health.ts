@@ -2,6 +2,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import type { Registry } from 'prom-client';
 import { SECOND } from '../config/values.js';
 import type { ShardReach } from '../link/contract.js';
+import { WRITE_FAULTS } from '../store/engines/faults.js';
 import { countJobs, type JobCounts } from '../store/jobs/job-counts.js';
 import type { Shards } from '../store/shards/shards.js';
 import type { Store } from '../store/store.js';
@@ -22,6 +23,19 @@ export async function reachOf({ all }: Shards): Promise<ShardReach> {
   const names = (isReached: boolean): string[] =>
     all.filter((shard) => reached.has(shard) === isReached).map(({ name }) => name);
   return { reached: names(true), unreached: names(false) };
+}
+
+/** What health says of the shards, besides which of them answer. */
+export function shardFaults({ all }: Shards): string[] {
+  const faults = all.flatMap(({ name, journal, writeFault, clockOffset }) => {
+    const subject = all.length > 1 ? `the shard ${name}` : 'the database';
+    return [
+      journal.isRefused && `${subject} cannot be used as this node is set up; the log says why`,
+      writeFault && `${subject} takes no writes: ${WRITE_FAULTS[writeFault]}`,
+      clockOffset.fault,
+    ];
+  });
+  return [...new Set(faults.filter((fault) => typeof fault === 'string'))];
 }
 
 /** Gives a shard's latest counts, or nothing while it does not answer. */
@@ -65,5 +79,19 @@ export function addShardGauges(metrics: Registry, { all }: Shards): void {
   gauge('up', "1 while this node can read the shard's journal.", ({ journal }) => !journal.isFailing);
   gauge('lag_seconds', "Time since this node last read the shard's journal.", ({ journal }) => journal.lag / SECOND);
   gauge('outages', 'How often this node has lost the shard, since the start.', ({ journal }) => journal.outages);
+  gauge('refused', '1 while the database answers, but this node may not use it.', ({ journal }) => journal.isRefused);
+  gauge(
+    'clock_offset_seconds',
+    "How far this clock is ahead of the database's.",
+    (shard) => shard.clockOffset.ahead / SECOND,
+  );
+  addGauge(metrics, { name: 'ballast_shard_writes_failing', help: '1 while writes fail for that cause.' }, () =>
+    all.flatMap(({ name, writeFault }) =>
+      Object.keys(WRITE_FAULTS).map((cause): [Labels, number] => [
+        { shard: name, cause },
+        Number(cause === writeFault),
+      ]),
+    ),
+  );
   addJobGauges(metrics, all);
 }

@@ -92,6 +92,11 @@ export class Journal {
     return this.#failure?.cause;
   }
 
+  /** Whether it fails because this process may not use the database, so that waiting will not help. */
+  get isRefused(): boolean {
+    return this.isFailing && isLasting(this.fault);
+  }
+
   /** How far behind the database its readers may be. */
   get lag(): number {
     return this.#parts.clock() - this.#readAt;
@@ -150,7 +155,7 @@ export class Journal {
   fail(err: unknown): void {
     if (!this.#failure) this.outages++;
     // A database may come back as one that this process must not use, and then waiting no longer helps.
-    if (!this.#failure || (!isLasting(this.fault) && isLasting(err))) {
+    if (!this.#failure || (!this.isRefused && isLasting(err))) {
       this.#parts.log.error({ err }, 'cannot read the journal; logins get 503 until the database is back');
     }
     this.#failure = { cause: err };

@@ -2,10 +2,12 @@ import { existsSync } from 'node:fs';
 import { MAIN_SHARD } from '../config/database.js';
 import { MINUTE, SECOND } from '../config/values.js';
 import type { MasterKey } from '../crypto/master-key.js';
+import { ClockOffset } from '../telemetry/clock-offset.js';
 import { isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
 import type { Actor } from './actor.js';
 import { databaseUnavailable, type Engine } from './engines/engine.js';
+import { type WriteFault, writeFaultOf } from './engines/faults.js';
 import { list, Sql, sql } from './engines/sql.js';
 import { sweep } from './housekeeping.js';
 import { type Installation, identityOf, openInstallation } from './installation.js';
@@ -63,6 +65,8 @@ export class Store {
   readonly journal: Journal;
   readonly jobs: Jobs;
   readonly lease: Lease;
+  /** This machine's clock against the database's, as of the latest pings. */
+  readonly clockOffset = new ClockOffset("the database's");
   /** As it was last read. */
   installation!: Installation;
   /** On whose behalf this whole process works, if it is a command. */
@@ -131,6 +135,12 @@ export class Store {
     return !this.journal.isFailing && !this.#parts.site.refusal('read');
   }
 
+  /** Why it takes no writes, if it does not. One that cannot even be read counts only if its disk is the cause. */
+  get writeFault(): WriteFault | undefined {
+    if (!this.journal.isFailing) return this.engine.writes.fault;
+    return writeFaultOf(this.journal.fault) === 'disk_full' ? 'disk_full' : undefined;
+  }
+
   set site(site: Site) {
     this.#parts.site = site;
   }
@@ -197,7 +207,9 @@ export class Store {
   /** Rejects unless the database answers. */
   async ping(): Promise<void> {
     this.journal.requireFollowing();
-    await this.engine.read(sql`SELECT version FROM installation`);
+    const { clock = sql`NULL` } = this.engine;
+    const [row] = await this.engine.read(sql<{ now: number | null }>`SELECT ${clock} AS now FROM installation`);
+    if (row?.now) this.clockOffset.observe(row.now);
   }
 
   /** Records which master keys the data is under, and tells every node. */

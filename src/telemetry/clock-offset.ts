@@ -21,8 +21,7 @@ export class ClockOffset {
 
   /** For health: says what is wrong, if anything is. */
   get fault(): string | undefined {
-    const { ahead } = this;
-    return Math.abs(ahead) < MAX_OFFSET_MS ? undefined : `the clock is ${inWords(ahead)} ${this.reference}`;
+    return clockFault(this.ahead, this.reference);
   }
 
   observe(theirTime: number, ownTime: number = Date.now()): void {
@@ -30,6 +29,8 @@ export class ClockOffset {
   }
 }
 
-function inWords(ahead: number): string {
-  return `${Math.round(Math.abs(ahead) / 1000)} s ${ahead > 0 ? 'ahead of' : 'behind'}`;
+/** Says how wrong a clock is that is this many milliseconds ahead of `reference`, unless it is near enough. */
+export function clockFault(ahead: number, reference: string): string | undefined {
+  if (Math.abs(ahead) < MAX_OFFSET_MS) return undefined;
+  return `the clock is ${Math.round(Math.abs(ahead) / 1000)} s ${ahead > 0 ? 'ahead of' : 'behind'} ${reference}`;
 }

@@ -1,7 +1,9 @@
 import { chownSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, type TestContext, test } from 'vitest';
+import { metricsOf } from '../api-management/fixture.js';
 import { appsOf, PASSWORD } from '../identity/acme.js';
+import { headlines, overviewOf } from '../status/fixture.js';
 import { admin } from '../support/app.js';
 import { BALLAST, Installation, SECRETS } from '../support/command.js';
 import { TestDatabase } from '../support/databases.js';
@@ -63,6 +65,12 @@ async function outliveFullDisk(disk: SmallDisk, storage: object): Promise<void> 
     login = await shop.passwordGrant('ada', PASSWORD);
   expect(login).toMatchObject(UNAVAILABLE);
   await expect.poll(() => program.output).toMatch(/disk is full|No space left/);
+  await expect.poll(async () => (await installation.run(['status'])).stdout).toMatch(/CRITICAL .* its disk is full/);
+  expect((await send(`${urls.management}/health/ready?role=identity`)).json).toMatchObject({
+    status: 'ready',
+    degraded: ['identity: the database takes no writes: its disk is full'],
+  });
+  expect(await metricsOf(urls)).toContain('ballast_shard_writes_failing{shard="main",cause="disk_full"} 1');
   await expectReads();
 
   await program.stop('SIGKILL');
@@ -97,6 +105,7 @@ test('the gateway starts where the disk has no room to open SQLite, and identity
   disk.fill();
   const program = await installation.start();
   expect([(await send(installation.urls.gateway)).status, await login()]).toEqual([200, 503]);
+  expect(headlines(await overviewOf(installation.urls))).toContain('critical database_full main');
   disk.makeRoom();
   await expect.poll(login).toBe(200);
   await program.stop();

@@ -114,7 +114,9 @@ export class Postgres {
 
   async resume(): Promise<void> {
     const args = ['-D', this.#folder, '-p', String(this.port), '-h', '127.0.0.1', '-k', ''];
-    this.#server = new Program(findProgram('postgres') as string, args, { ...this.#user, cwd: this.#folder });
+    // As a subscriber it looks for certificates in its home.
+    const env = { ...process.env, HOME: this.#folder };
+    this.#server = new Program(findProgram('postgres') as string, args, { ...this.#user, cwd: this.#folder, env });
     atEnd(() => this.crash());
     await this.#server.until('PostgreSQL answers', () => this.query('postgres', 'SELECT 1').catch(() => undefined));
   }

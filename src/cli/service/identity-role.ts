@@ -22,7 +22,7 @@ import { addLoginCounter } from '../../management/login-counter.js';
 import type { Board } from '../../management/overview/board.js';
 import type { Route } from '../../management/route.js';
 import { identityRoutes } from '../../management/routes.js';
-import { addShardGauges, reachOf } from '../../management/shard-health.js';
+import { addShardGauges, reachOf, shardFaults } from '../../management/shard-health.js';
 import { addSiteGauges, siteHealth } from '../../management/site-health.js';
 import { backchannelLogoutJob } from '../../oidc/backchannel-logout.js';
 import { deviceLogin } from '../../oidc/device-pages.js';
@@ -169,7 +169,8 @@ export class IdentityRole implements Observed {
         ? `these shards are not answering: ${unreached.join(', ')}`
         : 'the database is not answering';
     const site = siteHealth(this.options.sites);
-    const detail = [...(unreached.length > 0 ? [fault] : []), ...site.faults].join('; ') || 'ok';
+    const detail =
+      [...(unreached.length > 0 ? [fault] : []), ...shardFaults(shards), ...site.faults].join('; ') || 'ok';
     return { ready: reached.length > 0 && site.ready, detail, battery: await this.battery() };
   }
 

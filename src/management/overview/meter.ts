@@ -10,7 +10,12 @@ const GAUGES = {
   upstreamsHealthy: 'ballast_gateway_upstream_healthy',
   feedConnected: 'ballast_gateway_feed_connected',
   redisConnected: 'ballast_gateway_redis_connected',
+  stateSaved: 'ballast_gateway_state_saved',
+  gatewayClockOffsets: 'ballast_gateway_clock_offset_seconds',
   shardsUp: 'ballast_shard_up',
+  shardsRefused: 'ballast_shard_refused',
+  writesFailing: 'ballast_shard_writes_failing',
+  shardClockOffsets: 'ballast_shard_clock_offset_seconds',
 } as const;
 
 /** Each gauge as it stands, and what each counter has gained since the reading before. */

@@ -26,6 +26,18 @@ function zeros(samples: Sample[]): Sample[] {
   return samples.filter(({ value }) => value === 0);
 }
 
+function ones(samples: Sample[]): Sample[] {
+  return samples.filter(({ value }) => value === 1);
+}
+
+function shardsIn(samples: Sample[]): string[] {
+  return samples.map(({ labels }) => String(labels.shard)).slice(0, MOST.shards);
+}
+
+function furthestFromZero(samples: Sample[]): number {
+  return samples.reduce((furthest, { value }) => (Math.abs(value) > Math.abs(furthest) ? value : furthest), 0);
+}
+
 function upstreamsDown(routes: readonly Route[], readings: Reading[]): NodeReport['upstreamsDown'] {
   const failing = readings.flatMap(({ upstreamsHealthy, upstreamBreakers }) => [
     ...zeros(upstreamsHealthy),
@@ -84,9 +96,16 @@ export class Observer {
       unready: health.flatMap(({ role, ready }) => (ready ? [] : role)),
       faults: health.flatMap((found) => faultsOf(found.role, found)).map(clip),
       battery: mergeBatteries(health.map(({ battery }) => battery)),
-      shardsDown: zeros(own.shardsUp)
-        .map(({ labels }) => String(labels.shard))
+      shardsDown: shardsIn(zeros(own.shardsUp)),
+      shardsRefused: shardsIn(ones(own.shardsRefused)),
+      writeFaults: ones(own.writesFailing)
+        .map(({ labels }) => ({ shard: String(labels.shard), cause: String(labels.cause) }))
         .slice(0, MOST.shards),
+      clockAhead: {
+        gateway: furthestFromZero(all('gatewayClockOffsets')),
+        identity: furthestFromZero(own.shardClockOffsets),
+      },
+      isStateUnsaved: zeros(all('stateSaved')).length > 0,
       isFeedDown: zeros(all('feedConnected')).length > 0,
       isRedisDown: zeros(all('redisConnected')).length > 0,
       missingWorkers: sum(health.map(({ workers }) => (workers ? workers.wanted - workers.serving : 0))),

@@ -85,7 +85,9 @@ function batteryOf(live: NodeReport[], now: number): BatteryState {
 export function fleetOf(findings: Findings): Fleet {
   const all = allHeard(findings);
   const isReplaced = ({ report }: Heard): boolean =>
-    all.some(({ report: other }) => other.name === report.name && other.startedAt > report.at);
+    all.some(
+      ({ report: other }) => other.id !== report.id && other.name === report.name && other.startedAt > report.at,
+    );
   const stopped = new Set(all.flatMap(({ report }) => report.stoppedUnheard));
   const running = all.filter(({ report }) => !report.hasStopped && !stopped.has(report.id));
   const current = running.filter((heard) => !isReplaced(heard));

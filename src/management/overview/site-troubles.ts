@@ -1,8 +1,10 @@
 /** What is wrong with Ballast itself: its databases, sites and nodes. Only operators get these. */
 import { MAIN_SHARD } from '../../config/database.js';
-import { MINUTE, timestamp } from '../../config/values.js';
+import { MINUTE, SECOND, timestamp } from '../../config/values.js';
 import type { NodeReport } from '../../link/report.js';
 import type { LinkStatus, ShardStatus } from '../../sites/status.js';
+import { WRITE_FAULTS, type WriteFault } from '../../store/engines/faults.js';
+import { clockFault } from '../../telemetry/clock-offset.js';
 import type { Trouble } from '../overview-views.js';
 import { RECENT_ERRORS } from './board.js';
 import type { Findings, Fleet, SiteFacts } from './picture.js';
@@ -18,11 +20,42 @@ function shardTroubles({ own, complete }: Findings, { live }: Fleet): Trouble[] 
   return [...new Set(losses.map(({ shard }) => shard))].map((shard) => {
     const nodes = some(losses.filter((loss) => loss.shard === shard).map(({ name }) => name));
     const partial = isCutOff && shard === MAIN_SHARD ? ` This is only what ${own.name} knows.` : '';
+    if (live.some(({ shardsRefused }) => shardsRefused?.includes(shard))) {
+      return about('shard', shard, {
+        severity: 'critical',
+        code: 'database_refused',
+        summary: `The database ${shard} answers, but ${nodes} cannot use it, so its realms' logins fail there.${partial}`,
+        advice: 'The log names the cause, such as a password, a certificate, the master key or a newer format.',
+      });
+    }
     return about('shard', shard, {
       severity: 'critical',
       code: 'database_down',
       summary: `The database ${shard} does not answer ${nodes}, so its realms' logins fail there.${partial}`,
       advice: 'Bring the database back. If that takes long, `ballast battery on` keeps users signed in.',
+    });
+  });
+}
+
+const WRITE_ADVICE: Record<WriteFault, string> = {
+  disk_full: 'Make room on its disk. Nothing needs a restart.',
+  read_only: 'Make it writable. A managed service may have made it read-only because its disk is nearly full.',
+  file_lost: 'Stop Ballast. Put the file back or restore a backup, and start it again.',
+  failing: "Read the log for the error. Check the database's disk, its locks, and any synchronous standby.",
+};
+
+function writeTroubles({ live }: Fleet): Trouble[] {
+  const causes = new Map(
+    live.flatMap(({ writeFaults = [] }) => writeFaults.map(({ shard, cause }) => [shard, cause] as const)),
+  );
+  return [...causes].map(([shard, reported]) => {
+    // A later release may report a cause that this one does not know.
+    const cause = Object.hasOwn(WRITE_FAULTS, reported) ? (reported as WriteFault) : 'failing';
+    return about('shard', shard, {
+      severity: 'critical',
+      code: cause === 'disk_full' ? 'database_full' : 'database_unwritable',
+      summary: `The database ${shard} takes no writes: ${WRITE_FAULTS[cause]}. Logins and revocations fail.`,
+      advice: WRITE_ADVICE[cause],
     });
   });
 }
@@ -88,6 +121,13 @@ const NODE_RULES: (Verdict & { holds(report: NodeReport): boolean })[] = [
     advice: CHECK_LINK,
   },
   {
+    holds: ({ isStateUnsaved = false }) => isStateUnsaved,
+    severity: 'warning',
+    code: 'state_unsaved',
+    summary: "The gateway's state file cannot be written, so after a restart in an outage it would refuse every user",
+    advice: 'Check that dataDir is writable, and that its disk has room.',
+  },
+  {
     holds: ({ missingWorkers }) => missingWorkers > 0,
     severity: 'warning',
     code: 'workers_missing',
@@ -127,6 +167,45 @@ function nodeTroubles({ nodes, live, crashed }: Fleet): Trouble[] {
   ];
 }
 
+const CLOCKS = [
+  { role: 'gateway', reference: "identity's", effect: 'The gateway may refuse new tokens, or pass expired ones.' },
+  {
+    role: 'identity',
+    reference: "its database's",
+    effect: 'Tokens, codes and sessions may begin or end at the wrong time.',
+  },
+] as const;
+
+function clockTroubles({ live }: Fleet): Trouble[] {
+  return live.flatMap(({ name, clockAhead }) =>
+    CLOCKS.flatMap(({ role, reference, effect }) => {
+      const ahead = (clockAhead?.[role] ?? 0) * SECOND;
+      const fault = clockFault(ahead, reference);
+      if (!fault) return [];
+      return about('node', name, {
+        severity: Math.abs(ahead) < MINUTE ? 'warning' : 'critical',
+        code: 'clock_wrong',
+        summary: `On ${name}, ${fault}. ${effect}`,
+        advice: 'Find out which of the two clocks is wrong, and run NTP on every machine.',
+      });
+    }),
+  );
+}
+
+/** So that no fault which a node's health reports goes unmentioned for want of a rule. */
+function unexplainedFaults({ live }: Fleet): Trouble[] {
+  return live
+    .filter(({ faults }) => faults.length > 0)
+    .map(({ name, faults }) =>
+      about('node', name, {
+        severity: 'warning',
+        code: 'node_degraded',
+        summary: `${name} reports: ${faults.join('; ')}.`,
+        advice: 'Read its log.',
+      }),
+    );
+}
+
 function batteryTroubles({ battery }: Fleet, now: number): Trouble[] {
   if (!battery.on) return [];
   const isManual = battery.until > now;
@@ -144,10 +223,15 @@ function errorTroubles({ recentErrors }: Findings): Trouble[] {
 }
 
 export function siteTroubles(findings: Findings, fleet: Fleet): Trouble[] {
-  return [
+  const causes = [
     ...shardTroubles(findings, fleet),
+    ...writeTroubles(fleet),
     ...replicationTroubles(findings.site),
+    ...clockTroubles(fleet),
     ...nodeTroubles(fleet),
+  ];
+  return [
+    ...(causes.length > 0 ? causes : unexplainedFaults(fleet)),
     ...batteryTroubles(fleet, findings.now),
     ...errorTroubles(findings),
   ];

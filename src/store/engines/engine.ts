@@ -2,6 +2,7 @@ import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import type { Page, PageQuery } from '../queries/page.js';
 import type { Catalog } from './catalogs.js';
 import type { Sql } from './sql.js';
+import type { WriteWatch } from './write-watch.js';
 
 export interface Statement {
   sql: Sql;
@@ -52,6 +53,9 @@ export interface Engine {
   /** The pieces of DDL that the two spell differently. */
   readonly ddl: { sortedText: Sql; journalKey: Sql; prepare: Sql[]; journalIndexes: Sql[] };
   readonly catalog: Catalog;
+  readonly writes: WriteWatch;
+  /** The server's time in milliseconds, if it has a clock of its own. */
+  readonly clock?: Sql;
   /** Finds the server that takes writes. It is called first, and again after an outage. */
   connect(): Promise<void>;
   read<Row>(query: Sql<Row>, errand?: Errand): Promise<Row[]>;

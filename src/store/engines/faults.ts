@@ -14,3 +14,19 @@ function hasCode(error: unknown, codes: RegExp): boolean {
 export function isMisconfigured(error: unknown): boolean {
   return hasCode(error, MISCONFIGURED);
 }
+
+/** Why a database takes no writes, with the words for it. */
+export const WRITE_FAULTS = {
+  disk_full: 'its disk is full',
+  read_only: 'it is read-only',
+  file_lost: 'its file has been deleted or replaced',
+  failing: 'they fail or time out',
+} as const;
+
+export type WriteFault = keyof typeof WRITE_FAULTS;
+
+export function writeFaultOf(error: unknown): WriteFault {
+  if (hasCode(error, /^(53100|SQLITE_FULL|ENOSPC|EDQUOT)$/)) return 'disk_full';
+  if (hasCode(error, /^file_lost$/)) return 'file_lost';
+  return hasCode(error, /^(25006|SQLITE_READONLY\w*|EROFS)$/) ? 'read_only' : 'failing';
+}

@@ -2,7 +2,7 @@ import pg from 'pg';
 import { HOUR } from '../../config/values.js';
 import { FairQueue } from '../../queues/fair-queue.js';
 import { type Page, type PageQuery, readPostgresPage } from '../queries/page.js';
-import { respectFence } from '../shards/fences.js';
+import { DATABASE_NOW, respectFence } from '../shards/fences.js';
 import { POSTGRES_CATALOG } from './catalogs.js';
 import {
   CHANNEL,
@@ -20,6 +20,7 @@ import { PostgresListener } from './postgres-listener.js';
 import { ignore, type Server, Servers, STATEMENT_TIMEOUT_MS } from './postgres-servers.js';
 import { inCommitSpan, inQuerySpan, summaryOf } from './query-spans.js';
 import { type Sql, sql } from './sql.js';
+import { WriteWatch } from './write-watch.js';
 
 /** One reads the journal and one notifies, so that no realm's load keeps a revocation waiting. */
 const RESERVED_CONNECTIONS = 2;
@@ -53,6 +54,8 @@ export class PostgresEngine implements Engine {
     prepare: [sql`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`],
     journalIndexes: [sql`CREATE INDEX journal_xid ON journal (xid)`],
   };
+  readonly writes = new WriteWatch();
+  readonly clock = DATABASE_NOW;
   readonly catalog = POSTGRES_CATALOG;
   readonly fence = respectFence;
   readonly #servers: Servers;
@@ -94,6 +97,7 @@ export class PostgresEngine implements Engine {
     const pool = new pg.Pool({ ...server.options, max: this.connections });
     pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
     this.#connected = { server, pool };
+    this.writes.forget();
     if (this.#wake) this.listen(this.#wake);
   }
 
@@ -119,7 +123,7 @@ export class PostgresEngine implements Engine {
   }
 
   commit(statements: Statement[], errand: Errand = {}): Promise<string | undefined> {
-    return inCommitSpan('postgresql', statements, () => this.#commit(statements, errand));
+    return inCommitSpan('postgresql', statements, () => this.writes.observe(this.#commit(statements, errand)));
   }
 
   /**

@@ -60,5 +60,5 @@ export function connectSqlite(file: string): SqliteConnection {
 /** Even reading needs a side file of 32 kB, and where that finds no room SQLite says only "disk I/O error". */
 export function explained(error: unknown): unknown {
   const hasNoRoom = error instanceof Database.SqliteError && error.code === 'SQLITE_IOERR_SHMSIZE';
-  return hasNoRoom ? new Error('its disk is full') : error;
+  return hasNoRoom ? Object.assign(new Error('its disk is full'), { code: 'ENOSPC' }) : error;
 }

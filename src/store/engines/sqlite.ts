@@ -18,6 +18,7 @@ import { inCommitSpan, inQuerySpan, summaryOf } from './query-spans.js';
 import { list, name, type Sql, sql } from './sql.js';
 import { connectSqlite, explained, type SqliteConnection, useWriteAheadLog } from './sqlite-connection.js';
 import type { Commit, WriterRequest, WriterResult } from './sqlite-writer.js';
+import { WriteWatch } from './write-watch.js';
 
 const MAX_WAITING_COMMITS = 20_000;
 const MAX_GROUP = 500;
@@ -33,6 +34,7 @@ export class SqliteEngine implements Engine {
     prepare: [],
     journalIndexes: [],
   };
+  readonly writes = new WriteWatch();
   readonly catalog = SQLITE_CATALOG;
   /** Missing until the file has been opened. */
   #connected: { reader: SqliteConnection; writer: Worker; writerExit: Promise<void> } | undefined;
@@ -58,8 +60,10 @@ export class SqliteEngine implements Engine {
     try {
       mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
       // SQLite would make the file readable by everyone. Its side files copy this mode.
-      for (const path of [file, this.#wakeFile]) createPrivate(path);
+      createPrivate(file);
       await useWriteAheadLog(file);
+      // Last, since it is also the sign that a database has been here.
+      createPrivate(this.#wakeFile);
       this.#connected = { reader: connectSqlite(file), ...this.#startWriter() };
     } catch (error) {
       const cause = explained(error);
@@ -98,7 +102,7 @@ export class SqliteEngine implements Engine {
   }
 
   commit(statements: Statement[]): Promise<string | undefined> {
-    return inCommitSpan('sqlite', statements, () => this.#commit(statements));
+    return inCommitSpan('sqlite', statements, () => this.writes.observe(this.#commit(statements)));
   }
 
   async readJournal(
@@ -183,8 +187,10 @@ export class SqliteEngine implements Engine {
       return { text, parameters, guard: statement.guard };
     });
     if (this.#waiting.length === 0) this.#sendGroupSoon();
-    const { error, failedGuard } = await new Promise<WriterResult>((answer) => this.#waiting.push({ commit, answer }));
-    if (error !== undefined) throw databaseUnavailable(error);
+    const { error, code, failedGuard } = await new Promise<WriterResult>((answer) =>
+      this.#waiting.push({ commit, answer }),
+    );
+    if (error !== undefined) throw databaseUnavailable(Object.assign(new Error(error), { code }));
     return failedGuard;
   }
 
