@@ -30,7 +30,7 @@ test.concurrent.for([
     child.stdout.pause();
 
     // Far more than the pipe and its reader's buffer hold.
-    for (let count = 0; count < 1500; count++) await send(`${urls.gateway}/${'x'.repeat(500)}`);
+    for (let count = 0; count < 100; count++) await send(`${urls.gateway}/${'x'.repeat(8000)}`);
     child.kill(signal);
     expect(await exited).toEqual(end);
     child.stdout.destroy();
