@@ -35,7 +35,7 @@ const withPassword = (text: string) =>
 const passwordOf = (config) => config.realms.acme.users[0].password;
 
 describe('good files', () => {
-  test.each(['', '# nothing yet\n', 'listen:\nlog:\nrealms:\ngateway:\n'])('%j gives the defaults', (text) => {
+  test.each(['{}', '# nothing yet\n{}\n', 'listen:\nlog:\nrealms: {}\ngateway:\n'])('%j gives the defaults', (text) => {
     expect(load(text)).toEqual({
       listen: {
         identity: { host: '127.0.0.1', port: 8080 },
