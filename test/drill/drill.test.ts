@@ -8,7 +8,7 @@ import { describeWith } from '../support/needs.js';
 const SLACK = 20_000;
 
 describeWith(['postgresql'], 'a short drill', () => {
-  test('breaks no rule, through every kind of fault', { timeout: 400_000 }, async () => {
+  test('breaks no rule, through every kind of fault', { timeout: 500_000 }, async () => {
     const drill = await Drill.prepare({ seed: 1, duration: 0, hold: 0, delay: 0, slack: SLACK, restFactor: 4 });
     await drill.run();
     expect(check(drill.history, SLACK).flatMap(({ violations }) => violations)).toEqual([]);

@@ -45,15 +45,6 @@ describeWith(['postgresql'], 'conflicts', () => {
     return token && JSON.parse(Buffer.from(token.split('.')[1], 'base64url').toString()).sub;
   }
 
-  /** What `work` writes at different sites is concurrent. The links stay up, which saves waiting for new ones. */
-  async function apart<Result>(work: () => Promise<Result>): Promise<Result> {
-    await clouds.untilEqual();
-    for (const relay of clouds.relays()) relay.drop();
-    const result = await work().finally(() => clouds.heal());
-    await clouds.untilEqual();
-    return result;
-  }
-
   async function expectNoneLeft(): Promise<void> {
     await clouds.untilEqual();
     for (const site of clouds.sites) expect(await conflicts(site)).toEqual([]);
@@ -94,7 +85,7 @@ describeWith(['postgresql'], 'conflicts', () => {
   });
 
   test('a delegated user whom two sites make is one user, and loses a role that only one of them was given', async () => {
-    const ids = await apart(async () => {
+    const ids = await clouds.apart(async () => {
       rolesAtServer = ['admin', 'staff'];
       const first = await whoIs(a, 'dora', 'globex');
       rolesAtServer = ['staff'];
@@ -108,7 +99,7 @@ describeWith(['postgresql'], 'conflicts', () => {
   test('lists values with their sites, a page at a time, and resolves one or all', async () => {
     const ids = await Promise.all(['ann', 'bob', 'cy'].map((username) => create(a, { username })));
     const [ann, bob, cy] = ids;
-    await apart(async () => {
+    await clouds.apart(async () => {
       for (const id of ids) await patch(a, id, { firstName: 'From a' });
       for (const id of [ann, bob]) await patch(b, id, { firstName: 'From b\u202e', lastName: 'Only b' });
       await patch(c, cy, { firstName: 'From c' });
@@ -179,7 +170,7 @@ describeWith(['postgresql'], 'conflicts', () => {
       clients: { shop: { ...clients.cli, secret: `hush-${word}-0123456789abcdef0123456789` } },
     });
     await ok(a, 'PUT', '/realms/initech', tenant('first'));
-    await apart(async () => {
+    await clouds.apart(async () => {
       await patch(b, id, { enabled: true, password: `hush ${PASSWORD}` });
       await patch(a, id, { enabled: false, password: PASSWORD });
       await ok(a, 'DELETE', `${CONSUMER}/keys/${key.id}`);
@@ -222,7 +213,7 @@ describeWith(['postgresql'], 'conflicts', () => {
     const put = (site: Site, cli: object) => ok(site, 'PUT', '/realms/rotated', { ...ES256, clients: { cli } });
     const [cli, secret] = [{ ...clients.cli, grants: ['client_credentials'] }, 'the-new-secret-0123456789abcdef'];
     await put(a, cli);
-    await apart(async () => {
+    await clouds.apart(async () => {
       await put(a, { ...cli, secret });
       await put(b, { ...cli, name: 'Later' });
     });
@@ -241,7 +232,7 @@ describeWith(['postgresql'], 'conflicts', () => {
     const corp = '/realms/acme/identity-providers/corp';
     const provider = { type: 'github', clientId: 'ballast', clientSecret: 'secret-at-the-provider' };
     await ok(a, 'PUT', corp, provider);
-    await apart(async () => {
+    await clouds.apart(async () => {
       await ok(a, 'PATCH', corp, { enabled: false });
       await ok(b, 'PUT', corp, { ...provider, displayName: 'Later' });
       await ok(b, 'PUT', `${corp}.two`, provider);
@@ -257,7 +248,7 @@ describeWith(['postgresql'], 'conflicts', () => {
   });
 
   test('of two users who claim one name the earlier keeps it, and they are never merged', async () => {
-    const [early, late, first, second] = await apart(async () => [
+    const [early, late, first, second] = await clouds.apart(async () => [
       await create(b, { username: 'twin', password: PASSWORD, roles: ['staff'] }),
       await create(a, { username: 'twin', password: NEW_PASSWORD, roles: ['admin'] }),
       await create(a, { username: 'first', email: 'both@acme.test', password: PASSWORD }),
@@ -295,7 +286,7 @@ describeWith(['postgresql'], 'conflicts', () => {
 
   test('a user who is renamed at two sites has one name, and the other is free', async () => {
     const id = await create(a, { username: 'old', password: PASSWORD });
-    await apart(async () => {
+    await clouds.apart(async () => {
       for (const site of [a, b])
         await patch(site, id, { username: `at-${site.name}`, email: `${site.name}@acme.test` });
     });
@@ -317,7 +308,7 @@ describeWith(['postgresql'], 'conflicts', () => {
 
   test('a merge that disables or deletes an account is audited, and a deleted one keeps no name', async () => {
     const [disabled, deleted] = [await create(a, { username: 'off' }), await create(a, { username: 'gone' })];
-    await apart(async () => {
+    await clouds.apart(async () => {
       await patch(a, disabled, { enabled: false });
       await ok(a, 'DELETE', `${USERS}/${deleted}`);
       await patch(b, deleted, { username: 'renamed' });
@@ -344,19 +335,19 @@ describeWith(['postgresql'], 'conflicts', () => {
       users: [{ username: 'newcomer', password: PASSWORD }],
       roles: ['admin', 'new'],
     };
-    await apart(() => Promise.all([apply(a, same), apply(b, same)]));
+    await clouds.apart(() => Promise.all([apply(a, same), apply(b, same)]));
     await expectNoneLeft();
     expect(await named(c, 'newcomer')).toHaveLength(1);
 
     const withClient = { ...same, clients: { cli: { ...clients.cli, enabled: false } } };
-    await apart(async () => {
+    await clouds.apart(async () => {
       await apply(a, withClient);
       await apply(b, { ...same, displayName: 'B' });
     });
     const mended = await apply(b, { ...same, displayName: 'B' });
     expect(mended.realms).toMatchObject([{ realm: 'acme', changes: [{ kind: 'client', name: 'cli' }] }]);
 
-    await apart(async () => {
+    await clouds.apart(async () => {
       await apply(a, { ...same, displayName: 'Early' });
       await apply(b, { ...same, displayName: 'Late' });
     });

@@ -49,14 +49,6 @@ describeWith(['postgresql'], 'after a heal', () => {
   const headersFor = async (site: Site, token: string) =>
     (await send(site.urls.gateway, { headers: bearer(token) })).json.headers;
 
-  async function apart<Result>(work: () => Promise<Result>): Promise<Result> {
-    await clouds.untilEqual();
-    for (const relay of clouds.relays()) relay.drop();
-    const result = await work().finally(() => clouds.heal());
-    await clouds.untilEqual();
-    return result;
-  }
-
   async function browserOf(name: string): Promise<PlainBrowser> {
     const browser = new PlainBrowser([a.urls.identity, a.urls.gateway]);
     await browser.signIn(`${a.urls.gateway}/.ballast/login?realm=acme`, name, PASSWORD);
@@ -89,7 +81,7 @@ describeWith(['postgresql'], 'after a heal', () => {
   }
 
   test('a name that two sites gave out reaches apps with one user only', async () => {
-    const { late, tokens } = await apart(async () => {
+    const { late, tokens } = await clouds.apart(async () => {
       await create(b, { username: 'jsmith', email: 'john@acme.test' });
       await create(b, { username: 'first', email: 'both@acme.test' });
       await create(b, { username: 'mixed@acme.test' });
@@ -148,7 +140,7 @@ describeWith(['postgresql'], 'after a heal', () => {
     for (const name of ['later', 'at-once']) await make(a, name);
     await ok(a, 'POST', `${ACME}/clients`, { id: 'job', secret: SECRET });
     const [stale, fresh] = [await create(a, { username: 'stale' }), await create(a, { username: 'fresh' })];
-    await apart(async () => {
+    await clouds.apart(async () => {
       await ok(b, 'PATCH', `${ACME}/users/${stale}`, { roles: ['later', 'at-once'], groups: ['later', 'at-once'] });
       await ok(b, 'POST', `${ACME}/groups`, { name: 'later/child' });
       await ok(b, 'POST', `${ACME}/roles`, { name: 'run', client: 'job' });
@@ -184,7 +176,7 @@ describeWith(['postgresql'], 'after a heal', () => {
     const corp = `${ACME}/identity-providers/corp`;
     const provider = (clientId: string) => ({ type: 'github', clientId, clientSecret: 'secret-at-the-provider' });
     await ok(a, 'PUT', corp, provider('old'));
-    await apart(async () => {
+    await clouds.apart(async () => {
       await ok(a, 'DELETE', corp);
       await ok(a, 'PUT', corp, provider('new'));
       await ok(b, 'PUT', corp, { ...provider('old'), displayName: 'Later' });
@@ -197,7 +189,7 @@ describeWith(['postgresql'], 'after a heal', () => {
     const declaration = { ...ES256, clients: { cli } };
     for (const realm of ['gone', 'again']) await ok(a, 'PUT', `/realms/${realm}`, declaration);
     await ok(a, 'POST', '/realms/ballast/roles', { name: 'admin/again' });
-    const admin = await apart(async () => {
+    const admin = await clouds.apart(async () => {
       for (const realm of ['gone', 'again']) {
         await create(b, { username: 'leftover' }, `/realms/${realm}`);
         expect((await appAt(b, realm).passwordGrant('leftover', PASSWORD)).status).toBe(200);

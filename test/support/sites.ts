@@ -156,6 +156,15 @@ export class Clouds {
     for (const relay of this.relays()) relay.heal();
   }
 
+  /** What `work` writes at different sites is concurrent. The links stay up, which saves waiting for new ones. */
+  async apart<Result>(work: () => Promise<Result>): Promise<Result> {
+    await this.untilEqual();
+    for (const relay of this.relays()) relay.drop();
+    const result = await work().finally(() => this.heal());
+    await this.untilEqual();
+    return result;
+  }
+
   /** In each direction. */
   delay(milliseconds: number): void {
     for (const relay of this.relays()) relay.delay(milliseconds);
