@@ -83,7 +83,7 @@ describe('a site that has not heard of a session', () => {
     const ways = [
       (tokens) => shop(b).post('revoke', { token: tokens.refresh_token }),
       (tokens) => shop(b).post('logout', { refresh_token: tokens.refresh_token }),
-      (tokens) => send(logoutUrl(tokens.id_token)),
+      (tokens) => browserAt(b).open(logoutUrl(tokens.id_token)),
       async (_, browser) => browser.submit(await browser.at(b).open(logoutUrl())),
     ];
     const ended = [];
