@@ -53,7 +53,7 @@ export const nodeReport = z.object({
   faults: z.array(text).max(10),
   battery: z.object({ on: z.boolean(), until: moment, setAt: moment, mode: z.enum(['manual', 'auto']).optional() }),
   shardsDown: z.array(text).max(MOST.shards),
-  // The first release reports none of the next four.
+  // The first release reports none of the next five.
   /** Those of them that answer, but that this process may not use. */
   shardsRefused: z.array(text).max(MOST.shards).optional(),
   writeFaults: z
@@ -62,6 +62,7 @@ export const nodeReport = z.object({
     .optional(),
   /** How many seconds its clock is ahead: a gateway's of identity's, and identity's of its database's. */
   clockAhead: z.object({ gateway: z.number(), identity: z.number() }).optional(),
+  hasExpiredCertificate: z.boolean().optional(),
   isStateUnsaved: z.boolean().optional(),
   isFeedDown: z.boolean(),
   isRedisDown: z.boolean(),

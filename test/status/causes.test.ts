@@ -1,14 +1,17 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
+import { DAY } from '../../src/config/values.js';
 import { metricsOf } from '../api-management/fixture.js';
 import { realmWith } from '../gateway/fixture.js';
 import { admin } from '../support/app.js';
+import { createAuthority } from '../support/certificates.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import { Installation, type Urls } from '../support/command.js';
 import { send } from '../support/http.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
+import { reservePort } from '../support/ports.js';
 import { Postgres } from '../support/postgres.js';
 
 const routes = [{ path: '/', upstream: 'http://service.test', realm: 'acme' }];
@@ -47,6 +50,14 @@ test('a state file that cannot be written is named, until it can', async () => {
   expect(await metricsOf(urls)).toContain('ballast_gateway_state_saved 0');
   rmSync(obstacle);
   await expect.poll(() => troubles(urls)).toBe('');
+});
+
+test('a certificate that has expired is named', async () => {
+  const listen = { identity: { address: `127.0.0.1:${await reservePort()}`, tls: createAuthority().issue() } };
+  const { urls } = await startInProcess({ listen }, 'identity');
+  expect(await troubles(urls)).toBe('');
+  skipAhead(3 * DAY);
+  await expect.poll(() => troubles(urls)).toMatch(/^critical certificate_expired/);
 });
 
 test('a SQLite file that is deleted in use takes no more writes, and is named', async () => {

@@ -1,9 +1,11 @@
+import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { FastifyInstance } from 'fastify';
 import { Registry } from 'prom-client';
 import type { Environment } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
+import { SECOND } from '../../config/values.js';
 import { Secret } from '../../crypto/secret.js';
 import { Listener } from '../../http/listener.js';
 import { addApi } from '../../management/api.js';
@@ -16,6 +18,7 @@ import { createManagementServer } from '../../management/server.js';
 import { openFileLimit } from '../../outbound/budget.js';
 import { Outbound } from '../../outbound/outbound.js';
 import type { Log } from '../../telemetry/log.js';
+import { addGauge } from '../../telemetry/metrics.js';
 import { addProcessMetrics } from '../../telemetry/process-metrics.js';
 import { Tracer } from '../../telemetry/tracer.js';
 import { type Opened, openRealms } from '../open-realms.js';
@@ -78,6 +81,8 @@ export class Service {
   readonly #metrics = new Registry();
   readonly #listeners: Partial<Record<ListenerName | 'link', Listener>> = {};
   readonly #roles: { identity?: IdentityRole; gateway?: GatewayRole } = {};
+  /** When the certificate of each listener that has one expires. */
+  readonly #certificateEnds = new Map<ListenerName, number>();
   #opened: Opened | undefined;
   /** Identity's. The gateway has its own, wherever it runs. */
   #tracer: Tracer | undefined;
@@ -88,6 +93,11 @@ export class Service {
     this.#options = options;
     addProcessMetrics(this.#metrics);
     this.#gatewayCertificate = options.config.listen.gateway.tls;
+    addGauge(
+      this.#metrics,
+      { name: 'ballast_certificate_expiry_seconds', help: "Time until a listener's certificate expires." },
+      () => [...this.#certificateEnds].map(([listener, end]) => [{ listener }, (end - Date.now()) / SECOND]),
+    );
   }
 
   static async start(options: ServiceOptions): Promise<Service> {
@@ -111,6 +121,7 @@ export class Service {
     this.#oversight?.configure(config);
     for (const name of ['identity', 'management', 'admin'] as const)
       this.#listeners[name]?.useCertificate(config.listen[name]?.tls);
+    for (const name of this.#certificateEnds.keys()) this.#noteCertificate(name, config);
     const keys = keysNeedingRestart(running, config);
     if (keys.length > 0) log.warn({ keys }, 'these keys changed, and take effect only after a restart');
   }
@@ -138,6 +149,7 @@ export class Service {
       if (!address) continue;
       this.#listeners[name] = await bindListener(name, address);
       this.urls[name] = this.#listeners[name].url;
+      this.#noteCertificate(name, config);
     }
 
     const openFiles = openFileLimit();
@@ -190,6 +202,11 @@ export class Service {
     this.#listeners.management?.serve(management.routing);
     await starting;
     this.#oversight.start();
+  }
+
+  #noteCertificate(name: ListenerName, { listen }: Config): void {
+    const tls = listen[name]?.tls;
+    if (tls) this.#certificateEnds.set(name, Date.parse(new X509Certificate(tls.cert).validTo));
   }
 
   async #serveApi(management: FastifyInstance, credentials: Credentials): Promise<void> {

@@ -10,6 +10,7 @@ const GAUGES = {
   upstreamsHealthy: 'ballast_gateway_upstream_healthy',
   feedConnected: 'ballast_gateway_feed_connected',
   redisConnected: 'ballast_gateway_redis_connected',
+  certificateExpiries: 'ballast_certificate_expiry_seconds',
   stateSaved: 'ballast_gateway_state_saved',
   gatewayClockOffsets: 'ballast_gateway_clock_offset_seconds',
   shardsUp: 'ballast_shard_up',

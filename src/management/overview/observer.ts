@@ -105,6 +105,7 @@ export class Observer {
         gateway: furthestFromZero(all('gatewayClockOffsets')),
         identity: furthestFromZero(own.shardClockOffsets),
       },
+      hasExpiredCertificate: own.certificateExpiries.some(({ value }) => value <= 0),
       isStateUnsaved: zeros(all('stateSaved')).length > 0,
       isFeedDown: zeros(all('feedConnected')).length > 0,
       isRedisDown: zeros(all('redisConnected')).length > 0,

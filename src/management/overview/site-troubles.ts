@@ -114,6 +114,13 @@ const NODE_RULES: (Verdict & { holds(report: NodeReport): boolean })[] = [
     advice: CHECK_LINK,
   },
   {
+    holds: ({ hasExpiredCertificate = false }) => hasExpiredCertificate,
+    severity: 'critical',
+    code: 'certificate_expired',
+    summary: "A listener's TLS certificate has expired, so clients refuse to connect",
+    advice: 'Renew the files that `listen` names, and send SIGHUP.',
+  },
+  {
     holds: ({ isFeedDown, unready }) => isFeedDown && !unready.includes('gateway'),
     severity: 'warning',
     code: 'feed_down',
