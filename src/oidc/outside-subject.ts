@@ -23,6 +23,7 @@ import { type Access, type Denial, openGrant } from '../realms/sessions/grants.j
 import { findLiveSession, latestEnd } from '../realms/sessions/sessions.js';
 import { type Subject, unacceptable, type Wish } from '../realms/tokens/exchanged-tokens.js';
 import { issueTokens } from '../realms/tokens/tokens.js';
+import { isLinkOfAnother } from '../realms/users/outside-accounts.js';
 import { findLinkedUser } from '../realms/users/outside-links.js';
 import type { RecordOf } from '../store/records/kind.js';
 import type { Transaction } from '../store/transaction.js';
@@ -148,7 +149,8 @@ export async function outsideSubject(
   const outsideExp = Math.floor(claimed.exp ?? 0);
   const { user, access } = await realm.store.transact(async (transaction) => {
     const linked = await findLinkedUser(transaction, alias, subject);
-    const user = linked && (await confirmLinkIfDue(realm, transaction, linked, outsider));
+    const isTheirs = linked && !(await isLinkOfAnother(transaction, linked, outsider));
+    const user = isTheirs ? await confirmLinkIfDue(realm, transaction, linked, outsider) : undefined;
     if (!user) return { user, access: unacceptable("No account is linked to the subject_token's user.") };
     return { user, access: await signIn(visit, transaction, user, wish, { token, expiresAt: outsideExp * SECOND }) };
   });

@@ -1,5 +1,6 @@
 /** What is stored when an outside provider vouches for a linked user, and when its word runs out. */
 import type { Sealer } from '../crypto/sealer.js';
+import { ifChanged } from '../store/records/fields.js';
 import type { Transaction } from '../store/transaction.js';
 import { about, recordEvent } from './audit/events.js';
 import { identityKind, type OutsideLink, type User } from './kinds/users.js';
@@ -47,7 +48,11 @@ export async function confirmLink(
   const appliesRules = isNew || providerSettings(realm, alias)?.sync !== 'first';
   const gifts = appliesRules ? outsider.gifts : link.lapsed;
   const user = gifts ? await replaceGifts(transaction, before, link, gifts) : before;
-  await transaction.patch(identityKind, link.id, { vouchedAt: transaction.now, lapsed: link.lapsed && null });
+  await transaction.patch(identityKind, link.id, {
+    issuer: ifChanged(outsider.issuer, link.issuer),
+    vouchedAt: transaction.now,
+    lapsed: link.lapsed && null,
+  });
   await keepRefreshToken(realm, transaction, outsider);
   for (const name of appliesRules ? withheld : []) {
     recordEvent(transaction, { type: 'user.claim_withheld', ...about(user), provider: alias, name });

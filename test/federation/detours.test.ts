@@ -11,7 +11,7 @@ import { serve } from '../support/http.js';
 import { skipAhead } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { PlainBrowser } from '../support/plain-browser.js';
-import { CLIENT, startCompany } from './outside-provider.js';
+import { CLIENT, startCompany, startMock } from './outside-provider.js';
 
 let acme: Accounts;
 let company: Awaited<ReturnType<typeof startCompany>>;
@@ -123,6 +123,25 @@ describe('the login goes on', () => {
     const question = await browser.submit(offer, { username, password: PASSWORD });
     expect((await follow(browser, question, 'Cancel')).headers.location).toContain('state=mine');
   });
+});
+
+test("an alias that comes to stand for another provider gives nobody the last one's accounts", async () => {
+  const [first, second] = [await startMock(), await startMock()];
+  const providerAt = ({ url }) => ({ identityProviders: { corp: { type: 'oidc', issuer: url, ...CLIENT } } });
+  const globex = await startAccounts(providerAt(first));
+  const comeAs = (at, claims: object) => {
+    at.reset({ claims });
+    const browser = new PlainBrowser([globex.ballast.urls.identity, at.url]);
+    return browser.open(globex.shop.authorizationUrl({ kc_idp_hint: 'corp' }));
+  };
+  const { sub } = await claimsAfter(globex.shop, await comeAs(first, { sub: '1', preferred_username: 'ada' }));
+
+  await globex.change(providerAt(second));
+  expect(alertOf(await comeAs(second, { sub: '1', preferred_username: 'eve' }))).toContain(
+    'Contact your administrator',
+  );
+  const moved = await comeAs(second, { sub: '1', preferred_username: 'ada' });
+  expect(await claimsAfter(globex.shop, moved)).toMatchObject({ sub });
 });
 
 describeWith(['chromium'], 'in Chromium', () => {

@@ -70,6 +70,13 @@ function usernameOf(
   return !knownAs?.includes('@') || (email?.verified && knownAs === email.address) ? knownAs : undefined;
 }
 
+/** Who gives out the subjects. Google's and Entra's are unique across all of their customers. */
+function issuerOf(provider: NamedProvider, { entityId }: Asserted): string {
+  if (provider.type === 'oidc') return provider.issuer;
+  if (provider.type === 'oauth2') return new URL(provider.userinfoUrl).origin;
+  return (provider.type === 'github' ? provider.serverUrl : entityId) ?? provider.type;
+}
+
 /** A blemish in the profile costs that field, not the login. */
 export function outsiderOf(realm: Realm, provider: NamedProvider, asserted: Asserted): Outsider {
   const email = addressOf(realm, provider, asserted);
@@ -80,6 +87,7 @@ export function outsiderOf(realm: Realm, provider: NamedProvider, asserted: Asse
   return {
     alias: provider.alias,
     subject: asserted.subject,
+    issuer: issuerOf(provider, asserted),
     objectId: OBJECT_ID_CLAIMS.map((claim) => asserted.claims.get(claim)?.[0]).find(Boolean),
     knownAs,
     username: usernameOf(provider, asserted, knownAs, email),

@@ -22,6 +22,8 @@ export interface Invitation {
 export interface Asserted {
   /** Stable, and unique at this provider. */
   subject: string;
+  /** A SAML provider's entity id. Any other is known by its settings. */
+  entityId?: string | undefined;
   username?: string | undefined;
   email?: string | undefined;
   emailVerified: boolean;

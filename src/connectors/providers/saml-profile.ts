@@ -79,6 +79,7 @@ export function assertedBy(assertion: Element, profile: SamlProviderSettings['pr
   const authenticatedAt = instantOf(childrenNamed(assertion, NS.assertion, 'AuthnStatement')[0], 'AuthnInstant');
   return {
     subject: profile.id === undefined ? lastingName(nameId) : soleValue(claims, profile.id),
+    entityId: plainText(onlyChild(assertion, NS.assertion, 'Issuer'))?.trim(),
     username: field('username', [NAME_ID_URIS.username, NAME_ID_URIS.email]),
     email: field('email', [NAME_ID_URIS.email]),
     // SAML has no way to say so.

@@ -19,6 +19,7 @@ import { accountAwaiting } from '../../realms/provisioning/scim-matches.js';
 import { type Allowance, isWithin } from '../../realms/throttle.js';
 import {
   createOutsideAccount,
+  isLinkOfAnother,
   likenessOf,
   linkOutsider,
   syncOutsideAccount,
@@ -142,7 +143,8 @@ async function arrive(visit: Visit, arrival: Arrival): Promise<FastifyReply> {
     await realm.store.transact(async (transaction) => otherUsers.put(realm, transaction, key, arrival));
     return reply.redirect(realm.issuer + brokerPath('otherUser', alias, key), 303);
   }
-  const refusal = await directoryRefusal(visit, known);
+  const isAnothers = known && (await isLinkOfAnother(realm.store, known, outsider));
+  const refusal = isAnothers ? 'name_taken' : await directoryRefusal(visit, known);
   if (refusal) return proceed(visit, newFlow(visit, arrival.flow), refused(refusal, known));
 
   const outcome = await realm.store.transact(async (transaction) => {

@@ -105,6 +105,8 @@ export const identityKind = defineKind({
     /** `username` is what the provider called the user when the link was made. */
     identity: value<{ userId: string; alias: string; subject: string; username?: string | undefined }>(),
     given: value<Given | undefined>(GIVEN),
+    /** Who gave out the subject, as of the last login. */
+    issuer: value<string | undefined>(),
     /** When the provider last vouched for the user. */
     vouchedAt: maximum(),
     /** The provider's refresh token, sealed, and the site that got it if there are several. */

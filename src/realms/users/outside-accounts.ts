@@ -1,6 +1,7 @@
 /** Makes the account of someone who comes from an outside provider, and keeps it up to date. It touches no other user. */
 import { username as usernameSchema } from '../../config/user.js';
 import { derivedId } from '../../crypto/secret.js';
+import type { Records } from '../../store/realm-store.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
 import { type User, userKind } from '../kinds/users.js';
@@ -16,6 +17,8 @@ import { addUser, changeUser } from './users.js';
 export interface Outsider {
   alias: string;
   subject: string;
+  /** Whose subject it is. The alias may have stood for another provider before. */
+  issuer: string;
   /** Their id in the directory behind the provider, if it tells that too. */
   objectId?: string | undefined;
   /** What the provider calls them. */
@@ -90,6 +93,18 @@ export async function linkOutsider(
   const { alias, subject, knownAs, email } = outsider;
   const user = await addOutsideLink(transaction, { userId, alias, subject, username: knownAs ?? email?.address });
   return followProfile(realm, transaction, await confirmLink(realm, transaction, user, outsider, true), outsider);
+}
+
+/**
+ * Whether the link was made for someone at an earlier provider of this alias, who had the same subject. A provider that
+ * has only moved to a new address still calls the user by the same name.
+ */
+export async function isLinkOfAnother(records: Records, linked: User, outsider: Outsider): Promise<boolean> {
+  const { alias, subject, issuer, knownAs, email } = outsider;
+  const link = await records.get(identityKind, outsideLinkId(alias, subject));
+  if (!link || (link.issuer ?? issuer) === issuer) return false;
+  const known = [link.identity.username, linked.email?.address];
+  return ![knownAs, email?.address].some((name) => name !== undefined && known.includes(name));
 }
 
 /** For each later login. */
