@@ -12,6 +12,7 @@ const PURPOSES = [
   'provider token',
   'letter',
   'mail request',
+  'checkpoints',
 ] as const;
 
 /** Its context must be the realm's name, or that and the record's id with a slash between. */

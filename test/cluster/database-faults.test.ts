@@ -63,11 +63,14 @@ describeWith(['postgresql'], 'a node whose database misbehaves', () => {
     atEnd(() => locker.end());
     const { sub } = decodeJwt(ada.access_token);
     await locker.query(`BEGIN; SELECT FROM users WHERE realm = 'acme' AND id = '${sub}' FOR UPDATE`);
+    await locker.query(`SELECT FROM sessions WHERE realm = 'acme' AND user_id = '${sub}' FOR UPDATE`);
     const blocked = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
     const countBlocked = async () => (await postgres.query(databaseName(database), blocked)).rowCount;
 
     const rename = () => admin(urls, 'PATCH', `/realms/acme/users/${sub}`, { firstName: 'Blocked' });
-    const stuck = Promise.all(Array.from({ length: 30 }, rename));
+    // The API lets only four of a realm's calls in at a time, so the rest are logouts.
+    const logOut = () => acme.post('logout', { refresh_token: ada.refresh_token });
+    const stuck = Promise.all([...Array.from({ length: 4 }, rename), ...Array.from({ length: 26 }, logOut)]);
     // A realm's share of the ten connections.
     await expect.poll(countBlocked).toBe(6);
     expect((await globex.refresh((await tokensOf(globex)).refresh_token)).status).toBe(200);

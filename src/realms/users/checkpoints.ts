@@ -3,13 +3,14 @@
  * change has a link with which the account's address can dispute it. `disputes.ts` has what follows from that.
  */
 import { DAY } from '../../config/values.js';
-import { Sealer } from '../../crypto/sealer.js';
+import type { Sealer } from '../../crypto/sealer.js';
 import { digest, randomToken } from '../../crypto/secret.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { parcelKind } from '../kinds/gateways.js';
 import type { User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import { storedSealer } from '../stored-seals.js';
 
 export const DISPUTE_WITHIN = 3 * DAY;
 /** Each is for another address. The earliest are kept, so that a thief cannot push the owner's out. */
@@ -28,7 +29,7 @@ export interface Checkpoint extends Pick<User, 'username' | 'password' | 'factor
 }
 
 function sealer(realm: Realm): Sealer<Checkpoint[]> {
-  return new Sealer(realm.masterKey, 'checkpoints');
+  return storedSealer(realm.masterKey, 'checkpoints');
 }
 
 function parcelId(userId: string): string {

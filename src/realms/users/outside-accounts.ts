@@ -4,7 +4,7 @@ import { derivedId } from '../../crypto/secret.js';
 import type { Records } from '../../store/realm-store.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
-import { type User, userKind } from '../kinds/users.js';
+import { identityKind, type User, userKind } from '../kinds/users.js';
 import { confirmLink } from '../link-vouching.js';
 import { findProvider } from '../providers.js';
 import type { Realm } from '../realm.js';
