@@ -54,7 +54,7 @@ export async function startDispute(visit: Visit, link: SentLink): Promise<Fastif
   const settled = await realm.store.transact(async (transaction) => {
     const checked = await checkLink(realm, transaction, link);
     if (typeof checked === 'string') return undefined;
-    const user = await putOnHold(realm, transaction, checked.user as User, link.id);
+    const user = await putOnHold(realm, transaction, checked.user as User, link.address);
     const checkpoint = (await disputedCheckpoint(realm, transaction, user)) as Checkpoint;
     const isLocal = checkpoint.password || (checkpoint.factors.length > 0 && !isOutsideOnly(user));
     if (user.delegated || !isLocal) return 'elsewhere';

@@ -73,7 +73,9 @@ export function flowUrl(realm: Realm, path: string, flow: Flow): string {
 
 /** The login page, even if the browser has a session. The flow then goes on for whoever signs in. */
 export function switchUserUrl(visit: Visit, purpose: Purpose): string {
-  return `${flowUrl(visit.realm, PATHS.login, undone(visit, newFlow(visit, purpose)))}&another-user`;
+  // Without the demand, a provider would answer from the same user's session there.
+  const flow = newFlow(visit, { ...purpose, demand: { ...purpose.demand, maxAge: 0 } });
+  return `${flowUrl(visit.realm, PATHS.login, undone(visit, flow))}&another-user`;
 }
 
 export function isSwitchingUser({ request }: Visit): boolean {

@@ -3,6 +3,8 @@ import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod 
 import { type ApiServerOptions, createApiServer, explainError, sendPage } from '../http/api-server.js';
 import { acceptOnlyForms } from '../http/form.js';
 import { faultPage } from '../http/notice-pages.js';
+import { Failure } from '../telemetry/errors.js';
+import { en } from '../wording/en.js';
 import { findFlow, wayOn } from './flow.js';
 import { PAGES } from './pages.js';
 import { rememberLanguage, settingAfterFault } from './setting.js';
@@ -68,6 +70,10 @@ export function createIdentityServer(
       server.route({ method, url, handler: inRealm(parts, inBrowser(handle), { isLogin }), ...more }),
   };
   for (const [methods, path, handle, more] of PAGES) routes.page(methods, REALM + path, handle, more);
+  // So that the page which says so has the realm's look, and a way on.
+  routes.page(['GET'], `${REALM}/*`, () => {
+    throw new Failure('not-found', 'not_found', en['error.notFoundText']);
+  });
   for (const protocol of Object.values(protocols)) protocol.addRoutes(routes);
   return server;
 }

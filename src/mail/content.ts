@@ -18,7 +18,7 @@ export interface Content {
 const FOOTERS = { answer: 'mail.ignore', notice: 'mail.notYou', invitation: undefined } as const;
 
 /** After these, a reset would go to whoever made the change, or to nobody. */
-const BEYOND_RESET: Topic[] = ['emailChanged', 'accountDeleted'];
+const BEYOND_RESET: Topic[] = ['emailChanged', 'onHold', 'accountDeleted'];
 
 /** A line break in a name could pass for a paragraph of the mail's own, or for a header. */
 export function oneLine(text: string): string {

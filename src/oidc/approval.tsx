@@ -78,7 +78,7 @@ export function askForApproval(visit: Visit, { user, session, assurance }: Signe
   });
   const values = { app: client.name ?? client.id, username: user.username };
   const title = userCode ? 'device.approveTitle' : 'consent.title';
-  return show(visit, { title, intro: 'consent.text', values }, (voice) => (
+  return show(visit, { title, intro: 'consent.text', values, reopensAtForm: true }, (voice) => (
     <>
       <ul class="rows">
         {scopeTexts(voice, client, scopes, roles).map((text) => (

@@ -74,7 +74,7 @@ export const de: Catalogue = {
     'Zu viele Fehlversuche. Vorerst wird unter Umständen auch das richtige Passwort abgelehnt. Warten Sie bis zu {duration} und versuchen Sie es dann erneut.',
   'refusal.disabled': 'Dieses Konto ist deaktiviert. Wenden Sie sich an Ihren Administrator.',
   'refusal.onHold':
-    'Dieses Konto ist gesperrt, weil eine Änderung gemeldet wurde. Öffnen Sie den Link in der Nachricht zu dieser Änderung oder wenden Sie sich an Ihren Administrator.',
+    'Dieses Konto ist gesperrt, weil eine Änderung gemeldet wurde. Falls Sie sie gemeldet haben, öffnen Sie jenen Link erneut. Wenden Sie sich sonst an Ihren Administrator.',
   'refusal.passwordExpired':
     'Ihr Passwort ist abgelaufen. Ändern Sie es bei Ihrer Organisation und versuchen Sie es dann erneut.',
   'refusal.passwordNeeded':
@@ -220,6 +220,7 @@ export const de: Catalogue = {
   'password.personal':
     'Dieses Passwort ähnelt zu sehr Ihrem Namen oder dem Namen dieses Dienstes. Wählen Sie ein anderes.',
   'password.unchanged': 'Das ist Ihr aktuelles Passwort. Wählen Sie ein anderes.',
+  'password.stolen': 'Dieses Passwort kennt auch jemand anderes. Wählen Sie ein anderes.',
 
   'profile.title': 'Ihr Name',
   'profile.incomplete': 'Geben Sie Ihren Vor- und Nachnamen ein.',
@@ -245,7 +246,7 @@ export const de: Catalogue = {
   'factor.wrongRecoveryCode':
     'Dieser Notfallcode ist falsch oder wurde bereits verwendet. Prüfen Sie ihn oder geben Sie einen anderen aus Ihrer Liste ein.',
   'factor.locked': 'Zu viele falsche Codes. Warten Sie eine Weile und versuchen Sie es dann erneut.',
-  'factor.tooMany': 'Sie haben bereits {max} Anmeldemethoden. Entfernen Sie zuerst eine.',
+  'factor.tooMany': 'Sie haben davon bereits {max}. Entfernen Sie zuerst eine auf Ihrer Kontoseite.',
 
   'enrol.title': 'Schützen Sie Ihr Konto',
   'enrol.text': 'Dieses Konto benötigt eine zweite Methode, um Ihre Identität zu bestätigen.',
@@ -254,8 +255,6 @@ export const de: Catalogue = {
   'enrol.totp': 'Authenticator-App einrichten',
   'enrol.totpText': 'Eine App auf Ihrem Smartphone, die alle 30 Sekunden einen neuen Code anzeigt.',
   'replace.title': 'Ersetzen Sie, was fehlt',
-  'replace.lastCode':
-    'Das war Ihr letzter Notfallcode. Richten Sie jetzt eine neue Bestätigung ein, sonst kommen Sie beim nächsten Mal womöglich nicht hinein.',
   'replace.text': 'Richten Sie eine neue Bestätigung ein, sonst brauchen Sie bei jeder Anmeldung einen Notfallcode.',
   'replace.removeOld': 'Entfernen Sie das verlorene Gerät danach auf Ihrer Kontoseite.',
   'replace.notLost': 'Ich habe nichts verloren',
@@ -282,6 +281,7 @@ export const de: Catalogue = {
   'recovery.text':
     'Falls Sie Ihr Smartphone oder Ihren Passkey verlieren, können Sie sich mit einem dieser Codes anmelden. ' +
     'Bewahren Sie die Codes sicher auf. Sie ersetzen alle bisherigen und werden nur jetzt angezeigt.',
+  'recovery.wasLast': 'Das war Ihr letzter Notfallcode, daher erhalten Sie hier neue.',
   'recovery.notYet': 'Sie gelten erst, wenn Sie unten auf die Schaltfläche drücken.',
   'recovery.howToUse': 'Um einen zu verwenden, wählen Sie auf der Anmeldeseite „Passkey verloren?“.',
   'recovery.download': 'Codes herunterladen',
@@ -377,6 +377,9 @@ export const de: Catalogue = {
   'mail.passwordChanged.text': 'Das Passwort Ihres Kontos {username} wurde geändert.',
   'mail.emailChanged.subject': 'Ihre E-Mail-Adresse für {realm} wurde geändert',
   'mail.emailChanged.text': 'Die E-Mail-Adresse Ihres Kontos {username} wurde in {email} geändert.',
+  'mail.onHold.subject': 'Ihr Konto bei {realm} ist gesperrt',
+  'mail.onHold.text':
+    'Jemand, der die frühere Adresse Ihres Kontos {username} liest, hat eine Änderung gemeldet. Bis das geklärt ist, kann niemand das Konto nutzen.',
   'mail.factorAdded.subject': 'Neue Anmeldemethode für {realm}',
   'mail.factorAdded.text': 'Folgendes wurde Ihrem Konto {username} hinzugefügt: {factor}.',
   'mail.factorRemoved.subject': 'Eine Anmeldemethode für {realm} wurde entfernt',

@@ -68,7 +68,7 @@ export const en = {
     'Too many wrong tries. Even the right password may be refused for now. Wait up to {duration}, then try again.',
   'refusal.disabled': 'This account is disabled. Contact your administrator.',
   'refusal.onHold':
-    'This account is on hold, because a change to it was reported. Open the link in the message about that change, or contact your administrator.',
+    'This account is on hold, because a change to it was reported. If you reported it, open that link again. Otherwise contact your administrator.',
   'refusal.passwordExpired': 'Your password has expired. Change it with your organisation, then try again.',
   'refusal.passwordNeeded': 'Your organisation needs to confirm your account. Sign in with your password this time.',
   'refusal.nameTaken': 'Another account here has your name. Contact your administrator.',
@@ -204,6 +204,7 @@ export const en = {
   'password.common': 'That password is common or easy to guess. Choose another.',
   'password.personal': 'That password is too close to your name or the name of this service. Choose another.',
   'password.unchanged': 'That is your current password. Choose another.',
+  'password.stolen': 'Someone else knows that password. Choose another.',
 
   'profile.title': 'Your name',
   'profile.incomplete': 'Enter your first and your last name.',
@@ -229,7 +230,7 @@ export const en = {
   'factor.wrongRecoveryCode':
     'That recovery code is wrong, or was already used. Check it, or enter another from your list.',
   'factor.locked': 'Too many wrong codes. Wait a while, then try again.',
-  'factor.tooMany': 'You have {max} ways to sign in already. Remove one first.',
+  'factor.tooMany': 'You have {max} of these already. Remove one first, on your account page.',
 
   'enrol.title': 'Protect your account',
   'enrol.text': 'This account needs a second way to confirm that it is you.',
@@ -238,8 +239,6 @@ export const en = {
   'enrol.totp': 'Set up an authenticator app',
   'enrol.totpText': 'An app on your phone that shows a new code every 30 seconds.',
   'replace.title': 'Replace what you lost',
-  'replace.lastCode':
-    'That was your last recovery code. Set up a new way to confirm that it is you now, or you may not get in next time.',
   'replace.text': 'Set up a new way to confirm that it is you, or you will need a recovery code at every sign-in.',
   'replace.removeOld': 'Afterwards, remove the lost one on your account page.',
   'replace.notLost': 'I have lost nothing',
@@ -266,6 +265,7 @@ export const en = {
   'recovery.text':
     'If you lose your phone or your passkey, one of these codes gets you in. ' +
     'Keep them somewhere safe. They replace any earlier ones, and are shown only now.',
+  'recovery.wasLast': 'That was your last recovery code, so here are new ones.',
   'recovery.notYet': 'They work only once you press the button below.',
   'recovery.howToUse': 'To use one, choose “Lost your passkey?” on the sign-in page.',
   'recovery.download': 'Download the codes',
@@ -355,6 +355,9 @@ export const en = {
   'mail.passwordChanged.text': 'The password of your account {username} was changed.',
   'mail.emailChanged.subject': 'Your {realm} email address was changed',
   'mail.emailChanged.text': 'The email address of your account {username} was changed to {email}.',
+  'mail.onHold.subject': 'Your {realm} account is on hold',
+  'mail.onHold.text':
+    'Someone who reads the earlier address of your account {username} has reported a change to it. Nobody can use the account until that is settled.',
   'mail.factorAdded.subject': 'A new way to sign in to {realm}',
   'mail.factorAdded.text': 'This was added to your account {username}: {factor}.',
   'mail.factorRemoved.subject': 'A way to sign in to {realm} was removed',

@@ -69,7 +69,7 @@ export const es: Catalogue = {
     'Demasiados intentos fallidos. Por ahora puede rechazarse incluso la contraseña correcta. Espera hasta {duration} y vuelve a intentarlo.',
   'refusal.disabled': 'Esta cuenta está desactivada. Contacta a tu administrador.',
   'refusal.onHold':
-    'Esta cuenta está suspendida porque se reportó un cambio. Abre el enlace del mensaje sobre ese cambio o contacta a tu administrador.',
+    'Esta cuenta está suspendida porque se reportó un cambio. Si lo reportaste tú, abre ese enlace de nuevo. Si no, contacta a tu administrador.',
   'refusal.passwordExpired': 'Tu contraseña ha caducado. Cámbiala en tu organización y vuelve a intentarlo.',
   'refusal.passwordNeeded': 'Tu organización debe confirmar tu cuenta. Esta vez, inicia sesión con tu contraseña.',
   'refusal.nameTaken': 'Otra cuenta ya usa tu nombre aquí. Contacta a tu administrador.',
@@ -206,6 +206,7 @@ export const es: Catalogue = {
   'password.common': 'Esa contraseña es común o fácil de adivinar. Elige otra.',
   'password.personal': 'Esa contraseña se parece demasiado a tu nombre o al de este servicio. Elige otra.',
   'password.unchanged': 'Esa es tu contraseña actual. Elige otra.',
+  'password.stolen': 'Otra persona conoce esa contraseña. Elige otra.',
 
   'profile.title': 'Tu nombre',
   'profile.incomplete': 'Escribe tu nombre y tus apellidos.',
@@ -231,7 +232,7 @@ export const es: Catalogue = {
   'factor.wrongRecoveryCode':
     'Ese código de recuperación es incorrecto o ya se usó. Revísalo o escribe otro de tu lista.',
   'factor.locked': 'Demasiados códigos incorrectos. Espera un rato y vuelve a intentarlo.',
-  'factor.tooMany': 'Ya tienes {max} métodos de inicio de sesión. Quita uno primero.',
+  'factor.tooMany': 'Ya tienes {max} de este tipo. Quita uno primero, en la página de tu cuenta.',
 
   'enrol.title': 'Protege tu cuenta',
   'enrol.text': 'Esta cuenta necesita una segunda forma de confirmar que eres tú.',
@@ -240,8 +241,6 @@ export const es: Catalogue = {
   'enrol.totp': 'Añadir app de autenticación',
   'enrol.totpText': 'Una app en tu teléfono que muestra un código nuevo cada 30 segundos.',
   'replace.title': 'Reemplaza lo que perdiste',
-  'replace.lastCode':
-    'Ese era tu último código de recuperación. Configura ahora otra forma de confirmar que eres tú, o quizá no puedas entrar la próxima vez.',
   'replace.text':
     'Configura otra forma de confirmar que eres tú, o necesitarás un código de recuperación cada vez que inicies sesión.',
   'replace.removeOld': 'Después, quita lo que perdiste en la página de tu cuenta.',
@@ -269,6 +268,7 @@ export const es: Catalogue = {
   'recovery.text':
     'Si pierdes tu teléfono o tu llave de acceso, podrás entrar con uno de estos códigos. ' +
     'Guárdalos en un lugar seguro. Sustituyen a los anteriores y solo se muestran ahora.',
+  'recovery.wasLast': 'Ese era tu último código de recuperación, así que aquí tienes otros.',
   'recovery.notYet': 'Solo funcionarán cuando pulses el botón de abajo.',
   'recovery.howToUse': 'Para usar uno, elige «¿Perdiste tu llave de acceso?» en la página de inicio de sesión.',
   'recovery.download': 'Descargar códigos',
@@ -361,6 +361,9 @@ export const es: Catalogue = {
   'mail.passwordChanged.text': 'Se cambió la contraseña de tu cuenta {username}.',
   'mail.emailChanged.subject': 'Se cambió tu dirección de correo en {realm}',
   'mail.emailChanged.text': 'La dirección de correo de tu cuenta {username} se cambió a {email}.',
+  'mail.onHold.subject': 'Tu cuenta de {realm} está suspendida',
+  'mail.onHold.text':
+    'Alguien que lee la dirección anterior de tu cuenta {username} reportó un cambio. Nadie puede usar la cuenta hasta que se resuelva.',
   'mail.factorAdded.subject': 'Nuevo método de inicio de sesión en {realm}',
   'mail.factorAdded.text': 'Se añadió lo siguiente a tu cuenta {username}: {factor}.',
   'mail.factorRemoved.subject': 'Se quitó un método de inicio de sesión en {realm}',

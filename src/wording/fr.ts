@@ -70,7 +70,7 @@ export const fr: Catalogue = {
     'Trop d’essais incorrects. Même le bon mot de passe peut être refusé pour le moment. Attendez jusqu’à {duration}, puis réessayez.',
   'refusal.disabled': 'Ce compte est désactivé. Contactez votre administrateur.',
   'refusal.onHold':
-    'Ce compte est suspendu, car une modification a été signalée. Ouvrez le lien du message qui l’annonçait, ou contactez votre administrateur.',
+    'Ce compte est suspendu, car une modification a été signalée. Si c’est vous qui l’avez signalée, rouvrez ce lien. Sinon, contactez votre administrateur.',
   'refusal.passwordExpired': 'Votre mot de passe a expiré. Modifiez-le auprès de votre organisation, puis réessayez.',
   'refusal.passwordNeeded':
     'Votre organisation doit confirmer votre compte. Cette fois, connectez-vous avec votre mot de passe.',
@@ -214,6 +214,7 @@ export const fr: Catalogue = {
   'password.common': 'Ce mot de passe est courant ou facile à deviner. Choisissez-en un autre.',
   'password.personal': 'Ce mot de passe ressemble trop à votre nom ou à celui de ce service. Choisissez-en un autre.',
   'password.unchanged': 'C’est votre mot de passe actuel. Choisissez-en un autre.',
+  'password.stolen': 'Quelqu’un d’autre connaît ce mot de passe. Choisissez-en un autre.',
 
   'profile.title': 'Votre nom',
   'profile.incomplete': 'Saisissez votre prénom et votre nom.',
@@ -240,7 +241,7 @@ export const fr: Catalogue = {
   'factor.wrongRecoveryCode':
     'Ce code de récupération est incorrect ou a déjà été utilisé. Vérifiez-le ou saisissez-en un autre de votre liste.',
   'factor.locked': 'Trop de codes incorrects. Patientez un moment, puis réessayez.',
-  'factor.tooMany': 'Vous avez déjà {max} méthodes de connexion. Supprimez-en d’abord une.',
+  'factor.tooMany': 'Vous en avez déjà {max}. Retirez-en d’abord un, depuis la page de votre compte.',
 
   'enrol.title': 'Protégez votre compte',
   'enrol.text': 'Ce compte nécessite un second moyen de confirmer votre identité.',
@@ -250,8 +251,6 @@ export const fr: Catalogue = {
   'enrol.totpText':
     'Une application d’authentification sur votre téléphone, qui affiche un nouveau code toutes les 30 secondes.',
   'replace.title': 'Remplacez ce que vous avez perdu',
-  'replace.lastCode':
-    'C’était votre dernier code de récupération. Configurez dès maintenant un autre moyen de confirmer votre identité, sinon vous risquez de ne plus pouvoir vous connecter.',
   'replace.text':
     'Configurez un autre moyen de confirmer votre identité, sinon il vous faudra un code de récupération à chaque connexion.',
   'replace.removeOld': 'Retirez ensuite l’ancien moyen depuis la page de votre compte.',
@@ -279,6 +278,7 @@ export const fr: Catalogue = {
   'recovery.text':
     'Si vous perdez votre téléphone ou votre clé d’accès, l’un de ces codes vous permettra de vous connecter. ' +
     'Gardez-les en lieu sûr. Ils remplacent les précédents et ne seront plus affichés.',
+  'recovery.wasLast': 'C’était votre dernier code de récupération. En voici de nouveaux.',
   'recovery.notYet': 'Ils ne seront valables qu’une fois le bouton ci-dessous pressé.',
   'recovery.howToUse':
     'Pour en utiliser un, choisissez «\u00a0Clé d’accès perdue\u00a0?\u00a0» sur la page de connexion.',
@@ -375,6 +375,9 @@ export const fr: Catalogue = {
   'mail.passwordChanged.text': 'Le mot de passe de votre compte {username} a été modifié.',
   'mail.emailChanged.subject': 'Votre adresse e-mail pour {realm} a été modifiée',
   'mail.emailChanged.text': 'L’adresse e-mail de votre compte {username} a été remplacée par {email}.',
+  'mail.onHold.subject': 'Votre compte {realm} est suspendu',
+  'mail.onHold.text':
+    'Une personne qui lit l’ancienne adresse de votre compte {username} a signalé une modification. Personne ne peut utiliser le compte tant que ce n’est pas réglé.',
   'mail.factorAdded.subject': 'Nouvelle méthode de connexion à {realm}',
   'mail.factorAdded.text': 'Cet élément a été ajouté à votre compte {username}\u00a0: {factor}.',
   'mail.factorRemoved.subject': 'Une méthode de connexion à {realm} a été supprimée',

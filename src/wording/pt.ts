@@ -68,7 +68,7 @@ export const pt: Catalogue = {
     'Muitas tentativas erradas. Por enquanto, até a senha correta pode ser recusada. Aguarde até {duration} e tente novamente.',
   'refusal.disabled': 'Esta conta está desativada. Fale com seu administrador.',
   'refusal.onHold':
-    'Esta conta está suspensa porque uma alteração foi contestada. Abra o link da mensagem sobre essa alteração ou fale com seu administrador.',
+    'Esta conta está suspensa porque uma alteração foi contestada. Se foi você quem contestou, abra aquele link de novo. Caso contrário, fale com seu administrador.',
   'refusal.passwordExpired': 'Sua senha expirou. Altere-a na sua organização e tente novamente.',
   'refusal.passwordNeeded': 'Sua organização precisa confirmar sua conta. Desta vez, entre com sua senha.',
   'refusal.nameTaken': 'Outra conta já usa seu nome aqui. Fale com seu administrador.',
@@ -205,6 +205,7 @@ export const pt: Catalogue = {
   'password.common': 'Essa senha é comum ou fácil de adivinhar. Escolha outra.',
   'password.personal': 'Essa senha é muito parecida com seu nome ou com o nome deste serviço. Escolha outra.',
   'password.unchanged': 'Essa é sua senha atual. Escolha outra.',
+  'password.stolen': 'Outra pessoa conhece essa senha. Escolha outra.',
 
   'profile.title': 'Seu nome',
   'profile.incomplete': 'Digite seu nome e seu sobrenome.',
@@ -230,7 +231,7 @@ export const pt: Catalogue = {
   'factor.wrongRecoveryCode':
     'Esse código de recuperação está incorreto ou já foi usado. Confira-o ou digite outro da sua lista.',
   'factor.locked': 'Muitos códigos incorretos. Aguarde um pouco e tente novamente.',
-  'factor.tooMany': 'Você já tem {max} formas de login. Remova uma primeiro.',
+  'factor.tooMany': 'Você já tem {max} desse tipo. Remova um primeiro, na página da sua conta.',
 
   'enrol.title': 'Proteja sua conta',
   'enrol.text': 'Esta conta precisa de uma segunda forma de confirmar que é você.',
@@ -239,8 +240,6 @@ export const pt: Catalogue = {
   'enrol.totp': 'Configurar app autenticador',
   'enrol.totpText': 'Um app no seu celular que mostra um novo código a cada 30 segundos.',
   'replace.title': 'Substitua o que você perdeu',
-  'replace.lastCode':
-    'Esse foi seu último código de recuperação. Configure agora outra forma de confirmar que é você, ou talvez não consiga entrar da próxima vez.',
   'replace.text':
     'Configure outra forma de confirmar que é você, ou precisará de um código de recuperação sempre que entrar.',
   'replace.removeOld': 'Depois, remova o que você perdeu na página da sua conta.',
@@ -268,6 +267,7 @@ export const pt: Catalogue = {
   'recovery.text':
     'Se você perder o celular ou a chave de acesso, poderá entrar com um destes códigos. ' +
     'Guarde-os em um lugar seguro. Eles substituem os anteriores e só são exibidos agora.',
+  'recovery.wasLast': 'Esse foi seu último código de recuperação, então aqui estão novos.',
   'recovery.notYet': 'Eles só funcionam depois que você pressionar o botão abaixo.',
   'recovery.howToUse': 'Para usar um, escolha “Perdeu sua chave de acesso?” na página de entrada.',
   'recovery.download': 'Baixar códigos',
@@ -359,6 +359,9 @@ export const pt: Catalogue = {
   'mail.passwordChanged.text': 'A senha da sua conta {username} foi alterada.',
   'mail.emailChanged.subject': 'O e-mail da sua conta {realm} foi alterado',
   'mail.emailChanged.text': 'O e-mail da sua conta {username} foi alterado para {email}.',
+  'mail.onHold.subject': 'Sua conta de {realm} está suspensa',
+  'mail.onHold.text':
+    'Alguém que lê o endereço anterior da sua conta {username} contestou uma alteração. Ninguém pode usar a conta até que isso seja resolvido.',
   'mail.factorAdded.subject': 'Nova forma de login na sua conta {realm}',
   'mail.factorAdded.text': 'Este item foi adicionado à sua conta {username}: {factor}.',
   'mail.factorRemoved.subject': 'Uma forma de login foi removida da sua conta {realm}',

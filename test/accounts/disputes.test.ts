@@ -70,6 +70,7 @@ describe('a thief who has the password', () => {
     const choose = await browser.submit(page, { password: PASSWORD });
     for (const known of [PASSWORD, THIEFS_PASSWORD]) {
       expect(alertOf(await signIn(username, known))).toContain('Wrong username or password');
+      expect(alertOf(await browser.submit(choose, { password: known }))).toContain('Someone else knows');
     }
     expect((await browser.submit(choose, { password: NEW_PASSWORD })).text).toContain('Your change is saved');
     expect(await read(id)).toMatchObject({ email, emailVerified: true, requiredActions: [] });
@@ -103,6 +104,20 @@ describe('a thief who has the password', () => {
     expect(titleOf(await thief.open(await disputeLink(`first-${email}`)))).toBe('This link is out of date');
   });
 
+  test('cannot take the account back from an owner who mended it herself, after her link had expired', async () => {
+    const { username, email } = await acme.newUser();
+    await move(await signedIn(username), `thief-${email}`);
+    skipAhead(4 * DAY);
+    const owner = await signedIn(username);
+    await setUpApp(owner, await owner.open(`${acme.account}/authenticator`));
+    const thiefsLink = await disputeLink(`thief-${email}`);
+    await owner.submit(await owner.open(`${acme.account}/email`), { email });
+    await disputeLink(email);
+    await owner.submit(await owner.open((await acme.mail.next(email)).link));
+    expect(await acme.mail.next(`thief-${email}`)).toMatchObject({ text: expect.stringContaining(email), link: '' });
+    expect(titleOf(await acme.browser().open(thiefsLink))).toBe('This link is out of date');
+  });
+
   test("of a directory's user is undone by the link and a login at the directory", async () => {
     const tenant = await passwordServer(checkPassword(() => ({ email: 'dana@globex.test', emailVerified: true })));
     const globex = await startAccounts({ delegate: { type: 'http', endpoints: [tenant.url] } });
@@ -131,6 +146,8 @@ describe('a mailbox alone', () => {
     expect((await read(id, '/factors')).items).toHaveLength(2);
     expect(await read(id)).toMatchObject({ email: `new-${email}` });
 
+    expect((await acme.mail.next(`new-${email}`)).subject).toBe('Your Acme account is on hold');
+    expect((await acme.api('PATCH', `/users/${id}`, { password: NEW_PASSWORD })).json.code).toBe('user_on_hold');
     await acme.api('PATCH', `/users/${id}`, { requiredActions: [] });
     await browser.submit(page, { password: PASSWORD });
     expect(titleOf(await signIn(username))).toBe('Confirm that it is you');
@@ -151,6 +168,38 @@ describe('a mailbox alone', () => {
     const choice = await own.submit(factor, { code: authenticator.next() });
     expect(titleOf(await click(own, choice, 'It was me. Keep them'))).toBe('Your account');
     expect((await read(id, '/factors')).items).toHaveLength(3);
+  });
+
+  test("cannot undo with a password that it set by a reset, after the owner's own", async () => {
+    const { username, email } = await acme.newUser();
+    const reset = async (password: string) => {
+      const browser = acme.browser();
+      await acme.askForReset(username);
+      let link = '';
+      while (!link) ({ link } = await acme.mail.next(email));
+      await browser.submit(await browser.submit(await browser.open(link)), { password });
+      return browser;
+    };
+    const intruder = await reset(THIEFS_PASSWORD);
+    await intruder.submit(await intruder.open(`${acme.account}/password`), { password: 'and then this other one' });
+    const owner = await reset(NEW_PASSWORD);
+    await setUpApp(owner, await owner.open(`${acme.account}/authenticator`));
+    const { browser, page } = await dispute(await disputeLink(email));
+    expect(alertOf(await browser.submit(page, { password: THIEFS_PASSWORD }))).toContain(
+      'not the password from before',
+    );
+  });
+
+  test('cannot keep its link alive by pressing the button again', async () => {
+    const { username, email } = await acme.newUser();
+    await enrolApp(acme.shop, username);
+    const link = await disputeLink(email);
+    for (const _ of [1, 2]) {
+      skipAhead(2 * DAY);
+      await dispute(link);
+    }
+    skipAhead(2 * DAY);
+    expect(titleOf(await acme.browser().open(link))).toBe('This link has expired');
   });
 
   test('that was never confirmed gets no link', async () => {

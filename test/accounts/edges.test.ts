@@ -19,7 +19,9 @@ describeWith(['chromium'], 'reloads, second tabs and phones in Chromium', () => 
   beforeAll(async () => {
     acme = await startForChromium({ accounts: { registration: true } });
     const web = { name: 'Acme Shop', redirectUris: [acme.web.redirectUri] };
-    await acme.change({ clients: { web, tv: { name: 'TV', grants: ['device_code'] } } });
+    await acme.change({
+      clients: { web, third: { ...web, consent: true }, tv: { name: 'TV', grants: ['device_code'] } },
+    });
     tv = new App(acme.web.urls, 'acme', 'tv');
   });
 
@@ -99,6 +101,16 @@ describeWith(['chromium'], 'reloads, second tabs and phones in Chromium', () => 
     await signIn(second, username, PASSWORD);
     await tab.reload();
     expect(await heading(tab)).toBe('Your account');
+  });
+
+  test('Back after the consent page gives the app no second answer', async () => {
+    const { tab } = await signedIn();
+    await tab.goto(
+      new App(acme.web.urls, 'acme', 'third', undefined, acme.web.redirectUri).authorizationUrl({ state: 'once' }),
+    );
+    await press(tab, 'Allow');
+    await tab.goBack();
+    expect(tab.url()).toBe(new URL('/', acme.web.redirectUri).href);
   });
 
   test('a login page that answers a posted request can be reloaded', async () => {

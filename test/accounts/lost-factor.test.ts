@@ -33,27 +33,29 @@ async function useCode(username: string, code: string, browser = newBrowser()) {
   return browser.submit(page, { code });
 }
 
-test('the last recovery code leads to a new factor, and to new codes', async () => {
+test('the last recovery code leads to new codes, and to a new factor', async () => {
   const { username, codes } = await withApp();
   expect(alertOf(await useCode(username, 'mistyped'))).toMatch(/^That recovery code is wrong/);
   for (const code of codes.slice(1)) expect(titleOf(await useCode(username, code))).toBe('Your account');
 
   const browser = newBrowser();
-  const offer = await useCode(username, codes[0], browser);
-  expect(offer.text).toContain('That was your last recovery code');
+  const fresh = await useCode(username, codes[0], browser);
+  expect(fresh.text).toContain('That was your last recovery code');
+  const offer = await browser.submit(fresh);
   skipAhead(HOUR / 4);
   const replaced = await setUpApp(browser, await follow(browser, offer, 'authenticator app'));
   expect(replaced.after.text).toMatch(/Authenticator app<.*Authenticator app 2<.*Unused codes: 10/);
-  expect(titleOf(await useCode(username, replaced.codes[0]))).toBe('Your account');
+  expect(titleOf(await useCode(username, codesOn(fresh)[0]))).toBe('Your account');
 });
 
-test('or just to new codes, even from a session that is too old for such a change', async () => {
+test('whoever then takes too long to replace it still has those codes, and may say that nothing is lost', async () => {
   const { username, codes } = await withApp();
   for (const code of codes.slice(1)) await useCode(username, code);
   const browser = newBrowser();
-  const fresh = await click(browser, await useCode(username, codes[0], browser), 'I have lost nothing');
-  expect(codesOn(fresh)).toHaveLength(10);
+  const fresh = await useCode(username, codes[0], browser);
+  const offer = await browser.submit(fresh);
   expect(titleOf(await useCode(username, codesOn(fresh)[0]))).toBe('Your account');
+  expect(titleOf(await click(browser, offer, 'I have lost nothing'))).toBe('Your account');
 });
 
 test('someone who has lost their only passkey is shown the way in, and replaces it', async () => {

@@ -229,6 +229,12 @@ test.each(['a@b..com', 'a@.b.com', 'a@b.com.'])('nobody signs up as %s', async (
   expect(alertOf(await browser.submit(form, { email }))).toContain('Enter an email address');
 });
 
+test('an address under the realm that has no page leads on to the account', async () => {
+  const browser = acme.browser();
+  const page = await browser.open(`${acme.shop.issuer}/nothing`);
+  expect([page.status, isLoginPage(await follow(browser, page, 'Your account'))]).toEqual([404, true]);
+});
+
 test('later mail is in the language that the user signed up in', async () => {
   const [browser, email] = [acme.browser(), 'greta@acme.test'];
   await browser.submit(await browser.open(acme.shop.authorizationUrl({ prompt: 'create', ui_locales: 'de' })), {

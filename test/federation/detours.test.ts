@@ -70,6 +70,7 @@ describe('if someone else comes back than was typed', () => {
     );
     const arrived = await browser.submit(form, { username: email, password: PASSWORD });
     expect(await claimsAfter(acme.shop, arrived)).toMatchObject({ email });
+    expect((await follow(browser, form, 'Corp')).text, 'the provider asks who it is').toContain('<h1>Company</h1>');
   });
 
   test('one who typed another address of their own goes on, and one who typed theirs is not asked', async () => {

@@ -13,7 +13,6 @@ import {
   ofType,
 } from '../../realms/credentials/factors.js';
 import { checkNewPasskey, creationOptions, relyingPartyId } from '../../realms/credentials/passkeys.js';
-import { codesLeft, drawRecoveryCodes, saveRecoveryCodes } from '../../realms/credentials/recovery-codes.js';
 import { sealTotp, stepOfCode, totpSetup, USUAL_TOTP } from '../../realms/credentials/totp.js';
 import type { Method, Progress } from '../../realms/kinds/sessions.js';
 import type { Action } from '../../realms/users/actions.js';
@@ -29,6 +28,7 @@ import { voiceOf } from '../setting.js';
 import { show } from '../show.js';
 import { withSecondFactor } from '../sign-in.js';
 import type { Visit } from '../visit.js';
+import { withRecoveryCodes } from './recovery-codes.js';
 import { ONE_TIME_CODE } from './second-factor.js';
 import { Cancel, choiceOf, finished, pageUrl, type StepPage } from './step-page.js';
 
@@ -53,18 +53,13 @@ async function enrol(
   const values = { factor: factorName(voice, factor) };
   await noticeOfChange(visit.realm, transaction, user, { topic: 'factorAdded', language: voice.language, values });
   const next = await finished(transaction, withSecondFactor(progress, method), ...actions);
-  return withRecoveryCodes(visit, transaction, { ...pending, progress: next });
+  return afterEnrolment(visit, transaction, { ...pending, progress: next });
 }
 
-/** A user who has no unused recovery code gets a set, whose page comes next. */
-async function withRecoveryCodes({ realm }: Visit, transaction: Transaction, pending: Pending): Promise<Progress> {
-  const { id, user } = pending;
+/** Ends the offer of a replacement, if one was made, and leaves the user with recovery codes. */
+function afterEnrolment(visit: Visit, transaction: Transaction, pending: Pending): Promise<Progress> {
   const progress: Progress = { ...pending.progress, recovery: pending.progress.recovery && 'done' };
-  if (ofType(await factorsOf(transaction, user), 'recovery-codes').some((codes) => codesLeft(codes) > 0))
-    return progress;
-  // They work from now on, even if the user copies them and leaves their page.
-  await saveRecoveryCodes(realm, transaction, user, drawRecoveryCodes(realm, id));
-  return { ...progress, todo: [...progress.todo, 'CONFIGURE_RECOVERY_AUTHN_CODES'] };
+  return withRecoveryCodes(visit, transaction, { ...pending, progress });
 }
 
 /** Says that there is no room for another factor before the user sets one up. If one is required, those that they have do. */
@@ -255,28 +250,21 @@ export const enrolPage: StepPage = {
   submit: (visit, pending) => (chosenPage(visit) ?? totpPage).submit(visit, pending),
 };
 
-/** After a recovery code that leaves the user with no other way in. Whoever still has their factor needs only new codes. */
+/** After a recovery code that leaves the user with no other way in. */
 export const replaceFactorPage: StepPage = {
   show: (visit, pending, alert) =>
     chosenPage(visit)?.show(visit, pending, alert) ??
-    show(
-      visit,
-      {
-        title: 'replace.title',
-        intro: pending.progress.methods.includes('link') ? 'replace.text' : 'replace.lastCode',
-      },
-      ({ say }) => (
-        <>
-          <Choices visit={visit} pending={pending} />
-          <p class="hint">{say('replace.removeOld')}</p>
-          <PostButton action={pageUrl(visit, pending, '')} look="quiet">
-            {say('replace.notLost')}
-          </PostButton>
-        </>
-      ),
-    ),
+    show(visit, { title: 'replace.title', intro: 'replace.text' }, ({ say }) => (
+      <>
+        <Choices visit={visit} pending={pending} />
+        <p class="hint">{say('replace.removeOld')}</p>
+        <PostButton action={pageUrl(visit, pending, '')} look="quiet">
+          {say('replace.notLost')}
+        </PostButton>
+      </>
+    )),
 
   submit: (visit, pending) =>
     chosenPage(visit)?.submit(visit, pending) ??
-    advance(visit, pending, (transaction, current) => withRecoveryCodes(visit, transaction, current)),
+    advance(visit, pending, (transaction, current) => afterEnrolment(visit, transaction, current)),
 };

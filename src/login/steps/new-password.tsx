@@ -101,6 +101,9 @@ export const passwordPage: StepPage = {
     const temporary = pending.user.requiredActions.includes('UPDATE_PASSWORD') && pending.user.password;
     if (temporary && (await verifyPassword(realm, password, temporary, callerOf(visit).hangUp)))
       return 'password.unchanged';
+    for (const stolen of pending.progress.stolen ?? []) {
+      if (await verifyPassword(realm, password, stolen, callerOf(visit).hangUp)) return 'password.stolen';
+    }
     const hash = await newPasswordHash(realm, password);
     return advance(visit, pending, async (transaction, { user, progress }) => {
       await setOwnPassword(realm, transaction, user, { hash, isReset: progress.link !== undefined }, languageOf(visit));

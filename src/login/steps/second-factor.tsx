@@ -22,6 +22,7 @@ import { languageOf } from '../setting.js';
 import { show } from '../show.js';
 import { withSecondFactor } from '../sign-in.js';
 import type { Visit } from '../visit.js';
+import { withRecoveryCodes } from './recovery-codes.js';
 import { choiceOf, pageUrl, type StepPage } from './step-page.js';
 
 const TEXTS: Record<FactorType, { intro: Phrase; link: Phrase }> = {
@@ -66,7 +67,10 @@ async function spendCode(visit: Visit, transaction: Transaction, pending: Pendin
   if (count === undefined) return 'wrong';
   await writeTo(realm, transaction, user, { topic: 'recoveryUsed', language: languageOf(visit), values: { count } });
   const hasLostOnlyPasskey = progress.link !== undefined && !user.password;
-  return count === 0 || hasLostOnlyPasskey ? { ...progress, recovery: 'due' } : progress;
+  if (count > 0 && !hasLostOnlyPasskey) return progress;
+  const recovering = { ...pending, progress: { ...progress, recovery: 'due' } } as const;
+  // New codes come first, since setting up a factor may take longer than a login lasts. An undo would remove them again.
+  return progress.dispute ? recovering.progress : withRecoveryCodes(visit, transaction, recovering);
 }
 
 async function submitCode(visit: Visit, pending: Pending): Promise<FastifyReply | Phrase> {
@@ -106,7 +110,10 @@ export const secondFactorPage: StepPage = {
     const factors = await factorsOf(realm.store, holderOf(pending));
     const types = usableTypes(visit, factors);
     const type = types.find((usable) => usable === choiceOf(visit)) ?? types[0];
-    if (!type) return showLoginPage(visit, pending.flow, { alert: 'refusal.secondFactor' });
+    if (!type)
+      return showLoginPage(visit, pending.flow, {
+        alert: pending.progress.dispute ? 'undo.askAdmin' : 'refusal.secondFactor',
+      });
     const action = pageUrl(visit, pending, type);
     const { trustDevice } = realm.settings.secondFactor;
     const scripts = type === 'passkey' ? PASSKEY_SCRIPTS : [];

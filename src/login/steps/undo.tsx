@@ -40,7 +40,8 @@ async function undo(
     await forgive?.(transaction);
     const user = await undoChanges(realm, transaction, held, checkpoint, unguessable);
     const link = progress.link && user.password && { epoch: user.linkEpoch };
-    return { ...progress, epochs: { ...progress.epochs, user: user.epoch }, link, dispute: undefined };
+    const stolen = [checkpoint.password, held.password].filter((password) => password !== undefined);
+    return { ...progress, epochs: { ...progress.epochs, user: user.epoch }, link, dispute: undefined, stolen };
   });
 }
 
@@ -98,7 +99,7 @@ export const undoPage: StepPage = {
     if (!checkpoint) return 'refusal.onHold';
     if (formOf(request).has('keep') && mayKeep(pending)) {
       return advance(visit, pending, async (transaction, { user, progress }) => {
-        await liftHold(realm, transaction, user);
+        await liftHold(realm, transaction, user, checkpoint);
         return { ...progress, link: undefined, dispute: undefined };
       });
     }

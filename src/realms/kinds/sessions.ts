@@ -1,5 +1,6 @@
 /** The stored format of logins: sessions, grants and consents, and what was tried, spent or revoked. */
 
+import type { PasswordHash } from '../../crypto/password-hash.js';
 import type { Epoch } from '../../link/access-token.js';
 import type { Revoked } from '../../link/contract.js';
 import { counter, flag, maximum, set, value } from '../../store/records/fields.js';
@@ -28,6 +29,8 @@ export interface Progress {
   beside?: string | undefined;
   /** Set while the login may undo the changes that its account is on hold for: the ids of the factors from before them. */
   dispute?: { factors: string[] } | undefined;
+  /** After a dispute: the passwords that the thief knows, which the user must not choose. */
+  stolen?: PasswordHash[] | undefined;
   /** Set if a recovery code was the user's last way in: whether they have been offered a new factor yet. */
   recovery?: 'due' | 'done' | undefined;
   /** Set while it only goes on with a session, and has shown nothing new. It is then no login to the audit log. */

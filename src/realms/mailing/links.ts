@@ -97,12 +97,13 @@ export async function mayChangeEmail(realm: Realm, records: Records, user: User)
   return realm.settings.accounts.changeEmail && !(await isProvisioned(realm, records, user));
 }
 
-/** Such a link lasts as long as its checkpoint. Whatever a thief does to the account must not end it. */
+/** Whatever a thief does to the account must not end such a link. Once it has put the account on hold, it lasts until that is settled. */
 async function checkDispute(realm: Realm, records: Records, link: SentLink): Promise<LinkFault | { user: User }> {
   const user = await records.get(userKind, link.user?.id ?? '');
   const checkpoints = user?.enabled ? await checkpointsOf(realm, records, user.id) : [];
-  if (user && checkpoints.some(({ id }) => id === link.id)) return { user };
-  return link.expiresAt <= realm.store.now ? 'expired' : 'outdated';
+  const isExpired = link.expiresAt <= realm.store.now;
+  if (user && checkpoints.some(({ id }) => id === link.id) && (!isExpired || isOnHold(user))) return { user };
+  return isExpired ? 'expired' : 'outdated';
 }
 
 /** Spends nothing. Gives the link's user, if it has one. */

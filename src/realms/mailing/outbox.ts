@@ -19,6 +19,7 @@ const ANSWERS = ['reset', 'resetElsewhere', 'register', 'addressTaken', 'confirm
 export type Notice =
   | 'passwordChanged'
   | 'emailChanged'
+  | 'onHold'
   | 'factorAdded'
   | 'factorRemoved'
   | 'recoveryUsed'

@@ -13,6 +13,8 @@ import type { Realm } from '../realm.js';
 import { storedSealer } from '../stored-seals.js';
 
 export const DISPUTE_WITHIN = 3 * DAY;
+/** For this much longer, a move back to a checkpoint's address is known to be a return. */
+const REMEMBERED_FOR = 90 * DAY;
 /** Each is for another address. The earliest are kept, so that a thief cannot push the owner's out. */
 const MAX_CHECKPOINTS = 10;
 
@@ -40,30 +42,47 @@ export function isOnHold({ requiredActions }: User): boolean {
   return requiredActions.includes(ON_HOLD);
 }
 
-/** Those that can still be disputed, the earliest first. */
-export async function checkpointsOf(realm: Realm, records: Records, userId: string): Promise<Checkpoint[]> {
+/** The earliest first, including those that can no longer be disputed. */
+async function storedCheckpoints(realm: Realm, records: Records, userId: string): Promise<Checkpoint[]> {
   const parcel = await records.get(parcelKind, parcelId(userId));
   const all = (parcel && sealer(realm).open(realm.name, parcel.sealed)) ?? [];
-  return all.filter(({ until }) => until > realm.store.now);
+  return all.filter(({ until }) => until + REMEMBERED_FOR > realm.store.now);
 }
 
-export async function saveCheckpoints(
-  realm: Realm,
-  transaction: Transaction,
-  userId: string,
-  checkpoints: Checkpoint[],
-): Promise<void> {
-  if (checkpoints.length === 0) return forgetCheckpoints(transaction, userId);
-  const expiresAt = Math.max(...checkpoints.map(({ until }) => until));
-  await transaction.patch(parcelKind, parcelId(userId), {
-    sealed: sealer(realm).seal(realm.name, checkpoints),
-    expiresAt,
-  });
+/** Those that can still be disputed, the earliest first. */
+export async function checkpointsOf(realm: Realm, records: Records, userId: string): Promise<Checkpoint[]> {
+  return (await storedCheckpoints(realm, records, userId)).filter(({ until }) => until > realm.store.now);
+}
+
+async function save(realm: Realm, transaction: Transaction, userId: string, checkpoints: Checkpoint[]): Promise<void> {
+  const kept = checkpoints.map((one) => (one.until > transaction.now ? one : { ...one, password: undefined }));
+  const expiresAt = Math.max(...kept.map(({ until }) => until)) + REMEMBERED_FOR;
+  await transaction.patch(parcelKind, parcelId(userId), { sealed: sealer(realm).seal(realm.name, kept), expiresAt });
 }
 
 /** Voids the links of all notices so far. */
 export async function forgetCheckpoints(transaction: Transaction, userId: string): Promise<void> {
   if (await transaction.get(parcelKind, parcelId(userId))) await transaction.release(parcelKind, parcelId(userId));
+}
+
+/**
+ * Voids the checkpoints of all addresses that came after this one, since any of them may be a thief's. Tells whether the
+ * account had the address lately.
+ *
+ * @param until From now on, the end of this address's own checkpoint. Left out: as it is.
+ */
+export async function rewindTo(
+  realm: Realm,
+  transaction: Transaction,
+  userId: string,
+  address: string,
+  until?: number,
+): Promise<boolean> {
+  const all = await storedCheckpoints(realm, transaction, userId);
+  const index = all.findIndex((checkpoint) => checkpoint.address === address);
+  const own = all[index];
+  if (own) await save(realm, transaction, userId, [...all.slice(0, index), { ...own, until: until ?? own.until }]);
+  return own !== undefined;
 }
 
 /** Gives the checkpoint that a change to this user falls under, unless nobody could dispute and then undo it. */
@@ -76,16 +95,13 @@ export async function recordCheckpoint(
   const hasCredential = password || delegated || factors.length + identities.length > 0;
   if (!realm.mail || !email?.verified || !hasCredential) return undefined;
 
-  const checkpoints = await checkpointsOf(realm, transaction, id);
-  const { address } = email;
-  const { now } = transaction;
-  let checkpoint = checkpoints.find((earlier) => earlier.address === address);
-  if (!checkpoint) {
-    if (checkpoints.length >= MAX_CHECKPOINTS) return undefined;
-    checkpoint = { id: randomToken(12), address, username, password, factors, identities, at: now, until: now };
-    checkpoints.push(checkpoint);
-  }
-  checkpoint.until = now + DISPUTE_WITHIN;
-  await saveCheckpoints(realm, transaction, id, checkpoints);
+  const [{ address }, { now }] = [email, transaction];
+  const all = await storedCheckpoints(realm, transaction, id);
+  const others = all.filter((checkpoint) => checkpoint.address !== address);
+  if (others.length >= MAX_CHECKPOINTS) return undefined;
+  const running = all.find((checkpoint) => checkpoint.address === address && checkpoint.until > now);
+  const start = running ?? { id: randomToken(12), address, username, password, factors, identities, at: now };
+  const checkpoint = { ...start, until: now + DISPUTE_WITHIN };
+  await save(realm, transaction, id, [...others, checkpoint]);
   return checkpoint;
 }

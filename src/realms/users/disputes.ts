@@ -7,10 +7,11 @@ import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { dropFactors, factorsOf } from '../credentials/factors.js';
 import { type Factor, type OutsideLink, type User, userKind } from '../kinds/users.js';
+import { preferredLanguage, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
-import { type Checkpoint, checkpointsOf, DISPUTE_WITHIN, isOnHold, ON_HOLD, saveCheckpoints } from './checkpoints.js';
-import { isHeldByAnother } from './names.js';
+import { type Checkpoint, checkpointsOf, DISPUTE_WITHIN, isOnHold, ON_HOLD, rewindTo } from './checkpoints.js';
+import { formerName, isHeldByAnother } from './names.js';
 import { outsideLinksOf, removeOutsideLink } from './outside-links.js';
 import { changeUser } from './users.js';
 
@@ -25,20 +26,15 @@ async function current(transaction: Transaction, { id }: User): Promise<User> {
   return (await transaction.get(userKind, id)) as User;
 }
 
-/** Ends all sessions, and keeps everybody out. Later checkpoints are void, since their addresses may be the thief's. */
-export async function putOnHold(
-  realm: Realm,
-  transaction: Transaction,
-  user: User,
-  checkpointId: string,
-): Promise<User> {
-  const all = await checkpointsOf(realm, transaction, user.id);
-  const kept = all.slice(0, all.findIndex(({ id }) => id === checkpointId) + 1);
-  const until = transaction.now + DISPUTE_WITHIN;
-  const extended = kept.map((checkpoint) => (checkpoint.id === checkpointId ? { ...checkpoint, until } : checkpoint));
-  await saveCheckpoints(realm, transaction, user.id, extended);
+/** Ends all sessions, and keeps everybody out. The user has three days from the first time to undo the changes. */
+export async function putOnHold(realm: Realm, transaction: Transaction, user: User, address: string): Promise<User> {
+  const isRepeated = (await disputedCheckpoint(realm, transaction, user))?.address === address;
+  await rewindTo(realm, transaction, user.id, address, isRepeated ? undefined : transaction.now + DISPUTE_WITHIN);
   await transaction.patch(userKind, user.id, { requiredActions: { add: [ON_HOLD] } });
   await raiseUserEpoch(transaction, user.id);
+  if (!isRepeated && user.email?.address !== address) {
+    await writeTo(realm, transaction, user, { topic: 'onHold', language: preferredLanguage(realm, user) });
+  }
   return current(transaction, user);
 }
 
@@ -56,8 +52,13 @@ export async function changesSince(records: Records, user: User, checkpoint: Che
 }
 
 /** Lets the account be used as it is now. The link that disputed it no longer works. */
-export async function liftHold(realm: Realm, transaction: Transaction, user: User): Promise<User> {
-  await saveCheckpoints(realm, transaction, user.id, (await checkpointsOf(realm, transaction, user.id)).slice(0, -1));
+export async function liftHold(
+  realm: Realm,
+  transaction: Transaction,
+  user: User,
+  { address }: Checkpoint,
+): Promise<User> {
+  await rewindTo(realm, transaction, user.id, address, transaction.now);
   return transaction.patch(userKind, user.id, { requiredActions: { remove: [ON_HOLD] } });
 }
 
@@ -77,16 +78,16 @@ export async function undoChanges(
   await dropFactors(transaction, held.id, factors);
   for (const link of links) await removeOutsideLink(transaction, await current(transaction, held), link);
   await raiseUserEpoch(transaction, held.id);
-  const user = await liftHold(realm, transaction, held);
+  const user = await liftHold(realm, transaction, held, checkpoint);
   if (user.delegated) return user;
 
   const isFree = async (name: string): Promise<boolean> => !(await isHeldByAnother(transaction, name, user.id));
-  const followedAddress = user.username === user.email?.address && (await isFree(checkpoint.username));
+  const ownName = (await isFree(checkpoint.username)) ? checkpoint.username : formerName(user);
   await transaction.patch(userKind, user.id, { pendingEmail: null });
   const changes = {
     email: (await isFree(checkpoint.address)) ? checkpoint.address : null,
     emailVerified: true,
-    username: followedAddress ? checkpoint.username : undefined,
+    username: user.username === user.email?.address ? ownName : undefined,
     requiredActions: user.password && [...new Set([...user.requiredActions, 'UPDATE_PASSWORD'])],
   };
   return changeUser(realm, transaction, user, changes, user.password && { hash: unguessable, isReset: true });

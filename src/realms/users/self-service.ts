@@ -9,7 +9,7 @@ import type { Asker } from '../mailing/mail-requests.js';
 import { type Letter, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
 import type { Action } from './actions.js';
-import { recordCheckpoint } from './checkpoints.js';
+import { recordCheckpoint, rewindTo } from './checkpoints.js';
 import { isReserved } from './names.js';
 import { addUser, changeUser, type NewPassword, type UserChanges } from './users.js';
 
@@ -58,6 +58,9 @@ export async function setOwnPassword(
   // A password that was forgotten, or that someone else chose, is none to undo changes with.
   const isChosen = !password.isReset && !before.requiredActions.includes('UPDATE_PASSWORD');
   if (isChosen) await recordCheckpoint(realm, transaction, before);
+  // Nor is any earlier one, after a reset: an intruder in the mailbox may have set it.
+  if (password.isReset && before.email)
+    await rewindTo(realm, transaction, before.id, before.email.address, transaction.now);
   const user = await changeUser(realm, transaction, before, {}, password);
   const isNewcomer = !before.password && before.factors.length === 0;
   if (!isNewcomer) await writeTo(realm, transaction, user, { topic: 'passwordChanged', language });
@@ -107,7 +110,10 @@ export async function confirmAddress(
     const actions = isEntered ? done(before, 'VERIFY_EMAIL', 'UPDATE_EMAIL') : done(before, 'VERIFY_EMAIL');
     return changeUser(realm, transaction, before, { emailVerified: true, ...actions });
   }
-  await noticeOfChange(realm, transaction, before, { topic: 'emailChanged', language, values: { email: address } });
+  // An owner who takes the account back to their own address must not hand the thief's a link to undo that.
+  const isReturn = await rewindTo(realm, transaction, before.id, address);
+  const notice = { topic: 'emailChanged', language, values: { email: address } } as const;
+  await (isReturn ? writeTo : noticeOfChange)(realm, transaction, before, notice);
   return changeUser(realm, transaction, before, {
     email: address,
     emailVerified: true,

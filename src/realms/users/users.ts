@@ -15,7 +15,7 @@ import type { Realm } from '../realm.js';
 import { once, type Repeatable } from '../receipts.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
 import { requirePossible } from './actions.js';
-import { forgetCheckpoints, isOnHold } from './checkpoints.js';
+import { forgetCheckpoints, isOnHold, ON_HOLD } from './checkpoints.js';
 import { moveNames, namesOf, requireFree, userNamed } from './names.js';
 import { dropOutsideLinks } from './outside-links.js';
 
@@ -101,6 +101,14 @@ export async function updateUser(
     requirePossible(realm, changeTo(changes.requiredActions ?? [], before.requiredActions)?.add);
     requireKnownFactors(changeTo(changes.secondFactors ?? [], before.secondFactors)?.add);
     const user = await changeUser(realm, transaction, before, changes, password && { hash: password, isReset: true });
+    if (password && isOnHold(user)) {
+      const remedy = `Check their address, factors and links, and then take ${ON_HOLD} off their required actions.`;
+      throw new Failure(
+        'conflict',
+        'user_on_hold',
+        `This user has reported a theft, and could not use the password. ${remedy}`,
+      );
+    }
     // The operator may be mending a theft, which the link in a notice to the thief's address would undo.
     const isOverruling =
       password || user.email?.address !== before.email?.address || isOnHold(before) !== isOnHold(user);
