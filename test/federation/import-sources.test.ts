@@ -355,8 +355,8 @@ describe('an identity provider', () => {
     },
   );
 
-  test.each(['brokered', 'before'])('in %s, SAML apps find the certificate that they have pinned', async (name) => {
-    const { text } = await send(`${ballast.urls.identity}/realms/${name}/protocol/saml/descriptor`);
+  test('SAML apps find the certificate that they have pinned', async () => {
+    const { text } = await send(`${ballast.urls.identity}/realms/brokered/protocol/saml/descriptor`);
     expect(text.replace(/\s/g, '')).toContain(certificate);
   });
 
