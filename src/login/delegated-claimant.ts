@@ -31,7 +31,7 @@ export async function delegatedClaimant(
   attempt: Attempt,
 ): Promise<Claimant> {
   const name = usernameSchema.safeParse(attempt.username).data;
-  const patience = connector.destination.patience(attempt.hangUp, name);
+  const patience = connector.destination.patience(attempt.hangUp, name, attempt.source ?? attempt.ip);
   const knownAs = named && nameAtServer(named);
   const candidate =
     name === undefined ? undefined : await connector.identify(name, knownAs, patience).catch(asUnavailable);

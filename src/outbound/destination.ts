@@ -29,6 +29,8 @@ export interface Patience {
   hangUp?: AbortSignal | undefined;
   /** What sets this call apart, such as the name that is signing in. Its failures refuse no call about anything else. */
   about?: string | undefined;
+  /** The address that asked for the call. Anyone can make up names, so only this tells one caller from many. */
+  source?: string | undefined;
 }
 
 /** Resolves with the server's answer, whose `outcome` goes to the metrics. Throws if there is none. */
@@ -42,9 +44,9 @@ type Tried<Answer> = { answer: Answer & { outcome: string } } | { fault: CallFau
 /** These come before the server has heard what the call is about. */
 const ENDPOINT_FAULTS: CallFault['code'][] = ['dns', 'blocked', 'connect', 'tls', 'bind'];
 
-/** A destination serves one realm. */
-function requesterOf({ about = '' }: Patience): Requester {
-  return { tenant: '', caller: about, subject: about };
+/** A destination serves one realm. Calls of unknown source count as one caller's, since they may be. */
+function requesterOf({ about = '', source = '' }: Patience): Requester {
+  return { tenant: '', caller: source, subject: about };
 }
 
 function causeOf({ code }: CallFault, patience: Patience): Cause {
@@ -107,8 +109,8 @@ export class Destination<Target = unknown> {
     return oldest !== undefined && performance.now() - oldest.startedAt > SLOW_AFTER;
   }
 
-  patience(hangUp?: AbortSignal, about?: string): Patience {
-    return { deadline: performance.now() + this.limits.timeout, hangUp, about };
+  patience(hangUp?: AbortSignal, about?: string, source?: string): Patience {
+    return { deadline: performance.now() + this.limits.timeout, hangUp, about, source };
   }
 
   /** Settles by the deadline. Throws a `CallFault`, or the reason of `hangUp`. */

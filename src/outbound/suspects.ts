@@ -7,15 +7,17 @@ export const TRIP_AT = 10;
 export const TRIAL_INTERVAL = SECOND;
 /** Failures that share neither caller nor subject, after which the endpoint is the likelier cause. */
 export const UNRELATED_TO_TRIP = 5;
+/** How long such a failure counts. Otherwise one caller who goes on failing could prolong an outage that is over. */
+export const UNRELATED_WINDOW = 30 * SECOND;
 const MAX_REMEMBERED = 1000;
 const MAX_KEY_LENGTH = 512;
 
 /** Who makes a call, and what for. */
 export interface Requester {
   tenant: string;
-  /** Within the tenant: a user, a consumer, or the name that is signing in. */
+  /** Within the tenant: a user, a consumer, or the address that a login comes from. */
   caller: string;
-  /** Such as a path. */
+  /** Such as a path, or the name that is signing in. */
   subject: string;
 }
 
@@ -27,14 +29,22 @@ interface Repeats {
 
 /** One tenant's unrelated failures. */
 interface Spread {
-  callers: Set<string>;
-  subjects: Set<string>;
-  /** Those who have not failed yet get a trial of their own, which a client that retries without pause cannot take. */
+  /** The latest few. No two share a caller or a subject. */
+  failures: { caller: string; subject: string; at: number }[];
+  /** Callers who have not failed yet get a trial of their own, which a client that retries without pause cannot take. */
   triedAt: { failed: number; others: number };
 }
 
-function keyOf({ tenant, caller, subject }: Requester): string {
-  return `${tenant}\n${caller}\n${subject.slice(0, MAX_KEY_LENGTH)}`;
+function callerKeyOf({ tenant, caller }: Requester): string {
+  return `${tenant}\n${caller}`;
+}
+
+function keyOf(requester: Requester): string {
+  return `${callerKeyOf(requester)}\n${requester.subject.slice(0, MAX_KEY_LENGTH)}`;
+}
+
+function recentFailures({ failures }: Spread, now: number): Spread['failures'] {
+  return failures.filter(({ at }) => now - at < UNRELATED_WINDOW);
 }
 
 /**
@@ -43,44 +53,50 @@ function keyOf({ tenant, caller, subject }: Requester): string {
  */
 export class Suspects {
   readonly #repeats = new LRUCache<string, Repeats>({ maxSize: MAX_REMEMBERED, sizeCalculation: () => 1 });
+  readonly #failedCallers = new LRUCache<string, true>({ maxSize: MAX_REMEMBERED, sizeCalculation: () => 1 });
   readonly #spreads = new LRUCache<string, Spread>({ maxSize: MAX_REMEMBERED, sizeCalculation: () => 1 });
 
   allows(requester: Requester, now: number): boolean {
     const repeats = this.#repeats.peek(keyOf(requester));
     if (repeats && repeats.failures >= TRIP_AT && now - repeats.triedAt < TRIAL_INTERVAL) return false;
-    const triedAt = this.#widespread(requester)?.triedAt[repeats ? 'failed' : 'others'];
+    const triedAt = this.#widespread(requester, now)?.triedAt[this.#trialOf(requester)];
     return triedAt === undefined || now - triedAt >= TRIAL_INTERVAL;
   }
 
   /** Starts the wait for the next trial. */
   tried(requester: Requester, now: number): void {
-    const [repeats, spread] = [this.#repeats.peek(keyOf(requester)), this.#widespread(requester)];
+    const [repeats, spread] = [this.#repeats.peek(keyOf(requester)), this.#widespread(requester, now)];
     if (repeats) repeats.triedAt = now;
-    if (spread) spread.triedAt[repeats ? 'failed' : 'others'] = now;
+    if (spread) spread.triedAt[this.#trialOf(requester)] = now;
   }
 
   /** @param wasAnswered An endpoint that answers, even with an error, is not down for others. */
   failed(requester: Requester, now: number, wasAnswered: boolean): void {
     const key = keyOf(requester);
     this.#repeats.set(key, { failures: (this.#repeats.get(key)?.failures ?? 0) + 1, triedAt: now });
+    this.#failedCallers.set(callerKeyOf(requester), true);
     if (wasAnswered) return;
     const { tenant, caller } = requester;
     const subject = requester.subject.slice(0, MAX_KEY_LENGTH);
     const spread = this.#spreads.get(tenant) ?? {
-      callers: new Set(),
-      subjects: new Set(),
+      failures: [],
       triedAt: { failed: now, others: Number.NEGATIVE_INFINITY },
     };
     spread.triedAt.failed = now;
-    if (spread.callers.size < UNRELATED_TO_TRIP && !spread.callers.has(caller) && !spread.subjects.has(subject)) {
-      spread.callers.add(caller);
-      spread.subjects.add(subject);
+    const ofOthers = recentFailures(spread, now).filter((failure) => failure.caller !== caller);
+    if (!ofOthers.some((failure) => failure.subject === subject)) {
+      spread.failures = [...ofOthers, { caller, subject, at: now }].slice(-UNRELATED_TO_TRIP);
     }
     this.#spreads.set(tenant, spread);
   }
 
-  #widespread({ tenant }: Requester): Spread | undefined {
+  /** By the caller alone, who could otherwise take the others' trial with each new subject. */
+  #trialOf(requester: Requester): keyof Spread['triedAt'] {
+    return this.#failedCallers.has(callerKeyOf(requester)) ? 'failed' : 'others';
+  }
+
+  #widespread({ tenant }: Requester, now: number): Spread | undefined {
     const spread = this.#spreads.peek(tenant);
-    return spread && spread.callers.size >= UNRELATED_TO_TRIP ? spread : undefined;
+    return spread && recentFailures(spread, now).length >= UNRELATED_TO_TRIP ? spread : undefined;
   }
 }

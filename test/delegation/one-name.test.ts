@@ -11,6 +11,7 @@ beforeAll(async () => {
 
 test.for<[string, Behaviour, (turn: number) => string]>([
   ['hangs up on one name', (response) => response.destroy(), () => 'odd'],
+  ['hangs up on many names from one address', (response) => response.destroy(), (turn) => `odd%${turn}`],
   ['answers many names with an error', answer('', 500), (turn) => `odd${turn}`],
 ])('a server that %s still serves the other users', async ([, fail, nameOf]) => {
   const server = await passwordServer((response, asked) =>
@@ -18,5 +19,6 @@ test.for<[string, Behaviour, (turn: number) => string]>([
   );
   const tenant = await addTenant(ballast, [server.url]);
   for (let turn = 0; turn < 2 * TRIP_AT; turn++) expect((await tenant.login(nameOf(turn))).status).toBe(503);
+  // These come from the same address, as all users do behind a proxy that is not listed.
   expect(statusCounts(await tenant.burst(4))).toEqual({ 200: 4 });
 });

@@ -5,6 +5,7 @@ import { TRIP_AT } from '../../src/outbound/breaker.js';
 import { Budget } from '../../src/outbound/budget.js';
 import { CallFault } from '../../src/outbound/call-fault.js';
 import { Destination } from '../../src/outbound/destination.js';
+import { UNRELATED_WINDOW } from '../../src/outbound/suspects.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -35,8 +36,8 @@ function destinationOf(servers: Record<string, Manner>, limits = {}, budget = ne
     return { outcome: name };
   }
   /** Gives the name of the server that answered, or the fault's code. */
-  const call = (hangUp?: AbortSignal): Promise<string> =>
-    destination.call(destination.patience(hangUp), attempt).then(
+  const call = (hangUp?: AbortSignal, about?: string, source?: string): Promise<string> =>
+    destination.call(destination.patience(hangUp, about, source), attempt).then(
       ({ outcome }) => outcome,
       ({ code }) => code,
     );
@@ -86,6 +87,34 @@ describe('the breaker', () => {
     await advance(SECOND);
     expect(await within(100, burst(5))).toEqual({ only: 1, breaker_open: 4 });
     expect(states()).toEqual(['closed']);
+  });
+
+  test.each(['one address', undefined])('refuses no other name, however many fail from %s', async (source) => {
+    const { call } = destinationOf({ only: 'resets' });
+    for (let turn = 0; turn < 5 * TRIP_AT; turn++) expect(await call(undefined, `name${turn}`, source)).toBe('reset');
+  });
+
+  describe('after failures from many addresses, while one goes on with new names', () => {
+    async function afterOutage(lasting: number) {
+      const { call, servers } = destinationOf({ only: 'resets' });
+      for (let turn = 0; turn < TRIP_AT; turn++) await call(undefined, `name${turn}`, `address${turn}`);
+      for (let time = 0; time < lasting; time += 100) {
+        await advance(100);
+        await call(undefined, `odd${time}`, 'address0');
+      }
+      servers.only = 10;
+      return (source: string) => within(10, call(undefined, 'ada', source));
+    }
+
+    test('another address has a trial of its own', async () => {
+      const signInFrom = await afterOutage(3 * SECOND);
+      expect([await signInFrom('address0'), await signInFrom('another')]).toEqual(['breaker_open', 'only']);
+    });
+
+    test('users who share that address get in once the other failures are old', async () => {
+      const signInFrom = await afterOutage(UNRELATED_WINDOW);
+      expect(await signInFrom('address0')).toBe('only');
+    });
   });
 
   test('is not opened by old calls that time out after the server has recovered', async () => {
