@@ -50,6 +50,7 @@ export async function confirmLink(
   const user = gifts ? await replaceGifts(transaction, before, link, gifts) : before;
   await transaction.patch(identityKind, link.id, {
     issuer: ifChanged(outsider.issuer, link.issuer),
+    objectId: ifChanged(outsider.objectId, link.objectId),
     vouchedAt: transaction.now,
     lapsed: link.lapsed && null,
   });

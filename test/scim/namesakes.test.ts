@@ -54,12 +54,20 @@ describe('a differing stable id', () => {
     }
   });
 
-  test('keeps the directory from taking on a namesake who came first', async () => {
+  const ID_CLAIMS = ['sub', 'oid', 'http://schemas.microsoft.com/identity/claims/objectidentifier'];
+
+  test.each(ID_CLAIMS)('in %s keeps the directory from taking on a namesake who came first', async (claim) => {
     const sent = person();
-    const id = await signIn({ ...named(sent), sub: randomUUID() });
+    const id = await signIn({ ...named(sent), [claim]: randomUUID() });
     const renamed = { ...sent, userName: `other-${sent.userName}` };
     expect(await directory.call('POST', '/Users', renamed)).toMatchObject(refusal(409, 'uniqueness'));
     expect(await directory.call('PUT', `/Users/${id}`, sent)).toMatchObject(refusal(409, 'uniqueness'));
+  });
+
+  test('in sub does not, if the oid is the same', async () => {
+    const sent = person();
+    const id = await signIn({ ...named(sent), sub: randomUUID(), oid: sent.externalId });
+    expect((await directory.call('PUT', `/Users/${id}`, sent)).status).toBe(200);
   });
 });
 

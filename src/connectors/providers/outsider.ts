@@ -5,7 +5,7 @@ import { label } from '../../config/values.js';
 import { type NamedProvider, ownerOfAddress } from '../../realms/providers.js';
 import type { Realm } from '../../realms/realm.js';
 import type { Outsider } from '../../realms/users/outside-accounts.js';
-import type { Gifts } from '../../realms/users/outside-links.js';
+import { type Gifts, MAX_SUBJECT_LENGTH } from '../../realms/users/outside-links.js';
 import type { Asserted } from './provider.js';
 import { isWithheld } from './withheld-claims.js';
 
@@ -88,7 +88,9 @@ export function outsiderOf(realm: Realm, provider: NamedProvider, asserted: Asse
     alias: provider.alias,
     subject: asserted.subject,
     issuer: issuerOf(provider, asserted),
-    objectId: OBJECT_ID_CLAIMS.map((claim) => asserted.claims.get(claim)?.[0]).find(Boolean),
+    objectId: OBJECT_ID_CLAIMS.map((claim) => asserted.claims.get(claim)?.[0]).find(
+      (id) => id && id.length <= MAX_SUBJECT_LENGTH,
+    ),
     knownAs,
     username: usernameOf(provider, asserted, knownAs, email),
     email,

@@ -107,6 +107,8 @@ export const identityKind = defineKind({
     given: value<Given | undefined>(GIVEN),
     /** Who gave out the subject, as of the last login. */
     issuer: value<string | undefined>(),
+    /** The user's id in the directory behind the provider, if it tells one beside the subject. */
+    objectId: value<string | undefined>(),
     /** When the provider last vouched for the user. */
     vouchedAt: maximum(),
     /** The provider's refresh token, sealed, and the site that got it if there are several. */

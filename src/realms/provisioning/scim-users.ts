@@ -136,7 +136,7 @@ async function requireSamePerson(
   } = before;
   if (profile.externalId === externalId) return;
   const link = await directoryLinkOf(realm, records, user);
-  if (!areOthersIds(profile, [link?.identity.subject, user.enabled ? undefined : externalId])) return;
+  if (!areOthersIds(profile, [link?.identity.subject, link?.objectId, user.enabled ? undefined : externalId])) return;
   const message = `The user ${user.id} is someone with another id than this externalId. Rename or delete that user.`;
   throw new Failure('conflict', 'user_taken', message);
 }
