@@ -3,6 +3,7 @@
  * it leads to the same place. Any other is guarded, and a save that the guard would break is refused.
  */
 import { isDeepStrictEqual } from 'node:util';
+import { layoutOf } from '../config/ldap.js';
 import { callSettings } from '../config/outbound.js';
 import type { StatedClientSettings } from '../config/realm.js';
 import { SECOND } from '../config/values.js';
@@ -44,10 +45,14 @@ function serverDestination(server: Server): Destination {
     const { type, format } = server;
     return { urls, selectors: Object.entries({ type, format, headers: Object.fromEntries(headers) }) };
   }
-  const { type, baseDn, bindDn, bindTemplate, groups, roles = [] } = server;
-  const selectors: Destination['selectors'] = Object.entries({ type, baseDn, bindDn, bindTemplate });
-  if (groups) selectors.push(['groups.baseDn', groups.baseDn]);
-  for (const search of roles) selectors.push(['roles', search.baseDn]);
+  const { type, bindDn, bindTemplate, scope } = server;
+  // In a shared directory, a filter may be all that parts two tenants. One that is left out follows `vendor`.
+  const { baseDn, userFilter, groups, roles } = layoutOf(server);
+  const selectors: Destination['selectors'] = Object.entries({ type, baseDn, bindDn, bindTemplate, userFilter });
+  // `one` reaches only a part of what `sub` does.
+  if (scope !== 'one') selectors.push(['scope', 'sub']);
+  if (groups) selectors.push(['groups.baseDn', groups.baseDn], ['groups.filter', groups.filter]);
+  for (const search of roles) selectors.push(['roles', [search.baseDn, search.filter]]);
   return { urls, selectors };
 }
 

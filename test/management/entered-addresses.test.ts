@@ -84,10 +84,31 @@ test('a delegate keeps its permission only while its calls reach the same thing'
 test('so does a directory', async () => {
   const bind = { bindDn: 'cn=acme', bindPassword: 'one', baseDn: 'ou=acme,dc=test' };
   await expectOutcomes('/delegate', { type: 'ldap', endpoints: [inside.replace('http', 'ldap')], ...bind }, [
-    [{ bindPassword: 'two', userFilter: '(objectClass=inetOrgPerson)' }, 'trusted'],
+    [{ bindPassword: 'two', scope: 'one' }, 'trusted'],
     [{ baseDn: 'dc=test' }, refused('baseDn')],
     [{ bindDn: 'cn=admin' }, refused('bindDn')],
     [{ groups: { baseDn: 'ou=globex,dc=test' } }, refused('groups.baseDn')],
+  ]);
+  await asOperator('DELETE', '/delegate');
+});
+
+test('and a directory whose tenants only filters keep apart', async () => {
+  const search = { baseDn: 'ou=groups,dc=test', filter: '(&(o=acme)(member={dn}))' };
+  const directory = {
+    ...{ type: 'ldap', endpoints: [inside.replace('http', 'ldap')], bindTemplate: 'uid={username},dc=test' },
+    ...{ baseDn: 'dc=test', scope: 'one', userFilter: '(o=acme)', groups: search, roles: [search] },
+  };
+  await expectOutcomes('/delegate', directory, [
+    [{ groups: undefined, roles: [] }, 'trusted'],
+    [{ userFilter: '(objectClass=person)' }, refused('userFilter')],
+    [{ userFilter: undefined }, refused('userFilter')],
+    [{ scope: 'sub' }, refused('scope')],
+    [{ scope: undefined }, refused('scope')],
+    [{ groups: { ...search, filter: '(|(o=globex)(member={dn}))' } }, refused('groups.filter')],
+    [{ roles: [{ baseDn: search.baseDn }] }, refused('roles')],
+  ]);
+  await expectOutcomes('/delegate', { ...directory, userFilter: undefined }, [
+    [{ vendor: 'active-directory' }, refused('userFilter')],
   ]);
   await asOperator('DELETE', '/delegate');
 });
