@@ -2,7 +2,7 @@ import { decodeJwt } from 'jose';
 import { expect, test } from 'vitest';
 import { openRealms } from '../../src/cli/open-realms.js';
 import { loadConfig } from '../../src/config/load.js';
-import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
+import { DAY, HOUR, MINUTE, SECOND } from '../../src/config/values.js';
 import { grantKind, sessionKind } from '../../src/realms/kinds/sessions.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { click } from '../accounts/fixture.js';
@@ -68,6 +68,15 @@ test.each([
   expect(decodeJwt(refresh_token).typ).toBe('Offline');
   skipAhead(age);
   expect((await sync.refresh(refresh_token)).status).toBe(status);
+});
+
+test.each([
+  ['acme', 0],
+  ['bounded', HOUR],
+  ['stated', 2 * DAY],
+])("in the realm %s, an offline token's refresh_expires_in stands for %i ms", async (realm, life) => {
+  const { json } = await appOf(urls, 'sync', realm).passwordGrant('ada', PASSWORD, OFFLINE);
+  expect(Math.ceil((json.refresh_expires_in * SECOND) / MINUTE) * MINUTE).toBe(life);
 });
 
 test('a stated max counts from the login, however late the offline token is asked for', async () => {

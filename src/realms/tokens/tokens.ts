@@ -1,5 +1,6 @@
 import { hash, randomUUID } from 'node:crypto';
 import type { JWTPayload } from 'jose';
+import { REALM_DEFAULTS } from '../../config/realm.js';
 import { SECOND } from '../../config/values.js';
 import { signJwt } from '../../crypto/jwt.js';
 import { compactEpoch, type Epoch } from '../../link/access-token.js';
@@ -87,6 +88,11 @@ function idClaims(realm: Realm, access: Access, accessToken: string): JWTPayload
   };
 }
 
+/** An offline session that lasts for as long as it is used, since the realm has set it no limit. */
+function isOpenEnded(realm: Realm, { start }: Session): boolean {
+  return start.offlineFrom !== undefined && lifetimesOf(realm, start).max >= REALM_DEFAULTS.sessions.offlineMax;
+}
+
 /** Counted from the use that was last recorded, which may be a little before this one. */
 function secondsToRefresh(realm: Realm, session: Session, grant: Grant, now: number): number {
   return Math.max(1, Math.ceil((Math.min(sessionEnd(realm, session), grant.expiresAt) - now) / SECOND));
@@ -115,7 +121,7 @@ export async function issueTokens(realm: Realm, granted: Access): Promise<TokenR
   const isOpenId = scopes.some(({ name }) => name === 'openid');
   const canRefresh = session && grant && client.grants.includes('refresh_token');
   // Keycloak's clients read 0 as "none", or as "no end" beside an offline token.
-  const isTimed = canRefresh && session.start.offlineFrom === undefined;
+  const isTimed = canRefresh && !isOpenEnded(realm, session);
   return {
     access_token: accessToken,
     token_type: 'Bearer',
