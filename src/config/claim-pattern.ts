@@ -1,27 +1,36 @@
-/** The patterns of a provider's rules. `*` stands for any text, and a backslash makes `*`, `\`, `^` or `$` plain. */
+/** The patterns of a provider's rules. `*` stands for any text, and a backslash makes any of `*\^$|%` plain. */
 import { label } from './values.js';
 
-const WELL_ESCAPED = /^(?:[^\\]|\\[*\\^$])*$/;
+const WELL_ESCAPED = /^(?:[^\\]|\\[*\\^$|%])*$/;
 const ESCAPE = /\\(.)/g;
-/** A star, SQL's `%` at the start, and the usual parts of a regular expression. */
-const PATTERN_SIGNS = [/\*/, /^%/, /^\^/, /\.\+/, /^\/.+\/$/, /\([^(|]+\|[^(]+\)/, /\[\w-\w\]/];
+/** An anchor, a choice, and SQL's `%` unless it is an escape in a URL. They are no more special in `matches` than in `equals`. */
+const FOREIGN_SIGNS = [/^\^/, /\$$/, /\|/, /^%|%(?![\da-f]{2})/i];
+/** A wildcard, and other usual parts of a regular expression. */
+const PATTERN_SIGNS = [/\*/, /\?$/, /\.\+/, /\\\./, /\\[dsw][+{]/, /^\/.+\/$/, /\[\w-\w\]/];
+/** In Auth0's ids, such as `auth0|123`, a bar follows the kind of connection. */
+const AUTH0_ID = /^(auth0|google-oauth2|windowslive|samlp|waad|adfs|oauth2|oidc)\|.*[\d@*]/;
+
+function hasForeignSign(text: string): boolean {
+  const rest = AUTH0_ID.test(text) ? text.replaceAll('|', '_') : text;
+  return FOREIGN_SIGNS.some((sign) => sign.test(rest));
+}
 
 /** Whether whoever wrote this is likely to expect a wildcard or a regular expression. */
 export function looksLikePattern(text: string): boolean {
-  return PATTERN_SIGNS.some((sign) => sign.test(text));
+  return hasForeignSign(text) || PATTERN_SIGNS.some((sign) => sign.test(text));
 }
 
 export const claimPattern = label
   .min(1)
-  .regex(WELL_ESCAPED, 'takes a backslash only before *, \\, ^ or $')
+  .regex(WELL_ESCAPED, 'takes a backslash only before *, \\, ^, $, | or %')
   .refine(
-    (pattern) => !/^\^|\$$/.test(pattern.replace(ESCAPE, '_')),
-    'is no regular expression: only * is special, and the whole value must match',
+    (pattern) => !hasForeignSign(pattern.replace(ESCAPE, '_')),
+    'is no regular expression: only * is special, and the whole value must match. Give each choice a rule, and write a plain ^, $, | or % after a backslash',
   );
 
 /** The pattern that matches this text alone. */
 export function literalPattern(text: string): string {
-  return text.replace(/[*\\^$]/g, '\\$&');
+  return text.replace(/[*\\^$|%]/g, '\\$&');
 }
 
 /** The plain pieces between the wildcards. */

@@ -26,7 +26,7 @@ const ruleKeys = z.strictObject({
   equals: label
     .refine(
       (text) => !looksLikePattern(text),
-      'is compared letter for letter; use matches, where * is any text and \\* a star',
+      'is compared letter for letter; give each choice a rule, or use matches, where * is any text and a backslash makes *, \\, ^, $, | or % plain',
     )
     .optional()
     .describe('The rule holds only if the claim has this value.'),

@@ -43,12 +43,18 @@ const SOCIAL_DOMAINS = [
   'yandex.ru',
 ];
 
+/** Azure AD B2C and Entra External ID. A tenant there is one company's, but its users are customers who sign themselves up. */
+const CUSTOMER_DOMAINS = ['b2clogin.com', 'b2clogin.cn', 'ciamlogin.com'];
+
+function isAt(domains: string[], url: string | undefined): boolean {
+  const host = URL.parse(url ?? '')?.hostname.replace(/\.$/, '');
+  return domains.some((domain) => `.${host}`.endsWith(`.${domain}`));
+}
+
 function isSocialUrl(url: string | undefined): boolean {
   if (url === undefined) return false;
-  const { hostname, pathname } = new URL(url);
-  const host = hostname.replace(/\.$/, '');
-  if (MICROSOFT_HOSTS.includes(host)) return SHARED_TENANTS.includes(pathname.split('/')[1]?.toLowerCase() ?? '');
-  return SOCIAL_DOMAINS.some((domain) => host === domain || host.endsWith(`.${domain}`));
+  if (!isAt(MICROSOFT_HOSTS, url)) return isAt(SOCIAL_DOMAINS, url) || isAt(CUSTOMER_DOMAINS, url);
+  return SHARED_TENANTS.includes(new URL(url).pathname.split('/')[1]?.toLowerCase() ?? '');
 }
 
 /** Whether it lets in the users of any directory, or personal accounts. */
@@ -65,12 +71,13 @@ export function isSocial(provider: IdentityProvider): boolean {
     case 'google':
       return !provider.hostedDomains;
     case 'entra':
-      return isSharedEntra(provider);
+      return isSharedEntra(provider) || isAt(CUSTOMER_DOMAINS, provider.authority);
     case 'oidc':
       return isSocialUrl(provider.issuer) || isSocialUrl(provider.authorizationUrl);
     case 'oauth2':
       return isSocialUrl(provider.authorizationUrl);
+    // Social hosts serve companies over SAML, as Google does for Workspace.
     case 'saml':
-      return false;
+      return [provider.metadataUrl, provider.ssoUrl, provider.entityId].some((url) => isAt(CUSTOMER_DOMAINS, url));
   }
 }

@@ -101,8 +101,19 @@ describe('a provider that anyone can join', () => {
     [{ type: 'oidc', issuer: `https://login.microsoftonline.com/${TENANT}/v2.0` }, false],
     [plain('https://login.microsoftonline.com/common/oauth2/v2.0/authorize'), true],
     [plain('https://id.linux.com/authorize'), false],
+    [{ type: 'oidc', issuer: `https://shop.b2clogin.com/${TENANT}/v2.0/` }, true],
+    [{ type: 'oidc', issuer: `https://shop.ciamlogin.com/${TENANT}/v2.0` }, true],
+    [{ type: 'oidc', issuer: `https://shop.ciamlogin.com/${TENANT}/v2.0`, social: false }, false],
+    [{ type: 'entra', tenant: TENANT, authority: 'https://shop.ciamlogin.com' }, true],
   ])('is told from its settings: %j', (settings, expected) => {
     expect(isSocial(identityProviderSchema.parse({ ...settings, ...CLIENT }))).toBe(expected);
+  });
+
+  test.each([
+    ['https://shop.b2clogin.com/shop.onmicrosoft.com/policy/samlp/metadata', true],
+    ['https://accounts.google.com/o/saml2/metadata', false],
+  ])('over SAML, is told from %s', (metadataUrl, expected) => {
+    expect(isSocial(identityProviderSchema.parse({ type: 'saml', metadataUrl }))).toBe(expected);
   });
 });
 
@@ -125,6 +136,14 @@ describe('a pattern', () => {
     [withRule({ equals: '%@corp.example' }), 'use matches'],
     [withRule({ equals: '(ada|bob)@corp.example' }), 'use matches'],
     [withRule({ equals: '^staff-.+$' }), 'use matches'],
+    [withRule({ equals: 'admin|staff' }), 'use matches'],
+    [withRule({ equals: 'team1|team2' }), 'use matches'],
+    [withRule({ equals: 'admin-%' }), 'use matches'],
+    [withRule({ equals: 'corp\\.example$' }), 'use matches'],
+    [withRule({ equals: 'ada@corp\\.example' }), 'use matches'],
+    [withRule({ equals: 'eng-?' }), 'use matches'],
+    [withRule({ matches: 'admin|staff' }), 'Give each choice a rule'],
+    [withRule({ matches: 'admin-%' }), 'only * is special'],
     [withRule({ matches: '^.*@corp.example$' }), 'no regular expression'],
     [withRule({ matches: '.*@corp\\.example' }), 'backslash'],
     [withRule({ equals: 'a', matches: 'a*' }), 'not both'],
@@ -137,6 +156,22 @@ describe('a pattern', () => {
       fault,
     );
   });
+
+  const isTaken = (rule: object): boolean =>
+    identityProviderSchema.safeParse({ type: 'google', ...CLIENT, ...withRule(rule) }).success;
+
+  test.each(['auth0|123', 'samlp|corp|ada@corp.example', 'CORP\\domain users', 'https://corp.example/a%20b'])(
+    'is not seen in the value %s',
+    (equals) => expect(isTaken({ equals })).toBe(true),
+  );
+
+  test.each(['admin|staff', 'github|7', '100%', 'HOST$', 'corp\\.example', 'why?'])(
+    'can spell the value %s',
+    (value) => {
+      const matches = literalPattern(value);
+      expect([isTaken({ matches }), matcherOf(matches)(value)]).toEqual([true, true]);
+    },
+  );
 
   test("is refused for a directory's groups", () => {
     const faultOf = (groups: object) =>
