@@ -25,25 +25,32 @@ export const MAX_VALET_TTL = 12 * HOUR;
 export const MAX_BUFFERED_BODY = 16 * 1024 * 1024;
 
 /**
- * What other routers read as a parameter or a regular expression: `:id`, `{id}`, `<id>`, `[id]`, `$id`, `*`, `(.+)`.
+ * What other routers read as a parameter or a regular expression: `:id`, `{id}`, `<id>`, `[id]`, `*`, `(.+)`.
  * Taken as plain text it would match nothing, and leave the paths that it was meant to guard to a weaker route.
- * A colon or a bracket after a letter is plain, as in `/users:batch` and `/Products(1)`, and so is `/$metadata`.
+ * A colon or a bracket after a letter is plain, as in `/users:batch` and `/Products(1)`.
  */
-const PATH_PATTERN = /[*?{}<>[\]^|\\]|[^a-z\d]:|\/\(|[./)]\+|\$(\d|\w*(id|name|slug))?(\/|$)/i;
+const PATH_PATTERN = /[*?{}<>[\]^|\\]|[^a-z\d]:|\/\(|[./)]\+/i;
+/** Any other `$` may be a parameter, as in Remix's `/$project`. OData's and FHIR's best-known paths need no backslash. */
+const PLAIN_DOLLAR = /\\\$|(?<=\/)\$(?=(metadata|batch|export)\/?$)/g;
 
 const routePath = z
   .string()
-  .refine((path) => !PATH_PATTERN.test(path), {
+  .refine((path) => !PATH_PATTERN.test(path.replace(PLAIN_DOLLAR, '_')), {
     error:
       'looks like a pattern, but a path is plain text that covers all below it. Guard the part before the pattern, or give each path a route',
     abort: true,
   })
+  .refine((path) => !path.replace(PLAIN_DOLLAR, '_').includes('$'), {
+    error:
+      'looks like a pattern, but a path is plain text that covers all below it. Write a plain $ as \\$. Otherwise guard the part before the pattern, or give each path a route',
+    abort: true,
+  })
   .regex(
-    /^\/$|^(\/[\w.~!$&'()+,=:@-]*[\w~!$&'()+,=:@-])+\/?$/,
+    /^\/$|^(\/[\w.~!$&'()+,=:@\\-]*[\w~!$&'()+,=:@-])+\/?$/,
     'must start with / and hold plain path segments, with no %, ; or dot segments',
   )
   .refine((path) => !/^\/\.ballast(\/|$)/i.test(path), 'paths under /.ballast belong to the gateway')
-  .transform((path) => (path === '/' ? path : path.replace(/\/$/, '')));
+  .transform((path) => (path === '/' ? path : path.replace(/\/$/, '').replaceAll('\\$', '$')));
 
 const hostName = z
   .string()

@@ -10,6 +10,7 @@ test.each([
   ...['/projects/:id/settings', '/projects/{id}', '/projects/<id>', '/projects/[id]', '/projects/$id', '/projects/$1'],
   ...['/projects/*', '/projects/**/edit', '/user-:id', '/file.:ext', '/@:user', '/projects/(.+)/settings', '/a/.+/b'],
   ...['^/admin', '/admin$', '/(admin|staff)', '/projects/\\d+', '/projects?', '/topics/+/edit'],
+  ...['/projects/$project/settings', '/projects/$team', '/files/$', '/runs/$batch/log', '/a\\b', '/a/\\\\$b'],
 ])('the path %s is refused, with the remedy', (path) => {
   expect(faultsOf({ path })).toMatch(/^looks like a pattern.*give each path a route$/);
 });
@@ -18,6 +19,13 @@ test.each(['/v1/users:batch', '/odata/$metadata', '/Products(1)', '/wiki/C++', '
   'the plain path %s is taken',
   (path) => expect(faultsOf({ path })).toBe(''),
 );
+
+test('a backslash makes a $ plain, as the refusal says', () => {
+  expect(faultsOf({ path: '/Patient/$everything' })).toContain('Write a plain $ as \\$.');
+  const paths = ['/Patient/\\$everything', '/price\\$/', '/odata/$batch', '/fhir/$export'];
+  const { routes } = gatewaySchema.parse({ routes: paths.map((path) => ({ path, auth: 'none' })) });
+  expect(routes.map(({ path }) => path)).toEqual(['/Patient/$everything', '/price$', '/odata/$batch', '/fhir/$export']);
+});
 
 test.for([
   [{ host: '*.example.com' }],
