@@ -33,8 +33,8 @@ interface Login {
   parcel?: string | undefined;
   /** What the login must meet. The browser can take it out of the request to identity, but not out of here. */
   stepUp?: StepUp | undefined;
-  /** Identity is to ask for the password, however recent its session is. */
-  isForced?: boolean;
+  /** Identity, and any provider behind it, is to ask for a new login, however recent its session is. */
+  isForced?: boolean | undefined;
   /** With its `#`. It travels beside the sealed part of `state`, where identity's page put it. */
   fragment?: string;
 }

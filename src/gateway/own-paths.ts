@@ -36,7 +36,10 @@ function login(exchange: Exchange, parts: OwnParts): void {
     throw new Refusal(mayBeUnheardOf ? 'not_ready' : 'realm_needed');
   }
   const isForRoute = route?.stepUp && parts.realms.serves(route, hostname, parts.realms.require(realm));
-  parts.login.begin(exchange, realm, returnTo, { stepUp: (isForRoute && route.stepUp) || undefined });
+  parts.login.begin(exchange, realm, returnTo, {
+    stepUp: (isForRoute && route.stepUp) || undefined,
+    isForced: exchange.query.get('prompt') === 'login' || undefined,
+  });
 }
 
 async function me(exchange: Exchange, parts: OwnParts): Promise<void> {

@@ -32,8 +32,10 @@ function waysOn(exchange: Exchange, { code, reason, details }: Refusal, { say }:
     const login = withFields(LOGIN_PATH, { realm: realm.name, returnTo });
     if (CURED_BY_LOGIN.includes(code)) return [{ label: say('signIn.submit'), url: login, keepsFragment: true }];
     if (code === 'missing_role' && credential?.via === 'cookie') {
-      const logout = withFields(LOGOUT_PATH, { realm: realm.name, returnTo: login });
-      return [{ label: say('factor.otherUser'), url: logout, isPost: true }, ...home];
+      // The user's identity provider keeps its session, and would sign the same user straight back in.
+      const freshLogin = withFields(LOGIN_PATH, { realm: realm.name, returnTo, prompt: 'login' });
+      const logout = withFields(LOGOUT_PATH, { realm: realm.name, returnTo: freshLogin });
+      return [{ label: say('factor.otherUser'), url: logout, isPost: true, keepsFragment: true }, ...home];
     }
   }
   const mayPassLater = isRepeatable && PASSING_STATUSES.includes(reason.status);

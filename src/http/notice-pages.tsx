@@ -17,7 +17,8 @@ export interface Onward {
   keepsFragment?: boolean;
 }
 
-const KEEP_FRAGMENT = "for (const link of document.querySelectorAll('[data-fragment]')) link.hash = location.hash";
+const KEEP_FRAGMENT = `for (const link of document.querySelectorAll('a[data-fragment]')) link.hash = location.hash;
+for (const form of document.querySelectorAll('form[data-fragment]')) form.action += location.hash`;
 
 /** The first is the main button. */
 function WaysOn({ onward }: { onward: Onward[] }): VNode {
@@ -25,7 +26,7 @@ function WaysOn({ onward }: { onward: Onward[] }): VNode {
     <>
       {onward.map(({ label, url, isPost, keepsFragment }, index) =>
         isPost ? (
-          <form method="post" action={url}>
+          <form method="post" action={url} data-fragment={keepsFragment}>
             <button type="submit" class={index > 0 ? 'quiet' : undefined}>
               {label}
             </button>

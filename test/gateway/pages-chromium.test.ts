@@ -1,6 +1,7 @@
 import { text } from 'node:stream/consumers';
 import type { Page } from 'playwright-core';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { CLIENT, startCompany } from '../federation/outside-provider.js';
 import { deadUpstream } from '../proxy/fixture.js';
 import { admin } from '../support/app.js';
 import { heading, leaveBy, onOtherSite, openTab, press, signIn } from '../support/chromium.js';
@@ -16,6 +17,7 @@ describeWith(['chromium'], "the gateway's pages", () => {
   /** On another site than identity, as in most setups. */
   let site: string;
   let bob: string;
+  let company: Awaited<ReturnType<typeof startCompany>>;
 
   beforeAll(async () => {
     const upstream = await serve(async (request, response) => {
@@ -37,8 +39,12 @@ describeWith(['chromium'], "the gateway's pages", () => {
       { path: '/api', whenSignedOut: 'unauthorized' },
       { path: '/down', upstream: await deadUpstream() },
     ];
-    const realms = { acme: realmWith({ roles: [{ name: 'staff' }] }) };
+    company = await startCompany();
+    const rules = [{ claim: 'groups', equals: 'staff', roles: ['staff'] }];
+    const corp = { type: 'oidc', issuer: company.url, ...CLIENT, displayName: 'Corp', rules };
+    const realms = { acme: realmWith({ roles: [{ name: 'staff' }], identityProviders: { corp } }) };
     ({ urls } = await startInProcess({ realms, gateway: { defaults, routes } }));
+    company.configure([`${urls.identity}/realms/acme/broker/corp/endpoint`]);
     site = onOtherSite(urls.gateway);
     bob = (await addUser(urls, { roles: ['staff'] })).username;
   });
@@ -125,6 +131,24 @@ describeWith(['chromium'], "the gateway's pages", () => {
     await press(tab, 'Sign in as someone else');
     await signIn(tab, bob, PASSWORD);
     expect(await heading(tab)).toBe(`/staff?x=1 as ${bob}`);
+  });
+
+  test("that works for a provider's user too, and keeps the fragment", async () => {
+    company.people.set('guest', { preferred_username: 'guest' });
+    company.people.set('clerk', { preferred_username: 'clerk', groups: ['staff'] });
+    const [tab, address] = [await openTab(), `${site}/staff?x=1#/orders/42`];
+    async function comeAs(person: string): Promise<void> {
+      await leaveBy(tab, () => tab.getByText('Corp').click());
+      expect(await heading(tab)).toBe('Company');
+      await tab.fill('[name=person]', person);
+      await leaveBy(tab, () => tab.keyboard.press('Enter'));
+    }
+    await tab.goto(address);
+    await comeAs('guest');
+    expect(await body(tab)).toContain('You are signed in as guest.');
+    await press(tab, 'Sign in as someone else');
+    await comeAs('clerk');
+    await expect.poll(async () => [await heading(tab), tab.url()]).toEqual(['/staff?x=1 as clerk', address]);
   });
 
   test('"You are signed out" leads to a login, and its reload ends no later session', async () => {
