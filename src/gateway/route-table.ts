@@ -3,7 +3,8 @@ import { REALM_LABEL, type Route } from '../config/route.js';
 import { readingsOf } from './path-readings.js';
 
 /** Rails and others serve `/admin.json` from `/admin`. Suffixes of static files are left out, as in `/app.js` beside `/app`. */
-const FORMAT_SUFFIX = /\.(?!(css|m?js|map|ico|png|jpe?g|gif|svg|webp|avif|woff2?)$)[^/.]+\/?$/i;
+const FORMAT_SUFFIX =
+  /\.(?!(css|[cm]?js|wasm|map|ico|a?png|jpe?g|gif|bmp|svg|webp|avif|woff2?|[ot]tf|ttc|eot)$)[^/.]+\/?$/i;
 
 /** Through upper case first, as Java and .NET compare, which takes `ı` for `i`. */
 function foldCase(path: string): string {

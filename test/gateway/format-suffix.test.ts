@@ -16,7 +16,9 @@ const table = new RouteTable(routes);
 
 test.each([
   ...['/admin.json', '/admin.csv/', '/admin%2Ejson', '/ADMIN.xml', '/admin.json;a'].map((path) => [path, 'ambiguous']),
-  ...['/admin.js', '/administrator.json', '/news.json', '/billing.json'].map((path) => [path, '/']),
+  ...['/admin.js', '/admin.ttf', '/admin.otf', '/admin.eot', '/administrator.json', '/news.json', '/billing.json'].map(
+    (path) => [path, '/'],
+  ),
   ['/admin/users.json', '/admin'],
   ['/admin.html', '/admin.html'],
 ])('%s, which a framework may read without its suffix, is %s', (path, expected) => {
