@@ -17,7 +17,7 @@ export interface Arrival {
   /** With the port, if one was given. */
   host: string;
   hostname: string;
-  /** What services are told, since they build links from it: `host` if the config names it, or else the first origin's. */
+  /** What services are told, since they build links from it: `host` if the config names it, or else the default host. */
   knownHost: string | undefined;
   /** Whether it is one of `gateway.origins`. Only then may a browser be sent back to it. */
   isListed: boolean;
@@ -57,7 +57,8 @@ function parseHost(text: string): Pick<Arrival, 'host' | 'hostname'> | undefined
 export class Arrivals {
   /** The schemes that each listed host is served with. A wildcard is kept as `*.rest`. */
   readonly #schemes = new Map<string, string[]>();
-  readonly #firstHost: string | undefined;
+  /** Stands in for an unknown host. It has no routes of its own, or a service would serve its pages past their guard. */
+  readonly #defaultHost: string | undefined;
   readonly #isTrusted: ((address: string, hop: number) => boolean) | undefined;
   readonly #last = new WeakMap<Socket, { claims: string | undefined; arrival: Arrival }>();
 
@@ -70,19 +71,21 @@ export class Arrivals {
     for (const { host, protocol } of origins.map((origin) => new URL(origin))) {
       this.#schemes.set(host, [...(this.#schemes.get(host) ?? []), protocol.slice(0, -1)]);
     }
-    this.#firstHost = [...this.#schemes.keys()].find((host) => !host.startsWith('*'));
+    this.#defaultHost = origins
+      .map((origin) => new URL(origin))
+      .find(({ hostname }) => !hostname.startsWith('*') && !hasRoutes(hostname))?.host;
     this.#isTrusted = trustedProxies.length > 0 ? proxyAddress.compile(trustedProxies) : undefined;
   }
 
   /** A connection's requests nearly always arrive alike, so the last answer is kept with it. */
-  read(request: IncomingMessage): Arrival {
+  read(request: IncomingMessage, isForwardAuth: boolean): Arrival {
     const { headers, socket } = request;
     const claims = this.#isTrusted
-      ? `${headers.host}\n${headers['x-forwarded-for']}\n${headers['x-forwarded-proto']}\n${headers['x-forwarded-host']}\n${'x-forwarded-uri' in headers}`
+      ? `${headers.host}\n${headers['x-forwarded-for']}\n${headers['x-forwarded-proto']}\n${headers['x-forwarded-host']}\n${isForwardAuth}`
       : headers.host;
     const last = this.#last.get(socket);
     if (last && last.claims === claims) return last.arrival;
-    const arrival = this.#judge(request);
+    const arrival = this.#judge(request, isForwardAuth);
     this.#last.set(socket, { claims, arrival });
     return arrival;
   }
@@ -91,7 +94,7 @@ export class Arrivals {
     return this.#schemes.get(host) ?? this.#schemes.get(`*${host.slice(host.indexOf('.'))}`);
   }
 
-  #judge(request: IncomingMessage): Arrival {
+  #judge(request: IncomingMessage, isForwardAuth: boolean): Arrival {
     const { headers } = request;
     const peer = request.socket.remoteAddress ?? '';
     const trust = this.#isTrusted?.(peer, 0) ? this.#isTrusted : undefined;
@@ -104,7 +107,7 @@ export class Arrivals {
     const claimed = forwardedHost === undefined ? direct : parseHost(forwardedHost);
     if (!claimed) throw new Refusal('bad_request');
     // A proxy may pass on its caller's X-Forwarded-Host. One that asks for forward-auth sets it, and Host is not the caller's.
-    const hosts = direct && headers['x-forwarded-uri'] === undefined ? [claimed, direct] : [claimed];
+    const hosts = direct && !isForwardAuth ? [claimed, direct] : [claimed];
     const known = hosts.find(({ host, hostname }) => this.#schemesOf(host) || this.hasRoutes(hostname));
     const { host, hostname } = known ?? claimed;
     const schemes = this.#schemesOf(host);
@@ -116,7 +119,7 @@ export class Arrivals {
       scheme: !schemes || schemes.includes(claimedScheme) ? claimedScheme : (schemes[0] as string),
       host,
       hostname,
-      knownHost: known?.host ?? this.#firstHost,
+      knownHost: known?.host ?? this.#defaultHost,
       isListed: schemes !== undefined,
       isProxied: trust !== undefined,
       cookieDomain:

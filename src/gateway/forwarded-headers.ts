@@ -28,11 +28,18 @@ const NOT_FOR_SERVICES =
  */
 const FROM_PROXIES = new RegExp(
   `^(${[
-    '((x|true|fastly|fly|x-cluster|x-real|x-envoy|x-azure)-)?client-?ip|cf-(connecting-ip(v6)?|pseudo-ipv4)',
+    // The address and the host.
+    '(.*-)?(client|connecting)-?ip(v6)?|cf-pseudo-ipv4|http-(x-)?forwarded(-for)?|forwarded-for|remote-(addr|host)',
     'x-(originating|remote|azure-socket|appengine-user)-?(ip|addr)|x-envoy-external-address|cloudfront-viewer-address',
-    'forwarded-for|x-forwarded|x-original-(forwarded-.*|host)|x-host',
-    '(x-)?(ssl-)?client-(cert.*|(s-)?dn|verify)|(x-)?(ssl|tls)-client-.*|x-ssl-cert|x-arr-clientcert|x-amzn-mtls-.*|cf-cert-.*',
-    'x-forwarded-(tls-)?client-cert.*',
+    'x-forwarded|x-original-(forwarded-.*|host)|x-host',
+    // The certificate.
+    '(x-)?(ssl|m?tls)-.*|(.*-)?client-?cert.*|x-amzn-mtls-.*|cf-cert-.*',
+    '(x-)?(client|cert)-(([si]-)?(dn|cn)|subject|issuer|serial|san|fingerprint|verify|verified)(-.*)?',
+    // All of these, from the plug-ins of WebLogic and of WebSphere, whose names are such as `$WSRA`.
+    'wl-proxy-.*|-ws[a-z]{2}',
+    // The login.
+    'tailscale-.*|ngrok-auth-.*|x-(authentik|vouch|pomerium-claim|appengine-user|ms-token)-.*|oidc-claim-.*',
+    'shib-.*|sm-?user(dn)?|iv-(user|groups|creds)(-l)?|oam-remote-user',
     'x-amzn-oidc-.*|x-ms-client-principal.*|x-goog-authenticated-user-.*|cf-access-authenticated-user-.*',
   ].join('|')})$`,
 );

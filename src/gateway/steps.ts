@@ -48,7 +48,7 @@ export interface Front extends OwnParts {
 export function serve(exchange: Exchange, front: Front, tracer: Tracer | undefined): void {
   try {
     requireWellFormed(exchange.request);
-    exchange.arrival = front.arrivals.read(exchange.request);
+    exchange.arrival = front.arrivals.read(exchange.request, exchange.path === FORWARD_AUTH_PATH);
     if (tracer) serveTraced(tracer, exchange, () => dispatch(exchange, front));
     else dispatch(exchange, front);
   } catch (error) {

@@ -71,9 +71,17 @@ describe('inbound headers', () => {
     ...['client-ip', 'x-client-ip', 'x_client_ip', 'true-client-ip', 'x-cluster-client-ip', 'fastly-client-ip'],
     ...['cf-connecting-ip', 'forwarded-for', 'x-forwarded', 'client-cert', 'client-cert-chain', 'x-ssl-client-dn'],
     ...['x-amzn-mtls-clientcert', 'x-arr-clientcert', 'x-azure-clientip', 'x-original-host', 'x_edge_country'],
+    ...['x-ssl-verify', 'x-ssl-subject', 'x-tls-issuer', 'x-client-subject-dn', 'x-client-i-dn', 'proxy-client-ip'],
+    ...['wl-proxy-client-ip', 'wl-proxy-ssl', '$wsra', 'http_x_forwarded_for', 'remote_addr', 'do-connecting-ip'],
+    ...['tailscale-user-login', 'x-authentik-username', 'x-pomerium-claim-email', 'oidc_claim_sub', 'sm_user'],
   ])('%s is dropped, even from a trusted proxy', async (name) => {
     const { status, json } = await send(proxied, { headers: { [name]: 'claimed' } });
     expect([status, json.headers[name]]).toEqual([200, undefined]);
+  });
+
+  test("an app's own headers of similar names pass", async () => {
+    const headers = { 'x-client-id': 'a', 'x-client-version': 'b', 'x-client-name': 'c', 'x-wsse': 'd' };
+    expect((await send(proxied, { headers })).json.headers).toMatchObject(headers);
   });
 
   test('a trusted header passes from a trusted proxy, and from nobody else', async () => {
@@ -195,11 +203,10 @@ describe('hosts and origins', () => {
     expect((await browser.request(atGateway, { headers: { host: 'one.apps.test' } })).status).toBe(400);
     const finished = await browser.request(atGateway, { headers });
     expect(finished.headers.location).toBe('https://app.test/private');
-    for (const reply of [begun, finished]) {
-      expect(reply.headers['set-cookie']).toEqual([
-        expect.stringMatching(/^__Host-ballast_\w+=[\w-]+;( Max-Age=\d+;)? Path=\/; HttpOnly; Secure; SameSite=Lax$/),
-      ]);
-    }
+    const bound = expect.stringMatching(
+      /^__Host-ballast_\w+=[\w.-]+;( Max-Age=\d+;)? Path=\/; HttpOnly; Secure; SameSite=Lax$/,
+    );
+    expect([begun, finished].map(({ headers }) => headers['set-cookie'])).toEqual([[bound], [bound, bound]]);
     const cookie = browser.cookieHeader(urls.gateway) as string;
     const get = (sent: string) => send(`${urls.gateway}/private`, { headers: { ...headers, cookie: sent } });
     const { json } = await get(cookie);
@@ -237,10 +244,34 @@ describe('proxies in front', () => {
     [{ host: 'plain.test:8000', 'x-forwarded-host': 'evil.test' }, 'plain.test:8000'],
     [{ host: 'evil.test', 'x-forwarded-host': 'evil.test' }, 'app.test'],
     [{ host: 'evil.test' }, 'app.test'],
+    [{ host: 'plain.test:8000', 'x-forwarded-host': 'evil.test', 'x-forwarded-uri': '/' }, 'plain.test:8000'],
     [{ host: 'app.test', 'x-forwarded-host': 'app.test:6666' }, 'app.test'],
   ] as const)('cannot give the service a host that the config does not name: %j', async ([headers, told]) => {
     expect((await send(proxied, { headers })).json.headers['x-forwarded-host']).toBe(told);
   });
+
+  test("X-Forwarded-Uri takes no request past its host's routes", async () => {
+    const headers = { host: 'admin.test', 'x-forwarded-host': 'evil.test', 'x-forwarded-uri': '/' };
+    expect(outcome(await send(proxied, { headers }))).toBe('signed_out');
+  });
+
+  test.for([
+    [['http://admin.test:8000', 'http://acme.tenants.test', 'http://www.test'], 'www.test'],
+    [['http://admin.test'], undefined],
+  ] as const)(
+    'of the origins %j, none with routes of its own stands in for an unknown host',
+    async ([origins, told]) => {
+      const routes = [
+        { path: '/', auth: 'none' },
+        { path: '/', host: 'admin.test', realm: 'acme' },
+        { path: '/', host: '{realm}.tenants.test', auth: 'none' },
+      ];
+      const gateway = { origins, routes, defaults: { upstream: await serveEcho() }, identity: urls.management };
+      const own = await startInProcess({ gateway }, 'gateway');
+      const { status, json } = await send(own.urls.gateway, { headers: { host: 'nothing.invalid' } });
+      expect([status, json.headers['x-forwarded-host']]).toEqual([200, told]);
+    },
+  );
 
   test.for([
     ['203.0.113.7:51000', '203.0.113.7'],
