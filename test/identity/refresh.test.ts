@@ -166,7 +166,7 @@ describe('an offline token', () => {
   test('outlives the logout and the lifetime of its login', async () => {
     const browser = browserFor(urls);
     const tokens = await mobile.signIn('ada', PASSWORD, OFFLINE, browser);
-    expect([decodeJwt(tokens.refresh_token).typ, tokens.refresh_expires_in]).toEqual(['Offline', 0]);
+    expect([decodeJwt(tokens.refresh_token).typ, tokens.refresh_expires_in]).toEqual(['Offline', (2 * DAY) / SECOND]);
     await browser.open(`${mobile.endpoint('logout')}?id_token_hint=${tokens.id_token}`);
     expect(isLoginPage(await browser.open(mobile.authorizationUrl()))).toBe(true);
     skipAhead(DAY);
