@@ -107,6 +107,9 @@ const MIGRATIONS: ((ddl: Ddl) => Sql[])[] = [
       sql`CREATE INDEX ${name(`users_${column}`)} ON users (realm, ${name(column)}, username, id)`,
     ]),
   ],
+  // No table changes. A release that knows nothing of eras and bindings must not write here: its records would be
+  // taken for those of a deleted realm or role.
+  () => [],
 ];
 
 export const FORMAT = MIGRATIONS.length;

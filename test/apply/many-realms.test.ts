@@ -39,11 +39,15 @@ onEachEngine((newDatabase) => {
     const api = Object.assign(new Declarations(realms, createLog('silent')), { templates: file.templates });
     for (const name of ['one', 'two', 'three']) await api.put(name, realmSchema.parse({ template: 'customer' }));
 
-    const [read, lookUp, commit] = ['read', 'lookUp', 'commit'].map((method) => vi.spyOn(store.engine, method));
+    const [read, readPage, lookUp, commit] = ['read', 'readPage', 'lookUp', 'commit'].map((method) =>
+      vi.spyOn(store.engine, method),
+    );
     await applyFile(realms, file);
     expect(await realmsLackingMail(realms)).toEqual([]);
-    const rows = read.mock.settledResults.flatMap(({ value }) => value ?? []).filter((row) => row.fields);
-    expect([rows.map(({ id }) => id), lookUp.mock.calls, commit.mock.calls]).toEqual([['acme'], [], []]);
+    const results = [...read.mock.settledResults, ...readPage.mock.settledResults];
+    const rows = results.flatMap(({ value }) => value?.items ?? value ?? []).filter((row) => row.fields);
+    // PostgreSQL reads its pages through `read`.
+    expect([[...new Set(rows.map(({ id }) => id))], lookUp.mock.calls, commit.mock.calls]).toEqual([['acme'], [], []]);
 
     const { realms: orphans } = await applyFile(realms, configSchema.parse({ realms: { acme: ES256 } }));
     expect(orphans.filter(({ notes }) => /template customer/.test(notes[0]?.message))).toHaveLength(3);
@@ -63,11 +67,13 @@ test('listing 1,000 realms takes one query for each page', async () => {
   const realms = Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`r${index}`, { template: 'plain' }]));
   const { urls } = await startInProcess({ templates: { plain: ES256 }, realms }, 'identity');
   const read = vi.spyOn(SqliteEngine.prototype, 'read');
-  onTestFinished(() => read.mockRestore());
+  const readPage = vi.spyOn(SqliteEngine.prototype, 'readPage');
+  onTestFinished(() => [read, readPage].forEach((spy) => void spy.mockRestore()));
   const first = (await admin(urls, 'GET', '/realms?limit=600')).json;
   const second = (await admin(urls, 'GET', `/realms?limit=600&cursor=${first.next}`)).json;
   expect([...first.items, ...second.items].map(({ name }) => name)).toEqual(Object.keys(realms).sort());
-  const queries = read.mock.calls.map(([query]) => query.compile(() => '?').text);
+  const all = [...read.mock.calls.map(([query]) => query), ...readPage.mock.calls.map(([{ select }]) => select)];
+  const queries = all.map((query) => query.compile(() => '?').text);
   const background = /FROM "?(journal|sqlite_sequence|jobs|tallies|nodes)\b|^SELECT id FROM realms/;
   expect(queries.filter((text) => !background.test(text))).toHaveLength(2);
 });

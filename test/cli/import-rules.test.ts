@@ -17,7 +17,7 @@ const ROWS = [
   ['gateway'],
   ['link', 'outbound'],
   ['config', 'crypto', 'http', 'telemetry'],
-  ['wording', 'xml'],
+  ['queues', 'wording', 'xml'],
 ];
 const FOLDERS = ROWS.flat();
 

@@ -4,7 +4,7 @@ import { handOverSchema } from '../../src/config/hand-over.js';
 import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
 import { eventsOf } from '../audit/fixture.js';
 import { client, exportFile, hashed, otp, PASSWORD, realm, runImport, SECRET, user } from '../keycloak/exports.js';
-import { App, admin } from '../support/app.js';
+import { App, admin, browserFor } from '../support/app.js';
 import { bearer, send, serveEcho } from '../support/http.js';
 import { type InProcess, skipAhead, startInProcess } from '../support/in-process.js';
 import { until } from '../support/processes.js';
@@ -183,7 +183,7 @@ test('many tokens of one session, sent together, all get that session', async ()
 });
 
 test.each([
-  ['an ID token hint', (old) => send(`${app.endpoint('logout')}?id_token_hint=${old.id_token}`)],
+  ['an ID token hint', (old) => browserFor(app.urls).open(`${app.endpoint('logout')}?id_token_hint=${old.id_token}`)],
   ['the refresh token', (old) => app.post('logout', { refresh_token: old.refresh_token })],
   ['revocation', (old) => app.post('revoke', { token: old.refresh_token })],
 ])("an app that holds only Keycloak's tokens signs out by %s", async (_, signOut) => {

@@ -82,7 +82,7 @@ test.each([
     form: { username: 'ada', password: PASSWORD },
     headers: { ...forged, origin: 'https://login.example.test', cookie: page.headers['set-cookie'][0].split(';')[0] },
   });
-  expect(back.headers['set-cookie'][0]).toMatch(/; Path=\/auth\/realms\/proxied\/; HttpOnly; Secure; SameSite=None$/);
+  expect(back.headers['set-cookie'][0]).toMatch(/^__Host-ballast_sso~.*; Path=\/; HttpOnly; Secure; SameSite=None$/);
   expect(callbackFields(back).iss).toBe(issuer);
   expect(decodeJwt((await shop.redeem(back)).json.access_token).iss).toBe(issuer);
 });

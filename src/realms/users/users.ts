@@ -22,8 +22,8 @@ import { dropOutsideLinks } from './outside-links.js';
 /** Patches add up, and could otherwise make a record too large for a backup to hold. */
 const MAX_ATTRIBUTE_MEGABYTES = 1;
 
-/** Keycloak's names for the second factors that an operator can mark a user as owing. */
-const SECOND_FACTORS = ['otp', 'webauthn', 'webauthn-passwordless'];
+/** Keycloak's names for second factors and for the steps that ask for them, as an import marks users who owe one. */
+const SECOND_FACTORS = ['otp', 'webauthn', 'webauthn-passwordless', 'auth-otp-form', 'webauthn-authenticator'];
 
 /** A merge patch (RFC 7396): what is left out stays, `null` clears, and a list replaces the one before. */
 export type UserChanges = Partial<
