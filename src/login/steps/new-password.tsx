@@ -14,7 +14,7 @@ import { advance, type Pending } from '../pending-login.js';
 import { languageOf } from '../setting.js';
 import { show } from '../show.js';
 import { callerOf, type Visit } from '../visit.js';
-import { addPasskey, passkeyPage } from './new-factor.js';
+import { addPasskey, passkeyPage } from './new-passkey.js';
 import { Cancel, choiceOf, finished, pageUrl, type StepPage } from './step-page.js';
 
 /** Password managers read the field's type when the form is sent, so it is hidden again by then. */
