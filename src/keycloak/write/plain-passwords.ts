@@ -4,16 +4,19 @@ import { userKind } from '../../realms/kinds/users.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Enrolled } from '../plan/users/roster.js';
 
-/** Gives hashes by user id, for those who are new. It comes first, since it is slow and a transaction may run twice. */
+/**
+ * Gives hashes by user id, for those who are not there. A deleted user counts too, whom the import may bring back.
+ * It comes first, since it is slow and a transaction may run twice.
+ */
 export async function hashPlainPasswords(store: RealmStore, batch: Enrolled[]): Promise<Map<string, PasswordHash>> {
   const plain = batch.flatMap(({ user: { id, password } }) =>
     password && 'plain' in password ? { id, ...password } : [],
   );
-  const taken = await store.rehearse((transaction) =>
-    Promise.all(plain.map(({ id }) => transaction.isTaken(userKind, id))),
+  const present = await store.rehearse((transaction) =>
+    Promise.all(plain.map(({ id }) => transaction.get(userKind, id))),
   );
   const hashed = new Map<string, PasswordHash>();
-  const waiting = plain.filter((_, index) => !taken[index]).values();
+  const waiting = plain.filter((_, index) => !present[index]).values();
   const hashSome = async (): Promise<void> => {
     for (const { id, plain } of waiting) hashed.set(id, await hashPassword(plain));
   };
