@@ -8,7 +8,10 @@ import { normalizeName } from '../config/user.js';
 import { SERVICE_ACCOUNT_PREFIX } from './clients.js';
 import { type User, userKind } from './kinds/users.js';
 import type { Realm } from './realm.js';
-import { formerName, isReserved, meansUser, userFormerlyNamed } from './users/names.js';
+import { formerName, isReserved, meansUser, namesOf, userFormerlyNamed } from './users/names.js';
+
+/** An unverified address that more users have than this goes out with none of them. */
+const MAX_HOLDERS = 100;
 
 /** The ids of a realm's service accounts, by the username that follows from their client's id. */
 const accountsByName = new WeakMap<Realm['clients'], Map<string, string[]>>();
@@ -35,18 +38,28 @@ async function serviceAccountNamed(realm: Realm, name: string): Promise<User | u
     .sort((first, second) => first.createdAt - second.createdAt || (first.id < second.id ? -1 : 1))[0];
 }
 
-/** For a name that nobody claims: a provider's unverified address, or one whose claim is still at another site. */
-async function isOnlyHolder({ store }: Realm, user: User, name: string): Promise<boolean> {
+/**
+ * For a name that nobody claims. If a claim is still at another site, a shared name means nobody yet. A provider's
+ * unverified address makes no claim, and stays with whoever had it first, however old the other accounts are.
+ */
+async function isFirstHolder({ store }: Realm, user: User, name: string): Promise<boolean> {
   const holders = await Promise.all(
-    [{ username: name }, { email: name }].map((where) => store.find(userKind, { where, limit: 2 })),
+    [{ username: name }, { email: name }].map((where) => store.find(userKind, { where, limit: MAX_HOLDERS + 1 })),
   );
-  return holders.flat().every(({ id }) => id === user.id);
+  const rivals = holders.flat().filter(({ id }) => id !== user.id);
+  if (rivals.length === 0) return true;
+  const all = [user, ...rivals];
+  if (all.length > MAX_HOLDERS || all.some((holder) => Object.values(namesOf(holder)).includes(name))) return false;
+  const [own = 0, ...others] = await store.rehearse((transaction) =>
+    Promise.all(all.map(({ id }) => transaction.writtenAt(userKind, id, 'email'))),
+  );
+  return others.every((other) => own < other);
 }
 
 async function isOwnName(realm: Realm, user: User, name: string): Promise<boolean> {
   const reservedFor = (await serviceAccountNamed(realm, name)) ?? (await userFormerlyNamed(realm.store, name));
   if (reservedFor) return reservedFor.id === user.id;
-  return (await meansUser(realm.store, name, user.id)) ?? isOnlyHolder(realm, user, name);
+  return (await meansUser(realm.store, name, user.id)) ?? isFirstHolder(realm, user, name);
 }
 
 /** A username that means someone else becomes `former-` and the id, and such an address is left out. */

@@ -22,7 +22,7 @@ import {
   type View,
   viewOf,
 } from './records/kind.js';
-import type { Stamp } from './records/register.js';
+import type { Register, Stamp } from './records/register.js';
 
 const JOURNAL_ROWS_PER_STATEMENT = 500;
 
@@ -132,6 +132,12 @@ export class Transaction {
   /** A counter of a record, or of its marker. */
   async counts<Own extends Fields>(kind: Kind<Own>, id: string, counter: keyof Own & string): Promise<Counts> {
     return ((await this.#slot(kind, id)).state?.[counter] ?? {}) as Counts;
+  }
+
+  /** When one of a record's plain values was last written, or 0 if it never was. */
+  async writtenAt<Own extends Fields>(kind: Kind<Own>, id: string, field: keyof Own & string): Promise<number> {
+    const register = (await this.#slot(kind, id)).state?.[field] as Register<unknown> | undefined;
+    return register?.values[0]?.at ?? 0;
   }
 
   /** Which life of its id a record or a marker belongs to. Each revival begins a higher one. */
