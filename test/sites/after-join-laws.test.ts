@@ -13,6 +13,7 @@ import { declare } from '../../src/realms/setup/declare.js';
 import { CONTENT_KINDS } from '../../src/realms/setup/delete-realm.js';
 import { removeClient } from '../../src/realms/setup/prune.js';
 import { removeRealm } from '../../src/realms/setup/remove-realm.js';
+import { clientScope } from '../../src/realms/tokens/scopes.js';
 import { effectiveRoles } from '../../src/realms/users/account.js';
 import { addUser, changeUser } from '../../src/realms/users/users.js';
 import type { Arrival } from '../../src/sites/merger.js';
@@ -125,6 +126,12 @@ const WAYS = {
     () => ({ edited: { serviceAccountRoles: ['x'] } }),
     ({ edited }) => edited.serviceAccountRoles.includes('x'),
   ],
+  "a client's roleScope": [clientKind, () => ({ edited: { roleScope: ['x'] } }), (c) => c.edited.roleScope.length > 0],
+  "an imported scope's role": [
+    clientKind,
+    () => ({ base: { baseScopes: [clientScope('pay', { roles: ['x'] })] } }),
+    ({ base }) => base.baseScopes[0].roles.includes('x'),
+  ],
   "a consumer's role": [
     consumerKind,
     () => ({ settings: { enabled: true, roles: ['x'], createdAt: 1 } }),
@@ -180,6 +187,44 @@ test('a deleted role, group or client takes along all that named it, and nothing
     expect((await b.shard.realm(realm).get(realmKind, realm)).base.defaultRoles).toEqual([]);
   });
   await fc.assert(property, RUNS);
+});
+
+test('a scope or scim that loses its last role is for nobody, and a second factor stays required', async () => {
+  const [a, b] = sites;
+  const split = await Split.after(makeAll);
+  const { realm } = split;
+  const declared = {
+    clientScopes: { pay: { roles: ['x'] }, open: { tokenRoles: [{ name: 'boss', insteadOf: 'x' }] } },
+    scim: { role: 'x' },
+    secondFactor: { roles: ['x'] },
+  };
+  await split.write(b, (transaction) => transaction.patch(realmKind, realm, { declared }));
+  for (const step of [deleteAll, makeAll]) await split.write(a, step);
+  await split.settle();
+  const { settings } = await b.realms.get(realm);
+  const [nobody] = settings.clientScopes.pay.roles;
+  await expect(
+    split.write(b, (transaction) => transaction.patch(roleKind, nobody, { identity: { name: nobody } })),
+  ).rejects.toThrow('NUL');
+  expect(settings.clientScopes).toEqual({ pay: { roles: [expect.any(String)] }, open: { tokenRoles: [] } });
+  expect([settings.scim.role, settings.secondFactor.roles]).toEqual([nobody, ['x']]);
+});
+
+test('an unverified address stays with the user who had it first, whoever is older', async () => {
+  const [a] = sites;
+  const split = await Split.after(async () => {});
+  const realm = await a.realms.get(split.realm);
+  const email = { address: 'nina@corp.example', verified: false };
+  const write = (id: string, patch: object) =>
+    split.write(a, (transaction) => transaction.patch(userKind, id, { username: id, origin: 'provider', ...patch }));
+  await write('mal', { createdAt: 1 });
+  await write('nina', { createdAt: 2, email });
+  const written = realm.store.now;
+  await expect.poll(() => realm.store.now, { interval: 1 }).toBeGreaterThan(written);
+  await write('mal', { email });
+  await write('late', { createdAt: 3, email });
+  const users = await Promise.all((await realm.store.find(userKind)).map((user) => publishedUser(realm, user)));
+  expect(users.filter((user) => user.email).map(({ id }) => id)).toEqual(['nina']);
 });
 
 test('tidying up after a deletion undoes no write that the tidying site had not heard of', async () => {
