@@ -6,7 +6,7 @@ import { Failure } from '../telemetry/errors.js';
 import type { Engine, Statement } from './engines/engine.js';
 import { sql } from './engines/sql.js';
 import { FORMAT, migrate, migrationSteps } from './migrations.js';
-import { schemaFaults } from './schema.js';
+import { type SchemaParts, type SchemaSource, schemaFaults } from './schema.js';
 import type { Identity } from './site.js';
 
 export interface Installation {
@@ -84,7 +84,7 @@ export async function openInstallation(
     found = await readInstallation(engine);
     refuseForeign(found, masterKey, shard);
   }
-  if (isFirst) await refuseOtherSchema(engine, shard);
+  if (isFirst) await refuseOtherSchema(engine, shard, FORMAT, 'columns and indexes');
   if (!found.shard) {
     await engine.commit([{ sql: sql`UPDATE installation SET shard = ${shard} WHERE shard IS NULL` }]);
     found = await readInstallation(engine);
@@ -101,11 +101,16 @@ function subjectOf(shard: string): string {
 }
 
 /** Its format's number proves nothing if its tables were changed by hand, or made by a build between releases. */
-async function refuseOtherSchema(engine: Engine, shard: string): Promise<void> {
-  const faults = await schemaFaults(engine, [CREATE_INSTALLATION, ...migrationSteps(engine.ddl, 0, FORMAT)]);
+export async function refuseOtherSchema(
+  source: SchemaSource,
+  shard: string,
+  format: number,
+  parts: SchemaParts,
+): Promise<void> {
+  const faults = await schemaFaults(source, [CREATE_INSTALLATION, ...migrationSteps(source.ddl, 0, format)], parts);
   if (faults.length === 0) return;
   const more = faults.length > MAX_NAMED_FAULTS ? `; and ${faults.length - MAX_NAMED_FAULTS} more` : '';
-  const message = `${subjectOf(shard)} does not have the schema of format ${FORMAT}: ${faults.slice(0, MAX_NAMED_FAULTS).join('; ')}${more}.`;
+  const message = `${subjectOf(shard)} does not have the schema of format ${format}: ${faults.slice(0, MAX_NAMED_FAULTS).join('; ')}${more}.`;
   throw new Failure('conflict', 'wrong_schema', `${message} Mend that, or restore a backup into an empty database.`);
 }
 

@@ -75,13 +75,19 @@ function tableFaults(table: string, expected: Schema, actual: Schema): string[] 
   return faults;
 }
 
+/** An engine, or a snapshot of its database. */
+export type SchemaSource = Pick<Engine, 'read' | 'catalog' | 'ddl'>;
+
+export type SchemaParts = 'columns' | 'columns and indexes';
+
 /** Says how the database differs from what these statements make of an empty one. */
-export async function schemaFaults(engine: Engine, statements: Sql[]): Promise<string[]> {
+export async function schemaFaults(source: SchemaSource, statements: Sql[], parts: SchemaParts): Promise<string[]> {
   const expected = schemaAfter(statements);
+  if (parts === 'columns') expected.indexes = [];
   const tables = [...new Set(expected.columns.map(({ table }) => table))];
   const [columns, indexes] = await Promise.all([
-    engine.read(engine.catalog.columns(tables)),
-    engine.read(engine.catalog.indexes(tables)),
+    source.read(source.catalog.columns(tables)),
+    source.read(source.catalog.indexes(tables)),
   ]);
   return tables.flatMap((table) => tableFaults(table, expected, { columns, indexes }));
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
 import { beforeAll, expect, test } from 'vitest';
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';
@@ -151,4 +152,16 @@ test('a backup under the previous key restores, and the database says which keys
   expect(lacking.stderr).toContain(oldId);
   await succeed(target, ['restore', 'halfway'], { BALLAST_SECRET: undefined });
   expect(await sqliteOf(target, 'next').sql(keys)).toEqual([{ key_id: newId, previous_key_id: oldId }]);
+});
+
+test('a database with an unknown column is refused, since its backup could not be restored', async () => {
+  const altered = await Installation.create({ realms: { acme: REALM } });
+  await succeed(altered, ['apply']);
+  const database = new Sqlite(join(altered.folder, 'data', 'ballast.db'));
+  database.exec('DROP INDEX users_username');
+  await succeed(altered, ['backup', 'without-index']);
+  database.exec('ALTER TABLE users ADD note text').close();
+  const { code, stderr } = await altered.run(['backup', 'nightly']);
+  expect([code, stderr]).toEqual([1, expect.stringContaining('the column users.note is unknown')]);
+  expect(readdirSync(altered.folder).join()).not.toContain('nightly');
 });

@@ -1,5 +1,9 @@
 import { MAIN_SHARD } from '../../config/database.js';
 import { Failure } from '../../telemetry/errors.js';
+import { POSTGRES_CATALOG, SQLITE_CATALOG } from '../engines/catalogs.js';
+import type { Engine } from '../engines/engine.js';
+import { POSTGRES_DDL } from '../engines/postgres.js';
+import { SQLITE_DDL } from '../engines/sqlite.js';
 import { type Installation, readInstallation } from '../installation.js';
 import type { Location } from '../store.js';
 import { postgresSnapshot } from './postgres-snapshot.js';
@@ -10,7 +14,7 @@ import { sqliteSnapshot } from './sqlite-snapshot.js';
 export type Locations = { [MAIN_SHARD]: Location } & Record<string, Location>;
 
 /** A snapshot whose failures name its shard. */
-export interface ShardSnapshot extends Snapshot {
+export interface ShardSnapshot extends Snapshot, Pick<Engine, 'ddl' | 'catalog'> {
   readonly shard: string;
   /** Missing if Ballast has never run there. */
   readonly installation: Installation | undefined;
@@ -30,6 +34,9 @@ async function snapshotOf(shard: string, location: Location): Promise<ShardSnaps
       shard,
       installation,
       tables,
+      ...('postgres' in location
+        ? { ddl: POSTGRES_DDL, catalog: POSTGRES_CATALOG }
+        : { ddl: SQLITE_DDL, catalog: SQLITE_CATALOG }),
       read: (query) => read(query).catch(fail),
       readPage: (query) => readPage(query).catch(fail),
       close,

@@ -3,7 +3,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import type { MasterKey } from '../../crypto/master-key.js';
 import { Failure } from '../../telemetry/errors.js';
 import { sql } from '../engines/sql.js';
-import { type Installation, refuseForeign } from '../installation.js';
+import { type Installation, refuseForeign, refuseOtherSchema } from '../installation.js';
 import type { FenceState } from '../shards/fences.js';
 import { type Locations, type ShardSnapshot, snapshotsOf } from './shard-snapshot.js';
 
@@ -63,6 +63,8 @@ async function surveyAll(
       const message = `The shard ${shard} has format ${installation.version}, and the main one ${format}.`;
       throw new Failure('conflict', 'mixed_formats', `${message} Run "ballast start" to finish the upgrade.`);
     }
+    // A restore makes its own indexes, so one that is missing here must not cost a backup.
+    await refuseOtherSchema(snapshot, shard, format, 'columns');
     sources.push({ ...snapshot, installation, ...(await survey(snapshot, decidedMoves)) });
   }
   return sources;

@@ -46,14 +46,16 @@ const BY_INDEX = ['enable_seqscan', 'enable_bitmapscan', 'enable_sort', 'jit']
   .map((setting) => `; SET LOCAL ${setting} = off`)
   .join('');
 
+export const POSTGRES_DDL: Engine['ddl'] = {
+  // Byte order, as in SQLite, so that pages and prefix searches agree and can use the index.
+  sortedText: sql`text COLLATE "C"`,
+  journalKey: sql`id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, xid xid8 NOT NULL DEFAULT pg_current_xact_id()`,
+  prepare: [sql`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`],
+  journalIndexes: [sql`CREATE INDEX journal_xid ON journal (xid)`],
+};
+
 export class PostgresEngine implements Engine {
-  readonly ddl = {
-    // Byte order, as in SQLite, so that pages and prefix searches agree and can use the index.
-    sortedText: sql`text COLLATE "C"`,
-    journalKey: sql`id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, xid xid8 NOT NULL DEFAULT pg_current_xact_id()`,
-    prepare: [sql`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`],
-    journalIndexes: [sql`CREATE INDEX journal_xid ON journal (xid)`],
-  };
+  readonly ddl = POSTGRES_DDL;
   readonly writes = new WriteWatch();
   readonly clock = DATABASE_NOW;
   readonly catalog = POSTGRES_CATALOG;

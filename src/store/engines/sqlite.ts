@@ -25,15 +25,17 @@ const MAX_GROUP = 500;
 const NOT_OPEN = 'the database is not open';
 const placeholder = (): string => '?';
 
+export const SQLITE_DDL: Engine['ddl'] = {
+  sortedText: sql`text`,
+  // AUTOINCREMENT keeps ids rising after the journal is trimmed to nothing.
+  journalKey: sql`id integer PRIMARY KEY AUTOINCREMENT`,
+  prepare: [],
+  journalIndexes: [],
+};
+
 /** Reads on this thread, where they never wait for a writer, and writes on another. */
 export class SqliteEngine implements Engine {
-  readonly ddl = {
-    sortedText: sql`text`,
-    // AUTOINCREMENT keeps ids rising after the journal is trimmed to nothing.
-    journalKey: sql`id integer PRIMARY KEY AUTOINCREMENT`,
-    prepare: [],
-    journalIndexes: [],
-  };
+  readonly ddl = SQLITE_DDL;
   readonly writes = new WriteWatch();
   readonly catalog = SQLITE_CATALOG;
   /** Missing until the file has been opened. */
