@@ -53,7 +53,7 @@ export const nodeReport = z.object({
   faults: z.array(text).max(10),
   battery: z.object({ on: z.boolean(), until: moment, setAt: moment, mode: z.enum(['manual', 'auto']).optional() }),
   shardsDown: z.array(text).max(MOST.shards),
-  // The first release reports none of the next five.
+  // The first release reports none of the next six.
   /** Those of them that answer, but that this process may not use. */
   shardsRefused: z.array(text).max(MOST.shards).optional(),
   writeFaults: z
@@ -64,6 +64,7 @@ export const nodeReport = z.object({
   clockAhead: z.object({ gateway: z.number(), identity: z.number() }).optional(),
   hasExpiredCertificate: z.boolean().optional(),
   isStateUnsaved: z.boolean().optional(),
+  isKeyLost: z.boolean().optional(),
   isFeedDown: z.boolean(),
   isRedisDown: z.boolean(),
   missingWorkers: amount,

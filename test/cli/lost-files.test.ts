@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
 import { REALM, succeed } from '../backup/fixture.js';
 import { appsOf, PASSWORD } from '../identity/acme.js';
-import { Installation } from '../support/command.js';
+import { Installation, SECRETS } from '../support/command.js';
 import { hangUp } from './signals.js';
 
 const refusal = (code: number, reason: RegExp) => ({ code, stderr: expect.stringMatching(reason) });
@@ -23,8 +23,9 @@ test('a lost master key or database is refused, and no new one is made', async (
   await succeed(installation, ['backup', 'nightly']);
 
   renameSync(key, `${key}.away`);
-  for (const command of ['start', 'apply'])
+  for (const command of ['start', 'apply', 'status'])
     await expectRefused(command, refusal(2, /master.key is missing.*Put the file back/));
+  expect(await installation.run(['apply', '--dry-run'])).toMatchObject(refusal(2, /Put the file back/));
   renameSync(`${key}.away`, key);
 
   const lost = refusal(1, /ballast.db is missing or empty.*ballast restore/);
@@ -55,4 +56,15 @@ test('an emptied file changes nothing at a reload or an apply', async () => {
   expect(await hangUp(program)).toMatch(/the file sets nothing.*not reloaded/);
   expect(await installation.run(['apply', '--prune'])).toMatchObject(refusal(2, /the file sets nothing/));
   expect((await appsOf(installation.urls).shop.passwordGrant('ada', PASSWORD)).status).toBe(200);
+});
+
+test('a master key that is removed while Ballast runs is critical, until it is back', async () => {
+  const installation = await Installation.create({}, { BALLAST_ADMIN_TOKEN: SECRETS.BALLAST_ADMIN_TOKEN });
+  const key = join(installation.folder, 'data', 'master.key');
+  await installation.start();
+  renameSync(key, `${key}.away`);
+  const status = async () => (await installation.run(['status'])).stdout;
+  await expect.poll(status, { timeout: 20_000 }).toMatch(/CRITICAL.*master.key/);
+  renameSync(`${key}.away`, key);
+  await expect.poll(status, { timeout: 20_000 }).not.toContain('master.key');
 });

@@ -10,9 +10,9 @@ import { Shards } from '../../store/shards/shards.js';
 import { type Location, openEngine, Store } from '../../store/store.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import { createLog } from '../../telemetry/log.js';
-import { masterKeyFile, refuseLostDatabase } from '../data-files.js';
+import { masterKeyFile, refuseLostDatabase, refuseLostKey } from '../data-files.js';
 import { locationsOf, reservedShards } from '../open-realms.js';
-import { masterKeyOf, missingSecret } from '../secrets.js';
+import { masterKeyOf } from '../secrets.js';
 
 /** Nothing, if Ballast has never run there. */
 async function formatAt(location: Location): Promise<number | undefined> {
@@ -50,7 +50,14 @@ export async function withUntouchedRealms<Result>(
       }
     }
     const lacksKey = process.env.BALLAST_SECRET === undefined && !existsSync(masterKeyFile(config));
-    if (lacksKey && !isBlank) throw missingSecret('BALLAST_SECRET', 'to the key that this database was made with');
+    if (lacksKey && !isBlank) {
+      if (config.database === undefined) refuseLostKey(config);
+      throw new Failure(
+        'invalid',
+        'missing_secret',
+        'BALLAST_SECRET must be set to the key that this database was made with.',
+      );
+    }
     const masterKey = masterKeyOf(isBlank ? { ...config, dataDir: folder } : config, process.env);
     const log = createLog('warn', process.stderr);
     shards = await Shards.open(locations, { masterKey, log, reserved: reservedShards(config) });

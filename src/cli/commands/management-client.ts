@@ -11,7 +11,7 @@ import type { Config } from '../../config/schema.js';
 import { baseUrl, SECOND } from '../../config/values.js';
 import { localUrl } from '../../http/listener.js';
 import { explain, Failure } from '../../telemetry/errors.js';
-import { masterKeyFile } from '../data-files.js';
+import { masterKeyFile, refuseLostKey } from '../data-files.js';
 import { derivedGatewaySecret, masterKeyOf, readSecret } from '../secrets.js';
 import { optionValue } from './option-value.js';
 
@@ -63,6 +63,7 @@ function tokenFor(readConfig: () => Config): string {
   if (given !== undefined) return given;
   const config = readConfig();
   if (env.BALLAST_SECRET === undefined && !existsSync(masterKeyFile(config))) {
+    if (config.database === undefined) refuseLostKey(config);
     const message = 'Set BALLAST_GATEWAY_SECRET or BALLAST_ADMIN_TOKEN to the value that the server has.';
     throw new Failure('invalid', 'missing_secret', message);
   }

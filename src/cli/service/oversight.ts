@@ -26,6 +26,8 @@ export interface OversightOptions {
   /** Missing in a gateway's process, which reports over the link. */
   identity: { board: Board; sites: Sites; outbound: Outbound } | undefined;
   gatewaySecret: string | undefined;
+  /** Set if the master key was read from a file. */
+  keyFile: string | undefined;
 }
 
 /** The wiring of a process's reports, and of the routes that show them. */
@@ -40,7 +42,7 @@ export class Oversight {
     const { config, managementPort, roles, metrics, identity } = options;
     this.#stopFile = join(config.dataDir, `stops-${managementPort}.json`);
     const node = { name: `${hostname()}:${managementPort}`, stoppedUnheard: unheardStops(this.#stopFile) };
-    this.#observer = new Observer(node, roles, metrics, identity?.outbound);
+    this.#observer = new Observer(node, roles, metrics, identity?.outbound, options.keyFile);
     const look = survey(this.#observer, identity);
     this.routes = [statusRoute(look), ...(identity ? overviewRoutes(look, identity.board) : [])];
     this.configure(config);

@@ -21,6 +21,7 @@ import type { Log } from '../../telemetry/log.js';
 import { addGauge } from '../../telemetry/metrics.js';
 import { addProcessMetrics } from '../../telemetry/process-metrics.js';
 import { Tracer } from '../../telemetry/tracer.js';
+import { masterKeyFile } from '../data-files.js';
 import { type Opened, openRealms } from '../open-realms.js';
 import { derivedGatewaySecret, missingSecret, readSecret } from '../secrets.js';
 import { type GatewayPlan, type GatewayRole, LocalGateway } from './gateway-role.js';
@@ -195,6 +196,7 @@ export class Service {
       log,
       identity,
       gatewaySecret,
+      keyFile: identity && environment.BALLAST_SECRET === undefined ? masterKeyFile(config) : undefined,
     });
     addHealthRoutes(management, this.#roles, this.#metrics);
     await this.#serveApi(management, { adminToken, gatewaySecret, realms: this.#opened?.realms });

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import type { Registry } from 'prom-client';
 import type { Route } from '../../config/route.js';
 import { SECOND } from '../../config/values.js';
@@ -66,6 +67,8 @@ export class Observer {
     private readonly roles: ObservedRoles,
     metrics: Registry,
     private readonly outbound: Outbound | undefined,
+    /** Set if the master key was read from a file. */
+    private readonly keyFile: string | undefined,
   ) {
     this.#process = { id: randomUUID(), name: clip(name), version: VERSION, startedAt: Date.now(), stoppedUnheard };
     this.#meter = new Meter(metrics);
@@ -107,6 +110,7 @@ export class Observer {
       },
       hasExpiredCertificate: own.certificateExpiries.some(({ value }) => value <= 0),
       isStateUnsaved: zeros(all('stateSaved')).length > 0,
+      isKeyLost: this.keyFile !== undefined && !existsSync(this.keyFile),
       isFeedDown: zeros(all('feedConnected')).length > 0,
       isRedisDown: zeros(all('redisConnected')).length > 0,
       missingWorkers: sum(health.map(({ workers }) => (workers ? workers.wanted - workers.serving : 0))),

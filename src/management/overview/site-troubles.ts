@@ -121,6 +121,13 @@ const NODE_RULES: (Verdict & { holds(report: NodeReport): boolean })[] = [
     advice: 'Renew the files that `listen` names, and send SIGHUP.',
   },
   {
+    holds: ({ isKeyLost = false }) => isKeyLost,
+    severity: 'critical',
+    code: 'master_key_lost',
+    summary: 'The file master.key is gone from dataDir, so Ballast cannot start again or restore a backup',
+    advice: 'Put the file back from your copy. Do not stop Ballast before that: no new key opens this database.',
+  },
+  {
     holds: ({ isFeedDown, unready }) => isFeedDown && !unready.includes('gateway'),
     severity: 'warning',
     code: 'feed_down',
