@@ -51,7 +51,8 @@ async function atEachLoad(rig: Rig, tenants: Tenant[]): Promise<Result[]> {
 
 const failedPercent = ({ failed, count }: Tally): number => (100 * failed) / count;
 
-function printLoads(series: Record<string, Result[]>): void {
+/** @param title Tells the table from others on the page. */
+function printLoads(title: string, series: Record<string, Result[]>): void {
   const times = ({ median, p99 }: Tally): string => `${figure(median)} / ${figure(p99)}`;
   const cells = ({ healthy, other, gateway, megabytes }: Result): string[] => [
     ...[healthy, other].flatMap((part) => [`${figure(failedPercent(part))}%`, times(part)]),
@@ -59,15 +60,7 @@ function printLoads(series: Record<string, Result[]>): void {
     figure(megabytes),
   ];
   printTable(
-    [
-      'Logins',
-      'Healthy failed',
-      'Median / p99 ms',
-      'Other failed',
-      'Median / p99 ms',
-      'Gateway p99 ms',
-      'Peak MB so far',
-    ],
+    [title, 'Healthy failed', 'Median / p99 ms', 'Other failed', 'Median / p99 ms', 'Gateway p99 ms', 'Peak MB so far'],
     LOADS.flatMap(([count, seconds], load) =>
       Object.entries(series).map(([name, results]) => [
         `${figure(count)} in ${seconds} s, ${name}`,
@@ -154,7 +147,7 @@ function chartsOf(series: Record<string, Result[]>): Chart[] {
 export async function defaultsBenchmark(): Promise<void> {
   print('\nIsolation with default settings: first logins by password grant');
   const results = await atEachLoad(await Rig.start('RS256', {}), WITH_SLOW);
-  printLoads({ defaults: results });
+  printLoads('With the defaults', { RS256: results });
   const { healthy, other } = results[2] as Result;
   printTarget('failed of 5,000 logins, with default settings', healthy.failed + other.failed, { atMost: 0 });
 }
@@ -176,7 +169,7 @@ export async function isolationBenchmark(): Promise<void> {
     'control, no slow tenant': await atEachLoad(rig, CONTROL),
     'shared pool': await atEachLoad(rig, ['pooled/healthy', 'pooled/slow']),
   };
-  printLoads(series);
+  printLoads('Logins', series);
 
   for (const [index, { healthy, other }] of es256.entries()) {
     printTarget(`failed of ${figure(LOADS[index]?.[0] ?? 0)} logins`, healthy.failed + other.failed, { atMost: 0 });
