@@ -1,4 +1,3 @@
-import { exec } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 
 const NO_TOOLS = `The build tools are not installed. In a checkout, run "npm run build".
@@ -10,13 +9,7 @@ const { build } = await import('vite').catch((error) => {
   process.exit(1);
 });
 
-function compileServer() {
-  return new Promise((resolve, reject) => {
-    const compiler = exec('npx tsc', (error) => (error ? reject(error) : resolve()));
-    compiler.stdout.pipe(process.stdout);
-    compiler.stderr.pipe(process.stderr);
-  });
-}
-
-await Promise.all([compileServer(), build({ root: 'console' })]);
+// The command first, since its build empties dist/.
+await build();
+await build({ root: 'console' });
 chmodSync('dist/cli/main.js', 0o755);

@@ -14,7 +14,7 @@ const FINGERPRINT_FRAMES = 3;
 
 /** Where Ballast is installed differs between nodes, and must not split a group. */
 const ROOT = new URL('../../', import.meta.url);
-const OWN_FRAME = /[ (](dist|src)\//;
+const OWN_FRAME = /[ (](dist\/(?!libraries\/)|src\/)/;
 
 export const exceptionGroup = z.object({
   fingerprint: z.hex().length(16),

@@ -12,7 +12,7 @@ test('the build is given the sources by name, and nothing else of a checkout', (
     line.startsWith('--from') ? [] : line.split(' ').slice(0, -1),
   );
   const bundled = readFileSync('scripts/build.js', 'utf8').match(/(?<=root: ')\w+/g) ?? [];
-  const compiled = ['tsconfig.json', ...readYaml('tsconfig.json').include];
+  const compiled = ['vite.config.ts', 'tsconfig.json', ...readYaml('tsconfig.json').include];
   const needed = [...copied.filter((path) => path !== '.'), ...compiled, ...bundled];
 
   expect(first).toBe('*');

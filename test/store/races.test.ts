@@ -1,12 +1,10 @@
-import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
+import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { total } from '../../src/store/records/fields.js';
 import { Failure } from '../../src/telemetry/errors.js';
+import { Installation, SECRETS } from '../support/command.js';
 import { newSqliteDatabase, noteKind, onEachEngine, thingKind } from '../support/databases.js';
 
 const times = (count: number, task) => Promise.all(Array.from({ length: count }, (_, index) => task(index)));
@@ -97,17 +95,13 @@ onEachEngine((newDatabase) => {
 
   test('processes that all migrate an empty database at once agree on it', async () => {
     const database = await newDatabase();
-    const script = `
-      import { Store } from '${pathToFileURL(resolve('dist/store/store.js'))}';
-      import { MasterKey } from '${pathToFileURL(resolve('dist/crypto/master-key.js'))}';
-      import { Secret } from '${pathToFileURL(resolve('dist/crypto/secret.js'))}';
-      const store = await Store.open({ location: JSON.parse(process.argv[1]), masterKey: new MasterKey(new Secret('key')), log: console });
-      const kind = { table: 'receipts', fields: {} };
-      await store.realm('acme').transact((transaction) => transaction.patch(kind, String(process.pid), {}));
-      await store.close();`;
-    const args = ['-e', `import('data:text/javascript,' + encodeURIComponent(${JSON.stringify(script)}))`];
-    await times(4, () => promisify(execFile)(process.execPath, [...args, JSON.stringify(database.location)]));
-    expect(await (await database.open()).realm('acme').find(noteKind)).toHaveLength(4);
+    const { sqlite, postgres } = database.location;
+    const place = postgres ? { database: postgres } : { dataDir: dirname(sqlite) };
+    const names = ['a', 'b', 'c', 'd'];
+    const installations = await times(4, (index) => Installation.create({ ...place, realms: { [names[index]]: {} } }));
+    const results = await Promise.all(installations.map((installation) => installation.run(['apply'])));
+    expect(results).toMatchObject(names.map(() => ({ code: 0 })));
+    expect((await (await database.open(SECRETS.BALLAST_SECRET)).realmNames()).sort()).toEqual(names);
   });
 
   test('of two first starts with different master keys, one is refused', async () => {

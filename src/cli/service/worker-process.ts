@@ -1,5 +1,5 @@
 import cluster, { type Worker } from 'node:cluster';
-import { fileURLToPath } from 'node:url';
+import { createRequire } from 'node:module';
 import type { DestinationStream } from 'pino';
 import { SECOND } from '../../config/values.js';
 import type { Note } from '../../gateway/knowledge.js';
@@ -8,7 +8,7 @@ import { Failure } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
 import type { WorkerCalls, WorkerMessage, WorkerRequest } from './worker.js';
 
-const PROGRAM = fileURLToPath(new URL('./worker.js', import.meta.url));
+const PROGRAM = createRequire(import.meta.url).resolve('#gateway-worker');
 const STOP_DEADLINE = DRAIN_MS + 5 * SECOND;
 const MAX_OPEN_CALLS = 1000;
 
