@@ -14,21 +14,34 @@ class SlowestFirst extends BaseSequencer {
   }
 }
 
+/** Also for the peers' tests. */
+export const COMMON = {
+  setupFiles: ['test/support/setup.ts'],
+  expect: { poll: { timeout: 30_000, interval: 50 }, requireAssertions: true },
+};
+
 export default defineConfig({
   oxc: { jsx: { importSource: 'preact' } },
   test: {
+    ...COMMON,
     // Many tests wait for servers, which leaves a core idle.
     maxWorkers: availableParallelism() + 1,
     projects: [
       // Loading Ballast anew for each file would take a sixth of the run. Only a file that mocks a module needs that.
-      { extends: true, test: { name: 'shared', include: ['test/**/*.test.ts'], exclude: MOCKING, isolate: false } },
+      {
+        extends: true,
+        test: {
+          name: 'shared',
+          include: ['test/**/*.test.ts'],
+          exclude: [...MOCKING, 'test/peers/**'],
+          isolate: false,
+        },
+      },
       { extends: true, test: { name: 'mocking', include: MOCKING } },
     ],
     sequence: { sequencer: SlowestFirst },
-    setupFiles: ['test/support/setup.ts'],
     // Deadlines only catch a hang. No test measures time, so they are long enough for a busy machine.
     testTimeout: 90_000,
     hookTimeout: 90_000,
-    expect: { poll: { timeout: 30_000, interval: 50 }, requireAssertions: true },
   },
 });

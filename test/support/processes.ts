@@ -8,8 +8,12 @@ export { findProgram, unprivileged } from '../../src/cli/demo/programs.js';
 
 const MAX_KEPT_OUTPUT = 4 * 1024 * 1024;
 
-export async function until<Value>(what: string, probe: () => Value | Promise<Value>): Promise<NonNullable<Value>> {
-  const deadline = performance.now() + 60_000;
+export async function until<Value>(
+  what: string,
+  probe: () => Value | Promise<Value>,
+  seconds = 60,
+): Promise<NonNullable<Value>> {
+  const deadline = performance.now() + seconds * 1000;
   for (;;) {
     const startedAt = performance.now();
     const value = await probe();
@@ -52,12 +56,16 @@ export class Program {
   }
 
   /** Fails early, with the output, if the program ends first. */
-  until<Value>(what: string, probe: () => Value | Promise<Value>): Promise<NonNullable<Value>> {
-    return until(what, async () => {
-      const value = await probe();
-      if (!value && !this.isRunning) throw new Error(`the program ended before ${what}:\n${this.output}`);
-      return value;
-    });
+  until<Value>(what: string, probe: () => Value | Promise<Value>, seconds?: number): Promise<NonNullable<Value>> {
+    return until(
+      what,
+      async () => {
+        const value = await probe();
+        if (!value && !this.isRunning) throw new Error(`the program ended before ${what}:\n${this.output}`);
+        return value;
+      },
+      seconds,
+    );
   }
 
   async stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<void> {

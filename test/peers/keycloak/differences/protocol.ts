@@ -1,0 +1,3 @@
+import type { Difference } from '../differences.js';
+
+export const PROTOCOL: Difference[] = [];

@@ -1,0 +1,23 @@
+import { availableParallelism } from 'node:os';
+import { defineConfig } from 'vitest/config';
+import { COMMON } from '../../vitest.config.js';
+
+const SHARING_KEYCLOAK = 'test/peers/keycloak/**/*.test.ts';
+
+export default defineConfig({
+  oxc: { jsx: { importSource: 'preact' } },
+  test: {
+    ...COMMON,
+    maxWorkers: availableParallelism(),
+    isolate: false,
+    testTimeout: 300_000,
+    hookTimeout: 400_000,
+    projects: [
+      {
+        extends: true,
+        test: { name: 'keycloak', include: [SHARING_KEYCLOAK], globalSetup: 'test/peers/keycloak/shared-server.ts' },
+      },
+      { extends: true, test: { name: 'others', include: ['test/peers/**/*.test.ts'], exclude: [SHARING_KEYCLOAK] } },
+    ],
+  },
+});
