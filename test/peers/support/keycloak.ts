@@ -26,9 +26,14 @@ export class Keycloak {
     return { identity: this.url, gateway: this.url, management: this.url };
   }
 
-  /** A call to the admin API, under `/admin`. */
-  async admin(method: string, path: string, json?: unknown): Promise<Reply> {
-    const reply = await send(`${this.url}/admin${path}`, { method, json, headers: bearer(await this.#adminToken()) });
+  /** A call to the admin API, under `/admin`. Text is sent as XML, and any other content as JSON. */
+  async admin(method: string, path: string, content?: unknown): Promise<Reply> {
+    const headers = bearer(await this.#adminToken());
+    const sending =
+      typeof content === 'string'
+        ? { body: content, headers: { ...headers, 'content-type': 'application/xml' } }
+        : { json: content, headers };
+    const reply = await send(`${this.url}/admin${path}`, { method, ...sending });
     if (reply.status >= 400) throw new Error(`Keycloak answered ${method} ${path} with ${reply.status}: ${reply.text}`);
     return reply;
   }
