@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
@@ -16,6 +17,8 @@ class SlowestFirst extends BaseSequencer {
 
 /** Also for the peers' tests. */
 export const COMMON = {
+  globalSetup: ['test/support/stock.ts'],
+  execArgv: ['--require', resolve('test/support/rsa-keys.cjs')],
   setupFiles: ['test/support/setup.ts'],
   expect: { poll: { timeout: 30_000, interval: 50 }, requireAssertions: true },
 };

@@ -8,8 +8,11 @@ import { Program } from './processes.js';
 
 export const BALLAST = resolve('dist/cli/main.js');
 
-/** A test's process ends before V8's optimizer has paid for itself. A benchmark's must have it. */
-const COMMAND = process.env.VITEST ? ['--no-opt', BALLAST] : [BALLAST];
+/** A test's process ends before V8's optimizer has paid for itself, and takes its RSA keys from the run's stock. */
+const TEST_FLAGS = ['--no-opt', '--require', resolve('test/support/rsa-keys.cjs')];
+
+/** Node's arguments for running Ballast. A benchmark runs it as users do. */
+export const COMMAND = process.env.VITEST ? [...TEST_FLAGS, BALLAST] : [BALLAST];
 
 export const SECRETS = {
   BALLAST_SECRET: 'master-key-for-tests-0123456789abcdef',
@@ -72,6 +75,7 @@ export class Installation {
   }
 
   #options(variables: Variables): { cwd: string; env: Variables } {
-    return { cwd: this.folder, env: { PATH: process.env.PATH, ...this.variables, ...variables } };
+    const { PATH, TEST_STOCK, TEST_KEY_CLAIMS } = process.env;
+    return { cwd: this.folder, env: { PATH, TEST_STOCK, TEST_KEY_CLAIMS, ...this.variables, ...variables } };
   }
 }

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { appendFileSync, chownSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chownSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
@@ -15,6 +15,45 @@ export function asRemote(url: string, options = ''): string {
   return `${url.replace('127.0.0.1', REMOTE_HOST)}${options && `?${options}`}`;
 }
 
+/** A test crashes the server and never the machine, so nothing is lost that has reached the kernel. */
+const FOR_TESTS = { fsync: 'off' };
+
+const run = promisify(execFile);
+
+async function fillWith(program: string, args: string[], folder: string): Promise<void> {
+  const all = ['-D', folder, '-U', 'ballast', '--no-sync', ...args];
+  await run(findProgram(program) as string, all, { ...unprivileged(), cwd: folder });
+}
+
+function initialize(folder: string): Promise<void> {
+  return fillWith('initdb', ['-A', 'trust', '-E', 'UTF8', '--locale=C'], folder);
+}
+
+/** How many of the stock's clusters this test file has taken. */
+let taken = 0;
+
+/**
+ * Copies a cluster that `initdb` made for an earlier test file, or makes one and leaves a copy for later files.
+ * A file takes each cluster only once, so its servers differ in their system identifiers, as real ones do.
+ */
+async function initializeFrom(stock: string, folder: string): Promise<void> {
+  const cluster = join(stock, `postgres-${taken++}`);
+  atEnd(() => taken--);
+  if (existsSync(cluster)) {
+    await run('cp', ['-a', `${cluster}/.`, folder]);
+    return;
+  }
+  await initialize(folder);
+  const draft = `${cluster}.${process.pid}`;
+  await run('cp', ['-a', folder, draft]);
+  try {
+    renameSync(draft, cluster);
+  } catch (error) {
+    // Another test file may have been quicker.
+    if (!existsSync(cluster)) throw error;
+  }
+}
+
 /** A real PostgreSQL server in a temporary folder. */
 export class Postgres {
   readonly #folder = temporaryFolder();
@@ -25,15 +64,16 @@ export class Postgres {
   private constructor(readonly port: number) {}
 
   static start(settings: Record<string, string> = {}): Promise<Postgres> {
-    return Postgres.#startFrom('initdb', ['-A', 'trust', '-E', 'UTF8', '--locale=C'], settings);
+    const stock = process.env.TEST_STOCK;
+    if (!stock) return Postgres.#startFrom(initialize, settings);
+    return Postgres.#startFrom((folder) => initializeFrom(stock, folder), { ...FOR_TESTS, ...settings });
   }
 
-  static async #startFrom(program: string, args: string[], settings: Record<string, string> = {}): Promise<Postgres> {
+  static async #startFrom(fill: (folder: string) => Promise<void>, settings = {}): Promise<Postgres> {
     const postgres = new Postgres(await reservePort());
     const [folder, user] = [postgres.#folder, postgres.#user];
     if (user) chownSync(folder, user.uid, user.gid);
-    const all = ['-D', folder, '-U', 'ballast', '--no-sync', ...args];
-    await promisify(execFile)(findProgram(program) as string, all, { ...user, cwd: folder });
+    await fill(folder);
     const lines = Object.entries(settings).map(([name, value]) => `${name} = '${value}'\n`);
     appendFileSync(join(folder, 'postgresql.conf'), lines.join(''));
     await postgres.resume();
@@ -42,8 +82,7 @@ export class Postgres {
 
   /** Starts a standby, without which this server then acknowledges no commit. */
   async addStandby(): Promise<Postgres> {
-    const source = ['-h', '127.0.0.1', '-p', String(this.port), '--checkpoint=fast', '--write-recovery-conf'];
-    const standby = await Postgres.#startFrom('pg_basebackup', source);
+    const standby = await this.addAsynchronousStandby(this.port);
     await standby.set('wal_retrieve_retry_interval', '200ms');
     await this.set('synchronous_standby_names', '*');
     const synchronous = "SELECT FROM pg_stat_replication WHERE sync_state = 'sync'";
@@ -54,14 +93,14 @@ export class Postgres {
   /** Starts a standby that commits do not wait for. It follows through `port`, which may be a relay's. */
   addAsynchronousStandby(port: number): Promise<Postgres> {
     const source = ['-h', '127.0.0.1', '-p', String(port), '--checkpoint=fast', '--write-recovery-conf'];
-    return Postgres.#startFrom('pg_basebackup', source);
+    return Postgres.#startFrom((folder) => fillWith('pg_basebackup', source, folder));
   }
 
   /** Stops it and copies its data directory. The result stops it again and puts the copy back. */
   async copyFolder(): Promise<() => Promise<void>> {
     const copy = join(temporaryFolder(), 'data');
     await this.crash();
-    await promisify(execFile)('cp', ['-a', this.#folder, copy]);
+    await run('cp', ['-a', this.#folder, copy]);
     await this.resume();
     return async () => {
       await this.crash();

@@ -1,6 +1,9 @@
 import fc from 'fast-check';
 import { afterAll } from 'vitest';
-import { runCleanups } from './cleanup.js';
+import { runCleanups, temporaryFolder } from './cleanup.js';
+
+// This runs before each test file, so each starts again at the first key. See rsa-keys.cjs.
+process.env.TEST_KEY_CLAIMS = temporaryFolder();
 
 fc.configureGlobal({ seed: 20_260_101, numRuns: 300 });
 afterAll(runCleanups);

@@ -1,5 +1,5 @@
 import { request } from 'node:http';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { PASSWORD, usersNamed } from '../identity/acme.js';
 import { App, admin } from '../support/app.js';
 import { bearer, type Reply, send } from '../support/http.js';
@@ -44,6 +44,9 @@ async function overtaking(size: number, flood: (index: number) => Promise<Reply>
 }
 
 test("a flood of key rotations does not hold up another realm's login", async () => {
+  // The keys must be made, and not taken from the run's stock.
+  vi.stubEnv('TEST_KEY_CLAIMS', undefined);
+  onTestFinished(() => void vi.unstubAllEnvs());
   const signIn = () => new App(ballast.urls, 'quiet', 'cli').passwordGrant('ada', PASSWORD);
   await signIn();
   const { before, during, statuses } = await overtaking(12, () => asAdmin('POST', '/rsa/keys', {}), signIn);
