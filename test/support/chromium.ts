@@ -29,7 +29,9 @@ const FLAGS = [
 let running: Promise<Browser> | undefined;
 
 async function launch(): Promise<Browser> {
-  const browser = await chromium.launch({ executablePath: findProgram('chromium'), args: FLAGS });
+  // The shell is the same engine without the browser's windows, which cost more than the pages in them.
+  const executablePath = findProgram('chromium-headless-shell') ?? findProgram('chromium');
+  const browser = await chromium.launch({ executablePath, args: FLAGS });
   atEnd(() => {
     running = undefined;
     return browser.close();
