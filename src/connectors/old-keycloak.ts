@@ -1,4 +1,4 @@
-/** The Keycloak that a realm has moved from. Only it can tell whether one of its refresh tokens is good. */
+/** The Keycloak that a realm has moved from. Only it can tell whether one of its refresh tokens or codes is good. */
 import { decodeJwt, decodeProtectedHeader } from 'jose';
 import { z } from 'zod';
 import type { HandOverSettings } from '../config/hand-over.js';
@@ -13,6 +13,11 @@ export const HAND_OVER_HEADER = 'x-ballast-hand-over';
 
 const MAX_TOKEN_LENGTH = 16 * 1024;
 const ALGORITHM = /^((HS|RS|PS|ES)(256|384|512)|EdDSA)$/;
+
+/** The ids of the code, its session and its client. Ballast's own codes have no dots. */
+const CODE = /^[\da-f-]{36}\.[\w-]{8,100}\.[\w.-]{1,255}$/;
+/** Keycloak's verdicts on a token or a code. `not_allowed`: its user may no longer have offline tokens. */
+const REFUSALS: unknown[] = ['invalid_grant', 'invalid_scope', 'not_allowed'];
 
 const sessionId = z.string().regex(/^[\w-]{8,100}$/);
 
@@ -42,6 +47,7 @@ const issuedClaims = z.object({
   acr: z.string().optional().catch(undefined),
   amr: z.array(z.string()).optional().catch(undefined),
   identity_provider: providerAlias.optional().catch(undefined),
+  nonce: z.string().optional().catch(undefined),
 });
 
 /** What a token says of itself. None of it is known to be true until Keycloak has accepted `text`. */
@@ -54,6 +60,9 @@ export type Redemption =
   | { outcome: 'accepted'; login: OldLogin }
   /** `used`: it is genuine, and the realm lets each token work only once. */
   | { outcome: 'rejected' | 'used' };
+
+/** Which of Keycloak's sessions a token or a code belongs to. */
+export type OldSession = Pick<OldToken, 'typ' | 'sid' | 'azp'>;
 
 /** How the client authenticated to Ballast. */
 export interface ClientProof {
@@ -78,6 +87,10 @@ export function readOldToken(text: string): OldToken | undefined {
   return claims && sid !== undefined ? { ...claims, sid, text } : undefined;
 }
 
+export function isOldCode(text: string): boolean {
+  return CODE.test(text);
+}
+
 /** Keycloak refuses a token whose `iss` is not the address that it is asked under, unless its hostname is fixed. */
 function asIfSentTo(issuer: string): Record<string, string> {
   const { protocol, host, port } = new URL(issuer);
@@ -90,7 +103,7 @@ function asIfSentTo(issuer: string): Record<string, string> {
   };
 }
 
-function loginOf(token: OldToken, reply: Record<string, unknown>): OldLogin {
+function loginOf(token: Pick<OldToken, 'iss' | 'azp' | 'sub' | 'scope'>, reply: Record<string, unknown>): OldLogin {
   const [access, id] = [claimsOf(issuedClaims, reply.access_token), claimsOf(issuedClaims, reply.id_token)];
   const login = access && { ...access, ...id };
   const sub = token.sub ?? login?.sub;
@@ -101,19 +114,19 @@ function loginOf(token: OldToken, reply: Record<string, unknown>): OldLogin {
   return { ...login, sub, scopes: [...listed, ...(id ? ['openid'] : [])] };
 }
 
+type Verdict = { tokens: Record<string, unknown> } | { refusal: string };
+
 /** Only a verdict on the token is one. Anything else is a fault in the setup, which must sign nobody out. */
-function redemptionOf(token: OldToken, { status, text }: HttpReply): Redemption {
+function verdictOf({ status, text }: HttpReply): Verdict {
   if (![200, 400, 401].includes(status)) throw badReply(`the status is ${status}; check keycloak.url`);
   const reply = parseJsonObject(text);
-  if (status === 200) return { outcome: 'accepted', login: loginOf(token, reply) };
-  if (reply.error !== 'invalid_grant' && reply.error !== 'invalid_scope') {
-    throw badReply("Keycloak refused the client's credentials, or the request");
-  }
-  const description = String(reply.error_description);
-  if (description.startsWith('Invalid token issuer')) {
+  if (status === 200) return { tokens: reply };
+  if (!REFUSALS.includes(reply.error)) throw badReply("Keycloak refused the client's credentials, or the request");
+  const refusal = String(reply.error_description);
+  if (refusal.startsWith('Invalid token issuer')) {
     throw badReply("Keycloak takes itself for another issuer; set its hostname to Ballast's publicUrl");
   }
-  return { outcome: description.includes('reuse exceeded') ? 'used' : 'rejected' };
+  return { refusal };
 }
 
 export class OldKeycloak {
@@ -126,19 +139,42 @@ export class OldKeycloak {
   }
 
   /** Throws a `CallFault` if Keycloak says neither yes nor no. */
-  async redeem(token: OldToken, { authorization, fields }: ClientProof): Promise<Redemption> {
+  async redeem(token: OldToken, proof: ClientProof): Promise<Redemption> {
+    const verdict = await this.#ask(token.iss, proof, { grant_type: 'refresh_token', refresh_token: token.text });
+    if ('tokens' in verdict) return { outcome: 'accepted', login: loginOf(token, verdict.tokens) };
+    return { outcome: verdict.refusal.includes('reuse exceeded') ? 'used' : 'rejected' };
+  }
+
+  /** Keycloak checks the code's client, address and PKCE, and spends it. Gives nothing if it refuses. Throws as `redeem`. */
+  async redeemCode(
+    { iss, azp }: Pick<OldToken, 'iss' | 'azp'>,
+    { code, redirectUri, verifier }: { code: string; redirectUri: string; verifier: string | undefined },
+    proof: ClientProof,
+  ): Promise<{ session: OldSession; login: OldLogin } | undefined> {
+    const grant = { code, redirect_uri: redirectUri, ...(verifier !== undefined && { code_verifier: verifier }) };
+    const verdict = await this.#ask(iss, proof, { grant_type: 'authorization_code', ...grant });
+    if ('refusal' in verdict) return undefined;
+    const { tokens } = verdict;
+    const sid = sessionId.safeParse(tokens.session_state).data;
+    if (sid === undefined) throw badReply('the reply names no session');
+    // A client may be set up to get no refresh token.
+    const { typ = 'Refresh', scope = '', sub } = readOldToken(String(tokens.refresh_token)) ?? {};
+    return { session: { typ, sid, azp }, login: loginOf({ iss, azp, sub, scope }, tokens) };
+  }
+
+  async #ask(issuer: string, { authorization, fields }: ClientProof, grant: Record<string, string>): Promise<Verdict> {
     const reply = await this.#web.ask(this.#endpoint, {
       method: 'POST',
       headers: {
         accept: 'application/json',
         'content-type': 'application/x-www-form-urlencoded',
         [HAND_OVER_HEADER]: '1',
-        ...asIfSentTo(token.iss),
+        ...asIfSentTo(issuer),
         ...(authorization && { authorization }),
       },
-      body: new URLSearchParams({ ...fields, grant_type: 'refresh_token', refresh_token: token.text }).toString(),
+      body: new URLSearchParams({ ...fields, ...grant }).toString(),
     });
-    return redemptionOf(token, reply);
+    return verdictOf(reply);
   }
 
   close(): void {

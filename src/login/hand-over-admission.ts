@@ -1,6 +1,6 @@
 /** Lets in a login that the realm's old Keycloak has vouched for. */
 import { SECOND } from '../config/values.js';
-import type { OldLogin, OldToken } from '../connectors/old-keycloak.js';
+import type { OldLogin, OldSession } from '../connectors/old-keycloak.js';
 import type { Epoch } from '../link/access-token.js';
 import type { Client } from '../realms/clients.js';
 import { receiptKind, sessionKind } from '../realms/kinds/sessions.js';
@@ -8,25 +8,33 @@ import type { User } from '../realms/kinds/users.js';
 import { findProvider } from '../realms/providers.js';
 import type { Realm } from '../realms/realm.js';
 import { giveConsent, isWithdrawn, rolesAtStake } from '../realms/sessions/consents.js';
-import { openGrant } from '../realms/sessions/grants.js';
+import { type Access, openGrant } from '../realms/sessions/grants.js';
 import { closedTo, methodsOf, receiptsEnd, sessionReceipt } from '../realms/sessions/keycloak-logins.js';
 import { grantedScopes, knownScopes, OFFLINE_ACCESS, offeredScopes } from '../realms/tokens/scopes.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import type { Transaction } from '../store/transaction.js';
 import { admit, begin, type Origin } from './sign-in.js';
 
-/** Where a Keycloak token's records are. */
+/** Where the records of a Keycloak token or code are. */
 export interface Ids {
   session: string;
   grant: string;
-  receipt: string;
+}
+
+/** A login that Keycloak has accepted, with its client and user in Ballast. */
+interface Vouched {
+  client: Client;
+  user: User;
+  session: OldSession;
+  login: OldLogin;
+  ids: Ids;
 }
 
 /** Its message is the cause, for the log. It is thrown, so that a refusal leaves no half-opened session behind. */
 export class Unwelcome extends Error {}
 
 /** A login of unknown age counts as very old. One that Keycloak kept beyond the realm's limit gets one more lifetime. */
-function timesOf(realm: Realm, { typ }: OldToken, { auth_time = 0 }: OldLogin): { at: number; since: number } {
+function timesOf(realm: Realm, { typ }: OldSession, { auth_time = 0 }: OldLogin): { at: number; since: number } {
   const { now } = realm.store;
   const { max, offlineMax } = realm.settings.sessions;
   const at = Math.min(Math.max(auth_time * SECOND, 0), now);
@@ -50,22 +58,22 @@ async function carryConsent(
 export async function admitOldLogin(
   realm: Realm,
   transaction: Transaction,
-  { client, user, token, login, ids }: { client: Client; user: User; token: OldToken; login: OldLogin; ids: Ids },
+  { client, user, session, login, ids }: Vouched,
   caller: Pick<Origin, 'ip' | 'userAgent'>,
-): Promise<void> {
+): Promise<Access> {
   const closed = await closedTo(realm, transaction, { client, userId: user.id, sessionId: ids.session });
   if (closed) throw new Unwelcome(closed);
   const earlier = await transaction.get(sessionKind, ids.session);
   if (earlier && earlier.start.userId !== user.id) throw new Unwelcome('another_users_session');
 
-  const isOffline = token.typ === 'Offline';
+  const isOffline = session.typ === 'Offline';
   const methods = await methodsOf(transaction, client, user, login);
   const progress = begin(realm, user, methods, {
-    earlier: timesOf(realm, token, login),
+    earlier: timesOf(realm, session, login),
     provider: findProvider(realm, login.identity_provider)?.alias,
   });
   const via = { protocol: 'keycloak', clientId: client.id } as const;
-  const opens = { id: ids.session, offlineFrom: isOffline ? token.sid : undefined };
+  const opens = { id: ids.session, offlineFrom: isOffline ? session.sid : undefined };
   const admission = await admit(
     realm,
     transaction,
@@ -77,7 +85,7 @@ export async function admitOldLogin(
   }
   // A session's record goes when it idles out, and its marker when it would have ended. This outlasts both.
   if (!earlier) {
-    const receipt = { request: token.typ, made: String(transaction.now) };
+    const receipt = { request: session.typ, made: String(transaction.now) };
     await transaction.patch(receiptKind, sessionReceipt(ids.session), { receipt, expiresAt: receiptsEnd(realm) });
   }
 
@@ -88,4 +96,5 @@ export async function admitOldLogin(
   const consent = client.consent ? await carryConsent(realm, transaction, client, user, scopes) : undefined;
   const access = await openGrant(realm, transaction, admission.signedIn, { id: ids.grant, client, scopes, consent });
   if ('denied' in access) throw new Unwelcome('not_allowed');
+  return access;
 }

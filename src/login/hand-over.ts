@@ -6,7 +6,13 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { handOverEnd } from '../config/hand-over.js';
 import { SECOND } from '../config/values.js';
-import { type ClientProof, HAND_OVER_HEADER, type OldToken, readOldToken } from '../connectors/old-keycloak.js';
+import {
+  type ClientProof,
+  HAND_OVER_HEADER,
+  type OldSession,
+  type OldToken,
+  readOldToken,
+} from '../connectors/old-keycloak.js';
 import { derivedId, digest, sameSecret } from '../crypto/secret.js';
 import { addToLog } from '../http/api-server.js';
 import { formOf } from '../http/form.js';
@@ -34,43 +40,59 @@ const running = new Map<string, Promise<void>>();
  * 503 if that cannot be told.
  */
 export async function handOver(visit: Visit, client: Client, text: string): Promise<RefreshToken | undefined> {
-  const { realm, request } = visit;
+  const { realm } = visit;
   const token = handOverEnd(realm.settings) > realm.store.now ? readOldToken(text) : undefined;
   if (token?.iss !== realm.issuer || token.azp !== client.id) return undefined;
   if (token.exp && token.exp * SECOND <= realm.store.now) return undefined;
+  const ids = idsOf(realm, token);
+  await askingKeycloak(visit, client, async () => {
+    if (!(await realm.store.get(receiptKind, receiptOf(ids)))) await redeemOnce(visit, client, token, ids);
+  });
+  return redeemed(realm, token, ids);
+}
+
+/** Gives nothing if `work` finds the login unwelcome, and throws a 503 if Keycloak gives no verdict. It records both. */
+export async function askingKeycloak<Result>(
+  { realm, request }: Visit,
+  client: Client,
+  work: () => Promise<Result>,
+): Promise<Result | undefined> {
   if (request.headers[HAND_OVER_HEADER]) {
     throw unavailable(new Error('keycloak.url leads back to Ballast; give the old server a name of its own'));
   }
-  const ids = idsOf(realm, token);
   try {
-    if (!(await realm.store.get(receiptKind, ids.receipt))) await redeemOnce(visit, client, token, ids);
+    return await work();
   } catch (error) {
     const via = { protocol: 'keycloak', clientId: client.id } as const;
     if (error instanceof CallFault) recordOutage(realm, via, 'keycloak_unavailable');
     if (!(error instanceof Unwelcome)) throw error instanceof CallFault ? unavailable(error) : error;
     await recordRefusal(realm, via, error.message);
     addToLog(request, { refusal: error.message });
+    return undefined;
   }
-  return redeemed(realm, token, ids);
 }
 
 function unavailable(cause: Error): Failure {
   return new Failure('unavailable', 'keycloak_unavailable', 'The token cannot be checked just now.', { cause });
 }
 
-/**
- * A login keeps Keycloak's id, so apps' `sid`, ID token hints and revocations all name one session.
- * Each token gets a grant, as each tab has one.
- */
-function idsOf(realm: Realm, { typ, sid, azp, jti }: OldToken): Ids {
-  const grant = derivedId('keycloak grant', realm.name, jti);
-  const session = typ === 'Offline' ? offlineSessionId(realm, sid, azp) : sid;
-  return { session, grant, receipt: `keycloak/${grant}` };
+/** A login keeps Keycloak's id, so apps' `sid`, ID token hints and revocations all name one session. */
+export function sessionIdOf(realm: Realm, { typ, sid, azp }: OldSession): string {
+  return typ === 'Offline' ? offlineSessionId(realm, sid, azp) : sid;
+}
+
+/** Each token gets a grant, as each tab has one. */
+function idsOf(realm: Realm, token: OldToken): Ids {
+  return { session: sessionIdOf(realm, token), grant: derivedId('keycloak grant', realm.name, token.jti) };
+}
+
+function receiptOf({ grant }: Ids): string {
+  return `keycloak/${grant}`;
 }
 
 async function redeemed(realm: Realm, token: OldToken, ids: Ids): Promise<RefreshToken | undefined> {
   const { store } = realm;
-  const receipt = (await store.get(receiptKind, ids.receipt))?.receipt;
+  const receipt = (await store.get(receiptKind, receiptOf(ids)))?.receipt;
   if (!receipt || !sameSecret(receipt.request, digest(token.text))) return undefined;
   if (!(await store.get(grantKind, ids.grant))) await requireIfRecent(realm, receipt, grantKind, ids.grant);
   const named = { grantId: ids.grant, sessionId: ids.session, userId: token.sub ?? '', clientId: token.azp };
@@ -89,7 +111,7 @@ async function redeem(visit: Visit, client: Client, token: OldToken, ids: Ids): 
   const { realm, connectors } = visit;
   realm.store.require('write');
   // A parallel request may have finished since this one looked.
-  if (await realm.store.get(receiptKind, ids.receipt)) return;
+  if (await realm.store.get(receiptKind, receiptOf(ids))) return;
   const closed = await closedTo(realm, realm.store, { client, userId: token.sub, sessionId: ids.session });
   if (closed) throw new Unwelcome(closed);
 
@@ -100,24 +122,25 @@ async function redeem(visit: Visit, client: Client, token: OldToken, ids: Ids): 
   const { ip, userAgent } = callerOf(visit);
 
   await realm.store.transact(async (transaction) => {
-    if (await transaction.get(receiptKind, ids.receipt)) return;
+    if (await transaction.get(receiptKind, receiptOf(ids))) return;
     const user = await account(transaction);
     if (!user) throw new Unwelcome('not_imported');
-    await admitOldLogin(realm, transaction, { client, user, token, login: answer.login, ids }, { ip, userAgent });
-    await transaction.patch(receiptKind, ids.receipt, {
+    const vouched = { client, user, session: token, login: answer.login, ids };
+    await admitOldLogin(realm, transaction, vouched, { ip, userAgent });
+    await transaction.patch(receiptKind, receiptOf(ids), {
       receipt: { request: digest(token.text), made: String(transaction.now) },
       expiresAt: receiptsEnd(realm),
     });
   });
 }
 
-async function awaitRival({ store }: Realm, { receipt }: Ids): Promise<void> {
-  for (let round = 0; round < RIVAL_WAIT.rounds && !(await store.get(receiptKind, receipt)); round++) {
+async function awaitRival({ store }: Realm, ids: Ids): Promise<void> {
+  for (let round = 0; round < RIVAL_WAIT.rounds && !(await store.get(receiptKind, receiptOf(ids))); round++) {
     await pause(RIVAL_WAIT.each);
   }
 }
 
-function clientProofOf({ request }: Visit): ClientProof {
+export function clientProofOf({ request }: Visit): ClientProof {
   const { authorization = '' } = request.headers;
   return {
     authorization: /^basic\b/i.test(authorization) ? authorization : undefined,

@@ -20,6 +20,7 @@ import { reopenLogin, submitLogin } from './browser-login.js';
 import { FRESH_LOGIN } from './due-steps.js';
 import { showSignedOut } from './farewell.js';
 import { PATHS } from './flow.js';
+import { KEYCLOAK_PAGES, showAfterKeycloakPage } from './hand-over-page.js';
 import { openLink } from './link-pages.js';
 import { askForLink } from './request-pages.js';
 import type { PageOptions } from './server.js';
@@ -43,6 +44,7 @@ export const PAGES: PageRoute[] = [
   [['GET', 'POST'], PATHS.register, (visit) => askForLink(visit, 'register')],
   [['GET', 'POST'], LINK_PATH, openLink],
   [['GET'], PATHS.signedOut, showSignedOut],
+  ...KEYCLOAK_PAGES.map((path): PageRoute => [['GET', 'POST'], path, showAfterKeycloakPage]),
 
   [['GET'], BROKER_PATHS.login, pressButton, LOGIN],
   [['GET', 'POST'], BROKER_PATHS.endpoint, returnFromProvider, { ...LOGIN, bodyLimit: MAX_ANSWER_BYTES }],

@@ -1,0 +1,50 @@
+/**
+ * One of Keycloak's pages was open at the switch, and its form comes here. The app's request cannot go on, since only
+ * Keycloak knows its nonce and PKCE challenge. So the user is led back to the app, which makes a new one.
+ */
+import type { FastifyReply } from 'fastify';
+import { addToLog } from '../http/api-server.js';
+import { queryOf } from '../http/form.js';
+import { homeOf } from '../realms/client-home.js';
+import { isRedirectAllowed } from '../realms/redirects.js';
+import { Links } from './controls.js';
+import { wayOn } from './flow.js';
+import { show } from './show.js';
+import type { Visit } from './visit.js';
+
+/** Those of Keycloak's addresses at which Ballast has no page of its own. */
+export const KEYCLOAK_PAGES = [
+  'authenticate',
+  'required-action',
+  'restart',
+  'first-broker-login',
+  'post-broker-login',
+].map((name) => `/login-actions/${name}`);
+
+/** Since version 25, Keycloak's forms carry the request's `redirect_uri`. */
+function redirectUriIn(clientData: string): string {
+  try {
+    return String(JSON.parse(Buffer.from(clientData, 'base64url').toString()).ru);
+  } catch {
+    return '';
+  }
+}
+
+/** Anyone can write such a link, so it leads only where the client's own logins may. */
+function appUrlIn({ realm, request }: Visit): string | undefined {
+  const query = queryOf(request);
+  const client = realm.clients.get(query.get('client_id') ?? '');
+  if (!client?.enabled) return undefined;
+  const named = redirectUriIn(query.get('client_data') ?? '');
+  const isAllowed = isRedirectAllowed(client.redirectUris, named, realm.issuer);
+  return homeOf(client, isAllowed ? named : client.redirectUris[0]?.replace(/\*$/, ''));
+}
+
+export function showAfterKeycloakPage(visit: Visit): FastifyReply {
+  addToLog(visit.request, { reason: 'keycloak_page', detail: 'the login began at Keycloak, before the switch' });
+  const appUrl = appUrlIn(visit);
+  return show(visit, { title: 'signIn.title', alert: 'signIn.expired', status: 400 }, (voice) => {
+    const { url, label } = wayOn(visit, appUrl === undefined ? undefined : { returnTo: { url: appUrl } }, voice);
+    return <Links to={[[url, label]]} />;
+  });
+}
