@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { exampleValues, Release, readYaml } from './chart.js';
-import { DATA_FOLDER, instructions } from './image.js';
+import { instructions } from './image.js';
+import { readYaml } from './yaml.js';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 
@@ -33,14 +33,4 @@ test("what the image trims from SQLite's package is there, and so is what it kee
 
   expect(paths.filter(existsSync)).toEqual(paths);
   expect(existsSync(`node_modules/better-sqlite3/build/Release/${kept}`)).toBe(true);
-});
-
-test("the chart runs this version, as the image's user, who owns the data folder", () => {
-  const { securityContext, containers } = new Release(exampleValues('gcp')).pods.gateway.spec;
-
-  expect(containers[0].image.split(':').at(-1)).toBe(manifest.version);
-  expect(instructions('USER')).toEqual([`${securityContext.runAsUser}:${securityContext.runAsGroup}`]);
-  expect(instructions('RUN').at(-1)).toMatch(
-    new RegExp(`useradd --uid ${securityContext.runAsUser} .* install -d -o ballast .* ${DATA_FOLDER}$`),
-  );
 });

@@ -2,12 +2,13 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { loadConfig } from '../../src/config/load.js';
-import { configSchema } from '../../src/config/schema.js';
-import { DRAIN_MS } from '../../src/http/listener.js';
-import { temporaryFolder } from '../support/cleanup.js';
-import { exampleValues, Release, type Yaml } from './chart.js';
-import { CONFIG_FOLDER } from './image.js';
+import { loadConfig } from '../../../src/config/load.js';
+import { configSchema } from '../../../src/config/schema.js';
+import { DRAIN_MS } from '../../../src/http/listener.js';
+import { CONFIG_FOLDER, DATA_FOLDER, instructions } from '../../deploy/image.js';
+import type { Yaml } from '../../deploy/yaml.js';
+import { temporaryFolder } from '../../support/cleanup.js';
+import { exampleValues, helm, Release } from './release.js';
 
 const ROLES = ['identity', 'gateway'];
 
@@ -16,6 +17,20 @@ const release = changed({});
 const serving = (role: string): Yaml => release.containers(role, CONFIG_FOLDER)[0];
 const portOf = (role: string, listener: string): number =>
   Number(parse(serving(role).config).listen[listener].replace('0.0.0.0:', ''));
+
+test.each(['gcp', 'azure'] as const)('helm lint has no warning for the example for %s', (site) => {
+  expect(helm(['lint', '--strict'], exampleValues(site))).toContain('1 chart(s) linted, 0 chart(s) failed');
+});
+
+test("the chart runs this version, as the image's user, who owns the data folder", () => {
+  const { securityContext, containers } = release.pods.gateway.spec;
+
+  expect(containers[0].image.split(':').at(-1)).toBe(JSON.parse(readFileSync('package.json', 'utf8')).version);
+  expect(instructions('USER')).toEqual([`${securityContext.runAsUser}:${securityContext.runAsGroup}`]);
+  expect(instructions('RUN').at(-1)).toMatch(
+    new RegExp(`useradd --uid ${securityContext.runAsUser} .* install -d -o ballast .* ${DATA_FOLDER}$`),
+  );
+});
 
 test('a gateway is given its own secret, and learns nothing of databases or realms', () => {
   const { env, envFrom, config } = serving('gateway');
@@ -55,6 +70,19 @@ test('the values in the manual make a file for each role', () => {
 
   expect(Object.keys(identity.realms)).toEqual(gateway.gateway.routes.map(({ realm }) => realm));
   expect(manual.all('Ingress')).toHaveLength(2);
+});
+
+test('a later values file takes a key out with null, and values reach the file as written', () => {
+  const realm = { displayName: 'a: "b" #c\nd', tokens: { accessTtl: '5m' }, registration: false };
+  const route = { path: '/', upstream: 'http://web:3000', rateLimit: { limit: 10_000_000 } };
+  const first = { config: { realms: { kept: realm, gone: {} }, gateway: { routes: [route], workers: 2 } } };
+  const later = { config: { site: null, realms: { gone: null }, gateway: { workers: null } } };
+  const both = new Release([...exampleValues('gcp'), first, later]);
+  const [identity, gateway] = ROLES.map((role) => both.containers(role, CONFIG_FOLDER)[0].config);
+
+  expect(identity + gateway).not.toMatch(/null|gone|workers|^site:/m);
+  expect(parse(identity).realms.kept).toEqual(realm);
+  expect(gateway).toContain('limit: 10000000');
 });
 
 test("a gateway's state is on a volume of its own", () => {
@@ -144,8 +172,8 @@ describe('the job', () => {
     const hooks = release.all().filter(({ metadata }) => metadata.annotations?.['helm.sh/hook']);
     const mounted = release.pods.apply.spec.volumes.map(({ configMap }) => configMap.name);
 
-    expect(hooks.map(({ kind }) => kind)).toEqual(['ConfigMap', 'NetworkPolicy', 'Job']);
-    expect(new Set(mounted)).toEqual(new Set([hooks[0].metadata.name]));
+    expect(hooks.map(({ kind }) => kind)).toEqual(['NetworkPolicy', 'ConfigMap', 'Job']);
+    expect(new Set(mounted)).toEqual(new Set([hooks[1].metadata.name]));
   });
 
   test('has the files that each role has', () => {

@@ -1,47 +1,43 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { parse, parseAllDocuments } from 'yaml';
-import { Templates } from './go-template.js';
-
-const CHART = 'deploy/helm/ballast';
-
-/** Whatever a YAML file holds. */
-export type Yaml = ReturnType<typeof parse>;
-
-export function readYaml(file: string): Yaml {
-  return parse(readFileSync(file, 'utf8'), { merge: true });
-}
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseAllDocuments, stringify } from 'yaml';
+import { readYaml, type Yaml } from '../../deploy/yaml.js';
+import { temporaryFolder } from '../../support/cleanup.js';
+import { installed } from '../support/installed.js';
 
 export function exampleValues(site: 'gcp' | 'azure'): Yaml[] {
   return ['common', site].map((name) => readYaml(`deploy/helm/examples/${name}.yaml`));
 }
 
-/** As Helm does it: maps merge, `null` takes a key out, and all else replaces. */
-function merged(base: Yaml, over: Yaml): Yaml {
-  if (base?.constructor !== Object || over?.constructor !== Object) return over;
-  const changed = Object.entries(over).map(([key, value]) => [key, merged(base[key], value)]);
-  return Object.fromEntries([...Object.entries(base), ...changed].filter(([key]) => over[key] !== null));
+/** Runs Helm on the chart, with a values file for each of `values`. Its empty home names no cluster. */
+export function helm(args: string[], values: Yaml[]): string {
+  const home = temporaryFolder();
+  const files = values.map((content, index) => {
+    const file = join(home, `values-${index}.yaml`);
+    writeFileSync(file, stringify(content));
+    return `--values=${file}`;
+  });
+  const all = [...args, 'deploy/helm/ballast', '--namespace=ballast', ...files];
+  return execFileSync(installed('helm'), all, { env: { HOME: home }, encoding: 'utf8', stdio: 'pipe' });
 }
 
-/** What the chart makes of some values, under the name `ballast`. */
+/** What Helm makes of the chart and some values, under the name `ballast`. */
 export class Release {
-  readonly notes: string;
   readonly #objects: Yaml[];
 
-  constructor(values: Yaml[], { isInstall = true } = {}) {
-    const files = readdirSync(`${CHART}/templates`);
-    const templates = new Templates();
-    for (const file of files) templates.add(file, readFileSync(`${CHART}/templates/${file}`, 'utf8'));
-    const root = {
-      Values: values.reduce(merged, readYaml(`${CHART}/values.yaml`)),
-      Chart: { AppVersion: readYaml(`${CHART}/Chart.yaml`).appVersion },
-      Release: { Name: 'ballast', Namespace: 'ballast', Service: 'Helm', IsInstall: isInstall },
-    };
-    const documents = files
-      .filter((file) => file.endsWith('.yaml'))
-      .flatMap((file) => [...parseAllDocuments(templates.render(file, root))]);
+  constructor(
+    private readonly values: Yaml[],
+    { isInstall = true } = {},
+  ) {
+    const manifest = helm(['template', 'ballast', `--is-upgrade=${!isInstall}`], values);
+    const documents = [...parseAllDocuments(manifest)];
     for (const { errors } of documents) if (errors.length > 0) throw errors[0];
     this.#objects = documents.map((document) => document.toJS()).filter(Boolean);
-    this.notes = templates.render('NOTES.txt', root);
+  }
+
+  get notes(): string {
+    return JSON.parse(helm(['install', 'ballast', '--dry-run=client', '--output=json'], this.values)).info.notes;
   }
 
   all(...kinds: string[]): Yaml[] {
