@@ -1,5 +1,5 @@
 # Traefik 3 in front of one service, with Ballast deciding who may pass. For the file provider.
-# Untested: it is written from Traefik's documentation. See docs/forward-auth.md.
+# See docs/forward-auth.md.
 http:
   routers:
     # Signing in and out. /.ballast/auth must never be reachable from outside.
@@ -17,9 +17,9 @@ http:
   middlewares:
     ballast-clean:
       headers:
-        # An empty value removes the header.
         customRequestHeaders:
-          X-Ballast-Proxy: ""
+          X-Ballast-Proxy: traefik
+          # An empty value removes the header.
           X-Forwarded-Method: ""
           X-Forwarded-Uri: ""
           # Traefik can't hand renewed tokens back, so Ballast must not rotate one.
@@ -44,6 +44,7 @@ http:
           - X-Api-Key
           - Cookie
           - X-Request-Id
+          - X-Ballast-Proxy
         # The name ends in the realm's. With cookie.domain, it starts with __Secure-.
         addAuthCookiesToResponse: [__Host-ballast_session_acme]
     # Any response may carry a renewed cookie or be one user's own, and Traefik can't mark those alone.

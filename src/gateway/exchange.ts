@@ -45,7 +45,7 @@ export class Exchange {
   /** A parked form that this request stands for. The browser knows only of a GET, so a refusal must tell of the form. */
   waitingForm: { parcel: string; state: 'unsent' | 'sent' } | undefined;
   /** Set when another proxy asks whether to let the request through. */
-  asker: 'proxy' | 'nginx' | 'nginx-again' | undefined;
+  asker: 'proxy' | 'nginx' | 'nginx-again' | 'traefik' | undefined;
   /** Whether the route's `cors` lets the calling page use the cookie. */
   isFromTrustedPage = false;
   /** Names and values in turn, which go out with whatever the response turns out to be. */

@@ -11,12 +11,15 @@ const ALWAYS_ANSWERED = [
   'x-consumer',
 ];
 
+/** What `X-Ballast-Proxy` may say, for proxies that need another answer than the usual one. */
+const NAMED_PROXIES = ['nginx', 'nginx-again', 'traefik'] as const;
+
 /** Takes on the request that another proxy is asking about. */
 export function adoptForwardedRequest(exchange: Exchange): void {
   // The answer tells what only a service may know, such as a user's attributes.
   if (!exchange.arrival.isProxied) throw new Refusal('untrusted_proxy');
   const { 'x-forwarded-method': method, 'x-forwarded-uri': url, 'x-ballast-proxy': proxy } = exchange.request.headers;
-  exchange.asker = proxy === 'nginx' || proxy === 'nginx-again' ? proxy : 'proxy';
+  exchange.asker = NAMED_PROXIES.find((name) => name === proxy) ?? 'proxy';
   if (
     typeof method !== 'string' ||
     typeof url !== 'string' ||
@@ -51,14 +54,17 @@ export function answerForwardAuth(exchange: Exchange, rules: HeaderRules): void 
   const { authorization = '', cookie = '', 'x-api-key': apiKey = '' } = request.headers;
   const kept = (name: string, value: string): string => (rules.keepsCredential(name, value, exchange) ? value : '');
   const serviceCookies = withoutOwnCookies(cookie);
-  exchange.send(200, {
+  const answer = {
     authorization: kept('authorization', authorization),
     ...headers,
     'x-api-key': kept('x-api-key', apiKey as string),
     'x-ballast-cookie': serviceCookies,
     // Traefik copies a header only under its own name.
-    ...(exchange.asker === 'proxy' && { cookie: serviceCookies }),
+    ...(exchange.asker !== 'nginx' && { cookie: serviceCookies }),
     // The gateway sees no response here, so it asks for the strictest. The proxy may know the response to be harmless.
     ...((exchange.isPrivate || exchange.credential || exchange.proof) && { 'x-ballast-cache-control': NEVER_STORED }),
-  });
+  };
+  // Traefik drops a listed header that the answer lacks, but passes an empty one on. A service could take that for a user.
+  const isSent = ([, value]: [string, string]): boolean => value !== '' || exchange.asker !== 'traefik';
+  exchange.send(200, Object.fromEntries(Object.entries(answer).filter(isSent)));
 }

@@ -55,3 +55,9 @@ test('the answer has every header that a proxy overwrites', async () => {
 test('a route with no upstream serves nothing itself', async () => {
   expect(outcome(await send(`${urls.gateway}/open`))).toBe('no_route');
 });
+
+test('Traefik is told no empty header, since it would pass that on', async () => {
+  const { headers } = await ask({ 'x-ballast-proxy': 'traefik', cookie: 'a=1; ballast_login=2' });
+  expect(Object.keys(headers).filter((name) => headers[name] === '')).toEqual([]);
+  expect(headers.cookie).toBe('a=1');
+});
