@@ -6,6 +6,9 @@ import { join, resolve } from 'node:path';
 
 const CACHE = resolve(process.env.PEERS_CACHE ?? '.peers');
 const KEYCLOAK = '26.7.3';
+const SQLITE = JSON.parse(readFileSync('package-lock.json', 'utf8')).packages['node_modules/better-sqlite3'].version;
+const MAVEN = ['mvn', '-B', '-q'];
+const DEPENDENCY_PLUGIN = 'org.apache.maven.plugins:maven-dependency-plugin:3.11.0';
 
 const conda = (name) => (folder) => ({
   commands: [['micromamba', 'create', '-y', '-q', '-p', folder, '--override-channels', '-c', 'conda-forge', name]],
@@ -32,7 +35,7 @@ const PEERS = {
   keycloak: (folder) => ({
     commands: [
       [
-        ...['mvn', '-B', '-q', 'org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy'],
+        ...[...MAVEN, `${DEPENDENCY_PLUGIN}:copy`],
         ...[`-Dartifact=org.keycloak:keycloak-quarkus-dist:${KEYCLOAK}:tar.gz`, `-DoutputDirectory=${folder}`],
       ],
       // Maven's own unpacking cuts the archive's longer names short.
@@ -43,10 +46,44 @@ const PEERS = {
       ],
     ],
   }),
+  spring: (folder) => ({
+    sources: ['test/peers/spring/pom.xml', 'test/peers/spring/Shop.java'],
+    commands: [
+      [
+        ...MAVEN,
+        '-f',
+        'test/peers/spring',
+        `${DEPENDENCY_PLUGIN}:copy-dependencies`,
+        `-DoutputDirectory=${folder}/lib`,
+      ],
+      [
+        join(CACHE, 'java/bin/javac'),
+        '-cp',
+        `${folder}/lib/*`,
+        '-d',
+        `${folder}/classes`,
+        'test/peers/spring/Shop.java',
+      ],
+    ],
+  }),
   postgresql: conda('postgresql=18.6'),
   node: conda('nodejs=26.10.0'),
+  // SQLite's binding loads only in the Node that it was compiled for. Without the optimizer it compiles in seconds.
+  'node-sqlite': (folder) => ({
+    env: { CFLAGS: '-O0', CXXFLAGS: '-O0', npm_config_nodedir: join(CACHE, 'node') },
+    commands: [
+      ['npm', 'install', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund', `better-sqlite3@${SQLITE}`],
+      [
+        ...[
+          join(CACHE, 'node/bin/node'),
+          join(CACHE, 'node/lib/node_modules/npm/node_modules/node-gyp/bin/node-gyp.js'),
+        ],
+        ...['rebuild', '--release', `--directory=${folder}/node_modules/better-sqlite3`],
+      ],
+    ],
+  }),
   traefik: conda('traefik=3.7.1'),
-  'scim2-tester': pypi('scim2-tester[httpx]==0.6.5'),
+  'scim2-tester': pypi('scim2-tester[httpx2]==0.6.5'),
   schemathesis: pypi('schemathesis==4.32.5'),
   'oauth2-proxy': go('github.com/oauth2-proxy/oauth2-proxy/v7@v7.15.6', ''),
   // No benchmark runs Helm, and without the optimizer it compiles sooner.
