@@ -1,6 +1,7 @@
 import { createPublicKey } from 'node:crypto';
 import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { startOauth2Proxy } from '../../test/peers/support/oauth2-proxy.js';
 import { startApache } from '../../test/support/apache.js';
 import { temporaryFolder } from '../../test/support/cleanup.js';
 import { reservePort } from '../../test/support/ports.js';
@@ -126,6 +127,22 @@ export function startModAuthOpenidc(setting: Setting): Promise<Peer> {
     '</Location>',
   ];
   return onFreePort(async (port) => (await startApache(port, lines)).child.pid as number);
+}
+
+/** It checks the token's signature and audience at each request, and logs nothing. */
+export function startBearerOauth2Proxy({ issuer, upstream }: Setting): Promise<Peer> {
+  const flags = {
+    provider: 'oidc',
+    'oidc-issuer-url': issuer,
+    'client-id': 'shop',
+    'client-secret': 'unused',
+    upstream,
+    'skip-jwt-bearer-tokens': true,
+    'api-route': '^/',
+    'request-logging': false,
+    'auth-logging': false,
+  };
+  return onFreePort(async (port) => (await startOauth2Proxy(port, flags, { GOMAXPROCS: '1' })).child.pid as number);
 }
 
 export function startFastify(setting: Setting): Promise<Peer> {

@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { installPeers } from '../../test/peers/support/installed.js';
 import { bearer, send } from '../../test/support/http.js';
 import { interleave, median, megabytes } from '../measure.js';
 import { figure, print, printTable, printTarget } from '../report.js';
@@ -8,6 +9,7 @@ import { batteryDrill, revocationDelay } from './outages.js';
 import {
   type Peer,
   startAuthRequest,
+  startBearerOauth2Proxy,
   startFastify,
   startHaproxy,
   startModAuthOpenidc,
@@ -53,6 +55,7 @@ async function memoryGrowth(contender: Contender): Promise<void> {
 }
 
 export async function gatewayBenchmark(): Promise<void> {
+  installPeers('oauth2-proxy');
   const service = await startUpstream();
   const site = await Site.start(service.url);
   const token = await site.token();
@@ -68,7 +71,8 @@ export async function gatewayBenchmark(): Promise<void> {
   const authRequest = entry('nginx auth_request, caching verifier', await startAuthRequest(setting));
   const apache = entry('Apache mod_auth_openidc', await startModAuthOpenidc(setting));
   const fastify = entry('Fastify with jose', await startFastify(setting));
-  const peers = [haproxy, authRequest, apache, fastify];
+  const oauth2Proxy = entry('oauth2-proxy', await startBearerOauth2Proxy(setting));
+  const peers = [haproxy, authRequest, apache, oauth2Proxy, fastify];
   const larger = await largerCases(site, token);
   const contenders = [ceiling, ...peers, ballast, ...Object.values(larger)];
 
@@ -102,6 +106,7 @@ export async function gatewayBenchmark(): Promise<void> {
     [haproxy, 1],
     [authRequest, 1],
     [apache, 0.7],
+    [oauth2Proxy, 1],
     [fastify, 0.333],
   ] as const) {
     printTarget(`Ballast's CPU per request ÷ ${peer.name}`, cost(ballast) / cost(peer), { atMost });
