@@ -80,7 +80,7 @@ export const auditSchema = z.strictObject({
 
 export const webhookName = z
   .string()
-  .regex(/^[a-z\d][\w-]{0,62}$/i, 'is up to 63 letters, digits, dashes and underscores');
+  .regex(/^[A-Za-z\d][\w-]{0,62}$/, 'is up to 63 letters, digits, dashes and underscores');
 
 const KEY_PREFIX = 'whsec_';
 

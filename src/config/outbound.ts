@@ -61,7 +61,7 @@ export const outboundSchema = z.strictObject({
   allow: z.array(network).max(1000).describe('Private addresses or ranges that `publicOnly` lets through.'),
 });
 
-export const headerName = z.string().regex(/^[a-z\d][\w-]{0,99}$/i, 'must be a header name');
+export const headerName = z.string().regex(/^[A-Za-z\d][\w-]{0,99}$/, 'must be a header name');
 
 export const extraHeaders = z.record(
   headerName.refine(

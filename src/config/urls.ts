@@ -12,10 +12,13 @@ export const endpointUrl = z
   .refine((text) => isWebUrl(URL.parse(text)), {
     error: 'must start with https:// or http://, and have no user or fragment',
     abort: true,
-  });
+  })
+  .meta({ format: 'uri' });
 
 /** Where keys or identities come from. Without TLS, anyone on the way could sign in as anybody. */
-export const trustedUrl = endpointUrl.refine((text) => {
-  const url = new URL(text);
-  return url.protocol === 'https:' || isLoopback(url);
-}, 'must start with https://, other than on loopback');
+export const trustedUrl = endpointUrl
+  .refine((text) => {
+    const url = new URL(text);
+    return url.protocol === 'https:' || isLoopback(url);
+  }, 'must start with https://, other than on loopback')
+  .meta({ format: 'uri' });

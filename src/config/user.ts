@@ -30,7 +30,9 @@ export function normalizeName(text: string): string {
 
 export const username = z.string().transform(normalizeName).pipe(name);
 
-export const email = username.pipe(z.string().regex(/^[^\s@]+@[^\s@]+$/, 'must be an email address'));
+export const email = username
+  .pipe(z.string().regex(/^[^\s@]+@[^\s@]+$/, 'must be an email address'))
+  .meta({ pattern: '\\S@\\S' });
 
 /** A realm role's name, or `client:role`. */
 export const roleId = z.string().trim().min(1).max(511);

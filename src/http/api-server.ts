@@ -1,5 +1,6 @@
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
 import type { Logger } from 'pino';
+import { NOT_FOUND, unroutedError } from './allowed-methods.js';
 import { isProbe } from './api-traffic.js';
 import { dropForwardedPorts } from './forwarded-for.js';
 import type { Page } from './page.js';
@@ -30,14 +31,12 @@ export function createApiServer(
   maxBodyBytes: number,
   sendError: (error: unknown, request: FastifyRequest, reply: FastifyReply) => unknown,
 ): FastifyInstance {
-  const sendNotFound = (request: FastifyRequest, reply: FastifyReply): unknown =>
-    sendError({ statusCode: 404, code: 'not_found', message: 'There is nothing at this address.' }, request, reply);
   const server = fastify({
     bodyLimit: maxBodyBytes,
     trustProxy: trustedProxies.length > 0 && trustedProxies,
     genReqId: newRequestId,
     // An address that the router cannot read. Fastify's own reply would repeat it.
-    frameworkErrors: (_error, request, reply) => sendNotFound(request, reply),
+    frameworkErrors: (_error, request, reply) => sendError(NOT_FOUND, request, reply),
     // No route has a JSON Schema. Fastify would load its compilers all the same, which slows every start.
     schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
     routerOptions: { maxParamLength: 2048 },
@@ -45,13 +44,17 @@ export function createApiServer(
   });
   server.decorateRequest('logged');
   server.setErrorHandler(sendError);
-  server.setNotFoundHandler(sendNotFound);
   server.addHook('onRequest', (request, reply, done) => {
     dropForwardedPorts(request.raw);
     reply.header('x-request-id', request.id);
     reply.header('cache-control', 'no-store');
     reply.header('x-content-type-options', 'nosniff');
     done();
+  });
+  // A not-found handler would run only once the body had been read and found good, which no route is there to need.
+  server.addHook('preParsing', (request, reply, _payload, done) => {
+    if (request.is404) sendError(unroutedError(request, reply), request, reply);
+    else done();
   });
   server.addHook('onSend', (_request, reply, _payload, done) => {
     if (reply.statusCode === 503) reply.header('retry-after', RETRY_AFTER_SECONDS);

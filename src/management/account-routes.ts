@@ -52,6 +52,7 @@ export const accountRoutes: Route[] = [
     path: '/realms/:realm/invitations',
     summary: 'Make users, and mail each an invitation',
     body: invitations,
+    example: { users: [{ email: 'grace@example.com', firstName: 'Grace' }] },
     reply: listReply(invited),
     idempotent: true,
     async handle({ realm, body: { users, ...options }, request }) {

@@ -98,6 +98,7 @@ export function clientRoutes(declarations: Declarations): Route[] {
       path: CLIENTS,
       summary: 'Make a client',
       body: newClient,
+      example: { id: 'wiki', generateSecret: true, redirectUris: ['https://wiki.example.com/callback'] },
       reply: issuedView,
       creates: true,
       async handle({ realm, caller, body: { id, generateSecret, ...settings }, request }) {
@@ -130,6 +131,7 @@ export function clientRoutes(declarations: Declarations): Route[] {
       method: 'PATCH',
       summary: 'Change, disable or enable a client',
       body: changes,
+      example: { name: 'Wiki', accessTtl: null },
       reply: clientView,
       async handle({ realm, caller, params: { id }, body, request, reply }) {
         const after = await editSetup(editing(realm, id), async (transaction, setup) => {

@@ -26,7 +26,7 @@ const changes = z
   .strictObject({ enabled: toggle, roles: z.array(roleId).max(100), rateLimit: quota.nullable() })
   .partial();
 const newConsumer = changes.extend({
-  name: z.string().regex(/^[a-z\d][\w.-]{0,99}$/i, 'is up to 100 letters, digits, dots, dashes and underscores'),
+  name: z.string().regex(/^[A-Za-z\d][\w.-]{0,99}$/, 'is up to 100 letters, digits, dots, dashes and underscores'),
 });
 const rotation = z.strictObject({ overlap: duration(0, 90 * DAY).prefault('1d') });
 

@@ -9,7 +9,7 @@ const moment = z.iso
   .transform(Date.parse);
 
 export const eventFilter = z.strictObject({
-  type: eventPattern.optional(),
+  type: eventPattern.optional().meta({ examples: ['login.*'] }),
   userId: name.optional().describe('Whom it is about.'),
   actorId: name.optional().describe('Who did it.'),
   clientId: name.optional(),

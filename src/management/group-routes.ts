@@ -65,6 +65,7 @@ export function groupRoutes(declarations: Declarations): Route[] {
       path: GROUPS,
       summary: 'Make a group, and those above it',
       body: newGroup,
+      example: { name: 'eng/web', attributes: { floor: '2' } },
       reply: groupView,
       creates: true,
       async handle({ realm, body: { name, ...settings }, request }) {

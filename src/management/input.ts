@@ -10,8 +10,9 @@ const MAX_REPORTED_FAULTS = 20;
 /** A fault names its key, which the caller chose, and goes into the log. */
 const MAX_FAULT_LENGTH = 500;
 
+/** A request with no body counts as an empty map, but a body of `null` does not. */
 export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
-  const checked = validate(schema, input ?? {});
+  const checked = validate(schema, input === undefined ? {} : input);
   if (checked.faults) throw badInput(checked.faults);
   return checked.value;
 }

@@ -15,13 +15,39 @@ const problem = z.object({
   errors: z.array(z.object({ field: z.string(), detail: z.string() })).optional(),
 });
 
+/**
+ * The patterns that a caller can check a text with. One with flags would lose them in JSON Schema, and one that
+ * follows a step such as `trim` is not about the text as it is sent. Either would forbid what the API takes.
+ */
+function statablePatterns({ _zod: { def } }: z.core.$ZodString): string[] {
+  const patterns: string[] = [];
+  for (const check of def.checks ?? []) {
+    if (check instanceof z.core.$ZodCheckOverwrite) break;
+    const pattern = check instanceof z.core.$ZodCheckRegex ? check._zod.def.pattern : undefined;
+    if (pattern?.flags === '') patterns.push(pattern.source);
+  }
+  return patterns;
+}
+
+/** JSON Schema has no `includes`, and its `duration` is ISO 8601's. */
+const FOREIGN_FORMATS = ['duration', 'includes'];
+
 function schemaOf(schema: z.ZodType): z.core.JSONSchema.JSONSchema {
   const { $schema: _, ...described } = z.toJSONSchema(schema, {
     io: 'input',
-    override({ jsonSchema }) {
-      // JSON Schema's format of that name is ISO 8601's, and its patterns have no flags.
-      if (jsonSchema.format === 'duration') delete jsonSchema.format;
-      else delete jsonSchema.pattern;
+    override({ zodSchema, jsonSchema }) {
+      if (FOREIGN_FORMATS.includes(jsonSchema.format ?? '')) delete jsonSchema.format;
+      if (zodSchema instanceof z.core.$ZodString) {
+        const [pattern, ...more] = statablePatterns(zodSchema);
+        Object.assign(jsonSchema, {
+          pattern,
+          allOf: more.length > 0 ? more.map((pattern) => ({ pattern })) : undefined,
+        });
+      }
+      // Zod states no limit that follows a transform. Of those, this one is sure to hold for the text as it is sent.
+      if (zodSchema instanceof z.core.$ZodPipe && jsonSchema.type === 'string' && !z.safeParse(zodSchema, '').success) {
+        jsonSchema.minLength ??= 1;
+      }
       const { shorthand, orOne, ...own } = jsonSchema;
       const other = shorthand ? { type: 'string' } : orOne && own.items;
       if (!other) return;
@@ -32,8 +58,8 @@ function schemaOf(schema: z.ZodType): z.core.JSONSchema.JSONSchema {
   return described;
 }
 
-function json(schema: z.ZodType): object {
-  return { 'application/json': { schema: schemaOf(schema) } };
+function json(schema: z.ZodType, example?: unknown): object {
+  return { 'application/json': { schema: schemaOf(schema), example } };
 }
 
 function parametersOf({ method, path, query, versioned, creates, idempotent }: Route): object[] {
@@ -85,7 +111,10 @@ function operationOf(route: Route): object {
     description: whoMayCall(route),
     tags: [route.path.replace('/realms/:realm/', '/').split('/')[1]],
     parameters: parametersOf(route),
-    requestBody: route.body && { required: !route.body.safeParse({}).success, content: json(route.body) },
+    requestBody: route.body && {
+      required: !route.body.safeParse({}).success,
+      content: json(route.body, route.example),
+    },
     responses: { ...successesOf(route), default: { $ref: '#/components/responses/Problem' } },
   };
 }

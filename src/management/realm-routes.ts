@@ -147,6 +147,7 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
       summary: 'Declare a realm as the file would, and so onboard a tenant',
       access: 'operators',
       body: declaration,
+      example: { roles: ['editor'], clients: { wiki: { redirectUris: ['https://wiki.example.com/callback'] } } },
       creates: true,
       withoutRealm: true,
       async handle({ params, body, caller: { actor }, request, reply }) {

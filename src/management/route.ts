@@ -42,6 +42,8 @@ export interface Route<
   access?: Access;
   query?: Query;
   body?: Body;
+  /** A body for the OpenAPI document, where its schema alone does not show what a good one looks like. */
+  example?: object;
   /** Left out: the status is 204, unless it `streams`. */
   reply?: Reply;
   /** The media types of a reply that the handler sends itself. */

@@ -20,14 +20,30 @@ import { type Call, type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
 
 const SORTS = {
-  delegate: { what: 'delegate', path: '/realms/:realm/delegate', schema: delegateSchema },
+  delegate: {
+    what: 'delegate',
+    path: '/realms/:realm/delegate',
+    schema: delegateSchema,
+    example: { type: 'http', endpoints: ['https://accounts.example.com/check'] },
+  },
   identityProviders: {
     what: 'identity provider',
     path: '/realms/:realm/identity-providers/:name',
     schema: identityProviderSchema,
     name: providerAlias,
+    example: { type: 'oidc', issuer: 'https://login.example.com', clientId: 'ballast', clientSecret: 'CLIENT_SECRET' },
   },
-  webhooks: { what: 'webhook', path: '/realms/:realm/webhooks/:name', schema: webhookSchema, name: webhookName },
+  webhooks: {
+    what: 'webhook',
+    path: '/realms/:realm/webhooks/:name',
+    schema: webhookSchema,
+    name: webhookName,
+    example: {
+      url: 'https://siem.example.com/events',
+      secret: 'A_RANDOM_SECRET_OF_32_CHARACTERS_OR_MORE',
+      events: ['login.failed'],
+    },
+  },
 } as const;
 
 type Sort = keyof typeof SORTS;
@@ -57,7 +73,7 @@ function versionOf({ masterKey }: Realm, server: Server | undefined): object | u
 }
 
 function routesOf(sort: Sort, declarations: Declarations): Route[] {
-  const { what, path, schema } = SORTS[sort];
+  const { what, path, schema, example } = SORTS[sort];
   const partOf = (params: object): ServerPart =>
     sort === 'delegate' ? [sort] : [sort, parse(z.object({ name: SORTS[sort].name }), params).name];
   const find = ({ masterKey }: Realm, setup: Setup, part: ServerPart): Server | undefined =>
@@ -108,6 +124,7 @@ function routesOf(sort: Sort, declarations: Declarations): Route[] {
       path,
       summary: `Set the ${what}, as the file writes it`,
       body: schema,
+      example,
       reply: serverView,
       creates: true,
       versioned: true,

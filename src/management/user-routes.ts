@@ -69,6 +69,7 @@ export const userRoutes: Route[] = [
     path: USERS,
     summary: 'Make a user',
     body: userSchema,
+    example: { username: 'grace', email: 'grace@example.org', attributes: { team: 'web' } },
     reply: userView,
     creates: true,
     versioned: true,

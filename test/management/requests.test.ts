@@ -80,6 +80,21 @@ test.each([
 });
 
 test.each([
+  ['PUT', `${USERS}?limit=1`, 'GET, HEAD, POST'],
+  ['GET', '/realms/acme/clients/wiki/secret', 'POST'],
+  ['QUERY', '/me', 'GET, HEAD'],
+  ['OPTIONS', '/battery', 'GET, HEAD, PUT, DELETE'],
+])('%s %s is a 405 that names the right methods', async (method, path, allowed) => {
+  const reply = await admin(ballast.urls, method, path);
+  expectProblem(reply, 405, 'method_not_allowed');
+  expect(reply.headers.allow).toBe(allowed);
+});
+
+test('a body of null is not taken for an empty one', async () => {
+  expectProblem(await admin(ballast.urls, 'POST', '/realms/acme/keys', null), 400, 'invalid_input', 'has no value');
+});
+
+test.each([
   [{ username: undefined }, 'invalid_input', 'username: is missing'],
   [{ username: '  ' }, 'invalid_input', 'username: must not be empty'],
   [{ username: 'a\0' }, 'invalid_input', 'control characters'],
