@@ -6,7 +6,8 @@ export const MEDIA_TYPE = 'application/scim+json; charset=utf-8';
 const ERROR = 'urn:ietf:params:scim:api:messages:2.0:Error';
 
 /** From RFC 7644, section 3.12. */
-type ScimType = 'invalidFilter' | 'tooMany' | 'invalidSyntax' | 'invalidPath' | 'noTarget' | 'invalidValue';
+type ScimType =
+  'invalidFilter' | 'tooMany' | 'invalidSyntax' | 'invalidPath' | 'noTarget' | 'invalidValue' | 'mutability';
 
 /** Its message goes to the log as well, so it never repeats a value that may be a password. */
 export class BadRequest extends Failure {

@@ -8,21 +8,21 @@ import {
 } from '../realms/provisioning/scim-groups.js';
 import { isMember, memberPages } from '../realms/provisioning/scim-members.js';
 import type { Realm } from '../realms/realm.js';
-import { type Endpoint, metaOf } from './endpoint.js';
+import { type Endpoint, locationOf, metaOf } from './endpoint.js';
 import { BadRequest } from './errors.js';
 import { type Filter, keysOf, matches, termsIn } from './filter.js';
 import { MAX_RESULTS } from './listing.js';
 import { type Operation, readOperations, targetOf } from './operations.js';
 import { patched } from './patch.js';
-import { chainOf, GROUP, MEMBERS } from './schemas.js';
+import { chainOf, GROUP, MEMBER_LOCATION, MEMBERS, USER } from './schemas.js';
 import type { Selection } from './selection.js';
 import { type Complex, listOf, partOf, readItem, readResource } from './values.js';
 
 /** In one request, and in one reply. */
 const MAX_MEMBERS = 200_000;
 
-function resourceOf(realm: Realm, group: ScimGroup, userIds: string[]): Complex {
-  const members = userIds.map((value) => ({ value }));
+function resourceOf(realm: Realm, group: ScimGroup, userIds: string[], withLocations = false): Complex {
+  const members = userIds.map((value) => (withLocations ? { value, $ref: locationOf(realm, USER, value) } : { value }));
   return { schemas: [GROUP.schema.id], id: group.id, ...group.profile, members, meta: metaOf(realm, GROUP, group) };
 }
 
@@ -45,7 +45,7 @@ async function show(realm: Realm, found: ScimGroup[], selection: Selection): Pro
       throw new BadRequest('tooMany', `A reply has at most ${MAX_MEMBERS} members. Add excludedAttributes=members.`);
     }
     room -= userIds.length;
-    resources.push(selection.of(resourceOf(realm, group, userIds)));
+    resources.push(selection.of(resourceOf(realm, group, userIds, selection.names(MEMBERS, MEMBER_LOCATION))));
   }
   return resources;
 }

@@ -35,6 +35,16 @@ function itemFor(filter: Filter | undefined): Complex {
   return { [part.name]: readItem(part, filter.value) };
 }
 
+/**
+ * A directory that made a user with an untyped primary address later changes it as the `work` one. Added beside it,
+ * the new address would never reach the account.
+ */
+function newOrUntyped(items: Complex[], wanted: Complex): Complex {
+  const isWork = String(wanted.type).toLowerCase() === 'work' && wanted.primary !== false;
+  const untyped = isWork ? items.find(({ primary, type }) => primary && type === undefined) : undefined;
+  return untyped ? Object.assign(untyped, wanted) : wanted;
+}
+
 function withOnePrimary(items: Complex[], changed: Complex[]): Complex[] {
   const primary = changed.findLast((item) => item.primary === true);
   return items.map((item) => (primary && item !== primary && item.primary ? { ...item, primary: false } : item));
@@ -55,8 +65,8 @@ function listAfter(items: Complex[], { attribute, filter, part }: Target, operat
   const found = items.filter((item) => !filter || matches(item, filter));
   // Entra removes a number by its `value`, which would leave a bare type.
   if (value === undefined && (!part || part.name === 'value')) return items.filter((item) => !found.includes(item));
-  const added = found.length === 0 && value !== undefined ? [itemFor(filter)] : [];
-  const changed = [...found, ...added];
+  const changed = found.length === 0 && value !== undefined ? [newOrUntyped(items, itemFor(filter))] : found;
+  const added = changed.filter((item) => !items.includes(item));
   for (const item of changed) Object.assign(item, part ? { [part.name]: value } : value);
   return withOnePrimary([...items, ...added], changed);
 }
@@ -79,5 +89,7 @@ export function patched(type: ResourceType, before: Complex, operations: Operati
       assign(holder, attribute, operation.op === 'remove' ? undefined : operation.value);
     }
   }
+  const lost = type.attributes.find(({ name, required }) => required && resource[name] === undefined);
+  if (lost) throw new BadRequest('mutability', `${lost.name} is required, so it cannot be removed.`);
   return resource;
 }

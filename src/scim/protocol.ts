@@ -2,6 +2,7 @@
 
 import { promisify } from 'node:util';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { unroutedError } from '../http/allowed-methods.js';
 import { queryOf } from '../http/form.js';
 import { takingTurns } from '../login/request-turns.js';
 import { REALM } from '../login/server.js';
@@ -30,6 +31,9 @@ function notFound(what: string): never {
   throw new Failure('not-found', 'not_found', `There is no such ${what}.`);
 }
 
+/** Some directories end the address of a list with a slash. */
+const spellingsOf = (path: string): string[] => [path, `${path}/`];
+
 function acceptOnlyJson(scope: FastifyInstance): void {
   const parseJson = promisify<FastifyRequest, string, unknown>(scope.getDefaultJsonParser('error', 'error'));
   scope.removeAllContentTypeParsers();
@@ -47,16 +51,18 @@ function acceptOnlyJson(scope: FastifyInstance): void {
 
 function addEndpoint<Item>(scope: FastifyInstance, endpoint: Endpoint<Item>): void {
   const { type } = endpoint;
-  const [all, one, limit] = [type.endpoint, `${type.endpoint}/:id`, { bodyLimit: endpoint.maxBodyBytes }];
+  const [one, limit] = [`${type.endpoint}/:id`, { bodyLimit: endpoint.maxBodyBytes }];
   const show = async (request: FastifyRequest, item: Item): Promise<Complex> =>
     (await endpoint.show(realmOf(request), [item], new Selection(type, queryOf(request))))[0] as Complex;
 
-  scope.get(all, (request) => list(realmOf(request), endpoint, queryOf(request)));
-  scope.post(all, limit, async (request, reply) => {
-    const resource = await show(request, await endpoint.create(realmOf(request), request.body));
-    reply.status(201).header('location', locationOf(realmOf(request), type, resource.id as string));
-    return resource;
-  });
+  for (const all of spellingsOf(type.endpoint)) {
+    scope.get(all, (request) => list(realmOf(request), endpoint, queryOf(request)));
+    scope.post(all, limit, async (request, reply) => {
+      const resource = await show(request, await endpoint.create(realmOf(request), request.body));
+      reply.status(201).header('location', locationOf(realmOf(request), type, resource.id as string));
+      return resource;
+    });
+  }
   scope.get(one, async (request) =>
     show(request, (await endpoint.find(realmOf(request), idOf(request))) ?? notFound(type.name)),
   );
@@ -74,9 +80,13 @@ function addEndpoint<Item>(scope: FastifyInstance, endpoint: Endpoint<Item>): vo
 }
 
 function addDiscovery(scope: FastifyInstance): void {
-  scope.get('/ServiceProviderConfig', async (request) => serviceProviderConfig(baseOf(request)));
+  for (const path of spellingsOf('/ServiceProviderConfig')) {
+    scope.get(path, async (request) => serviceProviderConfig(baseOf(request)));
+  }
   for (const [name, describe] of Object.entries({ ResourceType: resourceTypes, Schema: schemas })) {
-    scope.get(`/${name}s`, async (request) => listResponse(describe(baseOf(request))));
+    for (const path of spellingsOf(`/${name}s`)) {
+      scope.get(path, async (request) => listResponse(describe(baseOf(request))));
+    }
     scope.get(
       `/${name}s/:id`,
       async (request) => describe(baseOf(request)).find(({ id }) => id === idOf(request)) ?? notFound(name),
@@ -108,7 +118,7 @@ export function addScim(server: FastifyInstance, realms: Realms): void {
     for (const path of ['/Bulk', '/Me', '/.search', '/Users/.search', '/Groups/.search']) {
       scope.all(path, (_request, reply) => sendRefusal(reply, 501, `${path} is not supported.`));
     }
-    scope.all('/*', () => notFound('endpoint'));
+    scope.all('/*', (request, reply) => sendError(unroutedError(request, reply), request, reply));
   };
   server.register(addRoutes, { prefix: REALM + BASE_PATH });
 }

@@ -3,12 +3,14 @@ import { ENTERPRISE_USER } from '../realms/kinds/scim.js';
 
 export interface Attribute {
   name: string;
-  type: 'string' | 'boolean' | 'complex';
+  type: 'string' | 'boolean' | 'reference' | 'complex';
   multiValued?: true;
   required?: true;
   caseExact?: true;
   uniqueness?: 'server';
   mutability?: 'readOnly';
+  returned?: 'request';
+  referenceTypes?: string[];
   subAttributes?: Attribute[];
 }
 
@@ -37,7 +39,16 @@ function typedList(name: string, parts: string[]): Attribute {
 const REFERENCE: Attribute = { name: 'value', type: 'string', caseExact: true };
 
 export const ACTIVE: Attribute = { name: 'active', type: 'boolean' };
-export const MEMBERS: Attribute = { ...complex('members', [REFERENCE]), multiValued: true };
+/** It says what a member can be. A reply has it only on request, since it would triple the size of a large group's. */
+export const MEMBER_LOCATION: Attribute = {
+  name: '$ref',
+  type: 'reference',
+  referenceTypes: ['User'],
+  caseExact: true,
+  mutability: 'readOnly',
+  returned: 'request',
+};
+export const MEMBERS: Attribute = { ...complex('members', [REFERENCE, MEMBER_LOCATION]), multiValued: true };
 
 const COMMON: Attribute[] = [
   { name: 'id', type: 'string', caseExact: true, mutability: 'readOnly' },

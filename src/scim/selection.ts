@@ -39,6 +39,12 @@ export class Selection {
     return this.#keepsNamed ? named.length > 0 : named.every((path) => path.length > 1);
   }
 
+  /** Whether `attributes` has this very path, as an attribute that is returned only on request needs. */
+  names(...chain: Attribute[]): boolean {
+    const wanted = chain.map(({ name }) => name).join('.');
+    return this.#keepsNamed && this.#paths.some((path) => path.join('.') === wanted);
+  }
+
   of(resource: Complex): Complex {
     return select(resource, this.#paths, this.#keepsNamed) as Complex;
   }

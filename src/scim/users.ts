@@ -35,12 +35,22 @@ function resourceOf(realm: Realm, { user, record, profile }: Shown): Complex {
   const { id, createdAt, enabled } = user;
   const schemas = [USER.schema, ...USER.extensions.filter((extension) => extension.id in profile)];
   const meta = metaOf(realm, USER, { id, createdAt, modifiedAt: record?.modifiedAt });
-  return { schemas: schemas.map((schema) => schema.id), id, ...profile, active: enabled, meta };
+  const active = profile.active === null ? undefined : enabled;
+  return { schemas: schemas.map((schema) => schema.id), id, ...profile, active, meta };
 }
+
+const isOfActive = ({ path }: Operation): boolean => chainOf(USER, path)?.[0] === ACTIVE;
 
 function readProvision(body: unknown): Provision {
   const { active, ...profile } = readResource(USER, body);
   return { profile: profile as ScimProfile, active: active as boolean | undefined };
+}
+
+/** Removing `active` leaves the account as it is, and the attribute unassigned (RFC 7644, section 3.5.2.2). */
+function patchedProvision(before: ScimProfile, operations: Operation[]): Provision {
+  const { profile, active } = readProvision(patched(USER, before, operations));
+  const isUnassigned = active === undefined && (before.active === null || operations.some(isOfActive));
+  return { profile: isUnassigned ? { ...profile, active: null } : profile, active };
 }
 
 /** A leaver goes even if the rest of the request is refused, say for an address that has passed to their successor. */
@@ -55,7 +65,7 @@ async function update(
   } catch (error) {
     const isRefusal = error instanceof Failure && (error.kind === 'invalid' || error.kind === 'conflict');
     if (isRefusal && booleanIn(active) === false) {
-      await reprovisionUser(realm, id, (profile) => ({ profile, active: false }));
+      await reprovisionUser(realm, id, ({ active: _, ...profile }) => ({ profile, active: false }));
     }
     throw error;
   }
@@ -85,9 +95,9 @@ export const users: Endpoint<Shown> = {
   create: (realm, body) => provisionUser(realm, readProvision(body)),
   replace: (realm, id, body) => update(realm, id, partOf(body, ACTIVE.name), () => readProvision(body)),
   patch(realm, id, body) {
-    const setsActive = ({ op, path }: Operation): boolean => op !== 'remove' && chainOf(USER, path)?.[0] === ACTIVE;
+    const setsActive = (operation: Operation): boolean => operation.op !== 'remove' && isOfActive(operation);
     const active = readableOperations(body).findLast(setsActive)?.value;
-    return update(realm, id, active, (profile) => readProvision(patched(USER, profile, readOperations(body))));
+    return update(realm, id, active, (profile) => patchedProvision(profile, readOperations(body)));
   },
   delete: deprovisionUser,
 };

@@ -132,6 +132,20 @@ test('discovery describes what is there, and the rest is refused in its own form
   }
   expect(await directory.call('POST', '/Bulk', {})).toMatchObject(refusal(501));
   expect(await directory.get('/Devices')).toMatchObject(refusal(404));
+  expect(await directory.call('PUT', '/Schemas', {})).toMatchObject({
+    ...refusal(405),
+    headers: { allow: 'GET, HEAD' },
+  });
+  expect(await directory.call('DELETE', '/Users')).toMatchObject(refusal(405));
+  expect(await send(`${directory.base}/Devices`)).toMatchObject(refusal(401));
+});
+
+test('the address of a list may end with a slash', async () => {
+  const made = await directory.call('POST', '/Users/', person());
+  expect(await directory.idsWhere(`userName eq "${made.json.userName}"`, '/Users/')).toEqual([made.json.id]);
+  for (const path of ['/Groups/', '/Schemas/', '/ResourceTypes/', '/ServiceProviderConfig/']) {
+    expect((await directory.get(path)).status, path).toBe(200);
+  }
 });
 
 describe('users', () => {
@@ -201,6 +215,28 @@ describe('users', () => {
     expect(account.attributes).toEqual({ employeeNumber: ['42'] });
   });
 
+  test('the work address takes the place of an untyped primary one, and a private one does not', async () => {
+    const user = await directory.addUser({ emails: [{ value: 'before@corp.test', primary: true }] });
+    const setting = (type: string) => ({
+      op: 'Add',
+      path: `emails[type eq "${type}"].value`,
+      value: `${type}@corp.test`,
+    });
+    expect((await directory.patch(user.path, setting('home'), setting('work'))).json.emails).toEqual([
+      { value: 'work@corp.test', type: 'work', primary: true },
+      { value: 'home@corp.test', type: 'home' },
+    ]);
+    expect((await directory.account(user)).email).toBe('work@corp.test');
+  });
+
+  test.each([true, false])('removing active: %s leaves the account as it is, until it is set again', async (active) => {
+    const user = await directory.addUser({ active });
+    await directory.patch(user.path, { op: 'remove', path: 'active' });
+    expect((await directory.patch(user.path, { op: 'add', path: 'title', value: 'Cook' })).json.active).toBeUndefined();
+    expect((await directory.account(user)).enabled).toBe(active);
+    expect((await directory.patch(user.path, active ? OFF : ON)).json.active).toBe(!active);
+  });
+
   test("Okta's PUT replaces the user, and its password is neither kept nor logged", async () => {
     const password = 'placeholder-of-okta';
     const { path, ...user } = await directory.addUser({ password, groups: [], locale: 'en-US' });
@@ -252,7 +288,7 @@ describe('users', () => {
     for (const [operation, scimType] of [
       [{ op: 'move', path: 'title' }, 'invalidSyntax'],
       [{ op: 'remove' }, 'noTarget'],
-      [{ op: 'remove', path: 'userName' }, 'invalidValue'],
+      [{ op: 'remove', path: 'userName' }, 'mutability'],
       [{ op: 'add', path: 'userName', value: 'a\u0000b' }, 'invalidValue'],
       [{ op: 'add', path: 'externalId', value: 'a\u0000b' }, 'invalidValue'],
       [{ op: 'add', path: 'active', value: 'no' }, 'invalidValue'],
@@ -426,6 +462,8 @@ describe('groups', () => {
 
     const put = await directory.call('PUT', group.path, { displayName: 'Hull', members: [{ value: cy.id }] });
     expect(put.json.members).toEqual([{ value: cy.id }]);
+    const located = await directory.get(group.path, { attributes: 'members.$ref' });
+    expect(located.json.members).toEqual([{ $ref: cy.meta.location }]);
     expect(await directory.patch(group.path, removing(cy), adding({ id: 'nobody' }))).toMatchObject(refusal(400));
     await expectAfter([adding(ada)], ada, cy);
     await expectAfter([{ op: 'remove', path: 'members' }]);

@@ -12,6 +12,8 @@ export type ScimProfile = {
   name?: { givenName?: string | undefined; familyName?: string | undefined };
   emails?: { value?: string; type?: string; primary?: boolean }[] | undefined;
   title?: string;
+  /** Set while the directory has removed `active`. Otherwise that is read off the account. */
+  active?: null;
   [ENTERPRISE_USER]?: Record<string, unknown>;
 };
 
