@@ -15,10 +15,20 @@ class SlowestFirst extends BaseSequencer {
   }
 }
 
+const WORKER_FLAGS = [
+  // A worker keeps all of Ballast loaded. With V8's usual sizes, it spends a tenth of its CPU on collecting garbage.
+  ...['--min-semi-space-size=64', '--max-semi-space-size=64', '--initial-old-space-size=512', '--no-flush-bytecode'],
+  // Optimizing undici's WebAssembly parser costs more than it saves.
+  '--liftoff-only',
+  ...['--require', resolve('test/support/rsa-keys.cjs')],
+];
+
 /** Also for the peers' tests. */
 export const COMMON = {
   globalSetup: ['test/support/stock.ts'],
-  execArgv: ['--require', resolve('test/support/rsa-keys.cjs')],
+  execArgv: WORKER_FLAGS,
+  // Keeps the compiled sources between runs. Compiling them takes longer than most files' tests.
+  experimental: { fsModuleCache: true },
   setupFiles: ['test/support/setup.ts'],
   expect: { poll: { timeout: 30_000, interval: 50 }, requireAssertions: true },
 };

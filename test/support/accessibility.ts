@@ -1,7 +1,11 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import axe from 'axe-core';
 import type { Page } from 'playwright-core';
 import { expect } from 'vitest';
+
+/** The minified build, since every page must parse it anew. */
+const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
 
 /** WCAG asks that a page fit 320 pixels with no sideways scrolling. */
 export const SCREENS = [
@@ -22,7 +26,7 @@ export async function watchPolicy(tab: Page): Promise<void> {
  * With `SCREENSHOTS` set to a folder, a picture of each is left there.
  */
 export async function expectAccessible(tab: Page, name?: string): Promise<void> {
-  await tab.evaluate(axe.source);
+  if (!(await tab.evaluate(() => 'axe' in window))) await tab.evaluate(AXE);
   const backgrounds = new Set();
   for (const colorScheme of ['dark', 'light'] as const) {
     await tab.emulateMedia({ colorScheme });

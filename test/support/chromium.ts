@@ -8,6 +8,8 @@ import { RemoteTab } from './remote-tab.js';
 const DISABLED_FEATURES = [
   // Each new window would load these, at four times the cost of its tab.
   ...['WebUIOmniboxPopup', 'WebUIOmniboxAimPopup', 'PreloadTopChromeWebUI', 'SpareRendererForSitePerProcess'],
+  // Each new page would get a frame and a compositor of its own, which no page can tell.
+  'RenderDocument',
   // This list replaces Playwright's, so it repeats those that change how pages load.
   ...['AvoidUnnecessaryBeforeUnloadCheckSync', 'DestroyProfileOnBrowserClose', 'PaintHolding'],
   ...['HttpsUpgrades', 'HttpsFirstBalancedModeAutoEnable', 'ThirdPartyStoragePartitioning'],

@@ -8,8 +8,13 @@ import { Program } from './processes.js';
 
 export const BALLAST = resolve('dist/cli/main.js');
 
-/** A test's process ends before V8's optimizer has paid for itself, and takes its RSA keys from the run's stock. */
-const TEST_FLAGS = ['--no-opt', '--require', resolve('test/support/rsa-keys.cjs')];
+const TEST_FLAGS = [
+  // A test's process ends before V8's optimizers, for JavaScript and for WebAssembly, have paid for themselves.
+  ...['--no-opt', '--liftoff-only'],
+  // With less room, it would collect garbage several times while it loads.
+  '--min-semi-space-size=16',
+  ...['--require', resolve('test/support/rsa-keys.cjs')],
+];
 
 /** Node's arguments for running Ballast. A benchmark runs it as users do. */
 export const COMMAND = process.env.VITEST ? [...TEST_FLAGS, BALLAST] : [BALLAST];
