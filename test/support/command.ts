@@ -6,7 +6,9 @@ import { temporaryFolder } from './cleanup.js';
 import { reservePort } from './ports.js';
 import { Program } from './processes.js';
 
-export const BALLAST = resolve('dist/cli/main.js');
+// The peers' tests name another Node, and a copy of the command with SQLite's binding for it.
+const NODE = process.env.TEST_NODE ?? process.execPath;
+export const BALLAST = resolve(process.env.TEST_BALLAST ?? 'dist/cli/main.js');
 
 const TEST_FLAGS = [
   // A test's process ends before V8's optimizers, for JavaScript and for WebAssembly, have paid for themselves.
@@ -62,14 +64,14 @@ export class Installation {
   run(args: string[], variables: Variables = {}): Promise<{ code: number; stdout: string; stderr: string }> {
     const options = { ...this.#options(variables), maxBuffer: 64 * 1024 * 1024 };
     return new Promise((done) => {
-      execFile(process.execPath, [...COMMAND, ...args], options, (error, stdout, stderr) =>
+      execFile(NODE, [...COMMAND, ...args], options, (error, stdout, stderr) =>
         done({ code: error ? Number(error.code) : 0, stdout, stderr }),
       );
     });
   }
 
   spawn(args: string[], variables: Variables = {}): Program {
-    return new Program(process.execPath, [...COMMAND, ...args], this.#options(variables));
+    return new Program(NODE, [...COMMAND, ...args], this.#options(variables));
   }
 
   /** Runs `ballast start`, and waits until it serves. */

@@ -8,7 +8,11 @@ import type { Reply } from './http.js';
 
 /** Ballast inside the test's own process, where the test can move its clock and read its log. */
 export async function startInProcess(config: object, role?: Role) {
-  const installation = await Installation.create(config);
+  return serveInProcess(await Installation.create(config), role);
+}
+
+/** The same, for a test that has the installation already. */
+export async function serveInProcess(installation: Installation, role?: Role) {
   const logLines: Record<string, unknown>[] = [];
   const read = () => loadConfig(installation.file, role ?? 'all', installation.variables).config;
   const first = read();

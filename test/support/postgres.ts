@@ -37,7 +37,8 @@ let taken = 0;
  * A file takes each cluster only once, so its servers differ in their system identifiers, as real ones do.
  */
 async function initializeFrom(stock: string, folder: string): Promise<void> {
-  const cluster = join(stock, `postgres-${taken++}`);
+  // One run may use several versions of PostgreSQL.
+  const cluster = join(stock, `${encodeURIComponent(findProgram('initdb') as string)}-${taken++}`);
   atEnd(() => taken--);
   if (existsSync(cluster)) {
     await run('cp', ['-a', `${cluster}/.`, folder]);
