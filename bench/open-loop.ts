@@ -41,10 +41,27 @@ function succeeds(connections: Connections, request: Request): Promise<boolean> 
 }
 
 /**
- * Sends `count` requests evenly over `seconds`, however the earlier ones fare, as a crowd would. Each is
+ * Starts `count` attempts evenly over `seconds`, however the earlier ones fare, as a crowd would. Each is
  * timed from when it was due, so a stall in this process cannot hide one in the server.
  */
-export async function openLoop(
+export async function atSteadyRate(
+  count: number,
+  seconds: number,
+  attempt: (index: number) => Promise<boolean>,
+): Promise<Sample[]> {
+  const start = performance.now();
+  const samples: Promise<Sample>[] = [];
+  for (let index = 0; index < count; index++) {
+    const due = start + (index * seconds * 1000) / count;
+    if (due > performance.now()) await pause(due - performance.now());
+    const sentBy = Math.min(due, performance.now());
+    samples.push(attempt(index).then((ok) => (ok ? performance.now() - sentBy : undefined)));
+  }
+  return Promise.all(samples);
+}
+
+/** Sends single requests at a steady rate. One succeeds with a 200. */
+export function openLoop(
   origin: string,
   count: number,
   seconds: number,
@@ -55,13 +72,5 @@ export async function openLoop(
     headersTimeout: 120_000,
     keepAliveTimeout: 30_000,
   });
-  const start = performance.now();
-  const samples: Promise<Sample>[] = [];
-  for (let index = 0; index < count; index++) {
-    const due = start + (index * seconds * 1000) / count;
-    if (due > performance.now()) await pause(due - performance.now());
-    const sentBy = Math.min(due, performance.now());
-    samples.push(succeeds(connections, nth(index)).then((ok) => (ok ? performance.now() - sentBy : undefined)));
-  }
-  return Promise.all(samples).finally(() => connections.close());
+  return atSteadyRate(count, seconds, (index) => succeeds(connections, nth(index))).finally(() => connections.close());
 }

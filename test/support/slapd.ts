@@ -33,7 +33,7 @@ type Values = Record<string, string | string[] | Buffer[]>;
 export class Slapd {
   readonly url: string;
   readonly secureUrl: string;
-  #program: Program;
+  #program!: Program;
 
   private constructor(
     private readonly file: string,
@@ -133,7 +133,7 @@ export class Slapd {
 
   async idOf(dn: string): Promise<string> {
     const found = await this.asAdmin((client) => client.search(dn, { scope: 'base', attributes: ['entryUUID'] }));
-    return found.searchEntries[0].entryUUID as string;
+    return found.searchEntries[0]?.entryUUID as string;
   }
 }
 
