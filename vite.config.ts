@@ -38,6 +38,8 @@ export default defineConfig({
         // No name has a hash, so exceptions keep their groups across an upgrade.
         chunkFileNames: ({ name }) => (name.startsWith('libraries/') ? '[name].js' : 'parts/[name].js'),
         codeSplitting: { includeDependenciesRecursively: false, groups: [{ name: libraryOf, debugName: 'libraries' }] },
+        // Splitting by library would reorder modules, and WebAuthn's certificate parser needs its polyfill to run first.
+        strictExecutionOrder: true,
         sourcemapExcludeSources: true,
       },
     },
