@@ -178,6 +178,10 @@ export const clientClaimKeys = {
     description: 'If false it has only the scopes that it lists, and no standard or imported one besides.',
   }),
   claims: mappers.optional().describe('Claims of its own, beside those of its scopes.'),
+  accessTokenType: z.enum(['JWT', 'at+jwt']).optional().meta({
+    default: 'JWT',
+    description: "The `typ` in its access tokens' header. A service that follows RFC 9068 requires `at+jwt`.",
+  }),
   roleScope: z
     .array(roleId)
     .optional()

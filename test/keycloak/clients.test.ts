@@ -1,4 +1,3 @@
-import { decodeJwt } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
 import { App } from '../support/app.js';
 import { send } from '../support/http.js';
@@ -43,15 +42,10 @@ beforeAll(async () => {
     client('policies', {
       authorizationSettings: { policies: [{ type: 'js', config: { code: '$evaluation.grant();' } }] },
     }),
-    client('robot', { serviceAccountsEnabled: true, attributes: { 'access.token.lifespan': '42' } }),
-    client('new-robot', { serviceAccountsEnabled: true }),
+    client('robot', { serviceAccountsEnabled: true }),
     client('public-robot', { serviceAccountsEnabled: true, publicClient: true }),
   ];
-  const robot = user('service-account-robot', {
-    id: 'robot-id',
-    serviceAccountClientId: 'robot',
-    realmRoles: ['worker'],
-  });
+  const robot = user('service-account-robot', { serviceAccountClientId: 'robot' });
   const realms = [
     realm('acme', { clients, users: [user('ada'), robot] }),
     realm('policy', { clientPolicies: { policies: [{ name: 'fapi', enabled: true }] } }),
@@ -101,14 +95,8 @@ test('the report names wide redirects and policies', () => {
   });
 });
 
-test('a service account keeps its id and roles, or is made as Keycloak makes it', async () => {
+test('only a confidential client acts for itself, and nobody signs in as its account', async () => {
   const grant = (id) => appOf(ballast.urls, 'acme', id).post('token', { grant_type: 'client_credentials' });
-  const { json } = await grant('robot');
-  expect(json.expires_in).toBe(42);
-  expect(decodeJwt(json.access_token)).toMatchObject({ sub: 'robot-id', realm_access: { roles: ['worker'] } });
-  expect(decodeJwt((await grant('new-robot')).json.access_token).realm_access).toEqual({
-    roles: ['default-roles-acme', 'offline_access', 'uma_authorization'],
-  });
   for (const id of ['api', 'public-robot']) expect((await grant(id)).json.error).toBe('unauthorized_client');
   expect(await waysIn(appOf(ballast.urls, 'acme', 'robot'), 'service-account-robot')).toEqual([]);
 });

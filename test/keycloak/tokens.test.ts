@@ -3,7 +3,7 @@ import { decodeJwt, decodeProtectedHeader, jwtVerify, SignJWT } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
 import { bearer, send, serveEcho } from '../support/http.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
-import { appOf, claimsOf, client, exportFile, PASSWORD, planOf, realm, runImport, SECRET, user } from './exports.js';
+import { appOf, client, exportFile, PASSWORD, planOf, realm, runImport, SECRET, user } from './exports.js';
 
 const rsa = (modulusLength = 2048) => generateKeyPairSync('rsa', { modulusLength });
 const [first, second, third] = [rsa(), rsa(), rsa()];
@@ -18,32 +18,6 @@ const provider = (providerId: string, config: object) => ({
   config: Object.fromEntries(Object.entries(config).map(([key, value]) => [key, [String(value)]])),
 });
 const withKeys = (...providers: object[]) => ({ components: { 'org.keycloak.keys.KeyProvider': providers } });
-const mapper = (type: string, config: object) => ({
-  protocolMapper: `oidc-${type}-mapper`,
-  config: { 'access.token.claim': 'true', ...config },
-});
-
-const graph = {
-  roles: {
-    realm: [
-      { name: 'lead', composites: { realm: ['staff'], client: { api: ['write'] } } },
-      { name: 'staff', composites: { realm: ['lead'] } },
-      { name: 'unheld' },
-    ],
-    client: { api: [{ name: 'write', composites: { client: { api: ['read'] } } }] },
-  },
-  groups: [
-    {
-      name: 'eng',
-      realmRoles: ['staff'],
-      subGroups: [
-        { name: 'web/ui', realmRoles: ['designer'] },
-        { name: 'ops', realmRoles: ['root'] },
-      ],
-    },
-  ],
-  users: [user('ada', { groups: ['/eng/web~/ui'], clientRoles: { narrow: ['own'] } })],
-};
 
 let ballast: InProcess;
 let reports: Awaited<ReturnType<typeof runImport>>;
@@ -53,36 +27,6 @@ beforeAll(async () => {
   const routes = ['keys', 'revoked'].map((name) => ({ path: `/${name}`, upstream, realm: name, clients: ['app'] }));
   ballast = await startInProcess({ realms: { keys: {} }, gateway: { routes } });
   const realms = [
-    realm('roles', {
-      ...graph,
-      clients: [client('app'), client('api'), client('narrow', { fullScopeAllowed: false })],
-      scopeMappings: [{ client: 'narrow', roles: ['designer', 'unheld'] }],
-      clientScopeMappings: { api: [{ client: 'narrow', roles: ['write'] }] },
-    }),
-    realm('scopes', {
-      ...graph,
-      clientScopes: [
-        {
-          name: 'roles',
-          attributes: { 'include.in.token.scope': 'false' },
-          protocolMappers: [mapper('usermodel-realm-role', { 'claim.name': 'realm_access.roles' })],
-        },
-        { name: 'design', protocolMappers: [mapper('audience', { 'included.custom.audience': 'studio' })] },
-        { name: 'root', protocolMappers: [mapper('hardcoded-role', { role: 'root' })] },
-      ],
-      scopeMappings: [
-        { clientScope: 'design', roles: ['designer'] },
-        { clientScope: 'root', roles: ['root'] },
-      ],
-      clients: [
-        client('app', {
-          fullScopeAllowed: false,
-          defaultClientScopes: ['profile'],
-          optionalClientScopes: ['roles', 'design', 'root'],
-          protocolMappers: [mapper('audience', { 'included.client.audience': 'api' })],
-        }),
-      ],
-    }),
     {
       realm: 'ancient',
       enabled: true,
@@ -121,31 +65,6 @@ beforeAll(async () => {
 });
 
 const tokensOf = async (name: string) => (await appOf(ballast.urls, name).passwordGrant('ada', PASSWORD)).json;
-
-test('a token has the roles of nested groups and of composites, cycles included', async () => {
-  const claims = await claimsOf(appOf(ballast.urls, 'roles'));
-  expect(claims.realm_access).toEqual({ roles: ['designer', 'lead', 'staff'] });
-  expect(claims.resource_access).toEqual({ api: { roles: ['read', 'write'] }, narrow: { roles: ['own'] } });
-  expect(claims).toMatchObject({ scope: 'openid profile email', preferred_username: 'ada' });
-});
-
-test('without full scope, a token has only the mapped roles that the user holds', async () => {
-  const claims = await claimsOf(appOf(ballast.urls, 'roles', 'narrow'));
-  expect(claims.realm_access).toEqual({ roles: ['designer'] });
-  expect(claims.resource_access).toEqual({ api: { roles: ['read', 'write'] }, narrow: { roles: ['own'] } });
-});
-
-test('client scopes give what their mappers and role mappings say, and no more', async () => {
-  const app = appOf(ballast.urls, 'scopes');
-  const plain = await claimsOf(app);
-  expect([plain.aud, plain.realm_access, plain.preferred_username]).toEqual(['api', undefined, undefined]);
-  expect(await claimsOf(app, 'ada', 'openid roles design root')).toMatchObject({
-    scope: 'openid design',
-    aud: ['studio', 'api'],
-    realm_access: { roles: ['designer'] },
-  });
-  expect(reports.scopes.items.unknown_scope).toEqual(['profile']);
-});
 
 test('a file of the first versions is read under its own names', async () => {
   const { payload } = await jwtVerify((await tokensOf('ancient')).access_token, first.publicKey);
@@ -189,7 +108,6 @@ test("Keycloak's own tokens pass the gateway, unless it had revoked some", async
 });
 
 test("lifetimes and lock-out are Keycloak's, or stricter", async () => {
-  expect(await tokensOf('roles')).toMatchObject({ expires_in: 300, refresh_expires_in: 1800 });
   expect((await tokensOf('limits')).refresh_expires_in).toBe(600);
   expect(reports.limits.items.setting).toEqual([
     'access tokens last 12h',

@@ -293,6 +293,7 @@ export const realmSchema = z.object({
   identityProviders: list(provider),
   identityProviderMappers: list(providerMapper),
   userFederationProviders: list(named),
+  organizationsEnabled: flag,
   organizations: list(named),
   rememberMe: flag,
   eventsEnabled: flag,

@@ -235,5 +235,5 @@ export async function serviceAccess(
   const user = await realm.serviceAccounts.get(client.serviceAccountId ?? '');
   if (!user?.enabled) return { denied: "The client's service account is disabled." };
   const access = accessFor(realm, client, user, requested);
-  return { ...access, scopes: access.scopes.filter(({ name }) => name !== OFFLINE_ACCESS && name !== 'openid') };
+  return { ...access, scopes: access.scopes.filter(({ name }) => name !== OFFLINE_ACCESS) };
 }

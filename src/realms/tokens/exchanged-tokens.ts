@@ -158,7 +158,9 @@ export async function exchangeToken(realm: Realm, subject: Subject, wish: Wish):
   };
   const key = realm.keys.signer(realm.settings.tokens.algorithm, now);
   return {
-    access_token: withinLimit(await signJwt([content, { iss, sub, sid, auth_time, acr, amr }, times, own], key)),
+    access_token: withinLimit(
+      await signJwt([content, { iss, sub, sid, auth_time, acr, amr }, times, own], key, client.accessTokenType),
+    ),
     issued_token_type: ACCESS_TOKEN_TYPE,
     token_type: 'Bearer',
     expires_in: times.exp - iat,

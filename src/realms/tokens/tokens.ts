@@ -27,6 +27,8 @@ export interface TokenResponse {
   refresh_token?: string | undefined;
   refresh_expires_in: number;
   session_state?: string | undefined;
+  /** Keycloak's time before which tokens are revoked. Ballast revokes by epochs, but clients' types require the field. */
+  'not-before-policy': 0;
 }
 
 /** The claims of both access and ID tokens. No token outlasts its session. */
@@ -42,7 +44,7 @@ function coreClaims(realm: Realm, access: Access, now: number, ttl: number): JWT
     iat,
     exp: Math.max(iat + 1, Math.floor(end / SECOND)),
     auth_time: grant && Math.floor(grant.terms.authenticatedAt / SECOND),
-    acr: grant && acrOf(grant.terms.methods),
+    acr: acrOf(grant?.terms.methods),
     amr: grant && amrOf(grant.terms.methods),
   };
 }
@@ -113,10 +115,11 @@ export async function issueTokens(realm: Realm, granted: Access): Promise<TokenR
   const asClient = session ? undefined : { client_id: client.id };
   const mapped = withMappedClaims(realm, access, 'accessToken', profile, rights);
   const content = mapped ? [mapped] : [profile, rights];
-  const accessToken = withinLimit(await signJwt([claims, ...content, revocationClaims(realm, access), asClient], key));
+  const accessClaims = [claims, ...content, revocationClaims(realm, access), asClient];
+  const accessToken = withinLimit(await signJwt(accessClaims, key, client.accessTokenType));
   const idToken = async (): Promise<string> => {
     const own = withMappedClaims(realm, access, 'idToken', profile);
-    return withinLimit(await signJwt([claims, own ?? profile, idClaims(realm, access, accessToken)], key));
+    return withinLimit(await signJwt([claims, own ?? profile, idClaims(realm, access, accessToken), asClient], key));
   };
   const isOpenId = scopes.some(({ name }) => name === 'openid');
   const canRefresh = session && grant && client.grants.includes('refresh_token');
@@ -131,6 +134,7 @@ export async function issueTokens(realm: Realm, granted: Access): Promise<TokenR
     refresh_token: canRefresh ? writeRefreshToken(realm, session, grant) : undefined,
     refresh_expires_in: isTimed ? secondsToRefresh(realm, session, grant, now) : 0,
     session_state: session?.id,
+    'not-before-policy': 0,
   };
 }
 

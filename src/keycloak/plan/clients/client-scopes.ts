@@ -4,7 +4,17 @@ import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../..
 import type { ExportedClient, ExportedMapper, ExportedRealm, ExportedScope } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
 import type { Translation } from '../plan.js';
-import { changesSubject, isOpenIdConnect, PROFILE_ATTRIBUTES, readMappers, targetsOf } from './mappers.js';
+import {
+  changesSubject,
+  FOR_SERVICES,
+  isLightweight,
+  isOpenIdConnect,
+  lightened,
+  ORGANIZATION_MAPPER,
+  PROFILE_ATTRIBUTES,
+  readMappers,
+  targetsOf,
+} from './mappers.js';
 
 const PROFILE = Object.entries(PROFILE_ATTRIBUTES).map(
   ([name, attribute]): Mapper => ({
@@ -17,22 +27,29 @@ const PROFILE = Object.entries(PROFILE_ATTRIBUTES).map(
 
 const MICROPROFILE: Mapper[] = [
   { name: 'upn', from: 'username' },
-  { name: 'groups', from: 'realmRoles', in: ['accessToken', 'idToken', 'introspection'] },
+  { name: 'groups', from: 'realmRoles' },
 ];
 
-/** What Keycloak gives a client with a service account. */
-const SERVICE_ACCOUNT: Mapper[] = [
+/** The scope that Keycloak adds to a client as it makes the client's service account. */
+const SERVICE_ACCOUNT = 'service_account';
+
+const CALLER_ADDRESS: Mapper[] = [
   { name: 'clientHost', from: 'serviceAddress' },
   { name: 'clientAddress', from: 'serviceAddress' },
 ];
 
+const ORIGINS_MAPPER: ExportedMapper = { protocolMapper: 'oidc-allowed-origins-mapper', config: {} };
+
+const ORGANIZATION = 'organization';
+
 /** What Keycloak makes for a file that defines no scopes. Those marked `always` are a new client's defaults. */
 const STOCK_SCOPES = [
   ...STANDARD_SCOPES.map((scope) => (scope.name === 'profile' ? { ...scope, mappers: PROFILE } : scope)),
-  clientScope(OFFLINE_ACCESS),
+  clientScope(OFFLINE_ACCESS, { roles: [OFFLINE_ACCESS] }),
   ...['web-origins', 'acr', 'basic', 'role_list'].map((name) => clientScope(name, { always: true, listed: false })),
   clientScope('microprofile-jwt', { mappers: MICROPROFILE }),
-  clientScope('organization'),
+  clientScope(ORGANIZATION),
+  clientScope(SERVICE_ACCOUNT, { listed: false, mappers: CALLER_ADDRESS }),
 ];
 
 /** Up to 4.5, tokens had roles with no scope for them. Keycloak gives such a file's clients that scope. */
@@ -79,7 +96,7 @@ function scopeOf(translation: Translation, client: ExportedClient, scope: Export
 export function scopeNamesOf(realm: ExportedRealm, client: ExportedClient): { always: Set<string>; all: Set<string> } {
   const stock = stockScopesOf(realm);
   const stockNames = (always: boolean): string[] =>
-    stock.filter((scope) => scope.always === always).map(({ name }) => name);
+    stock.filter((scope) => scope.always === always && scope.name !== SERVICE_ACCOUNT).map(({ name }) => name);
   const hasOwnLists = client.defaultClientScopes !== undefined || client.optionalClientScopes !== undefined;
   const [defaults = [], optional = []] = hasOwnLists
     ? [client.defaultClientScopes, client.optionalClientScopes]
@@ -88,22 +105,37 @@ export function scopeNamesOf(realm: ExportedRealm, client: ExportedClient): { al
         [...stockNames(false), ...realm.defaultOptionalClientScopes],
       ];
   const always = new Set([...defaults, ...(predatesRolesScope(realm) ? ['roles'] : [])]);
+  // Keycloak's own export has the account already, and lists the scope unless an admin has taken it away.
+  if (client.serviceAccountsEnabled && !(realm.keycloakVersion && hasOwnLists)) always.add(SERVICE_ACCOUNT);
   return { always, all: new Set([...always, ...optional]) };
+}
+
+/** Keycloak names such a scope in a token only if organizations are turned on. */
+function isOfOrganizations(name: string, defined: ExportedScope | undefined): boolean {
+  return (
+    defined?.protocolMappers.some(({ protocolMapper }) => protocolMapper === ORGANIZATION_MAPPER) ??
+    name === ORGANIZATION
+  );
 }
 
 function sharedScopes(translation: Translation, client: ExportedClient): ClientScope[] {
   const { realm, notices } = translation;
-  const stock = stockScopesOf(realm);
+  const stock = isLightweight(client) ? stockScopesOf(realm).map(lightened) : stockScopesOf(realm);
   const { always, all } = scopeNamesOf(realm, client);
   return [...all].flatMap((name) => {
     const defined = realm.clientScopes?.find((scope) => scope.name === name);
-    if (defined && !isOpenIdConnect(defined)) return [];
+    // The scope of a verifiable credential is named in tokens, though its mappers fill only the credential.
+    if (defined && !isOpenIdConnect(defined) && defined.protocol !== 'oid4vc') return [];
     const scope = defined ? scopeOf(translation, client, defined) : stock.find((candidate) => candidate.name === name);
     if (!scope) {
-      if (name !== 'openid' && name !== 'service_account') notices.add('unknown_scope', name);
+      if (name !== 'openid' && name !== SERVICE_ACCOUNT) notices.add('unknown_scope', name);
       return [];
     }
-    if (name !== 'openid') return { ...scope, always: always.has(name) };
+    if (name === ORGANIZATION && !defined && realm.organizations.length > 0) {
+      notices.add('claim', client.clientId, `organization in scope ${name}: Ballast has no organizations`);
+    }
+    const isUnlisted = isOfOrganizations(name, defined) && !realm.organizationsEnabled;
+    if (name !== 'openid') return { ...scope, always: always.has(name), listed: scope.listed && !isUnlisted };
     // Ballast has this scope itself, and gives an ID token only to a client that asks for it.
     return { ...scope, listed: false, ...(always.has(name) && { name: 'openid mappers', always: true }) };
   });
@@ -119,28 +151,42 @@ export function ownMappers(realm: ExportedRealm, client: ExportedClient): Export
   return [...client.protocolMappers, ...(inherited ?? [])];
 }
 
-function mappersWith(realm: ExportedRealm, client: ExportedClient, names: Set<string>): ExportedMapper[] {
+function mappersOfScopes(realm: ExportedRealm, names: Set<string>): ExportedMapper[] {
   const scopes = realm.clientScopes?.filter((scope) => names.has(scope.name) && isOpenIdConnect(scope)) ?? [];
-  return [...scopes.flatMap((scope) => scope.protocolMappers), ...ownMappers(realm, client)].filter(isOpenIdConnect);
+  return scopes.flatMap((scope) => scope.protocolMappers);
 }
 
 export function hasOtherSubjects(realm: ExportedRealm, client: ExportedClient): boolean {
-  return mappersWith(realm, client, scopeNamesOf(realm, client).all).some(changesSubject);
+  const mappers = [...mappersOfScopes(realm, scopeNamesOf(realm, client).all), ...ownMappers(realm, client)];
+  return mappers.filter(isOpenIdConnect).some(changesSubject);
 }
 
-/** Keycloak's adapters answer requests from other origins by this claim. */
-function allowedOrigins(realm: ExportedRealm, client: ExportedClient, redirectUris: string[]): Mapper[] {
-  const { always } = scopeNamesOf(realm, client);
-  const isStock = always.has('web-origins') && stockScopesOf(realm).some(({ name }) => name === 'web-origins');
-  const isMapped = mappersWith(realm, client, always).some(
-    (mapper) =>
-      mapper.protocolMapper === 'oidc-allowed-origins-mapper' && targetsOf(mapper, client).includes('accessToken'),
-  );
-  if (!isStock && !isMapped) return [];
+/** Keycloak's adapters answer requests from other origins by this claim. @param sources The mappers that may give it. */
+function allowedOrigins(client: ExportedClient, redirectUris: string[], sources: ExportedMapper[]): Mapper[] {
+  const switchedOn = sources
+    .filter(({ protocolMapper }) => protocolMapper === ORIGINS_MAPPER.protocolMapper)
+    .flatMap((mapper) => targetsOf(mapper, client));
+  const targets = FOR_SERVICES.filter((target) => switchedOn.includes(target));
+  if (targets.length === 0) return [];
   const ofRedirects = redirectUris.flatMap((uri) => /^https?:\/\/[^/]+/.exec(uri)?.[0] ?? []);
   const origins = (client.webOrigins ?? ['+']).flatMap((origin) => (origin === '+' ? ofRedirects : origin || []));
-  const targets: Mapper['in'] = ['accessToken', 'introspection'];
   return [...new Set(origins)].map((value) => ({ name: 'allowed-origins', value, many: true, in: targets }));
+}
+
+/** The origins differ by client. So where they are always given, they go with its own mappers, and its scopes stay alike. */
+function withOrigins(
+  realm: ExportedRealm,
+  client: ExportedClient,
+  redirectUris: string[],
+  scope: ClientScope,
+): ClientScope {
+  if (scope.always && scope.name !== OWN_MAPPERS) return scope;
+  const names = scope.always ? scopeNamesOf(realm, client).always : new Set([scope.name]);
+  const isStock = names.has('web-origins') && stockScopesOf(realm).some(({ name }) => name === 'web-origins');
+  const sources = [...mappersOfScopes(realm, names), ...(scope.always ? ownMappers(realm, client) : [])];
+  const origins = allowedOrigins(client, redirectUris, isStock ? [...sources, ORIGINS_MAPPER] : sources);
+  if (origins.length === 0) return scope;
+  return { ...scope, mappers: [...(scope.mappers ?? []), ...origins].slice(0, MAX_MAPPERS) };
 }
 
 /** Left out if its tokens may carry all of a user's roles. */
@@ -161,16 +207,10 @@ export function planScopes(
 ): Pick<ClientLayer, 'roleScope'> & { baseScopes: ClientScope[] } {
   const { realm, notices } = translation;
   const own = readMappers(translation, client, ownMappers(realm, client));
-  const hasStockAccount = client.serviceAccountsEnabled && !realm.clientScopes && client.protocolMappers.length === 0;
-  const mappers = [
-    ...(own.mappers ?? []),
-    ...(hasStockAccount ? SERVICE_ACCOUNT : []),
-    ...allowedOrigins(realm, client, redirectUris),
-  ].slice(0, MAX_MAPPERS);
   const baseScopes = [
     ...sharedScopes(translation, client),
-    clientScope(OWN_MAPPERS, { always: true, listed: false, ...own, mappers }),
-  ];
+    clientScope(OWN_MAPPERS, { always: true, listed: false, ...own }),
+  ].map((scope) => withOrigins(realm, client, redirectUris, scope));
   const withRoles = baseScopes.filter(({ claims }) => claims.includes('realmRoles'));
   if (withRoles.length > 0 && !withRoles.some(({ always }) => always)) notices.add('roles_on_request', client.clientId);
   const roleScope = planRoleScope(translation, client);

@@ -32,6 +32,9 @@ const FEATURES = {
   'oidc.ciba.grant.enabled': 'CIBA',
   'frontchannel.logout.url': 'front-channel logout',
   'user.info.response.signature.alg': 'signed userinfo',
+  'oid4vci.enabled': 'verifiable credentials',
+  'client_credentials.use_refresh_token': 'refresh tokens for client credentials',
+  'token.response.type.bearer.lower-case': 'a token type in lower case',
 };
 
 export interface PlannedClient {
@@ -54,10 +57,16 @@ export function planClients(translation: Translation): PlannedClient[] {
       notices.add('built_in_client', id);
       planned.set(id, { id, base: { ...layerOf({ ...translation, notices: new Notices() }, client), enabled: false } });
     } else {
-      planned.set(id, { id, base: layerOf(translation, client) });
+      planned.set(id, { id, base: layerOf(translation, asKeycloakRuns(client)) });
     }
   }
   return [...planned.values()];
+}
+
+/** Whatever the file says, Keycloak gives a client with authorization services a secret to keep and a service account. */
+function asKeycloakRuns(client: ExportedClient): ExportedClient {
+  if (!client.authorizationServicesEnabled) return client;
+  return { ...client, serviceAccountsEnabled: true, publicClient: false, bearerOnly: false };
 }
 
 function faultOf(client: ExportedClient): string | undefined {
@@ -98,6 +107,7 @@ function layerOf(translation: Translation, client: ExportedClient): ClientLayer 
     exchange,
     backchannelLogoutUrl: planLogoutUrl(translation, client),
     accessTtl: accessTtlOf(translation, client),
+    accessTokenType: isOn(client.attributes['access.token.header.type.rfc9068']) ? 'at+jwt' : undefined,
     ...authenticationOf(translation, client),
     ...addresses,
     ...scopes,

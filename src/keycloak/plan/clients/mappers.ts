@@ -62,9 +62,11 @@ export const PROFILE_ATTRIBUTES = {
   updated_at: 'updatedAt',
 };
 
+export const ORGANIZATION_MAPPER = 'oidc-organization-membership-mapper';
+
 const STANDARD_CLAIM = /^(phone_number(_verified)?|address\..*)$/;
 
-const FOR_SERVICES: ClaimTarget[] = ['accessToken', 'introspection'];
+export const FOR_SERVICES: ClaimTarget[] = ['accessToken', 'introspection'];
 
 /** The mappers that each set of standard claims stands for. A set costs less than its mappers. */
 const GROUPS: [ClaimGroup, Mapper[]][] = [
@@ -168,13 +170,26 @@ function claimsOf({ protocolMapper, config }: ExportedMapper, clientId: string):
   }
 }
 
+export function isLightweight({ attributes }: ExportedClient): boolean {
+  return isOn(attributes['client.use.lightweight.access.token.enabled']);
+}
+
+/** One of Keycloak's stock scopes, for a client with lightweight access tokens: none of its claims goes into those. */
+export function lightened(scope: ClientScope): ClientScope {
+  const ofGroups = GROUPS.filter(([group]) => scope.claims.includes(group)).flatMap(([, members]) => members);
+  const mappers = [...ofGroups, ...(scope.mappers ?? [])].map((mapper) => ({
+    ...mapper,
+    in: (mapper.in ?? CLAIM_TARGETS).filter((target) => target !== 'accessToken'),
+  }));
+  return { ...scope, claims: scope.claims.includes('clientRoles') ? ['roleAudience'] : [], mappers };
+}
+
 /** Where a mapper's claim goes. The later switches follow the earlier ones in a file from before they existed. */
 export function targetsOf({ protocolMapper, config }: ExportedMapper, client: ExportedClient): ClaimTarget[] {
   const isOnByDefault = ['oidc-audience-resolve-mapper', 'oidc-allowed-origins-mapper'].includes(protocolMapper);
   const inFullToken = config['access.token.claim'] ?? String(isOnByDefault);
-  const isLightweight = isOn(client.attributes['client.use.lightweight.access.token.enabled']);
   const switches = {
-    accessToken: isLightweight ? config['lightweight.claim'] : inFullToken,
+    accessToken: isLightweight(client) ? config['lightweight.claim'] : inFullToken,
     idToken: config['id.token.claim'],
     userinfo: config['userinfo.token.claim'] ?? config['id.token.claim'],
     introspection: config['introspection.token.claim'] ?? inFullToken,
@@ -196,7 +211,7 @@ function isImplied(mapper: ExportedMapper, { realm }: Translation): boolean {
   const { protocolMapper: type, config } = mapper;
   const claim = config['claim.name'] ?? '';
   if (type === 'oidc-usersessionmodel-note-mapper') return ['auth_time', 'client_id'].includes(claim);
-  if (type === 'oidc-organization-membership-mapper') return realm.organizations.length === 0;
+  if (type === ORGANIZATION_MAPPER) return realm.organizations.length === 0;
   return /^oidc-(acr|amr|sub|allowed-origins)-mapper$/.test(type) || (claim === 'sub' && isUserId(mapper));
 }
 
@@ -260,17 +275,19 @@ export function readMappers(
     const label = `${mapper.name ?? config['claim.name'] ?? type}${scope === undefined ? '' : ` in scope ${scope}`}`;
     const leaveOut = (reason: string): void => notices.add('claim', client.clientId, `${label}: ${reason}`);
     const targets = targetsOf(mapper, client);
+    // Introspection shows a token's own `aud`, and a service looks there for the audience of a lightweight token.
+    const isAudience = targets.includes('accessToken') || (isLightweight(client) && targets.includes('introspection'));
     const roles = tokenRolesOf(mapper);
     if (roles) {
       const fits = tokenRoles.length < MAX_MAPPERS && roles.every((role) => tokenRoleSchema.safeParse(role).success);
       if (fits) tokenRoles.push(...roles);
       else leaveOut('its role has no valid name, or there are too many');
     } else if (type === 'oidc-audience-resolve-mapper') {
-      resolvesAudience ||= targets.includes('accessToken');
+      resolvesAudience ||= isAudience;
     } else if (type === 'oidc-audience-mapper') {
       const included = config['included.client.audience'] ?? config['included.custom.audience'];
       if (included === undefined) continue;
-      if (targets.includes('accessToken')) audience.push(included);
+      if (isAudience) audience.push(included);
       else if (targets.includes('introspection')) leaveOut("introspection shows the access token's audience");
       if (targets.includes('idToken')) idAudience.push(included);
     } else if (!isImplied(mapper, translation)) {

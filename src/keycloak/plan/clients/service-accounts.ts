@@ -12,7 +12,7 @@ export function planServiceAccounts(
   clientIds: string[],
   exported: ReadonlyMap<string, ExportedUser>,
 ): PlannedUser[] {
-  const { realm, roles } = translation;
+  const { realm, roles, notices } = translation;
   const newAccount = (clientId: string): ExportedUser => ({
     username: SERVICE_ACCOUNT_PREFIX + clientId,
     enabled: true,
@@ -27,6 +27,8 @@ export function planServiceAccounts(
   });
   return clientIds.map((clientId) => {
     const { id, fields } = planAccount(translation, groups, exported.get(clientId) ?? newAccount(clientId));
+    // Apps tell people apart by their addresses, so only a person may have one.
+    if (fields.email) notices.add('claim', clientId, 'email: a service account has no address');
     // An id of its own sort, since a person may have the same username.
     const ownId = exported.get(clientId)?.id ? id : derivedId('service account', realm.realm, clientId);
     return { id: ownId, fields: { ...fields, email: undefined, serviceAccountOf: clientId } };
