@@ -17,6 +17,23 @@ const FOLDERS = ['../shared/keycloak-realms', '../shared/keycloak-apps']
 /** The names of their folders. It is empty where they are absent. */
 export const PUBLIC_REALMS = FOLDERS.map((folder) => basename(folder));
 
+/** The least that must change before a plain Keycloak 26 loads the realm and signs its users in. */
+const REPAIRS = {
+  // Its project fills this key in from variables, and publishes no values for them.
+  'apiman-env': ({ components }) => components['org.keycloak.keys.KeyProvider'].shift(),
+  // It is written for keycloak-config-cli, which has fields of its own and takes a flow's name for its id.
+  'config-cli-moped': (realm) => {
+    realm.enabled = true;
+    delete realm.messageBundles;
+    delete realm.clients[0].authenticationFlowBindingOverrides;
+  },
+  // Its own flows need a Java extension.
+  'home-idp-discovery': (realm) => {
+    realm.browserFlow = 'browser';
+    for (const client of realm.clients) delete client.authenticationFlowBindingOverrides;
+  },
+};
+
 function readJson(path: string) {
   return JSON.parse(readFileSync(path, 'utf8'));
 }
@@ -47,5 +64,6 @@ export async function publicRealm(name: string, prefix: string) {
   const loginsFile = join(dirname(folder), 'logins.json');
   const logins = (existsSync(loginsFile) ? readJson(loginsFile) : []).filter((login) => login.folder === name);
   const filled = mapTexts(readRealm(folder), (text) => fillPlaceholders(text, logins[0]?.env ?? {}));
+  REPAIRS[name]?.(filled);
   return withStandIns({ realm: { ...withNewIds(filled), realm: `${prefix}-${name}` }, logins });
 }
