@@ -66,7 +66,8 @@ export async function openRealms(
   });
   try {
     const realms = await Realms.open(shards, masterKey, publicUrl);
-    const sites = await Sites.open(shards, { settings: config, replicated: replicatedRecords(masterKey), duty, log });
+    const replicated = replicatedRecords(masterKey);
+    const sites = await Sites.open(shards, { settings: config, timers: config.timers, replicated, duty, log });
     const close = async (): Promise<void> => {
       await realms.audit.close();
       await sites.close();

@@ -8,6 +8,7 @@ import { realmSchema, templateSchema } from './realm.js';
 import { checkReferences } from './realm-references.js';
 import { checkSites, partitionSchema, siteName, sitesSchema } from './sites.js';
 import { checkTemplated } from './template.js';
+import { timersSchema } from './timers.js';
 import { tracingSchema } from './tracing.js';
 import { address, baseUrl, count, name, network, origin, realmName } from './values.js';
 
@@ -49,7 +50,7 @@ const log = z.strictObject({
 });
 
 /** These may be null, which is how a section reads when all its lines are commented out. */
-export const SECTIONS = ['listen', 'log', 'shards', 'templates', 'realms', 'gateway', 'sites', 'partition'];
+export const SECTIONS = ['listen', 'log', 'shards', 'templates', 'realms', 'gateway', 'sites', 'partition', 'timers'];
 
 /** `ballast.yaml`. The types, the defaults, the JSON Schema and the reference page all come from here. */
 export const configSchema = z
@@ -101,6 +102,7 @@ export const configSchema = z
     site: siteName.optional().describe('With several sites: which of them this is.'),
     sites: sitesSchema.default({}).describe('Every site, this one included, by name.'),
     partition: partitionSchema.prefault({}).describe('What sites do in a split, and after it. The same at each.'),
+    timers: timersSchema.prefault({}).describe('How often periodic work is done. Shorter intervals cost more CPU.'),
   })
   .superRefine((config, context) => {
     const { realms, templates, database, shards } = config;

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { SECOND } from '../config/values.js';
 import { exceptionGroup, MAX_PENDING_GROUPS } from '../telemetry/exceptions.js';
 
-export const REPORT_INTERVAL = 5 * SECOND;
 /** Traffic is counted in steps of this length. Step 0 began in 1970, so all nodes' steps line up. */
 export const STEP = 15 * SECOND;
 export const STEPS = 60;

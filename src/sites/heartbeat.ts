@@ -1,14 +1,6 @@
 import type { Partition } from '../config/sites.js';
-import { SECOND } from '../config/values.js';
 import { value } from '../store/records/fields.js';
 import { defineKind } from '../store/records/kind.js';
-
-export const HEARTBEAT_INTERVAL = SECOND;
-
-/** An echo is up to three intervals old on a perfect link, so a short timeout needs quicker beats. */
-export function heartbeatInterval({ timeout }: Partition): number {
-  return Math.min(HEARTBEAT_INTERVAL, timeout / 6);
-}
 
 export interface Heartbeat {
   /** By its sender's clock. */

@@ -1,5 +1,5 @@
 import type { Partition } from '../config/sites.js';
-import { SECOND } from '../config/values.js';
+import type { Timers } from '../config/timers.js';
 import type { Statement } from '../store/engines/engine.js';
 import { sql } from '../store/engines/sql.js';
 import { Lease } from '../store/lease.js';
@@ -12,14 +12,12 @@ import { heartbeatKind } from './heartbeat.js';
 import { mergeInbox } from './inbox.js';
 import { Link } from './link.js';
 import { Merger, type MergerParts } from './merger.js';
+import { leaseTime } from './pace.js';
 import type { Peer } from './peer.js';
 import { SWEEP_RESERVATIONS } from './reservations.js';
 import { equip } from './schema.js';
 import { type Behind, hasCaughtUp, newlyBehind } from './standing.js';
 import type { Survey } from './survey.js';
-
-/** When its holder dies, revocations from other sites wait this long. */
-const LEASE_TIME = 4 * SECOND;
 
 export function fallBehind(reason: Behind): Statement {
   const latestMail = sql`(SELECT last_value FROM ballast_sites.inbox_position_seq)`;
@@ -47,14 +45,14 @@ export class Keeper {
   /** Merges all that has arrived. It never rejects. */
   readonly merge = coalesce(() => this.#mergeAll());
 
-  constructor(private readonly parts: MergerParts) {
-    const { shard } = parts;
-    this.#lease = new Lease(shard.engine, () => shard.now, 'sites', LEASE_TIME);
+  constructor(private readonly parts: MergerParts & { timers: Timers }) {
+    const { shard, timers } = parts;
+    this.#lease = new Lease(shard.engine, () => shard.now, 'sites', leaseTime(timers));
     this.#merger = new Merger(parts);
   }
 
   async work(survey: Survey, peers: Peer[], partition: Partition): Promise<void> {
-    const { shard, kinds, log } = this.parts;
+    const { shard, kinds, timers, log } = this.parts;
     const [lease, merger, signal] = [this.#lease, this.#merger, this.#stopping.signal];
     if (signal.aborted) return;
     this.#isHolder = await this.#updateStanding(survey);
@@ -63,7 +61,7 @@ export class Keeper {
     // A newer release may replicate more kinds.
     this.#isEquipped ||= await lease.commit(equip(shard.identity.site as string, [], kinds));
     for (const peer of peers) {
-      const link = this.#links.get(peer) ?? new Link(peer, { shard, kinds, merger, lease, signal, log });
+      const link = this.#links.get(peer) ?? new Link(peer, { shard, kinds, merger, lease, timers, signal, log });
       this.#links.set(peer, link);
       const keeping: Promise<void> = link.keep().then(() => void this.#keeping.delete(keeping));
       this.#keeping.add(keeping);

@@ -1,3 +1,4 @@
+import type { Timers } from '../config/timers.js';
 import { SECOND } from '../config/values.js';
 import { digest } from '../crypto/secret.js';
 import type { Statement } from '../store/engines/engine.js';
@@ -10,6 +11,7 @@ import { explain, Failure } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
 import { copyFrom } from './copy.js';
 import type { Merger, Replicated } from './merger.js';
+import { relinkPause } from './pace.js';
 import type { Peer } from './peer.js';
 import { identityFaults } from './prerequisites.js';
 import {
@@ -22,9 +24,6 @@ import {
   withFirstUsable,
 } from './subscription.js';
 
-/** Each try makes a slot at the peer, which is not cheap. */
-const RELINK_PAUSE = 5 * SECOND;
-
 const RESTORED = sql`SELECT FROM ballast_sites.standing WHERE behind = 'restored'`;
 
 /** `waiting`: the peer has not joined with this site. `connecting`: our PostgreSQL has yet to reach theirs. */
@@ -34,6 +33,7 @@ export interface LinkParts extends Pick<Replicated, 'kinds'> {
   shard: Store;
   merger: Merger;
   lease: Lease;
+  timers: Timers;
   signal: AbortSignal;
   log: Log;
 }
@@ -122,9 +122,9 @@ export class Link {
 
   async #relink(stream: string, urls: LibpqUrl[]): Promise<void> {
     const { peer } = this;
-    const { shard, log } = this.parts;
+    const { shard, timers, log } = this.parts;
     const site = shard.identity.site as string;
-    if (this.#relinkFailure && performance.now() - this.#relinkFailure.at < RELINK_PAUSE)
+    if (this.#relinkFailure && performance.now() - this.#relinkFailure.at < relinkPause(timers))
       throw this.#relinkFailure.error;
     try {
       const [fault] = identityFaults(peer.name, shard, await readInstallation(peer.engine));

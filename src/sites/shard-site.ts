@@ -1,4 +1,5 @@
 import { type SiteSettings, urlOf } from '../config/sites.js';
+import type { Timers } from '../config/timers.js';
 import type { Identity, SingleUse, Site } from '../store/site.js';
 import { coalesce } from '../store/turns.js';
 import { Failure, isUnavailable } from '../telemetry/errors.js';
@@ -16,6 +17,7 @@ export type Duty = 'node' | 'command' | 'link-command';
 
 export interface ShardSiteParts extends Omit<MergerParts, 'policy'> {
   settings(): SiteSettings;
+  timers: Timers;
   duty: Duty;
 }
 

@@ -1,10 +1,12 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import type { SiteSettings } from '../config/sites.js';
+import type { Timers } from '../config/timers.js';
 import { SECOND } from '../config/values.js';
 import type { Shards } from '../store/shards/shards.js';
 import type { Log } from '../telemetry/log.js';
-import { heartbeatInterval, heartbeatKind } from './heartbeat.js';
+import { heartbeatKind } from './heartbeat.js';
 import type { Replicated } from './merger.js';
+import { heartbeatInterval } from './pace.js';
 import { type Duty, ShardSite } from './shard-site.js';
 
 const QUICK_TICK_MS = 100;
@@ -13,6 +15,7 @@ const START_PATIENCE = 5 * SECOND;
 
 export interface SitesOptions {
   settings: SiteSettings;
+  timers: Timers;
   replicated: Replicated;
   duty: Duty;
   log: Log;
@@ -22,18 +25,28 @@ export interface SitesOptions {
 export class Sites {
   readonly all: ShardSite[];
   readonly replicated: Replicated;
+  readonly #timers: Timers;
   #settings: SiteSettings;
   #timer: NodeJS.Timeout | undefined;
 
   private constructor(
     readonly shards: Shards,
-    { settings, replicated, duty, log }: SitesOptions,
+    { settings, timers, replicated, duty, log }: SitesOptions,
   ) {
     this.#settings = settings;
+    this.#timers = timers;
     this.replicated = { ...replicated, kinds: [...replicated.kinds, heartbeatKind] };
     this.all = shards.all.map((shard) => {
       const own = shards.all.length > 1 ? (log.child({ shard: shard.name }) as Log) : log;
-      return new ShardSite({ ...this.replicated, shards, shard, duty, settings: () => this.settings, log: own });
+      return new ShardSite({
+        ...this.replicated,
+        shards,
+        shard,
+        timers,
+        duty,
+        settings: () => this.settings,
+        log: own,
+      });
     });
   }
 
@@ -76,9 +89,12 @@ export class Sites {
 
   /** It does not wait for a tick, or a shard that hangs would silence the others. */
   #tickLater(): void {
-    this.#timer = setTimeout(() => {
-      void this.tick();
-      this.#tickLater();
-    }, heartbeatInterval(this.#settings.partition));
+    this.#timer = setTimeout(
+      () => {
+        void this.tick();
+        this.#tickLater();
+      },
+      heartbeatInterval(this.#timers, this.#settings.partition),
+    );
   }
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { MAX_SITE_HEARTBEAT } from '../config/timers.js';
 import { SECOND } from '../config/values.js';
 import { sql } from '../store/engines/sql.js';
-import { HEARTBEAT_INTERVAL } from './heartbeat.js';
 import type { LinkState } from './link.js';
 import type { ShardSite } from './shard-site.js';
 import { type Behind, isInTouch } from './standing.js';
@@ -47,7 +47,7 @@ export function linkStatuses({ joined, parts: { shard, settings } }: ShardSite):
   return links.map(({ peer, state, detail, unmerged, unsentBytes, setAside }) => {
     const beat = heartbeats.get(peer);
     // Both ends count, since a survey is as old as a heartbeat may be.
-    const overdue = beat && Math.max(0, shard.now - beat.at - 2 * HEARTBEAT_INTERVAL);
+    const overdue = beat && Math.max(0, shard.now - beat.at - 2 * MAX_SITE_HEARTBEAT);
     return {
       site: peer,
       shard: shard.name,

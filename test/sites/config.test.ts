@@ -25,6 +25,7 @@ function faultsOf(changes: object): string[] {
 test.each([
   {},
   { sites: undefined },
+  { timers: null },
   { partition: { strategy: 'allow-reads', preferredSite: 'west' } },
   { partition: { strategy: 'deny-read-writes' }, sites: listing('east', 'west', 'north') },
 ])('%j is good', (changes) => {
@@ -41,6 +42,8 @@ test.each([
   ['needs preferredSite', { partition: { merge: 'preferred-site' } }],
   ['a split stops both halves', { partition: { strategy: 'allow-reads' } }],
   ['3s', { partition: { timeout: '1s' } }],
+  ['between 100ms and 1s', { timers: { siteHeartbeat: '2s' } }],
+  ['between 100ms and 5s', { timers: { report: '10ms' } }],
   ['same as that of another site', { sites: { east: at('east'), west: at('east') } }],
   ['same shards', { sites: { ...GOOD.sites, west: { ...at('west'), shards: { big: at('big') } } } }],
 ])('a fault says "%s"', (text, changes) => {

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { partitionSchema } from '../../src/config/sites.js';
+import { timersSchema } from '../../src/config/timers.js';
 import { HOUR, MINUTE, SECOND } from '../../src/config/values.js';
-import { heartbeatInterval } from '../../src/sites/heartbeat.js';
+import { heartbeatInterval, leaseTime, relinkPause } from '../../src/sites/pace.js';
 import { hasCaughtUp, hasMajority, newlyBehind } from '../../src/sites/standing.js';
 
 const NOW = 1000 * HOUR;
@@ -78,7 +79,16 @@ describe('a majority', () => {
     'outlasts the oldest echo of a perfect link twice, with a timeout of %s',
     (timeout) => {
       const partition = partitionSchema.parse({ timeout });
-      expect(2 * 3 * heartbeatInterval(partition)).toBeLessThanOrEqual(partition.timeout);
+      expect(2 * 3 * heartbeatInterval(timersSchema.parse({}), partition)).toBeLessThanOrEqual(partition.timeout);
     },
   );
+});
+
+test.each([
+  [undefined, [1000, 4000, 5000]],
+  ['600ms', [600, 2400, 3000]],
+  ['100ms', [100, 2000, 500]],
+])('with the heartbeat %s, the other timers follow, and a lease still outlasts a stall', (siteHeartbeat, expected) => {
+  const [timers, partition] = [timersSchema.parse({ siteHeartbeat }), partitionSchema.parse({})];
+  expect([heartbeatInterval(timers, partition), leaseTime(timers), relinkPause(timers)]).toEqual(expected);
 });

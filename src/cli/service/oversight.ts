@@ -53,7 +53,8 @@ export class Oversight {
   }
 
   start(): void {
-    this.#reporter = new Reporter(this.#observer, this.#deliverer(), this.options.log);
+    const { config, log } = this.options;
+    this.#reporter = new Reporter(this.#observer, this.#deliverer(), config.timers.report, log);
   }
 
   async close(): Promise<void> {

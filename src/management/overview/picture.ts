@@ -1,14 +1,8 @@
 /** Adds the nodes' reports up to one picture of the site. Pure, and the time is passed in. */
+import { MAX_REPORT_INTERVAL } from '../../config/timers.js';
 import { timestamp } from '../../config/values.js';
 import { type BatteryState, latestOf } from '../../link/battery.js';
-import {
-  type NamedSeries,
-  type NodeReport,
-  REPORT_INTERVAL,
-  type Series,
-  STEP,
-  type TenantReport,
-} from '../../link/report.js';
+import { type NamedSeries, type NodeReport, type Series, STEP, type TenantReport } from '../../link/report.js';
 import type { LinkStatus, ShardStatus } from '../../sites/status.js';
 import type { LaneTrouble } from '../../store/reports.js';
 import type { NodeView } from '../overview-views.js';
@@ -17,7 +11,7 @@ import { addSeries, emptySeries, stepAt, worstSeries } from './series.js';
 import { sumTenants } from './tenant-history.js';
 
 /** Two reports may be lost. */
-const SILENCE = 3 * REPORT_INTERVAL;
+const SILENCE = 3 * MAX_REPORT_INTERVAL;
 
 export interface SiteFacts {
   name: string | null;

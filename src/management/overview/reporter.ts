@@ -1,4 +1,4 @@
-import { type Delivery, type NodeReport, REPORT_INTERVAL } from '../../link/report.js';
+import type { Delivery, NodeReport } from '../../link/report.js';
 import type { Log } from '../../telemetry/log.js';
 import { within } from '../patience.js';
 import type { Observer } from './observer.js';
@@ -9,7 +9,7 @@ const FAREWELL_MS = 1000;
 /** Tells whether it was stored. */
 export type Deliver = (delivery: Delivery) => Promise<boolean>;
 
-/** Sends this process's report every few seconds, and keeps its exceptions until they are stored. */
+/** Sends this process's report again and again, and keeps its exceptions until they are stored. */
 export class Reporter {
   #batch: Delivery['batch'] = { number: 0, exceptions: [] };
   #sending: Promise<boolean> | undefined;
@@ -20,10 +20,11 @@ export class Reporter {
   constructor(
     private readonly observer: Observer,
     private readonly deliver: Deliver,
+    interval: number,
     private readonly log: Log,
   ) {
     const tick = (): void => void this.#tick().catch((err) => log.error({ err }, 'could not make a report'));
-    this.#timer = setInterval(tick, REPORT_INTERVAL).unref();
+    this.#timer = setInterval(tick, interval).unref();
     tick();
   }
 
