@@ -60,7 +60,7 @@ export interface JournalParts {
 export class Journal {
   /** How often it has begun to fail. */
   outages = 0;
-  /** Called when changes from another site may be waiting, since the same notifications and polls tell of them. */
+  /** Called when a notification says that changes from another site are waiting, and at each poll while none can arrive. */
   onMail: () => void = () => {};
   readonly #parts: JournalParts;
   readonly #readers: JournalReader[] = [];
@@ -130,7 +130,7 @@ export class Journal {
       const pause = engine.isListening || this.#failure ? POLL_MS : 0;
       if (performance.now() - this.#triedAt < pause) return;
       void this.catchUp();
-      this.onMail();
+      if (!engine.isListening) this.onMail();
     }, FAST_POLL_MS);
     engine.listen((topic) => (topic === MAIL ? this.onMail() : this.catchUp()));
   }
