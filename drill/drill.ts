@@ -22,6 +22,8 @@ export interface DrillOptions {
   slack: number;
   /** How many times longer than usual each user rests between steps. */
   restFactor?: number;
+  /** The `timers` of each site's file. Left out: Ballast's defaults. */
+  timers?: object;
   onRound?(faults: Fault[]): void;
 }
 
@@ -40,7 +42,7 @@ export class Drill {
 
   static async prepare(options: DrillOptions): Promise<Drill> {
     const merge = MERGE_POLICIES[options.seed % MERGE_POLICIES.length];
-    const rig = await Rig.start({ merge, preferredSite: 'b' }, options.delay);
+    const rig = await Rig.start({ partition: { merge, preferredSite: 'b' }, timers: options.timers }, options.delay);
     for (const { cloud } of rig.sites) await watchWrites(cloud);
     return new Drill(rig, options);
   }

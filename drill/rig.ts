@@ -21,6 +21,15 @@ export interface RigSite {
   feeds: Relay[];
 }
 
+/** The first site applies the file, and the other copies it. */
+async function join({ sites }: Clouds): Promise<void> {
+  await sites[0]?.run('apply');
+  for (const site of sites) {
+    const joined = await site.run('sites', 'join');
+    if (!joined.ok) throw new Error(`${site.name} did not join: ${JSON.stringify(joined)}`);
+  }
+}
+
 async function equip(cloud: Site, routes: object[]): Promise<RigSite> {
   const { name, installation, config } = cloud;
   const nodes: RigSite['nodes'] = [
@@ -46,12 +55,15 @@ export class Rig {
     this.clashes = new Clashes(sites);
   }
 
-  /** @param delay The milliseconds between the sites, in each direction. */
-  static async start(partition: object, delay: number): Promise<Rig> {
+  /**
+   * @param settings What each site's file has besides its realms.
+   * @param delay The milliseconds between the sites, in each direction.
+   */
+  static async start(settings: object, delay: number): Promise<Rig> {
     const faultyTenant = await TenantServer.start();
-    const config = { realms: await drillRealms(faultyTenant), partition };
+    const config = { realms: await drillRealms(faultyTenant), ...settings };
     const clouds = await Clouds.create(await startSiteServers(2), { config });
-    await clouds.join();
+    await join(clouds);
     const routes = await drillRoutes();
     const sites = await Promise.all(clouds.sites.map((cloud) => equip(cloud, routes)));
     const rig = new Rig(clouds, sites, faultyTenant, delay);

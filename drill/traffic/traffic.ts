@@ -10,13 +10,17 @@ import { Revocations } from './revocations.js';
 import { regular, steal } from './sessions.js';
 import { outcomeOfWrite, Writer } from './writes.js';
 
-/** Each actor has one step under way, and then rests for at least this long. That bounds the load. */
+/** Each actor has one step under way, and then rests for at least this long, unless the drill waits for it. That bounds the load. */
 const REST_MS = 100;
 const HEALTH_CHECK_MS = 400;
 const TENANT_USERS = 200;
 
 interface Actor {
   steps: number;
+  /** It does not rest until it has made this many steps. */
+  goal: number;
+  /** Ends its rest. */
+  wake(): void;
   done: Promise<void>;
 }
 
@@ -63,10 +67,13 @@ export class Traffic {
 
   /** Resolves once every actor has begun and finished a whole step. */
   async progress(): Promise<void> {
-    const goals = this.#actors.map((actor) => ({ actor, steps: actor.steps + 2 }));
+    for (const actor of this.#actors) {
+      actor.goal = actor.steps + 2;
+      actor.wake();
+    }
     await until('every actor has made a step', () => {
       if (this.#failure) throw this.#failure;
-      return goals.every(({ actor, steps }) => actor.steps >= steps);
+      return this.#actors.every(({ steps, goal }) => steps >= goal);
     });
   }
 
@@ -85,16 +92,20 @@ export class Traffic {
 
   async stop(): Promise<void> {
     this.#isStopped = true;
+    for (const actor of this.#actors) actor.wake();
     await Promise.all(this.#actors.map(({ done }) => done));
   }
 
   #repeat(step: () => Promise<unknown>, rest: number): void {
-    const actor: Actor = { steps: 0, done: Promise.resolve() };
+    const actor: Actor = { steps: 0, goal: 0, wake() {}, done: Promise.resolve() };
     const run = async (): Promise<void> => {
       while (!this.#isStopped) {
         await step();
         actor.steps++;
-        await pause(rest);
+        if (actor.steps < actor.goal || this.#isStopped) continue;
+        const resting = new AbortController();
+        actor.wake = () => resting.abort();
+        await pause(rest, undefined, resting).catch(() => {});
       }
     };
     actor.done = run().catch((error) => {

@@ -119,7 +119,7 @@ describeWith(['postgresql', 'haproxy'], 'three nodes behind HAProxy, on a primar
     await watchWrites(observed(primary));
     // HAProxy picks the node. It is listed once for each, so that a code is raced at all three.
     const site = { name: 'a', nodes: nodes.map(() => ({ urls })), gateway: { urls } };
-    const traffic = new Traffic([site], faultyTenant, history, { seed: 1, slack: SLACK });
+    const traffic = new Traffic([site], faultyTenant, history, { seed: 1, slack: SLACK, restFactor: 2 });
     onTestFinished(() => traffic.stop());
     await traffic.start();
     const allAre = (ready: boolean) =>

@@ -8,6 +8,7 @@ import { CLIENT, startMock } from '../federation/outside-provider.js';
 import { redirectQuery, requestXml, valuesIn, xmlIn, xmlInUrl } from '../federation/saml-app.js';
 import * as forger from '../federation/saml-forger.js';
 import { Directory, person } from '../scim/directory.js';
+import { QUICK_REPORTS } from '../status/fixture.js';
 import { App, admin, CALLBACK, callbackFields } from '../support/app.js';
 import { SECRETS } from '../support/command.js';
 import { bearer, type Reply, type Sending, send, serve, serveEcho } from '../support/http.js';
@@ -92,6 +93,7 @@ describeWith(['postgresql', 'slapd', 'openssl'], 'with marked secrets, the fulle
     });
     const realm = (own: object) => ({ tokens: { algorithm: 'ES256' }, clients: { shop: SHOP }, ...own });
     ballast = await startInProcess({
+      ...QUICK_REPORTS,
       database: database.href,
       log: { level: 'info' },
       tracing: { endpoint: collector.url, sampleRatio: 1, headers: { 'x-key': marked('collector') } },

@@ -1,10 +1,11 @@
 /** What the tests of operating sites share. */
+import { setTimeout as pause } from 'node:timers/promises';
 import { ACME, appsOf, PASSWORD } from '../identity/acme.js';
 import { type Reply, send } from '../support/http.js';
 import { until } from '../support/processes.js';
-import type { Site } from '../support/sites.js';
+import { QUICK_HEARTBEAT, type Site } from '../support/sites.js';
 
-export const WITH_ACME = { realms: { acme: ACME } };
+export const WITH_ACME = { realms: { acme: ACME }, timers: QUICK_HEARTBEAT };
 export const USERS = '/realms/acme/users';
 
 export async function health(site: Site): Promise<{ status: number; detail: string }> {
@@ -70,7 +71,10 @@ export async function equipment(site: Site): Promise<string[]> {
   return rows.map(({ name }) => name);
 }
 
-/** Signs in, refreshes and adds users without a pause. The result stops that, and gives the replies that failed. */
+/** Without a rest, the load takes both cores from the command that it is meant to overlap. */
+const BUSY_REST_MS = 20;
+
+/** Signs in, refreshes and adds users, again and again. The result stops that, and gives the replies that failed. */
 export function keepBusy(...sites: Site[]): () => Promise<string[]> {
   const failed: string[] = [];
   let isStopped = false;
@@ -83,6 +87,7 @@ export function keepBusy(...sites: Site[]): () => Promise<string[]> {
     for (let round = 0; !isStopped && round < 20_000; round++) {
       token = note(await refresh(site, token)).json.refresh_token ?? token;
       note(await site.api('POST', USERS, { username: `${site.name}-${crypto.randomUUID()}` }));
+      await pause(BUSY_REST_MS);
     }
   });
   return async () => {

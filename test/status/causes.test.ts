@@ -13,6 +13,7 @@ import { skipAhead, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { reservePort } from '../support/ports.js';
 import { Postgres } from '../support/postgres.js';
+import { QUICK_REPORTS } from './fixture.js';
 
 const routes = [{ path: '/', upstream: 'http://service.test', realm: 'acme' }];
 const realms = { acme: realmWith() };
@@ -29,7 +30,10 @@ test.concurrent.for([
   ['ahead of', 120_000],
 ])("a gateway's clock that is %s identity's is named", async ([direction, offset], { expect }) => {
   const identity = await startInProcess({ realms }, 'identity');
-  const gateway = await Installation.create({ gateway: { identity: identity.urls.management, routes } });
+  const gateway = await Installation.create({
+    ...QUICK_REPORTS,
+    gateway: { identity: identity.urls.management, routes },
+  });
   const NODE_OPTIONS = `--import=data:text/javascript,{const{now}=Date;Date.now=()=>now()+${offset}}`;
   const program = gateway.spawn(['start', '--role', 'gateway'], { NODE_OPTIONS });
   const fault = `the clock is 1\\d\\d s ${direction} identity's`;
@@ -39,12 +43,12 @@ test.concurrent.for([
   await identity.stop();
 });
 
-test('a state file that cannot be written is named, until it can', async () => {
+test.concurrent('a state file that cannot be written is named, until it can', async ({ expect }) => {
   const obstacle = join(temporaryFolder(), 'data');
   writeFileSync(obstacle, 'a file where the folder should be');
   const identity = await startInProcess({ realms }, 'identity');
   const gateway = { identity: identity.urls.management, routes };
-  const { urls } = await startInProcess({ dataDir: obstacle, gateway }, 'gateway');
+  const { urls } = await startInProcess({ ...QUICK_REPORTS, dataDir: obstacle, gateway }, 'gateway');
   await expect.poll(() => troubles(identity.urls)).toMatch(/^warning state_unsaved .*state file cannot be written/);
   expect(await degraded(urls)).toContain('the state file cannot be written');
   expect(await metricsOf(urls)).toContain('ballast_gateway_state_saved 0');

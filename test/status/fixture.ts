@@ -5,6 +5,9 @@ import { admin } from '../support/app.js';
 import type { Urls } from '../support/command.js';
 import { bearer, send } from '../support/http.js';
 
+/** For a process whose reports a test waits for. */
+export const QUICK_REPORTS = { timers: { report: '500ms' } };
+
 export async function overviewOf(urls: Urls, token?: string) {
   return overviewView.parse((await admin(urls, 'GET', '/overview', undefined, token ? bearer(token) : {})).json);
 }

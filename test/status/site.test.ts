@@ -12,7 +12,7 @@ import { type InProcess, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { Postgres } from '../support/postgres.js';
 import type { Program } from '../support/processes.js';
-import { errorsOf, overviewOf, request, total } from './fixture.js';
+import { errorsOf, overviewOf, QUICK_REPORTS, request, total } from './fixture.js';
 
 const MARKED = 'hunter2-marked';
 /** Stands for a bug. */
@@ -36,7 +36,11 @@ describeWith(['postgresql'], 'two identity nodes on PostgreSQL, and a gateway ap
     postgres = await Postgres.start();
     database = await postgres.createDatabase();
     tenant = await passwordServer();
-    const config = { database, realms: { globex: delegatedRealm([tenant.url], { maxConcurrent: 2, timeout: '2m' }) } };
+    const config = {
+      ...QUICK_REPORTS,
+      database,
+      realms: { globex: delegatedRealm([tenant.url], { maxConcurrent: 2, timeout: '2m' }) },
+    };
     first = await startInProcess(config, 'identity');
     second = await startInProcess(config);
     const routes = [
@@ -45,7 +49,7 @@ describeWith(['postgresql'], 'two identity nodes on PostgreSQL, and a gateway ap
     ];
     const { BALLAST_GATEWAY_SECRET } = SECRETS;
     gateway = await Installation.create(
-      { gateway: { identity: first.urls.management, routes } },
+      { ...QUICK_REPORTS, gateway: { identity: first.urls.management, routes } },
       { BALLAST_GATEWAY_SECRET },
     );
     writeFileSync(join(gateway.folder, 'bug.cjs'), BUG);

@@ -1,9 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import pg from 'pg';
+import { openRealms } from '../../src/cli/open-realms.js';
+import { loadConfig } from '../../src/config/load.js';
 import { REPLICATED_KINDS } from '../../src/realms/kinds/all.js';
+import { join } from '../../src/sites/membership.js';
+import { createLog } from '../../src/telemetry/log.js';
 import { admin } from './app.js';
+import { atEnd } from './cleanup.js';
 import { Installation } from './command.js';
-import type { Reply } from './http.js';
+import { type Reply, send } from './http.js';
 import { Postgres } from './postgres.js';
 import { type Program, until } from './processes.js';
 import { Relay } from './relay.js';
@@ -19,6 +24,9 @@ const REPLICATING = {
   max_worker_processes: '12',
 };
 
+/** For tests that wait for many heartbeats. In others, the queries of quick ones cost more time than is saved. */
+export const QUICK_HEARTBEAT = { siteHeartbeat: '400ms' };
+
 export function startSiteServers(count: number): Promise<Postgres[]> {
   return Promise.all(Array.from({ length: count }, () => Postgres.start(REPLICATING)));
 }
@@ -29,6 +37,8 @@ export class Site {
   config: object = {};
   /** By the name of the site that each leads to. All of this site's traffic to that one goes through it. */
   readonly relays = new Map<string, Relay>();
+  /** By URL. A new connection costs PostgreSQL ten times as much as a query for every record. */
+  readonly #pools = new Map<string, pg.Pool>();
 
   constructor(
     readonly name: string,
@@ -63,9 +73,7 @@ export class Site {
   }
 
   async query(text: string, values: unknown[] = [], shard = 'main'): Promise<pg.QueryResult['rows']> {
-    const client = new pg.Client(this.databases[shard]).on('error', () => {});
-    await client.connect();
-    return (await client.query(text, values).finally(() => client.end())).rows;
+    return (await this.#poolAt(this.databases[shard] as string).query(text, values)).rows;
   }
 
   /** Every live record that replicates, by shard, table, realm and id. */
@@ -85,6 +93,26 @@ export class Site {
   /** The node and the database, with no warning. */
   async crash(): Promise<void> {
     await Promise.all([this.node?.stop('SIGKILL'), this.server.crash()]);
+  }
+
+  /** As `sites join` does, but it saves a process, and leaves the copying to the node. */
+  async joinInProcess(): Promise<void> {
+    const { file, variables } = this.installation;
+    const { config } = loadConfig(file, 'database', variables);
+    const options = { publicUrl: '', duty: 'command', log: createLog('silent') } as const;
+    const { sites, close } = await openRealms(config, variables, options);
+    const unmet = await join(sites).finally(close);
+    if (unmet.length > 0) throw new Error(`${this.name} did not join: ${JSON.stringify(unmet)}`);
+  }
+
+  #poolAt(connectionString: string): pg.Pool {
+    const known = this.#pools.get(connectionString);
+    if (known) return known;
+    // Tests crash servers and drop databases. The pool then replaces its connections.
+    const pool = new pg.Pool({ connectionString }).on('error', () => {});
+    this.#pools.set(connectionString, pool);
+    atEnd(() => pool.end());
+    return pool;
   }
 }
 
@@ -124,19 +152,17 @@ export class Clouds {
   /** Joined, and all serving. */
   static async running(servers: Postgres[], options: CloudsOptions = {}): Promise<Clouds> {
     const clouds = await Clouds.create(servers, options);
-    await clouds.join();
-    await Promise.all(clouds.sites.map((site) => site.start()));
+    const [first, ...others] = clouds.sites as [Site, ...Site[]];
+    // The first site applies the file, and the others copy it.
+    await first.start();
+    for (const site of clouds.sites) await site.joinInProcess();
+    await Promise.all(others.map((site) => site.start()));
     await clouds.untilLinked();
-    return clouds;
-  }
-
-  /** The first site applies the file, and the others copy it. */
-  async join(): Promise<void> {
-    await this.sites[0]?.run('apply');
-    for (const site of this.sites) {
-      const joined = await site.run('sites', 'join');
-      if (!joined.ok) throw new Error(`${site.name} did not join: ${JSON.stringify(joined)}`);
+    for (const { name, urls } of clouds.sites) {
+      const health = `${urls.management}/health/ready?role=all`;
+      await until(`${name} is healthy`, async () => (await send(health)).json.degraded.length === 0);
     }
+    return clouds;
   }
 
   /** The relays between two sites, between one and all others, or between all. */
