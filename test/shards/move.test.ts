@@ -1,17 +1,24 @@
+import { setTimeout as pause } from 'node:timers/promises';
 import pg from 'pg';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, test } from 'vitest';
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';
 import { Store } from '../../src/store/store.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { appsOf, INVALID_GRANT, PASSWORD } from '../identity/acme.js';
 import { admin } from '../support/app.js';
+import { atEnd } from '../support/cleanup.js';
 import { Installation, SECRETS } from '../support/command.js';
+import { serveInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { Postgres } from '../support/postgres.js';
 import { query, REALM, realmsIn, twoShards } from './fixture.js';
 
 const MOVE = ['realm', 'move', '--realm', 'acme', '--json', '--to'];
+const HELD_UP = `SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database
+  WHERE datname = current_database() AND locktype = 'advisory' AND objid = 1 AND NOT granted`;
+/** Short enough that several requests meet each move's pause. */
+const REST_MS = 10;
 
 describeWith(['postgresql'], 'moving a realm', () => {
   let server: Postgres;
@@ -23,8 +30,7 @@ describeWith(['postgresql'], 'moving a realm', () => {
   async function running() {
     const realms = { acme: { ...REALM, shard: 'main' }, other: { ...REALM, shard: 'main' } };
     const shards = await twoShards({ main: server, eu: server }, realms);
-    const program = await shards.installation.start();
-    onTestFinished(() => program.stop());
+    await serveInProcess(shards.installation);
     const { shop } = shards.apps('acme');
     const { refresh_token } = await shop.signIn('ada', PASSWORD);
     const addUser = (username: string, realm = 'acme') =>
@@ -38,17 +44,17 @@ describeWith(['postgresql'], 'moving a realm', () => {
   async function holdUp(url: string, trigger: string) {
     const client = new pg.Client(url);
     await client.connect();
-    onTestFinished(() => client.end());
+    atEnd(() => client.end());
     await client.query(`SELECT pg_advisory_lock(1);
       CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
       CREATE TRIGGER hold AFTER ${trigger} EXECUTE FUNCTION hold()`);
     return () => client.query('SELECT pg_advisory_unlock(1)');
   }
 
-  const isHeldUp = async (url: string) =>
-    (await query(url, "SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND NOT granted")).length > 0;
+  const isHeldUp = async (url: string) => (await query(url, HELD_UP)).length > 0;
 
-  test('there and back under load on two nodes, fails no request and loses no write', async () => {
+  // This and the next mostly wait for a move's timers, so they run side by side.
+  test.concurrent('there and back under load on two nodes, fails no request and loses no write', async ({ expect }) => {
     const { main, eu, config, installation, addUser, refresh } = await running();
     const second = await Installation.create({ ...config, publicUrl: installation.urls.identity });
     await second.start();
@@ -60,7 +66,10 @@ describeWith(['postgresql'], 'moving a realm', () => {
     const [made, statuses] = [[], new Set()];
     let isMoving = true;
     const repeat = async (step: (round: number) => Promise<number>) => {
-      for (let round = 0; isMoving; round++) statuses.add(await step(round));
+      for (let round = 0; isMoving; round++) {
+        statuses.add(await step(round));
+        await pause(REST_MS);
+      }
     };
     const load = Promise.all([
       repeat(async (round) => {
@@ -101,7 +110,9 @@ describeWith(['postgresql'], 'moving a realm', () => {
     expect((await refresh()).status).toBe(200);
   });
 
-  test('a mover that dies during the pause holds up only that realm, for a while, and loses nothing', async () => {
+  test.concurrent('a mover that dies during the pause holds up only that realm, for a while, and loses nothing', async ({
+    expect,
+  }) => {
     const { main, eu, installation, addUser, refresh } = await running();
     await query(main, "INSERT INTO jobs VALUES ('acme', 'later/1', 'later', 'null', 0, 'ready', 0, 0)");
     const release = await holdUp(eu, 'INSERT ON jobs');
@@ -124,7 +135,7 @@ describeWith(['postgresql'], 'moving a realm', () => {
     ).toHaveLength(2);
   });
 
-  test('a mover that dies just after the decision is finished for by the nodes', async () => {
+  test('a mover that dies just after the decision is finished for by the nodes', async ({ expect }) => {
     const { main, eu, installation, addUser, refresh } = await running();
     const release = await holdUp(eu, 'DELETE ON fences');
     const mover = installation.spawn([...MOVE, 'eu']);
@@ -137,7 +148,7 @@ describeWith(['postgresql'], 'moving a realm', () => {
     expect(await query(eu, "SELECT FROM users WHERE username = 'bob'")).toHaveLength(1);
   });
 
-  test('a move that fails is undone, and a wrong name is explained', async () => {
+  test('a move that fails is undone, and a wrong name is explained', async ({ expect }) => {
     const { main, eu, installation, addUser } = await running();
     await query(eu, "ALTER TABLE sessions ADD CHECK (realm = '')");
     expect((await installation.run([...MOVE, 'eu'])).code).toBe(1);

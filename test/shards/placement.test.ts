@@ -1,10 +1,17 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { PASSWORD } from '../identity/acme.js';
 import { admin } from '../support/app.js';
 import { Installation } from '../support/command.js';
+import { type InProcess, serveInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { Postgres } from '../support/postgres.js';
 import { REALM, realmsIn, twoShards } from './fixture.js';
+
+async function startNode(installation: Installation): Promise<InProcess> {
+  const node = await serveInProcess(installation);
+  onTestFinished(node.stop);
+  return node;
+}
 
 describeWith(['postgresql'], 'shards', () => {
   let servers: { main: Postgres; eu: Postgres };
@@ -17,7 +24,7 @@ describeWith(['postgresql'], 'shards', () => {
     const hashed = Object.fromEntries([...'abcdefgh'].map((name) => [name, { tokens: REALM.tokens }]));
     const realms = { ...hashed, here: { ...REALM, shard: 'main' }, there: { ...REALM, shard: 'eu' } };
     const { main, eu, config, installation, apps } = await twoShards(servers, realms);
-    const first = await installation.start();
+    const first = await startNode(installation);
     const before = [await realmsIn(main), await realmsIn(eu)];
     expect(before).toEqual([expect.arrayContaining(['here']), expect.arrayContaining(['there'])]);
     expect(before.flat().sort()).toEqual(Object.keys(realms).sort());
@@ -31,7 +38,7 @@ describeWith(['postgresql'], 'shards', () => {
       shards: { ...config.shards, us: { database: us } },
       realms: { ...realms, there: { ...REALM, shard: 'us' } },
     });
-    await installation.start();
+    await startNode(installation);
     expect([await realmsIn(main), await realmsIn(eu), await realmsIn(us)]).toEqual([...before, []]);
     expect((await apps('there').shop.refresh(tokens.refresh_token)).status).toBe(200);
 
@@ -47,9 +54,9 @@ describeWith(['postgresql'], 'shards', () => {
 
   test("a node whose file lacks a realm's shard neither denies the realm nor makes it again", async () => {
     const { main, installation } = await twoShards(servers, { there: { ...REALM, shard: 'eu' } });
-    await installation.start();
+    await startNode(installation);
     const behind = await Installation.create({ database: main });
-    await behind.start();
+    await startNode(behind);
     expect((await admin(behind.urls, 'GET', '/realms/there')).status).toBe(503);
     expect((await admin(behind.urls, 'PUT', '/realms/there', {})).status).toBe(503);
     expect((await admin(behind.urls, 'GET', '/realms/nowhere')).status).toBe(404);
@@ -58,7 +65,7 @@ describeWith(['postgresql'], 'shards', () => {
 
   test('URLs that are swapped or repeated are refused', async () => {
     const { main, eu, installation } = await twoShards(servers, {});
-    await (await installation.start()).stop();
+    await (await startNode(installation)).stop();
     for (const [database, other] of [
       [eu, main],
       [main, main],
@@ -81,7 +88,7 @@ describeWith(['postgresql'], 'shards', () => {
         here: { ...REALM, shard: 'main' },
         there: { ...REALM, shard: 'eu' },
       });
-      const first = await installation.start();
+      const first = await startNode(installation);
       const tokens = await apps(hurt).shop.signIn('ada', PASSWORD);
       await servers[dead].crash();
       try {
@@ -92,7 +99,7 @@ describeWith(['postgresql'], 'shards', () => {
         expect(await statuses()).toEqual([503, 200]);
         await first.stop();
         installation.configure(config);
-        await installation.start();
+        await startNode(installation);
         expect(await statuses()).toEqual([503, 200]);
         expect((await admin(installation.urls, 'GET', '/realms')).json).toMatchObject({
           items: [{ name: spared }],

@@ -4,6 +4,7 @@ import { Secret } from '../../src/crypto/secret.js';
 import { applying } from '../apply/fixture.js';
 import { admin } from '../support/app.js';
 import { Installation, SECRETS } from '../support/command.js';
+import { serveInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { Postgres } from '../support/postgres.js';
 import { query, REALM, realmsIn, twoShards } from './fixture.js';
@@ -60,7 +61,7 @@ describeWith(['postgresql'], 'looking after shards', () => {
     expect([await realmsIn(eu), await keysUnder(eu, OLD)]).toEqual([['acme', 'other'], []]);
 
     const node = await Installation.create(config, { ...SECRETS, ...FORWARD });
-    await node.start();
+    await serveInProcess(node);
     expect((await installation.run(ROTATE, BACK)).code).toBe(0);
     expect((await admin(node.urls, 'POST', '/realms/acme/keys', { signsIn: '0s' })).status).toBe(201);
     expect(await keysUnder(eu, NEW)).toEqual([]);
