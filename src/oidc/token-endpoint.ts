@@ -3,6 +3,7 @@ import { orderedId } from '../crypto/secret.js';
 import { addToLog } from '../http/api-server.js';
 import { signInDirectly } from '../login/direct-login.js';
 import { handOver } from '../login/hand-over.js';
+import { handOverCode } from '../login/hand-over-code.js';
 import { callerOf, publicSourceOf, type Visit } from '../login/visit.js';
 import { REFUSAL_PHRASE } from '../login/wording.js';
 import type { Client } from '../realms/clients.js';
@@ -33,12 +34,13 @@ export const GRANT_TYPES: Record<GrantType, string> = {
 type GrantHandler = (visit: Visit, client: Client, parameters: Parameters) => Promise<Access | Exchanged | Denial>;
 
 const HANDLERS: Record<GrantType, GrantHandler> = {
-  authorization_code({ realm }, client, parameters) {
-    return redeemCode(realm, client, {
+  async authorization_code(visit, client, parameters) {
+    const presented = {
       code: parameters.required('code'),
       redirectUri: parameters.required('redirect_uri'),
       verifier: parameters.optional('code_verifier'),
-    });
+    };
+    return (await handOverCode(visit, client, presented)) ?? redeemCode(visit.realm, client, presented);
   },
 
   async refresh_token(visit, client, parameters) {
