@@ -41,7 +41,7 @@ interface Done {
   flow?: Flow;
 }
 
-type Outcome = { page: FastifyReply } | { answer: Record<string, string> };
+type Outcome = { page: FastifyReply } | { answer: Record<string, string>; sessionId?: string };
 
 /** A request as the app sent the browser here with it. */
 export async function authorizationEndpoint(
@@ -92,7 +92,7 @@ export async function authorize(
   if (done.flow && isAnswered(visit, done.flow)) return leave(visit, done.flow);
   if (push) await spendPush(realm, push);
   if (mayWaitElsewhere(parameters)) rememberAnswer(visit, { protocol: 'oidc', request: parameters.toString() });
-  return respond(visit, recipient, outcome.answer);
+  return respond(visit, recipient, outcome.answer, outcome.sessionId);
 }
 
 /** Whether another tab may hold this very request. A silent one has no page, and a bare one looks like the app's next. */
@@ -136,7 +136,8 @@ async function carryOn(visit: Visit, parameters: Parameters, recipient: Recipien
       : undefined;
   if (agreed && 'page' in agreed) return agreed;
   const resumedFrom = done.signedIn ? undefined : visit.request.ip;
-  return { answer: { code: issueCode(realm, signedIn, { ...request, client, redirectUri, resumedFrom, ...agreed }) } };
+  const code = issueCode(realm, signedIn, { ...request, client, redirectUri, resumedFrom, ...agreed });
+  return { answer: { code }, sessionId: signedIn.session.id };
 }
 
 /** A request that names a user is never answered for another (OpenID Connect Core, section 3.1.2.2). */

@@ -71,7 +71,19 @@ export function readRecipient(realm: Realm, parameters: Parameters, gatewaySecre
   }
   // A client that asks for tokens here looks for the refusal in the fragment.
   const defaultMode = parameters.unlessRepeated('response_type')?.includes('token') ? 'fragment' : 'query';
-  return { client, redirectUri, mode: mode ?? defaultMode, state: parameters.unlessRepeated('state') };
+  const recipient = { client, redirectUri, mode: mode ?? defaultMode, state: parameters.unlessRepeated('state') };
+  refuseForgedAnswer(recipient);
+  return recipient;
+}
+
+/** Under a wildcard, anyone can put a `code` or `state` in the address, which the app might read in place of ours. */
+function refuseForgedAnswer({ client, redirectUri, mode }: Recipient): void {
+  if (mode === 'form_post' || client.redirectUris.includes(redirectUri)) return;
+  const { search, hash } = new URL(redirectUri);
+  const present = new URLSearchParams(mode === 'query' ? search : hash.slice(1));
+  if (present.has('code') || present.has('state')) {
+    throw new OAuthError('invalid_redirect_uri', 'The redirect_uri already has a code or state parameter.');
+  }
 }
 
 export async function readRequest(realm: Realm, client: Client, parameters: Parameters): Promise<AuthorizationRequest> {
@@ -114,8 +126,8 @@ function refuseUnsupported(parameters: Parameters): void {
 }
 
 function readPrompts(parameters: Parameters): string[] {
-  const prompts = parameters.list('prompt');
-  if (prompts.some((prompt) => !PROMPTS.includes(prompt))) throw invalidRequest('This prompt is not supported.');
+  // As in Keycloak, an unknown one is ignored. OpenID Connect Core, section 3.1.2.1 allows that.
+  const prompts = parameters.list('prompt').filter((prompt) => PROMPTS.includes(prompt));
   if (prompts.includes('none') && prompts.length > 1) throw invalidRequest('The prompt none must stand alone.');
   return prompts;
 }

@@ -1,22 +1,39 @@
 import type { FastifyReply } from 'fastify';
+import { isBuiltIn } from '../config/realm.js';
 import { depart } from '../login/depart.js';
 import type { Visit } from '../login/visit.js';
 import type { Recipient } from './authorization-request.js';
 
+/** Adds fields to an address that ends in its query or its fragment, or has yet to begin it with `mark`. */
+function append(address: string, mark: '?' | '#', fields: URLSearchParams): string {
+  if (fields.size === 0) return address;
+  const start = address.indexOf(mark);
+  if (start === -1) return address + mark + fields;
+  return start === address.length - 1 ? address + fields : `${address}&${fields}`;
+}
+
 /** Adds to an address's query, and leaves what is there exactly as the client wrote it. */
 export function withQuery(uri: string, fields: URLSearchParams): string {
   const { href } = new URL(uri);
-  return fields.size === 0 ? href : `${href}${href.includes('?') ? '&' : '?'}${fields}`;
+  const [address = ''] = href.split('#', 1);
+  return append(address, '?', fields) + href.slice(address.length);
+}
+
+/** After the app's own fragment, where keycloak-js looks for the fields and takes them out. */
+function withFragment(uri: string, fields: URLSearchParams): string {
+  return append(new URL(uri).href, '#', fields);
 }
 
 /** Sends the browser back to the client. `iss` lets it tell which server answered (RFC 9207). */
 export function respond(
   visit: Visit,
-  { redirectUri, mode, state }: Recipient,
+  { client, redirectUri, mode, state }: Recipient,
   result: Record<string, string>,
+  sessionId?: string,
 ): FastifyReply {
   const fields = new URLSearchParams({ ...result, ...(state && { state }), iss: visit.realm.issuer });
+  // Some apps that were written for Keycloak require it. Ballast's own clients have no use for it.
+  if (sessionId !== undefined && !isBuiltIn(client.id)) fields.set('session_state', sessionId);
   if (mode === 'form_post') return depart(visit, { post: redirectUri, fields: Object.fromEntries(fields) });
-  const redirect = mode === 'query' ? withQuery(redirectUri, fields) : `${new URL(redirectUri).href}#${fields}`;
-  return depart(visit, { redirect });
+  return depart(visit, { redirect: (mode === 'query' ? withQuery : withFragment)(redirectUri, fields) });
 }

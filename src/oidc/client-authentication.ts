@@ -70,14 +70,17 @@ function credentialsOf(visit: Visit, parameters: Parameters): Credentials {
   const assertion = parameters.optional('client_assertion');
   // A browser app may add its bearer token to every call. That is no claim about the client.
   const isBasic = /^basic\b/i.test(authorization);
-  if (Number(isBasic) + Number(secret !== undefined) + Number(assertion !== undefined) > 1) {
+  if (assertion !== undefined && (isBasic || secret !== undefined)) {
     throw invalidRequest('The client must authenticate in only one way.');
   }
   if (assertion !== undefined) return assertedCredentials(visit, parameters, assertion);
   if (!isBasic) return { id, secrets: secret === undefined ? [] : [secret] };
   const basic = basicCredentials(authorization);
   if (id !== undefined && id !== basic.id) throw invalidRequest('The client_id differs from the Authorization header.');
-  return basic;
+  if (secret === undefined) return basic;
+  // RFC 6749 allows one way only, but some libraries use both and Keycloak lets them.
+  if (!basic.secrets.includes(secret)) throw invalidRequest('The client_secret differs from the Authorization header.');
+  return { id: basic.id, secrets: [secret] };
 }
 
 /** Whether the request holds a genuine code or token of this client, which shows that some site knows it. */

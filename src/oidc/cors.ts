@@ -33,8 +33,13 @@ export function shareWith({ realm, request, reply }: Visit, client?: Client): vo
   }
 }
 
-export function shareWithEveryone({ reply }: Visit): void {
-  reply.header('access-control-allow-origin', '*');
+/** A browser refuses `*` for a request that carries cookies, so a client's own origin is named. Says whether it was. */
+export function shareWithEveryone(visit: Visit): { isNamed: boolean } {
+  const { reply } = visit;
+  shareWith(visit);
+  const isNamed = reply.hasHeader('access-control-allow-origin');
+  if (!isNamed) reply.header('access-control-allow-origin', '*').header('vary', 'Origin');
+  return { isNamed };
 }
 
 export function preflight(visit: Visit): FastifyReply {
@@ -49,9 +54,10 @@ export function publicPreflight(visit: Visit): FastifyReply {
 }
 
 function allowMethodsAndHeaders(reply: FastifyReply): FastifyReply {
+  // A DPoP proof is ignored. Its sender gets a bearer token, as RFC 9449, section 5 allows.
   return reply
     .header('access-control-allow-methods', 'GET, POST')
-    .header('access-control-allow-headers', 'Authorization, Content-Type, Accept, X-Requested-With')
+    .header('access-control-allow-headers', 'Authorization, Content-Type, Accept, X-Requested-With, DPoP')
     .header('access-control-max-age', '3600')
     .status(204)
     .send();

@@ -1,4 +1,6 @@
+import { createPublicKey, hash } from 'node:crypto';
 import { ACR } from '../link/access-token.js';
+import { PATHS } from '../login/flow.js';
 import type { Visit } from '../login/visit.js';
 import { offersRegistration } from '../realms/mailing/links.js';
 import { OFFLINE_ACCESS, STANDARD_SCOPES } from '../realms/tokens/scopes.js';
@@ -12,8 +14,9 @@ const CLIENT_AUTHENTICATION = ['client_secret_basic', 'client_secret_post', 'pri
 
 /** These documents are public. They may be cached briefly: a new key is published long before it signs. */
 function publish(visit: Visit): void {
-  shareWithEveryone(visit);
-  visit.reply.header('cache-control', 'public, max-age=60');
+  const { isNamed } = shareWithEveryone(visit);
+  // Some shared caches ignore `Vary`, and would give one origin's reply to another.
+  visit.reply.header('cache-control', `${isNamed ? 'private' : 'public'}, max-age=60`);
 }
 
 export function discoveryEndpoint(visit: Visit): Record<string, unknown> {
@@ -48,7 +51,7 @@ export function discoveryEndpoint(visit: Visit): Record<string, unknown> {
       ]),
     ],
     claims_supported: [
-      ...['iss', 'sub', 'aud', 'azp', 'sid', 'auth_time', 'acr', 'amr'],
+      ...['iss', 'sub', 'aud', 'azp', 'sid', 'iat', 'exp', 'nonce', 'auth_time', 'acr', 'amr'],
       ...['preferred_username', 'name', 'given_name', 'family_name', 'email', 'email_verified'],
     ],
     id_token_signing_alg_values_supported: [settings.tokens.algorithm],
@@ -68,6 +71,32 @@ export function discoveryEndpoint(visit: Visit): Record<string, unknown> {
   };
 }
 
+/** Keycloak's summary of a realm. Libraries that take one key in place of a JWKS read `public_key` here. */
+export function realmEndpoint(visit: Visit): Record<string, unknown> {
+  const { name, issuer, keys, settings, store } = visit.realm;
+  const signing = keys.current(settings.tokens.algorithm, store.now);
+  const key = signing && createPublicKey({ key: signing.jwk, format: 'jwk' });
+  publish(visit);
+  return {
+    realm: name,
+    public_key: key?.export({ type: 'spki', format: 'der' }).toString('base64'),
+    'token-service': `${issuer}/protocol/openid-connect`,
+    'account-service': issuer + PATHS.account,
+    // Ballast revokes by epoch, not by time.
+    'tokens-not-before': 0,
+  };
+}
+
+/** Some libraries read an RSA key only from its certificate (RFC 7517, sections 4.7 to 4.9). */
+function certificateFields(pem: string): object {
+  const raw = Buffer.from(pem.replace(/-----[A-Z ]+-----/g, ''), 'base64');
+  return {
+    x5c: [raw.toString('base64')],
+    x5t: hash('sha1', raw, 'base64url'),
+    'x5t#S256': hash('sha256', raw, 'base64url'),
+  };
+}
+
 export function certsEndpoint(visit: Visit): { keys: object[] } {
   const { keys, settings, store } = visit.realm;
   const signing = keys.current(settings.tokens.algorithm, store.now);
@@ -77,6 +106,12 @@ export function certsEndpoint(visit: Visit): { keys: object[] } {
       .published(store.now)
       // Some clients take the first key and ignore `kid`.
       .sort((first, second) => Number(second === signing) - Number(first === signing))
-      .map(({ kid, algorithm, jwk }) => ({ kid, alg: algorithm, use: 'sig', ...jwk })),
+      .map(({ kid, algorithm, jwk }) => ({
+        kid,
+        alg: algorithm,
+        use: 'sig',
+        ...jwk,
+        ...(algorithm === 'RS256' && certificateFields(keys.certificateOf(kid))),
+      })),
   };
 }

@@ -1,4 +1,5 @@
 import { decodeJwt } from 'jose';
+import { handOver } from '../login/hand-over.js';
 import type { Visit } from '../login/visit.js';
 import type { Client } from '../realms/clients.js';
 import { publishedUser } from '../realms/published-user.js';
@@ -8,6 +9,7 @@ import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { adoptCopy } from '../realms/sessions/session-copy.js';
 import { introspectedClaims } from '../realms/tokens/claims.js';
 import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
+import { offeredScopes } from '../realms/tokens/scopes.js';
 import { authenticateClient, invalidClient } from './client-authentication.js';
 import { Parameters } from './parameters.js';
 
@@ -19,7 +21,7 @@ export async function introspectionEndpoint(visit: Visit): Promise<Introspection
   const client = await authenticateClient(visit, parameters);
   if (!client.confidential) throw invalidClient(visit, 'A public client cannot introspect tokens.');
   const token = parameters.required('token');
-  const found = (await ofAccessToken(visit.realm, token)) ?? (await ofRefreshToken(visit.realm, client, token));
+  const found = (await ofAccessToken(visit.realm, token)) ?? (await ofRefreshToken(visit, client, token));
   return found ?? { active: false };
 }
 
@@ -30,8 +32,9 @@ async function ofAccessToken(realm: Realm, token: string): Promise<Introspection
   return { ...claims, active: true, token_type: 'Bearer', client_id: live.claims.azp, username: live.user.username };
 }
 
-async function ofRefreshToken(realm: Realm, client: Client, text: string): Promise<Introspection | undefined> {
-  const token = readRefreshToken(realm, text);
+async function ofRefreshToken(visit: Visit, client: Client, text: string): Promise<Introspection | undefined> {
+  const { realm } = visit;
+  const token = readRefreshToken(realm, text) ?? (await handOver(visit, client, text));
   if (token?.clientId !== client.id) return undefined;
   const live = await realm.store.rehearse(async (transaction) => {
     await adoptCopy(transaction, token);
@@ -39,7 +42,8 @@ async function ofRefreshToken(realm: Realm, client: Client, text: string): Promi
   });
   if (!live) return undefined;
   const { ballast: _, ...claims } = decodeJwt(text);
-  const scope = live.grant.terms.scopes.join(' ');
+  const listed = offeredScopes(client).filter(({ name, listed }) => listed && live.grant.terms.scopes.includes(name));
+  const scope = listed.map(({ name }) => name).join(' ');
   const { username } = await publishedUser(realm, live.user);
-  return { ...claims, active: true, scope, client_id: client.id, username };
+  return { ...claims, active: true, token_type: claims.typ, scope, client_id: client.id, username };
 }

@@ -81,7 +81,12 @@ export async function logoutByRefreshToken(visit: Visit, parameters: Parameters)
   const text = parameters.required('refresh_token');
   const token = readRefreshToken(realm, text) ?? (await handOver(visit, client, text));
   if (token?.clientId !== client.id) throw new OAuthError('invalid_grant', 'The refresh token is not valid.');
-  await realm.store.transact((transaction) => logOut(transaction, token.sessionId, token.endsAt));
+  await realm.store.transact(async (transaction) => {
+    const loginId = ((await transaction.get(sessionKind, token.sessionId)) ?? token.copy)?.start.offlineFrom;
+    await logOut(transaction, token.sessionId, token.endsAt);
+    // If the login behind an offline token went on, the app's next request would sign the user straight in again.
+    if (loginId !== undefined) await logOut(transaction, loginId);
+  });
   return reply.status(204).send();
 }
 
@@ -131,7 +136,7 @@ function readReturnAddress(realm: Realm, parameters: Parameters, client: Client 
     throw invalidRequest('The app asked to return to a post_logout_redirect_uri that it has not registered.');
   }
   const state = parameters.optional('state');
-  return withQuery(uri, new URLSearchParams(state === undefined ? {} : { state })) + new URL(asked).hash;
+  return withQuery(asked, new URLSearchParams(state === undefined ? {} : { state }));
 }
 
 /** An offline session is meant to outlive a logout. Its ID token stands for the login that it came from. */

@@ -1,4 +1,4 @@
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Secret } from '../crypto/secret.js';
 import { explainError, sendPage } from '../http/api-server.js';
 import { bearerToken } from '../http/bearer.js';
@@ -13,7 +13,7 @@ import { authorizationEndpoint, authorize, submitConsent } from './authorization
 import { CONSENT_PATH } from './consent.js';
 import { preflight, publicPreflight, shareWith } from './cors.js';
 import { deviceEndpoint } from './device-endpoint.js';
-import { certsEndpoint, discoveryEndpoint } from './discovery.js';
+import { certsEndpoint, discoveryEndpoint, realmEndpoint } from './discovery.js';
 import { introspectionEndpoint } from './introspection-endpoint.js';
 import { confirmLogout, logoutByRefreshToken, logoutInBrowser } from './logout-endpoint.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
@@ -24,6 +24,13 @@ import { tokenEndpoint } from './token-endpoint.js';
 import { profileEndpoint, userinfoEndpoint } from './userinfo-endpoint.js';
 
 const OIDC = `${REALM}/protocol/openid-connect`;
+const OAUTH_METADATA = '/.well-known/oauth-authorization-server';
+
+interface ApiOptions extends VisitOptions {
+  errorHandler?: typeof sendOAuthError;
+  /** A part of the server that reads bodies in its own way. */
+  scope?: FastifyInstance;
+}
 
 /**
  * `keycloak-js` waits for this frame to say whether it may watch the session through third-party cookies.
@@ -61,36 +68,50 @@ export function openIdConnect(gatewaySecret: Secret | undefined): Protocol {
   };
 }
 
+/** Keycloak takes each address with a slash at its end too, and some apps are set up so. */
+function spellingsOf(path: string): string[] {
+  return [path, `${path}/`];
+}
+
 /** Keycloak's paths. */
 function addRoutes({ server, inRealm, page }: Routes, gatewaySecret: Secret | undefined): void {
   const api = (
     method: Methods,
-    url: string,
+    path: string,
     handle: VisitHandler,
-    { errorHandler = sendOAuthError, isLogin }: VisitOptions & { errorHandler?: typeof sendOAuthError } = {},
+    { errorHandler = sendOAuthError, isLogin, scope = server }: ApiOptions = {},
   ): void => {
-    server.route({ method, url, handler: inRealm(forApp(handle), { isLogin }), errorHandler });
-    server.options(url, inRealm(preflight));
+    for (const url of spellingsOf(path)) {
+      scope.route({ method, url, handler: inRealm(forApp(handle), { isLogin }), errorHandler });
+      scope.options(url, inRealm(preflight));
+    }
   };
-  const publicDocument = (url: string, handle: VisitHandler): void => {
-    server.get(url, { errorHandler: sendOAuthError }, inRealm(handle));
-    server.options(url, inRealm(publicPreflight));
+  const publicDocument = (path: string, handle: VisitHandler): void => {
+    for (const url of spellingsOf(path)) {
+      server.get(url, { errorHandler: sendOAuthError }, inRealm(handle));
+      server.options(url, inRealm(publicPreflight));
+    }
   };
   publicDocument(`${REALM}/.well-known/openid-configuration`, discoveryEndpoint);
+  // RFC 8414 puts its name before the issuer's path. Keycloak also has it after.
+  publicDocument(OAUTH_METADATA + REALM, discoveryEndpoint);
+  publicDocument(REALM + OAUTH_METADATA, discoveryEndpoint);
+  publicDocument(REALM, realmEndpoint);
   publicDocument(`${OIDC}/certs`, certsEndpoint);
   api(['POST'], `${OIDC}/token`, tokenEndpoint, PASSWORD_GRANT);
   api(['POST'], `${OIDC}/token/introspect`, introspectionEndpoint);
   api(['POST'], `${OIDC}/revoke`, revocationEndpoint);
   api(['POST'], `${OIDC}/auth/device`, deviceEndpoint);
   api(['POST'], `${OIDC}/ext/par/request`, pushEndpoint);
-  api(['GET', 'POST'], `${OIDC}/userinfo`, userinfoEndpoint, { errorHandler: sendBearerError });
+  server.register(async (scope) => {
+    // With the token in its header, a POST needs no form. Many HTTP libraries send empty JSON then.
+    scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, _body, done) => done(null));
+    api(['GET', 'POST'], `${OIDC}/userinfo`, userinfoEndpoint, { errorHandler: sendBearerError, scope });
+  });
 
-  page(
-    ['GET', 'POST'],
-    `${OIDC}/auth`,
-    (visit) => authorizationEndpoint(visit, Parameters.of(visit.request), gatewaySecret),
-    UNLESS_SILENT,
-  );
+  const authorization: VisitHandler = (visit) =>
+    authorizationEndpoint(visit, Parameters.of(visit.request), gatewaySecret);
+  for (const url of spellingsOf(`${OIDC}/auth`)) page(['GET', 'POST'], url, authorization, UNLESS_SILENT);
   page(['GET'], `${OIDC}/registrations`, (visit) =>
     authorizationEndpoint(visit, Parameters.of(visit.request).with('prompt', 'create'), gatewaySecret),
   );
@@ -114,16 +135,13 @@ function addRoutes({ server, inRealm, page }: Routes, gatewaySecret: Secret | un
         (app.isCalling(request) ? app.sendError : sendErrorPage)(error, request, reply),
     });
   };
-  shared(
-    ['GET', 'POST'],
-    `${OIDC}/logout`,
-    (visit) => logoutInBrowser(visit, Parameters.of(visit.request), gatewaySecret),
-    {
+  for (const url of spellingsOf(`${OIDC}/logout`)) {
+    shared(['GET', 'POST'], url, (visit) => logoutInBrowser(visit, Parameters.of(visit.request), gatewaySecret), {
       isCalling: (request) => formOf(request).has('refresh_token'),
       handle: (visit) => logoutByRefreshToken(visit, Parameters.of(visit.request)),
       sendError: sendOAuthError,
-    },
-  );
+    });
+  }
   shared(['GET'], REALM + PATHS.account, accountPage, {
     isCalling: ({ headers }) =>
       bearerToken(headers.authorization) !== undefined || !headers.accept?.includes('text/html'),

@@ -2,7 +2,7 @@ import { isLoopback } from '../config/outbound.js';
 
 export const MAX_URI_LENGTH = 2048;
 const LOOPBACK_HOSTS = ['127.0.0.1', '[::1]', 'localhost'];
-const LOOPBACK_WITH_PORT = /^(http:\/\/(?:127\.0\.0\.1|\[::1\])):\d+(?=[/?]|$)/;
+const LOOPBACK_WITH_PORT = /^(http:\/\/(?:127\.0\.0\.1|\[::1\]|localhost)):\d+(?=[/?#]|$)/;
 
 /**
  * Dot segments and separators, in each spelling that some server or browser decodes. Servers cut a segment
@@ -19,7 +19,10 @@ function absolute(pattern: string, issuer: string): string {
   return pattern.startsWith('/') ? new URL(issuer).origin + pattern : pattern;
 }
 
-function matchesWildcard(prefix: string, uri: string, url: URL): boolean {
+/** The fragment is left out. It never reaches a server, and keycloak-js names the app's current page in it. */
+function matchesWildcard(prefix: string, asked: string): boolean {
+  const [uri = ''] = asked.split('#', 1);
+  const url = new URL(uri);
   const [path = ''] = uri.split('?', 1);
   if (ESCAPES_ITS_PATH.test(path)) return false;
   // An import may bring a bare `*`. It is kept for development, and can reach no other machine.
@@ -34,27 +37,23 @@ function matchesWildcard(prefix: string, uri: string, url: URL): boolean {
   return base.port === url.port && (path.startsWith(prefix) || uri.startsWith(prefix) || `${path}/` === prefix);
 }
 
-/** RFC 8252, section 7.3: a native app listens on whatever port it is given. */
-function matchesAnyLoopbackPort(pattern: string, uri: string): boolean {
-  return uri.replace(LOOPBACK_WITH_PORT, '$1') === pattern;
+function matches(pattern: string, uri: string): boolean {
+  if (pattern.endsWith('*')) return matchesWildcard(pattern.slice(0, -1), uri);
+  return pattern === uri && !uri.includes('#');
 }
 
 /** Whether a browser may be sent to `uri` for a client that registered `patterns`. */
 export function isRedirectAllowed(patterns: readonly string[], uri: string, issuer: string): boolean {
-  // Parsers disagree about backslashes and drop control characters; a fragment would swallow the response.
-  const url = uri.length > MAX_URI_LENGTH || /[\p{Cc}\s\\#]/u.test(uri) ? null : URL.parse(uri);
+  // Parsers disagree about backslashes and drop control characters.
+  const url = uri.length > MAX_URI_LENGTH || /[\p{Cc}\s\\]/u.test(uri) ? null : URL.parse(uri);
   if (!url) return false;
   // On a page, a browser reads `http:host/path` as a path on that page's own host.
   if (isHttp(url) && !uri.startsWith('//', url.protocol.length)) return false;
   if (url.username !== '' || url.password !== '') return false;
   if (['javascript:', 'data:', 'vbscript:'].includes(url.protocol)) return false;
-  return patterns
-    .map((pattern) => absolute(pattern, issuer))
-    .some((pattern) =>
-      pattern.endsWith('*')
-        ? matchesWildcard(pattern.slice(0, -1), uri, url)
-        : pattern === uri || matchesAnyLoopbackPort(pattern, uri),
-    );
+  // RFC 8252, section 7.3: a native app listens on whatever port it is given, so it registers none.
+  const spellings = [...new Set([uri, uri.replace(LOOPBACK_WITH_PORT, '$1')])];
+  return patterns.some((pattern) => spellings.some((spelling) => matches(absolute(pattern, issuer), spelling)));
 }
 
 /** Whether what is sent to this address can be read on the way. */

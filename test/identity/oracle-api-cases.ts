@@ -32,7 +32,24 @@ export const TOKEN: Case[] = [
   ],
   ['Basic and the same client_id', posting({ ...FOR_ITSELF, client_id: 'shop' }, SHOP), '200 access'],
   ['Basic and another client_id', posting({ ...FOR_ITSELF, client_id: 'robot' }, SHOP), INVALID],
-  ['a secret in both places', posting({ ...FOR_ITSELF, client_secret: SHOP_SECRET }, SHOP), INVALID],
+  [
+    'one secret in both places',
+    posting({ ...FOR_ITSELF, client_secret: SHOP_SECRET }, SHOP),
+    '200 access',
+    { oracle: INVALID, because: 'Some libraries send both, and Keycloak lets them.' },
+  ],
+  [
+    'one secret in both places, form-encoded in Basic',
+    posting({ ...FOR_ITSELF, client_secret: ODD_SECRET }, basic('robot', encodeURIComponent(ODD_SECRET))),
+    '200 access',
+    { oracle: INVALID, because: 'Some libraries send both, and Keycloak lets them.' },
+  ],
+  ['the right secret in Basic, and another', posting({ ...FOR_ITSELF, client_secret: 'wrong' }, SHOP), INVALID],
+  [
+    'the right secret in the form, and another',
+    posting({ ...FOR_ITSELF, client_secret: SHOP_SECRET }, basic('shop', 'wrong')),
+    INVALID,
+  ],
   ['malformed Basic', posting(FOR_ITSELF, { authorization: `Basic ${btoa('no colon')}` }), INVALID],
   [
     'a stray bearer token',
@@ -69,7 +86,12 @@ export const TOKEN: Case[] = [
   ['an unknown grant_type', posting({ grant_type: 'wish' }, SHOP), '400 unsupported_grant_type'],
   ['a grant that the client lacks', ({ robot }) => robot.refresh('token'), '400 unauthorized_client'],
   ['a public client for itself', ({ mobile }) => mobile.post('token', FOR_ITSELF), '400 unauthorized_client'],
-  ['client credentials with openid', posting({ ...FOR_ITSELF, scope: 'openid offline_access' }, SHOP), '200 access'],
+  [
+    'client credentials with openid',
+    posting({ ...FOR_ITSELF, scope: 'openid offline_access' }, SHOP),
+    '200 access id',
+    { oracle: '200 access', because: 'Keycloak gives one, and services that sign in with an ID token rely on it.' },
+  ],
   [
     'the password grant',
     ({ shop }) => shop.passwordGrant('ada', PASSWORD),
@@ -171,7 +193,8 @@ export const USERINFO: Case[] = [
   [
     'a POST with a JSON body',
     presenting((token) => ({ json: {}, headers: bearer(token) })),
-    '400 invalid_request challenge',
+    '200',
+    { oracle: '400 invalid_request challenge', because: 'As in Keycloak, a body that is no form is ignored.' },
   ],
   ['a token in the form', presenting((access_token) => ({ form: { access_token } })), '200'],
   ['the scheme in lower case', presenting((token) => ({ headers: { authorization: `bearer ${token}` } })), '200'],

@@ -108,7 +108,12 @@ export const AUTHORIZATION: Case[] = [
   ['a request_uri', asking({ request_uri: 'urn:example:request' }), refused('request_uri_not_supported')],
   ['a registration', asking({ registration: '{}' }), refused('registration_not_supported')],
   ['a claims parameter', asking({ claims: '{"userinfo":{"email":null}}' }), 'login page'],
-  ['an unknown prompt', asking({ prompt: 'dance' }), INVALID],
+  [
+    'an unknown prompt',
+    asking({ prompt: 'dance' }),
+    'login page',
+    { oracle: INVALID, because: 'OpenID Connect Core, 3.1.2.1 allows either, and Keycloak ignores it.' },
+  ],
   ['prompt=none beside another', asking({ prompt: 'none login' }), INVALID],
   ['prompt=none, signed out', asking({ prompt: 'none' }), refused('login_required')],
   ['prompt=none, signed in', signedInAsking({ prompt: 'none' }), CODE],

@@ -11,11 +11,19 @@ describe.each([
   {
     pattern: 'https://app.test/cb',
     good: ['https://app.test/cb'],
-    bad: ['https://app.test/cb/', 'https://app.test/CB', 'https://app.test:443/cb', 'http://app.test/cb', '/cb'],
+    bad: [
+      'https://app.test/cb/',
+      'https://app.test/CB',
+      'https://app.test:443/cb',
+      'http://app.test/cb',
+      '/cb',
+      'https://app.test/cb#',
+      'https://app.test/cb#x',
+    ],
   },
   {
     pattern: 'https://app.test/app/*',
-    good: ['', '/', '/a/b.c', '/.well-known/x', '/a%20b', '?x=1', '/x?next=/../%2f'].map(
+    good: ['', '/', '/a/b.c', '/.well-known/x', '/a%20b', '?x=1', '/x?next=/../%2f', '#x', '/#/a/../b?c'].map(
       (end) => `https://app.test/app${end}`,
     ),
     bad: [
@@ -27,7 +35,9 @@ describe.each([
           '/.\t./x',
           '/x%0d%0aSet-Cookie:a',
           '/x\r\n',
-          '/x#y',
+          '/..#x',
+          '/x#\r\n',
+          'le#/app/',
           `/${'x'.repeat(2048)}`,
         ])
         .map((end) => `https://app.test/app${end}`),
@@ -57,6 +67,20 @@ describe.each([
   },
   { pattern: 'http://127.0.0.180/cb', good: ['http://127.0.0.180/cb'], bad: ['http://127.0.0.1:80/cb'] },
   { pattern: 'http://[::1]/cb', good: ['http://[::1]:49152/cb'], bad: ['http://[::2]:49152/cb'] },
+  { pattern: 'http://localhost/cb', good: ['http://localhost:49152/cb'], bad: ['http://localhost.evil.test:80/cb'] },
+  ...['127.0.0.1', '[::1]', 'localhost'].map((host) => ({
+    pattern: `http://${host}/*`,
+    good: ['', '/done', '?x=1', '#x', '/#/inbox'].map((end) => `http://${host}:40123${end}`),
+    bad: [
+      `https://${host}:40123/`,
+      `http://${host}:40123/../x`,
+      `http://${host}:1@evil.test/`,
+      'http://app.test:40123/',
+    ],
+  })),
+  { pattern: 'http://127.0.0.1/app/*', good: ['http://127.0.0.1:40123/app/x'], bad: ['http://127.0.0.1:40123/x'] },
+  { pattern: 'http://127.0.0.1:8000/*', good: ['http://127.0.0.1:8000/x'], bad: ['http://127.0.0.1:8001/x'] },
+  { pattern: 'https://app.test/#/cb', good: [], bad: ['https://app.test/#/cb'] },
   { pattern: 'com.example.app:/*', good: ['com.example.app:/cb'], bad: ['com.example.apple:/cb'] },
   { pattern: '/app/*', good: ['https://login.test/app/x'], bad: ['/app/x', 'https://evil.test/app/x'] },
   {
@@ -132,7 +156,7 @@ describe('whatever follows a registered prefix', () => {
   ])('an address that %s allows stays on its host', (pattern, prefix, hostname) => {
     const staysOnHost = (ending) => {
       if (!allows(pattern, prefix + ending)) return;
-      expect(new URL(prefix + ending)).toMatchObject({ hostname, username: '', password: '', hash: '' });
+      expect(new URL(prefix + ending)).toMatchObject({ hostname, username: '', password: '' });
     };
     fc.assert(fc.property(endings, staysOnHost), RUNS);
   });
