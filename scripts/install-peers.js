@@ -19,12 +19,14 @@ const go = (name, compilerFlags) => (folder) => ({
   commands: [['go', 'install', `-gcflags=all=-dwarf=false ${compilerFlags}`, '-ldflags=-s -w', name]],
 });
 
-const pypi = (name) => (folder) => ({
-  commands: [
-    ['python3', '-m', 'venv', folder],
-    [join(folder, 'bin/pip'), 'install', '-q', '--disable-pip-version-check', '--no-compile', name],
-  ],
-});
+const pypi =
+  (...names) =>
+  (folder) => ({
+    commands: [
+      ['python3', '-m', 'venv', folder],
+      [join(folder, 'bin/pip'), 'install', '-q', '--disable-pip-version-check', '--no-compile', ...names],
+    ],
+  });
 
 /**
  * Each gives the commands that fill a folder, their variables, and the project's files that they read.
@@ -83,8 +85,9 @@ const PEERS = {
     ],
   }),
   traefik: conda('traefik=3.7.1'),
-  'scim2-tester': pypi('scim2-tester[httpx2]==0.6.5'),
-  schemathesis: pypi('schemathesis==4.32.5'),
+  'scim2-tester': pypi('scim2-tester[httpx2]==0.6.5', 'scim2-client==0.14.1', 'scim2-models==0.12.4'),
+  // Other versions of these two would generate other requests from the same seed.
+  schemathesis: pypi('schemathesis==4.32.5', 'hypothesis==6.179.0', 'jsonschema_rs==0.60.3'),
   'oauth2-proxy': go('github.com/oauth2-proxy/oauth2-proxy/v7@v7.15.6', ''),
   // No benchmark runs Helm, and without the optimizer it compiles sooner.
   helm: go('helm.sh/helm/v4/cmd/helm@v4.3.2', '-N -l'),
