@@ -149,8 +149,8 @@ function readerFor(text: string, path: Path): ((file: string) => unknown) | unde
     return (file) => readTextFile(file, 1);
   }
   const isSaml = ['saml', 'identityProviders'].some((name) => path.slice(-4, -1).includes(name));
-  const isCertificate = section === 'certificates' || key === 'encryptionCertificate';
-  if (isSaml && (isCertificate || key === 'metadata') && !/^\s*<|-----BEGIN /.test(text)) {
+  const isPem = section === 'certificates' || key === 'encryptionCertificate' || key === 'decryptionKey';
+  if (isSaml && (isPem || key === 'metadata') && !/^\s*<|-----BEGIN /.test(text)) {
     return (file) => readTextFile(file, 1);
   }
   if (/^gateway\.(defaults|routes\.\d+)\.schema$/.test(path.join('.'))) {

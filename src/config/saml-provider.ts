@@ -1,10 +1,19 @@
-import { X509Certificate } from 'node:crypto';
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { z } from 'zod';
 import { BadXml } from '../xml/bounded.js';
 import { type Endpoint, readIdpMetadata } from '../xml/metadata.js';
+import { pem } from './outbound.js';
 import { certificates, entityId } from './saml.js';
 import { endpointUrl, trustedUrl } from './urls.js';
 import { MIN_RSA_BITS, toggle } from './values.js';
+
+function isRsaKey(text: string): boolean {
+  try {
+    return createPrivateKey(text).asymmetricKeyType === 'rsa';
+  } catch {
+    return false;
+  }
+}
 
 /** The keys that only an outside provider of type `saml` has. */
 export const samlProviderKeys = {
@@ -21,6 +30,10 @@ export const samlProviderKeys = {
   ownEntityId: entityId.optional().describe("Ballast's entity id there. Left out: the realm's issuer."),
   nameIdFormat: z.string().min(1).max(255).optional().describe('The URI of the NameID format to ask for.'),
   signRequests: toggle.optional().describe('Left out: as its metadata asks.'),
+  decryptionKey: pem
+    .refine(isRsaKey, 'must be an unencrypted RSA private key')
+    .optional()
+    .describe("A PEM file of a key that it encrypts for, in place of the realm's. An import brings Keycloak's."),
 };
 
 type Keys = z.output<z.ZodObject<typeof samlProviderKeys>>;
@@ -60,7 +73,7 @@ export function samlPeerOf(keys: Keys, metadataXml: string | undefined): SamlPee
   const signOn = signOnService(keys, metadata?.signOnServices ?? []);
   if (!signOn) throw incomplete(metadata ? 'has no sign-on service for this binding in its metadata' : 'needs ssoUrl');
   const pems = keys.certificates ?? metadata?.signingCertificates ?? [];
-  const certificates = pems.map((pem) => new X509Certificate(pem)).filter(isStrong);
+  const certificates = pems.map((text) => new X509Certificate(text)).filter(isStrong);
   if (certificates.length === 0) {
     throw incomplete(`needs a signing certificate with an RSA key of at least ${MIN_RSA_BITS} bits`);
   }
@@ -73,8 +86,8 @@ export function checkSamlProvider(keys: Keys, context: z.RefinementCtx): void {
   if (context.issues.length > 0) return;
   const fault = (path: PropertyKey[], message: string): void => context.addIssue({ code: 'custom', path, message });
   if (keys.certificates?.length === 0) fault(['certificates'], 'must list a certificate');
-  for (const [index, pem] of (keys.certificates ?? []).entries()) {
-    if (isStrong(new X509Certificate(pem))) continue;
+  for (const [index, text] of (keys.certificates ?? []).entries()) {
+    if (isStrong(new X509Certificate(text))) continue;
     fault(['certificates', index], `must have an RSA key of at least ${MIN_RSA_BITS} bits`);
   }
   if (keys.metadataUrl !== undefined && keys.metadata !== undefined)

@@ -4,10 +4,11 @@ import { readSpMetadata, type SpMetadata } from '../xml/metadata.js';
 import { inheritance } from './claims.js';
 import { certificate } from './outbound.js';
 import { endpointUrl, trustedUrl } from './urls.js';
-import { label, name, toggle } from './values.js';
+import { DAY, duration, label, name, SECOND, toggle } from './values.js';
 
 export const NAME_ID_FORMATS = ['persistent', 'transient', 'email', 'username'] as const;
 export const CIPHERS = ['aes256-gcm', 'aes128-gcm', 'aes256-cbc', 'aes128-cbc'] as const;
+export const MAX_ASSERTION_TTL = DAY;
 export const entityId = z.string().trim().min(1).max(1024);
 export const certificates = z.array(certificate).max(10);
 
@@ -56,6 +57,8 @@ const samlClient = z.strictObject({
     .optional()
     .describe('Left out: the first of these that its metadata lists, or else `aes256-gcm`.'),
   sign: z.enum(['both', 'response', 'assertion']).default('both').describe('What Ballast signs.'),
+  keyName: toggle.optional().describe("Puts the key's id in each signature, as `KeyName`. Left out: false."),
+  assertionTtl: duration(SECOND, MAX_ASSERTION_TTL).optional().describe('How long an assertion is good. Left out: 5m.'),
   nameId: z.enum(NAME_ID_FORMATS).default('persistent').describe('The format of the NameID.'),
   otherNameIds: z
     .array(z.enum(NAME_ID_FORMATS))

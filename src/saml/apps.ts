@@ -134,8 +134,9 @@ export function assertionUrl(
   const isListed = (url: string): boolean =>
     assertionServices.some((service) => service.url === url) ||
     (/^https?:/i.test(url) && !url.endsWith('*') && isRedirectAllowed(client.redirectUris, url, issuer));
+  // An app counts its addresses as its own metadata does. With only one here, any index can only mean that one.
   const unnamed =
-    asked.index === undefined
+    asked.index === undefined || assertionServices.length <= 1
       ? (assertionServices[0]?.url ?? client.redirectUris.find(isListed))
       : assertionServices.find(({ index }) => index === asked.index)?.url;
   const url = asked.url ?? unnamed;

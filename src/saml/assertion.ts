@@ -45,7 +45,7 @@ function authnStatement(realm: Realm, { request, signedIn: { session, assurance 
 function plainAssertion(realm: Realm, app: App, assertion: Assertion): Markup {
   const { request, signedIn, nameId } = assertion;
   const { now } = realm.store;
-  const end = instant(now + MESSAGE_LIFE);
+  const end = instant(now + (app.client.saml.assertionTtl ?? MESSAGE_LIFE));
   const terms = tag('saml:SubjectConfirmationData', {
     InResponseTo: request.requestId,
     NotOnOrAfter: end,
@@ -83,6 +83,6 @@ async function encrypted({ client, encryptionCertificate: pem, cipher }: App, { 
 export async function writeAssertion(realm: Realm, app: App, assertion: Assertion): Promise<Markup> {
   const { sign, encrypt } = app.client.saml;
   const plain = plainAssertion(realm, app, assertion);
-  const signed = sign === 'response' ? plain : signXml(plain, signerOf(realm));
+  const signed = sign === 'response' ? plain : signXml(plain, signerOf(realm, app.client.id));
   return encrypt ? encrypted(app, signed) : signed;
 }

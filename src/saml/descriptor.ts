@@ -17,7 +17,7 @@ export function sendDescriptor({ realm, reply }: Visit): FastifyReply {
   const role = tag(
     'md:IDPSSODescriptor',
     { WantAuthnRequestsSigned: 'true', protocolSupportEnumeration: NS.protocol },
-    ...keys.map(({ certificate }) => keyDescriptor('signing', certificate)),
+    ...keys.map((key) => keyDescriptor('signing', key)),
     ...services('md:SingleLogoutService', ['redirect', 'post', 'soap']),
     ...Object.values(NAME_ID_URIS).map((format) => tag('md:NameIDFormat', {}, format)),
     ...services('md:SingleSignOnService', ['redirect', 'post']),

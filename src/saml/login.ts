@@ -118,7 +118,7 @@ function respond(visit: Visit, app: App, request: LoginRequest, status: Status, 
   if (status.code !== 'Success') addToLog(visit.request, { reason: status.cause, detail: status.message });
   if (request.requestId !== undefined) rememberAnswer(visit, returnToOf(request));
   const message = response(realm, 'samlp:Response', request, status, assertion);
-  const signer = assertion && app.client.saml.sign === 'assertion' ? undefined : signerOf(realm);
+  const signer = assertion && app.client.saml.sign === 'assertion' ? undefined : signerOf(realm, app.client.id);
   return depart(
     visit,
     writePost({ url: request.url, field: 'SAMLResponse', message, relayState: request.relayState, signer }),

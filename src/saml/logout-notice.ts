@@ -73,7 +73,7 @@ export async function tellInFrame(visit: Visit): Promise<FastifyReply> {
   const { url, binding } = service;
   const write = binding === 'post' ? writePost : writeRedirect;
   const message = logoutRequest(realm, participant, url);
-  return depart(visit, write({ url, field: 'SAMLRequest', message, signer: signerOf(realm) }));
+  return depart(visit, write({ url, field: 'SAMLRequest', message, signer: signerOf(realm, participant.clientId) }));
 }
 
 /** The frame is back. That only lets its page go on, so the answer's signature does not matter. */
@@ -88,7 +88,7 @@ export function acceptAnswer({ realm, request, reply }: Visit, answer: Element):
 
 /** Without SOAP, Ballast sends what a browser would, which serves an app that finds its session with no cookie. */
 function callFor(realm: Realm, participant: Participant, { binding, url }: Endpoint): [string, HttpRequest] {
-  const [message, signer] = [logoutRequest(realm, participant, url), signerOf(realm)];
+  const [message, signer] = [logoutRequest(realm, participant, url), signerOf(realm, participant.clientId)];
   if (binding === 'soap') {
     const headers = { 'content-type': SOAP_TYPE, soapaction: '"http://www.oasis-open.org/committees/security"' };
     return [url, { method: 'POST', headers, body: writeSoap(signXml(message, signer)) }];

@@ -116,14 +116,14 @@ export function logoutUrl({ realm }: Visit, request: AppRequest, { binding, rela
 
 function answerOf(
   realm: Realm,
-  { answerAt, requestId, relayState }: BrowserLogout,
+  { answerAt, clientId, requestId, relayState }: BrowserLogout,
   status: Status,
 ): Departure | undefined {
   if (!answerAt) return undefined;
   const url = answerAt.responseUrl ?? answerAt.url;
   const message = response(realm, 'samlp:LogoutResponse', { url, requestId }, status);
   const write = answerAt.binding === 'post' ? writePost : writeRedirect;
-  return write({ url, field: 'SAMLResponse', message, relayState, signer: signerOf(realm) });
+  return write({ url, field: 'SAMLResponse', message, relayState, signer: signerOf(realm, clientId) });
 }
 
 /**
@@ -161,5 +161,5 @@ export async function logOutBySoap(visit: Visit, request: AppRequest): Promise<F
       : { status: UNPROVEN };
   logStatus(visit, status);
   const message = response(realm, 'samlp:LogoutResponse', logout, status);
-  return reply.type(SOAP_TYPE).send(writeSoap(signXml(message, signerOf(realm))));
+  return reply.type(SOAP_TYPE).send(writeSoap(signXml(message, signerOf(realm, logout.clientId))));
 }

@@ -26,8 +26,10 @@ export function endpointOf({ issuer }: Realm): string {
   return issuer + SAML_PATH;
 }
 
-export function signerOf({ keys, store }: Realm): Signer {
-  return keys.samlSigner(store.now);
+/** How a message to this client is signed. */
+export function signerOf({ keys, store, clients }: Realm, clientId: string): Signer {
+  const key = keys.samlSigner(store.now);
+  return { ...key, keyName: clients.get(clientId)?.saml?.keyName ? key.kid : undefined };
 }
 
 /** An XML id cannot start with a digit. */

@@ -11,7 +11,7 @@ import { shownRoles } from '../realms/tokens/claims.js';
 import { attributeValues, groupNames } from '../realms/tokens/mappers.js';
 import { grantedScopes } from '../realms/tokens/scopes.js';
 import { effectiveRoles, fullName } from '../realms/users/account.js';
-import { NAME_ID_URIS } from '../xml/saml-names.js';
+import { NAME_ID_URIS, NS } from '../xml/saml-names.js';
 import { isWritable, type Markup, tag } from '../xml/xml.js';
 import type { AppClient } from './apps.js';
 
@@ -92,6 +92,11 @@ function valuesOf(
   return [...new Set(values)].filter((text): text is string => Boolean(text));
 }
 
+/** OpenSAML gives an app a value with no type as an `XSAny`, where many apps expect an `XSString`. */
+function stringValue(text: string): Markup {
+  return tag('saml:AttributeValue', { 'xsi:type': 'xs:string' }, text);
+}
+
 /** The schema allows no empty statement. */
 export function attributeStatement(realm: Realm, client: AppClient, user: User): Markup | undefined {
   const attributes = (client.saml.attributes ?? USUAL_ATTRIBUTES).flatMap((attribute) => {
@@ -99,8 +104,9 @@ export function attributeStatement(realm: Realm, client: AppClient, user: User):
     const format = `urn:oasis:names:tc:SAML:2.0:attrname-format:${nameFormat}`;
     const write = (...values: Markup[]): Markup =>
       tag('saml:Attribute', { Name: name, FriendlyName: friendlyName, NameFormat: format }, ...values);
-    const values = valuesOf(realm, client, user, attribute).map((text) => tag('saml:AttributeValue', {}, text));
+    const values = valuesOf(realm, client, user, attribute).map(stringValue);
     return repeated || values.length === 0 ? values.map((value) => write(value)) : write(...values);
   });
-  return attributes.length > 0 ? tag('saml:AttributeStatement', {}, ...attributes) : undefined;
+  const namespaces = { 'xmlns:xs': NS.schema, 'xmlns:xsi': NS.schemaInstance };
+  return attributes.length > 0 ? tag('saml:AttributeStatement', namespaces, ...attributes) : undefined;
 }

@@ -6,6 +6,8 @@ export const NS = {
   metadata: 'urn:oasis:names:tc:SAML:2.0:metadata',
   signature: 'http://www.w3.org/2000/09/xmldsig#',
   soap: 'http://schemas.xmlsoap.org/soap/envelope/',
+  schema: 'http://www.w3.org/2001/XMLSchema',
+  schemaInstance: 'http://www.w3.org/2001/XMLSchema-instance',
 } as const;
 
 export const BINDINGS = {

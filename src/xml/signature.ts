@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import type { Element } from '@xmldom/xmldom';
 import { BadXml } from './bounded.js';
 import { NS } from './saml-names.js';
-import { childrenNamed, escapeText, type Markup, onlyChild, parseXml } from './xml.js';
+import { childrenNamed, escapeText, type Markup, onlyChild, parseXml, tag } from './xml.js';
 
 const require = createRequire(import.meta.url);
 
@@ -21,6 +21,8 @@ export interface Signer {
   privateKey: KeyObject;
   /** In PEM. */
   certificate: string;
+  /** Goes into a signature beside the certificate. */
+  keyName?: string | undefined;
 }
 
 function library(): typeof import('xml-crypto') {
@@ -46,10 +48,13 @@ export function isSignedBy(certificates: string[], algorithm: string, content: s
 }
 
 /** Signs the root, which has an `ID`. The signature goes after its `Issuer`, where the schema wants it. */
-export function signXml({ xml }: Markup, { privateKey, certificate }: Signer): Markup {
-  const signature = new (library().SignedXml)({
+export function signXml({ xml }: Markup, { privateKey, certificate, keyName }: Signer): Markup {
+  const { SignedXml } = library();
+  const name = keyName === undefined ? '' : tag('ds:KeyName', {}, keyName).xml;
+  const signature = new SignedXml({
     privateKey,
     publicCert: certificate,
+    getKeyInfoContent: (given) => name + SignedXml.getKeyInfoContent(given),
     signatureAlgorithm: RSA_SHA256,
     canonicalizationAlgorithm: EXCLUSIVE,
   });

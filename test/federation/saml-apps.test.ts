@@ -90,6 +90,7 @@ describeWith(['openssl', 'xmlsec1'], 'SAML apps', () => {
       open: open({ idpInitiatedName: 'portal', relayState: '/home', logoutUrl: `${appsUrl}/open` }),
       mapped: open({ attributes, otherNameIds: ['email', 'transient', 'username'] }),
       'signing-app': signing(),
+      lasting: open({ keyName: true, assertionTtl: '30m' }),
       cbc: open({ encrypt: true, encryptionCertificate: pair.cert, cipher: 'aes128-cbc', sign: 'assertion' }),
       gcm: open({ encrypt: true, encryptionCertificate: pair.cert }),
       wildcard: { saml: { sign: 'response' }, redirectUris: ['https://app.test/saml/*'], roleScope: ['staff'] },
@@ -190,6 +191,26 @@ describeWith(['openssl', 'xmlsec1'], 'SAML apps', () => {
       ]);
     });
 
+    test('gives each value the type xs:string, as Keycloak does', async () => {
+      const xml = await login(ada, 'open');
+      expect(new Set(valuesIn(xml, 'AttributeValue', 'xsi:type'))).toEqual(new Set(['xs:string']));
+      expect(valuesIn(xml, 'AttributeStatement', 'xmlns:xs')).toEqual(['http://www.w3.org/2001/XMLSchema']);
+    });
+
+    test('names its key as the metadata does, and lasts longer, if the client says so', async () => {
+      const [keyName] = valuesIn((await send(`${endpoint}/descriptor`)).text, 'KeyName');
+      const termsOf = async (app: string) => {
+        const xml = await login(ada, app);
+        verifyWithXmlsec(xml, 'Assertion', certificate);
+        const [from, to] = ['NotBefore', 'NotOnOrAfter'].map((name) =>
+          Date.parse(valuesIn(xml, 'Conditions', name)[0]),
+        );
+        return { keyNames: valuesIn(xml, 'KeyName'), minutes: (to - from) / MINUTE };
+      };
+      expect(await termsOf('lasting')).toEqual({ keyNames: [keyName, keyName], minutes: 1 + 30 });
+      expect(await termsOf('open')).toEqual({ keyNames: [], minutes: 1 + 5 });
+    });
+
     test.each([
       ['gcm', 'aes256-gcm', 1],
       ['cbc', 'aes128-cbc', 0],
@@ -228,6 +249,8 @@ describeWith(['openssl', 'xmlsec1'], 'SAML apps', () => {
 
     test('goes to the registered address that the request names', async () => {
       expect(formAction(await ada.open(loginUrl('open', { AssertionConsumerServiceIndex: '1' })))).toBe(`${ACS}2`);
+      // This app has one address, under the index 0.
+      expect(formAction(await ada.open(loginUrl('signing', { AssertionConsumerServiceIndex: '7' })))).toBe(ACS);
       const xml = await login(ada, 'wildcard', { AssertionConsumerServiceURL: 'https://app.test/saml/acs' });
       expect(valuesIn(xml, 'Response', 'Destination')).toEqual(['https://app.test/saml/acs']);
       expect(valuesIn(xml, 'Signature')).toHaveLength(1);

@@ -12,6 +12,7 @@ import { temporaryFolder } from '../support/cleanup.js';
 import { type Reply, send, serve } from '../support/http.js';
 import { type InProcess, skipAhead, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
+import { fileOf } from './saml-app.js';
 import {
   assertion,
   base64,
@@ -113,6 +114,7 @@ describeWith(['openssl'], 'a SAML provider', () => {
       idp: { type: 'saml', metadata: file, rules },
       listed: { ...listed(key, nextKey), trustEmail: true },
       staff: { ...listed(key), profile: { id: 'employee', username: 'employee' } },
+      moved: { ...listed(key), decryptionKey: fileOf(nextKey.key) },
       fetched: { type: 'saml', metadataUrl },
       down: { type: 'saml', metadataUrl },
     };
@@ -143,6 +145,15 @@ describeWith(['openssl'], 'a SAML provider', () => {
     ],
   ])('signs a user in if %s', async (_, write) => {
     expect((await signIn(write)).claims.sub).toBe((await signIn(sound)).claims.sub);
+  });
+
+  test('may encrypt for its `decryptionKey`, which serves no other provider and which the API hides', async () => {
+    const write: Write = async (facts) =>
+      response(facts, await encrypted(sign(assertion({ ...facts, name: 'moved' }), key), nextKey.cert));
+    expect(await (await signIn(write, 'moved')).isLive()).toBe(true);
+    await expectRefused('undecryptable', write, 'listed');
+    const { json } = await admin(ballast.urls, 'GET', '/realms/acme/identity-providers/moved');
+    expect(json.settings.decryptionKey).toBeNull();
   });
 
   test('is asked for no format or method, and for a new login only if the app asks', async () => {

@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import type { Element } from '@xmldom/xmldom';
-import type { SigningKey } from '../../crypto/jwt.js';
+import type { SamlProviderSettings } from '../../config/identity-provider.js';
+import type { Realm } from '../../realms/realm.js';
 import { BadXml } from '../../xml/bounded.js';
 import { tag } from '../../xml/xml.js';
 import { descendants, usesOnly } from './saml-signature.js';
@@ -11,6 +12,18 @@ const XMLENC11 = 'http://www.w3.org/2009/xmlenc11#';
 export const GCM_CIPHERS = [`${XMLENC11}aes256-gcm`, `${XMLENC11}aes128-gcm`];
 export const KEY_TRANSPORTS = [`${XMLENC}rsa-oaep-mgf1p`, `${XMLENC11}rsa-oaep`];
 const CBC_CIPHERS = [`${XMLENC}aes256-cbc`, `${XMLENC}aes128-cbc`];
+
+/** Gives the private keys, in PEM, that a provider may have encrypted for. */
+export type DecryptionKeys = () => string[];
+
+export function decryptionKeys(realm: Realm, { decryptionKey }: SamlProviderSettings): DecryptionKeys {
+  return () => [
+    ...(decryptionKey === undefined ? [] : [decryptionKey]),
+    ...realm.keys
+      .samlKeys(Date.now())
+      .map(({ privateKey }) => String(privateKey.export({ type: 'pkcs8', format: 'pem' }))),
+  ];
+}
 
 /**
  * Whoever can alter a CBC ciphertext and see how, or how soon, it is refused can read it (XML Encryption 1.1, section
@@ -43,11 +56,10 @@ function inPlaceOf(encrypted: Element, plaintext: string): string {
  *
  * @param isVouchedFor Whether `encrypted` comes from what the provider's signature covers.
  */
-export async function decrypt(encrypted: Element, keys: SigningKey[], isVouchedFor: boolean): Promise<string> {
+export async function decrypt(encrypted: Element, keys: DecryptionKeys, isVouchedFor: boolean): Promise<string> {
   requireSafeAlgorithms(encrypted, isVouchedFor);
   const library = (await import('xml-encryption')).default;
-  for (const { privateKey } of keys) {
-    const key = privateKey.export({ type: 'pkcs8', format: 'pem' });
+  for (const key of keys()) {
     // The library's own rule would refuse all CBC. It is given the very nodes that were checked, not their text.
     const options = { key, disallowDecryptionWithInsecureAlgorithm: false, warnInsecureAlgorithm: false };
     const plaintext = await promisify(library.decrypt)(encrypted as unknown as string, options).catch(() => undefined);

@@ -25,8 +25,8 @@ export function writeDescriptor(
       AuthnRequestsSigned: signRequests?.toString(),
       WantAssertionsSigned: 'true',
     },
-    ...keys.map(({ certificate }) => keyDescriptor('signing', certificate)),
-    recipient && keyDescriptor('encryption', recipient.certificate, [...GCM_CIPHERS, ...KEY_TRANSPORTS]),
+    ...keys.map((key) => keyDescriptor('signing', key)),
+    recipient && keyDescriptor('encryption', recipient, [...GCM_CIPHERS, ...KEY_TRANSPORTS]),
     ...logoutBindings.map((binding) => tag('md:SingleLogoutService', { Binding: binding, Location: callbackUrl })),
     nameIdFormat && tag('md:NameIDFormat', {}, nameIdFormat),
     tag('md:AssertionConsumerService', {

@@ -10,7 +10,7 @@ import { NS, STATUS } from '../../xml/saml-names.js';
 import { onlyChild, tag } from '../../xml/xml.js';
 import type { Departure, Invitation, SignedOut } from './provider.js';
 import { CLOCK_SKEW, checkDestination, checkIssuer, checkTime, instantOf } from './saml-conditions.js';
-import { decrypt } from './saml-decryption.js';
+import { type DecryptionKeys, decrypt } from './saml-decryption.js';
 import { lastingName } from './saml-profile.js';
 import { covered, type PeerSource } from './saml-signature.js';
 
@@ -34,9 +34,9 @@ async function signedRequest(message: Received, source: PeerSource, { realm }: P
   }
 }
 
-async function nameIdOf(request: Element, { realm }: Place): Promise<Element | undefined> {
+async function nameIdOf(request: Element, keys: DecryptionKeys): Promise<Element | undefined> {
   const encrypted = onlyChild(request, NS.assertion, 'EncryptedID');
-  const plaintext = encrypted && (await decrypt(encrypted, realm.keys.samlKeys(Date.now()), true));
+  const plaintext = encrypted && (await decrypt(encrypted, keys, true));
   return onlyChild(plaintext ? parseBounded(plaintext, REQUEST_LIMITS) : request, NS.assertion, 'NameID');
 }
 
@@ -73,6 +73,7 @@ export async function readLogout(
   source: PeerSource,
   place: Place,
   ownId: string,
+  keys: DecryptionKeys,
 ): Promise<SignedOut> {
   const request = await signedRequest(message, source, place);
   const peer = await source.get();
@@ -87,7 +88,7 @@ export async function readLogout(
   return {
     outcome: 'signed-out',
     id: request.getAttribute('ID') ?? '',
-    subject: lastingName(await nameIdOf(request, place)),
+    subject: lastingName(await nameIdOf(request, keys)),
     before: issuedAt + CLOCK_SKEW,
     departure: confirm(peer, request, message, place, ownId),
   };

@@ -8,7 +8,7 @@ import { NS, STATUS } from '../../xml/saml-names.js';
 import { hasSignature } from '../../xml/signature.js';
 import { onlyChild } from '../../xml/xml.js';
 import { checkAssertion, checkEnvelope, type Expected } from './saml-conditions.js';
-import { decrypt } from './saml-decryption.js';
+import { type DecryptionKeys, decrypt } from './saml-decryption.js';
 import { covered, descendants, type PeerSource, wrapped } from './saml-signature.js';
 
 /** Only these are repeated in the log, since a stranger may have written the status. */
@@ -51,11 +51,12 @@ async function signedAssertion(
   { xml, response, isSigned }: { xml: string; response: Element; isSigned: boolean },
   source: PeerSource,
   realm: Realm,
+  keys: DecryptionKeys,
 ): Promise<Element> {
   let document = xml;
   let assertion = soleAssertion(response);
   if (assertion?.localName === 'EncryptedAssertion') {
-    document = await decrypt(assertion, realm.keys.samlKeys(Date.now()), isSigned);
+    document = await decrypt(assertion, keys, isSigned);
     assertion = soleAssertion(parseBounded(document, RESPONSE_LIMITS));
   }
   if (assertion?.localName !== 'Assertion') throw new BadXml('bad_response', 'The response has no assertion.');
@@ -68,6 +69,7 @@ export async function readResponse(
   { field, xml, root, isSigned }: Received,
   source: PeerSource,
   realm: Realm,
+  keys: DecryptionKeys,
   expected: Expected,
 ): Promise<{ assertion: Element } | { declined: string }> {
   if (field !== 'SAMLResponse' || root.namespaceURI !== NS.protocol || root.localName !== 'Response') {
@@ -80,7 +82,7 @@ export async function readResponse(
   checkEnvelope(response, isSigned, entityId, expected);
   const declined = failureOf(response);
   if (declined) return { declined };
-  const assertion = await signedAssertion({ xml, response, isSigned }, source, realm);
+  const assertion = await signedAssertion({ xml, response, isSigned }, source, realm, keys);
   checkAssertion(assertion, isSigned, entityId, expected);
   return { assertion };
 }

@@ -6,6 +6,7 @@ import { waitForTurn } from '../../realms/realm-turns.js';
 import { REQUEST_LIMITS, RESPONSE_LIMITS, readPost, readRedirect } from '../../xml/bindings.js';
 import { BadXml } from '../../xml/bounded.js';
 import type { Answer, Invitation, Provider } from './provider.js';
+import { decryptionKeys } from './saml-decryption.js';
 import { writeDescriptor } from './saml-descriptor.js';
 import { readLogout } from './saml-logout.js';
 import { assertedBy } from './saml-profile.js';
@@ -43,7 +44,7 @@ export function samlProvider(web: Web, settings: SamlProviderSettings): Provider
       try {
         const message = readPost(parameters, RESPONSE_LIMITS);
         const expected = { requestId, callbackUrl, audience: ownId(invitation), now: Date.now() };
-        const read = await readResponse(message, source, realm, expected);
+        const read = await readResponse(message, source, realm, decryptionKeys(realm, settings), expected);
         if ('declined' in read) return { outcome: 'declined', reason: read.declined };
         return { outcome: 'accepted', asserted: assertedBy(read.assertion, settings.profile, expected.now) };
       } catch (error) {
@@ -57,7 +58,7 @@ export function samlProvider(web: Web, settings: SamlProviderSettings): Provider
         if (settings.profile.id !== undefined)
           throw new BadXml('no_subject', 'With profile.id, a NameID finds no user.');
         const message = typeof sent === 'string' ? readRedirect(sent, REQUEST_LIMITS) : readPost(sent, REQUEST_LIMITS);
-        return await readLogout(message, source, place, ownId(place));
+        return await readLogout(message, source, place, ownId(place), decryptionKeys(place.realm, settings));
       } catch (error) {
         return invalid(error);
       }

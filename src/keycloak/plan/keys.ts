@@ -3,7 +3,7 @@ import { MAX_GRACE } from '../../config/gateway.js';
 import { MAX_ACCESS_TTL } from '../../config/realm.js';
 import { MIN_RSA_BITS, SECOND } from '../../config/values.js';
 import type { SigningKey } from '../../crypto/jwt.js';
-import type { ExportedComponent } from '../read/export-schema.js';
+import type { ExportedComponent, ExportedRealm } from '../read/export-schema.js';
 import { asCertificate, isOn } from '../read/export-values.js';
 import { hasPlaceholder, isMask, unsetNote } from '../read/placeholders.js';
 import type { Translation } from './plan.js';
@@ -13,10 +13,35 @@ const KEY_PROVIDERS = 'org.keycloak.keys.KeyProvider';
 /** SAML apps know an RSA key by its certificate, in PEM. */
 export type PlannedKey = SigningKey & { certificate?: string | undefined };
 
-/** Keycloak uses these for its own cookies and for encryption. No app verifies a token with one. */
-function isForApps({ providerId, config }: ExportedComponent): boolean {
-  const isEncrypting = /^(aes|ecdh|rsa-enc)/.test(providerId) || config.keyUse?.toLowerCase() === 'enc';
-  return !isEncrypting && !providerId.startsWith('hmac') && isOn(config.enabled ?? 'true');
+function isEncrypting({ providerId, config }: ExportedComponent): boolean {
+  return /^(aes|ecdh|rsa-enc)/.test(providerId) || config.keyUse?.toLowerCase() === 'enc';
+}
+
+/** Keycloak uses the others for its own cookies and for encryption. No app verifies a token with one. */
+function isForApps(provider: ExportedComponent): boolean {
+  return !isEncrypting(provider) && !provider.providerId.startsWith('hmac');
+}
+
+function isActive({ config }: ExportedComponent): boolean {
+  return isOn(config.active ?? 'true');
+}
+
+/** Those that are enabled, in the order in which Keycloak prefers them. */
+function inOrderOfUse(providers: ExportedComponent[]): ExportedComponent[] {
+  const priority = ({ config }: ExportedComponent): number => Number(config.priority) || 0;
+  return providers
+    .filter(({ config }) => isOn(config.enabled ?? 'true'))
+    .sort((first, second) => Number(isActive(second)) - Number(isActive(first)) || priority(second) - priority(first));
+}
+
+/** In PEM, the key that Keycloak's metadata told SAML providers to encrypt for, if the export has it. */
+export function decryptionKeyOf({ components }: ExportedRealm): string | undefined {
+  const first = inOrderOfUse(components[KEY_PROVIDERS] ?? []).find(
+    (provider) => provider.providerId.startsWith('rsa') && isEncrypting(provider),
+  );
+  return parsePrivateKey(first?.config.privateKey ?? '')
+    ?.export({ type: 'pkcs8', format: 'pem' })
+    .toString();
 }
 
 /** Of each algorithm, the key that signs comes first. The others only verify. */
@@ -24,11 +49,7 @@ export function planKeys({ realm, notices }: Translation): PlannedKey[] {
   const { privateKey, certificate, components } = realm;
   const ofOldRealm = privateKey ? [{ name: 'privateKey', providerId: 'rsa', config: { privateKey, certificate } }] : [];
   const providers: ExportedComponent[] = components[KEY_PROVIDERS]?.length ? components[KEY_PROVIDERS] : ofOldRealm;
-  const isActive = ({ config }: ExportedComponent): boolean => isOn(config.active ?? 'true');
-  const priority = ({ config }: ExportedComponent): number => Number(config.priority) || 0;
-  const ranked = providers
-    .filter(isForApps)
-    .sort((first, second) => Number(isActive(second)) - Number(isActive(first)) || priority(second) - priority(first));
+  const ranked = inOrderOfUse(providers).filter(isForApps);
   if (ranked.length === 0) notices.add('signing_key', 'the export has none');
 
   const keys: PlannedKey[] = [];

@@ -6,6 +6,8 @@ import type { SecretSettings } from '../sealed-settings.js';
 /** The addresses of a provider or a client that no browser sees. */
 const CALLED_URLS = ['tokenUrl', 'userinfoUrl', 'jwksUrl', 'metadataUrl', 'backchannelLogoutUrl'];
 
+const PROVIDER_SECRETS = ['clientSecret', 'decryptionKey'];
+
 /** Some servers take a key in the query. */
 export function isSecretUrl(key: string, value: unknown): boolean {
   return CALLED_URLS.includes(key) && typeof value === 'string' && value.includes('?');
@@ -58,7 +60,7 @@ export function withoutSecrets(settings: SecretSettings, variables: { at(...path
   const urls = (own: string[], ...path: string[]): unknown[] =>
     own.map((url, index) => (url.includes('?') ? variables.at(...path, String(index)) : url));
   const provider = (own: IdentityProvider, ...path: string[]): object => {
-    const hides = (key: string, value: unknown): boolean => key === 'clientSecret' || isSecretUrl(key, value);
+    const hides = (key: string, value: unknown): boolean => PROVIDER_SECRETS.includes(key) || isSecretUrl(key, value);
     const shown = Object.entries(own).map(([key, value]) => [
       key,
       hides(key, value) ? variables.at(...path, key) : value,

@@ -1,10 +1,18 @@
 /** A Keycloak SAML client as a service provider. Where an attribute is missing, Keycloak's default holds. */
 import { certificate } from '../../../config/outbound.js';
-import { CIPHERS, isRsa, NAME_ID_FORMATS, type SamlClient, samlClientSchema } from '../../../config/saml.js';
+import {
+  CIPHERS,
+  isRsa,
+  MAX_ASSERTION_TTL,
+  NAME_ID_FORMATS,
+  type SamlClient,
+  samlClientSchema,
+} from '../../../config/saml.js';
 import { trustedUrl } from '../../../config/urls.js';
+import { SECOND } from '../../../config/values.js';
 import type { ClientLayer } from '../../../realms/kinds/setup.js';
 import { clientScope, OWN_MAPPERS } from '../../../realms/tokens/scopes.js';
-import type { ExportedClient } from '../../read/export-schema.js';
+import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
 import type { Translation } from '../plan.js';
 import { hasPlaintextRedirect, planAddresses } from './client-addresses.js';
@@ -24,17 +32,24 @@ function certificateOf(text: string | undefined): string | undefined {
   return pem && isRsa(pem) ? pem : undefined;
 }
 
-/** A request may name any of `redirectUris` besides. */
+/** The address at which Keycloak answered a request that names none. A request may name any of `redirectUris` besides. */
 function acsUrlsOf(client: ExportedClient): string[] | undefined {
   const { saml_assertion_consumer_url_post: post, saml_assertion_consumer_url_redirect: redirect } = client.attributes;
-  const url = addressOf(client, post ?? redirect ?? client.adminUrl);
+  const isPosted = isOn(client.attributes['saml.force.post.binding'] ?? 'true');
+  const url = addressOf(client, post ?? (isPosted ? (client.adminUrl ?? redirect) : (redirect ?? client.adminUrl)));
   return url === undefined ? undefined : [url];
 }
 
-/** A client that names none is from when Keycloak had only one. */
-function cipherOf({ attributes }: ExportedClient): SamlClient['cipher'] {
-  const uri = attributes['saml.encryption.algorithm'] ?? '#aes128-cbc';
+/** Keycloak had only AES-128-CBC until 26.4, whose upgrade writes that into the clients that it finds. */
+function cipherOf({ keycloakVersion = '' }: ExportedRealm, { attributes }: ExportedClient): SamlClient['cipher'] {
+  const hasChoice = /^\d/.test(keycloakVersion) && keycloakVersion.localeCompare('26.4', 'en', { numeric: true }) >= 0;
+  const uri = attributes['saml.encryption.algorithm'] ?? (hasChoice ? '#aes256-gcm' : '#aes128-cbc');
   return CIPHERS.find((cipher) => uri.endsWith(`#${cipher}`));
+}
+
+function assertionTtlOf({ attributes }: ExportedClient): number | undefined {
+  const seconds = Number.parseInt(attributes['saml.assertion.lifespan'] ?? '', 10);
+  return seconds > 0 ? Math.min(seconds * SECOND, MAX_ASSERTION_TTL) : undefined;
 }
 
 function logoutOf(client: ExportedClient): Pick<SamlClient, 'logoutUrl' | 'logoutBinding'> {
@@ -101,7 +116,9 @@ export function planSamlClient(translation: Translation, client: ExportedClient)
     encrypt,
     encryptionCertificate: encrypt ? encryption : undefined,
     sign: signOf(client),
-    cipher: encrypt ? cipherOf(client) : undefined,
+    keyName: (given['saml.server.signature.keyinfo.xmlSigKeyInfoKeyNameTransformer'] ?? 'KEY_ID') === 'KEY_ID',
+    assertionTtl: assertionTtlOf(client),
+    cipher: encrypt ? cipherOf(translation.realm, client) : undefined,
     nameId,
     otherNameIds: isOn(given.saml_force_name_id_format)
       ? undefined

@@ -1,9 +1,10 @@
 /** What differs by a provider's type. Each must name a user by the very id that Keycloak stored in their link. */
 import type { IdentityProvider } from '../../../config/identity-provider.js';
 import { SHARED_TENANTS } from '../../../config/social-providers.js';
-import type { ExportedProvider } from '../../read/export-schema.js';
+import type { ExportedProvider, ExportedRealm } from '../../read/export-schema.js';
 import { asCertificate, isOn } from '../../read/export-values.js';
 import { commaList, type Draft } from '../drafts.js';
+import { decryptionKeyOf } from '../keys.js';
 import type { MappedProvider } from './provider-mappers.js';
 
 const MICROSOFT = 'https://login.microsoftonline.com';
@@ -19,7 +20,11 @@ export interface TypedProvider {
 }
 
 type Config = ExportedProvider['config'];
-type Drafter = (config: Config, mapped: MappedProvider) => Pick<TypedProvider, 'draft'> & Partial<TypedProvider>;
+type Drafter = (
+  config: Config,
+  mapped: MappedProvider,
+  realm: ExportedRealm,
+) => Pick<TypedProvider, 'draft'> & Partial<TypedProvider>;
 
 function when(condition: unknown, text: string): string[] {
   return condition ? [text] : [];
@@ -75,12 +80,14 @@ const microsoft: Drafter = (config, { readsClaims }) => {
   };
 };
 
-const saml: Drafter = (config) => {
+const saml: Drafter = (config, _mapped, realm) => {
   const certificates = commaList(config.signingCertificate).map(asCertificate);
   // Keycloak takes only keys from the metadata, and then ignores those that it holds.
   const usesMetadata = isOn(config.useMetadataDescriptorUrl) || certificates.length === 0 || !config.idpEntityId;
   const metadataUrl = usesMetadata ? config.metadataDescriptorUrl : undefined;
   const isPinned = certificates.length > 0 && !(metadataUrl && isOn(config.useMetadataDescriptorUrl));
+  const isEncrypted = isOn(config.wantAssertionsEncrypted);
+  const decryptionKey = isEncrypted ? decryptionKeyOf(realm) : undefined;
   return {
     draft: {
       type: 'saml',
@@ -92,11 +99,16 @@ const saml: Drafter = (config) => {
       ownEntityId: config.entityId,
       nameIdFormat: config.nameIDPolicyFormat,
       signRequests: isOn(config.wantAuthnRequestsSigned),
+      decryptionKey,
     },
     profile: { id: config.principalType?.endsWith('ATTRIBUTE') ? config.principalAttribute : undefined },
     holds: when(!isOn(config.validateSignature), UNCHECKED),
     changes: [
       ...when(!isOn(config.postBindingResponse), 'it must now answer by the POST binding'),
+      ...when(
+        isEncrypted && !decryptionKey,
+        "it must load Ballast's metadata, since the export has no key that decrypts",
+      ),
       ...when(isOn(config.forceAuthn), 'it is asked for a new login only when an app asks for one'),
     ],
   };
@@ -143,8 +155,9 @@ const DRAFTERS: Record<string, Drafter> = {
 export function draftProvider(
   { providerId, config }: ExportedProvider,
   mapped: MappedProvider,
+  realm: ExportedRealm,
 ): TypedProvider | undefined {
-  const own = Object.hasOwn(DRAFTERS, providerId) ? DRAFTERS[providerId]?.(config, mapped) : undefined;
+  const own = Object.hasOwn(DRAFTERS, providerId) ? DRAFTERS[providerId]?.(config, mapped, realm) : undefined;
   if (!own) return undefined;
   const method = config.clientAuthMethod ?? 'client_secret_post';
   const isBySecret = /^client_secret_(post|basic)/.test(method);

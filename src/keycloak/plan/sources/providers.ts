@@ -80,7 +80,7 @@ function planProvider(
   const { alias, providerId, config } = provider;
   const mapped = readProviderMappers(translation, groups, provider);
   const { decides } = mapped;
-  const typed = draftProvider(provider, mapped);
+  const typed = draftProvider(provider, mapped, realm);
   if (!typed) return { alias, settings: undefined, faults: [`of the type ${providerId}`], line: undefined, decides };
 
   const obstacle = creationObstacle(realm, provider);
@@ -120,7 +120,12 @@ function planProvider(
     alias,
     settings: unusable.length === 0 ? settings : undefined,
     faults: provider.enabled === false ? [] : [...unusable, ...holds],
-    line: asLine(realm.realm, ['identityProviders', alias], draft, 'clientSecret'),
+    line: asLine(
+      realm.realm,
+      ['identityProviders', alias],
+      draft,
+      providerId === 'saml' ? 'decryptionKey' : 'clientSecret',
+    ),
     decides,
   };
 }
