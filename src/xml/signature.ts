@@ -54,7 +54,7 @@ export function signXml({ xml }: Markup, { privateKey, certificate, keyName }: S
   const signature = new SignedXml({
     privateKey,
     publicCert: certificate,
-    getKeyInfoContent: (given) => name + SignedXml.getKeyInfoContent(given),
+    getKeyInfoContent: (given = {}) => name + SignedXml.getKeyInfoContent(given),
     signatureAlgorithm: RSA_SHA256,
     canonicalizationAlgorithm: EXCLUSIVE,
   });

@@ -161,7 +161,7 @@ test('an imported realm grants no more than it did', async () => {
       client('narrow', { fullScopeAllowed: false }),
       client('quiet', { defaultClientScopes: ['roles'] }),
       client('masked', { secret: '**********' }),
-      client('saml', { protocol: 'saml' }),
+      client('saml', { protocol: 'saml', attributes: { 'saml.client.signature': 'true' } }),
     ],
   });
   await runImport(source, exportFile(imported));

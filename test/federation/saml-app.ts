@@ -98,11 +98,20 @@ export function requestXml(name: string, issuer: string, attributes: Record<stri
   return `<samlp:${name} xmlns:samlp="${SAML}:protocol" xmlns:saml="${SAML}:assertion"${text.join('')}><saml:Issuer>${issuer}</saml:Issuer>${content}</samlp:${name}>`;
 }
 
-export function redirectQuery(xml: string | Buffer, pair?: Pair, fields = {}, field = 'SAMLRequest'): string {
+export function redirectQuery(
+  xml: string | Buffer,
+  pair?: Pair,
+  fields = {},
+  field = 'SAMLRequest',
+  algorithm = RSA_SHA256,
+): string {
   const query = new URLSearchParams({ [field]: deflateRawSync(xml).toString('base64'), ...fields });
   if (!pair) return String(query);
-  query.set('SigAlg', RSA_SHA256);
-  query.set('Signature', sign('sha256', Buffer.from(String(query)), readFileSync(pair.key)).toString('base64'));
+  query.set('SigAlg', algorithm);
+  query.set(
+    'Signature',
+    sign(algorithm.split('#rsa-')[1], Buffer.from(String(query)), readFileSync(pair.key)).toString('base64'),
+  );
   return String(query);
 }
 

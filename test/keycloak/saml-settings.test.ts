@@ -23,13 +23,14 @@ describe('a client', () => {
 
   const redirect = { saml_assertion_consumer_url_redirect: 'https://app.test/redirect' };
   test.each([
-    [{}, { keyName: true, assertionTtl: undefined }],
+    [{}, { keyName: true, assertionTtl: undefined, requireSignedRequests: false }],
+    [METADATA, { requireSignedRequests: true }],
     [{ 'saml.server.signature.keyinfo.xmlSigKeyInfoKeyNameTransformer': 'NONE' }, { keyName: false }],
     [{ 'saml.assertion.lifespan': '1800' }, { assertionTtl: 1_800_000 }],
     [{ 'saml.assertion.lifespan': '999999999' }, { assertionTtl: 86_400_000 }],
     [{ 'saml.assertion.lifespan': '-1' }, { assertionTtl: undefined }],
-    [redirect, { acsUrls: ['https://app.test/master'] }],
-    [{ ...redirect, 'saml.force.post.binding': 'false' }, { acsUrls: ['https://app.test/redirect'] }],
+    [redirect, { acsUrls: ['https://app.test/redirect'] }],
+    [{ ...redirect, 'saml.force.post.binding': 'true' }, { acsUrls: ['https://app.test/master'] }],
   ])('with %j gets %j', (attributes, settings) => {
     expect(settingsOf(attributes)).toMatchObject(settings);
   });

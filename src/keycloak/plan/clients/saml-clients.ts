@@ -1,4 +1,4 @@
-/** A Keycloak SAML client as a service provider. Where an attribute is missing, Keycloak's default holds. */
+/** A Keycloak SAML client as a service provider. */
 import { certificate } from '../../../config/outbound.js';
 import {
   CIPHERS,
@@ -35,7 +35,7 @@ function certificateOf(text: string | undefined): string | undefined {
 /** The address at which Keycloak answered a request that names none. A request may name any of `redirectUris` besides. */
 function acsUrlsOf(client: ExportedClient): string[] | undefined {
   const { saml_assertion_consumer_url_post: post, saml_assertion_consumer_url_redirect: redirect } = client.attributes;
-  const isPosted = isOn(client.attributes['saml.force.post.binding'] ?? 'true');
+  const isPosted = isOn(client.attributes['saml.force.post.binding']);
   const url = addressOf(client, post ?? (isPosted ? (client.adminUrl ?? redirect) : (redirect ?? client.adminUrl)));
   return url === undefined ? undefined : [url];
 }
@@ -64,6 +64,16 @@ function logoutOf(client: ExportedClient): Pick<SamlClient, 'logoutUrl' | 'logou
   return {};
 }
 
+/**
+ * A realm file that was written by hand may not say. Keycloak's import then requires no signature, and its admin API does.
+ * So a client must sign if it has a certificate to sign with.
+ */
+function mustSign({ attributes }: ExportedClient): boolean {
+  const stated = attributes['saml.client.signature'];
+  if (stated !== undefined) return isOn(stated);
+  return attributes['saml.signing.certificate'] !== undefined || isOn(attributes['saml.useMetadataDescriptorUrl']);
+}
+
 function signOf({ attributes }: ExportedClient): SamlClient['sign'] {
   if (!isOn(attributes['saml.assertion.signature'])) return 'response';
   return isOn(attributes['saml.server.signature'] ?? 'true') ? 'both' : 'assertion';
@@ -79,7 +89,7 @@ export function planSamlClient(translation: Translation, client: ExportedClient)
   const [signing, encryption] = usesMetadata
     ? []
     : [given['saml.signing.certificate'], given['saml.encryption.certificate']].map(certificateOf);
-  const requireSignedRequests = isOn(given['saml.client.signature'] ?? 'true');
+  const requireSignedRequests = mustSign(client);
   const encrypt = isOn(given['saml.encrypt']);
   if (requireSignedRequests && !signing && !metadataUrl) lacking.push('the certificate that signs its requests');
   if (encrypt && !encryption && !metadataUrl) lacking.push('the certificate to encrypt for');
