@@ -264,12 +264,12 @@ export const CASES: Case[] = [
     },
   },
   {
-    title: 'a refresh that asks for less narrows both tokens',
+    title: 'a refresh that asks for less narrows both tokens, and gives an ID token even without openid',
     realm: STOCK,
     async check(app) {
       const { refresh_token, id_token: first } = await tokensOf(app('app'), 'openid phone');
       expect(claimsIn(first).phone_number).toBe('123');
-      const { access_token, id_token } = (await app('app').refresh(refresh_token, { scope: 'openid' })).json;
+      const { access_token, id_token } = (await app('app').refresh(refresh_token, { scope: 'email' })).json;
       expect([access_token, id_token].map((token) => claimsIn(token).phone_number)).toEqual([undefined, undefined]);
     },
   },

@@ -121,7 +121,8 @@ export async function issueTokens(realm: Realm, granted: Access): Promise<TokenR
     const own = withMappedClaims(realm, access, 'idToken', profile);
     return withinLimit(await signJwt([claims, own ?? profile, idClaims(realm, access, accessToken), asClient], key));
   };
-  const isOpenId = scopes.some(({ name }) => name === 'openid');
+  // As in Keycloak, a refresh that leaves out `openid` still renews the login's ID token.
+  const isOpenId = (access.wholeScopes ?? scopes).some(({ name }) => name === 'openid');
   const canRefresh = session && grant && client.grants.includes('refresh_token');
   // Keycloak's clients read 0 as "none", or as "no end" beside an offline token.
   const isTimed = canRefresh && !isOpenEnded(realm, session);
