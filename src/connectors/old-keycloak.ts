@@ -16,7 +16,7 @@ const ALGORITHM = /^((HS|RS|PS|ES)(256|384|512)|EdDSA)$/;
 
 /** The ids of the code, its session and its client. Ballast's own codes have no dots. */
 const CODE = /^[\da-f-]{36}\.[\w-]{8,100}\.[\w.-]{1,255}$/;
-/** Keycloak's verdicts on a token or a code. `not_allowed`: its user may no longer have offline tokens. */
+/** Keycloak's verdicts on a token or a code. `not_allowed`: the code is for offline access, which its user may not have. */
 const REFUSALS: unknown[] = ['invalid_grant', 'invalid_scope', 'not_allowed'];
 
 const sessionId = z.string().regex(/^[\w-]{8,100}$/);

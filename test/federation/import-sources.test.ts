@@ -16,7 +16,7 @@ import { describeWith } from '../support/needs.js';
 import { PlainBrowser } from '../support/plain-browser.js';
 import { until } from '../support/processes.js';
 import { GROUPS, PASSWORD, PEOPLE, SERVICE, Slapd, SUFFIX } from '../support/slapd.js';
-import { startOldKeycloak } from './old-keycloak.js';
+import { startMockTokenEndpoint } from './mock-token-endpoint.js';
 
 const lists = (config: object) => Object.fromEntries(Object.entries(config).map(([key, value]) => [key, [value]]));
 const mapper = (providerId: string, config: object) => ({ name: providerId, providerId, config: lists(config) });
@@ -45,12 +45,12 @@ const linked = (username: string, LDAP_ID: string, rest: object = {}) => ({
 });
 
 let ballast: InProcess;
-let keycloak: Awaited<ReturnType<typeof startOldKeycloak>>;
+let mock: Awaited<ReturnType<typeof startMockTokenEndpoint>>;
 
 beforeAll(async () => {
-  keycloak = await startOldKeycloak({});
+  mock = await startMockTokenEndpoint({});
   const end = new Date(Date.now() + DAY).toISOString();
-  ballast = await startInProcess({ realms: { uncopied: { keycloak: { url: keycloak.url, until: end } } } });
+  ballast = await startInProcess({ realms: { uncopied: { keycloak: { url: mock.url, until: end } } } });
 });
 
 describeWith(['slapd'], 'a directory', () => {
@@ -188,7 +188,7 @@ describeWith(['slapd'], 'a directory', () => {
 
   test('such a user is handed over before Ballast has seen them, if the directory has them', async () => {
     const app = appOf(ballast.urls, 'uncopied');
-    const redeem = async (sub: string) => app.refresh((await keycloak.signIn(app, sub)).refresh_token);
+    const redeem = async (sub: string) => app.refresh((await mock.signIn(app, sub)).refresh_token);
     const claims = decodeJwt((await redeem('f:corp:unseen')).json.access_token);
     expect(claims).toMatchObject({ sub: 'f:corp:unseen', family_name: 'Tester' });
     expect((await redeem('f:corp:nobody')).json.error).toBe('invalid_grant');

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
 import { click } from '../accounts/fixture.js';
-import { startOldKeycloak } from '../federation/old-keycloak.js';
+import { startMockTokenEndpoint } from '../federation/mock-token-endpoint.js';
 import { startGateway } from '../gateway/fixture.js';
 import { client, exportFile, hashed, otp, PASSWORD, realm, runImport, SECRET, user } from '../keycloak/exports.js';
 import { App, admin, browserFor } from '../support/app.js';
@@ -9,19 +9,19 @@ import { bearer, send, serveEcho } from '../support/http.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
 import { until } from '../support/processes.js';
 
-const keycloak = await startOldKeycloak({ app: SECRET });
+const mock = await startMockTokenEndpoint({ app: SECRET });
 const gateway = {
   routes: [{ path: '/', upstream: await serveEcho(), realm: 'acme', clients: ['app', 'paused', 'unknown'] }],
 };
 const settings = {
-  keycloak: { url: keycloak.url, until: new Date(Date.now() + DAY).toISOString() },
+  keycloak: { url: mock.url, until: new Date(Date.now() + DAY).toISOString() },
   roles: ['admin'],
   secondFactor: { roles: ['admin'] },
 };
 const ballast = await startInProcess({ realms: { acme: settings }, gateway });
 const { urls } = ballast;
 const exported = realm('acme', {
-  components: { 'org.keycloak.keys.KeyProvider': [keycloak.keyProvider] },
+  components: { 'org.keycloak.keys.KeyProvider': [mock.keyProvider] },
   roles: { realm: [{ name: 'admin' }] },
   clients: [
     client('app', { attributes: { 'standard.token.exchange.enabled': 'true' } }),
@@ -48,7 +48,7 @@ const api = async (method: string, path: string, json?: object) =>
   expect((await admin(urls, method, `/realms/acme${path}`, json)).status).toBeLessThan(300);
 const atGateway = async (token: string, url = urls.gateway) => (await send(url, { headers: bearer(token) })).status;
 const tokenOf = async (sub: string, options = {}, clientId = 'app') =>
-  (await keycloak.signIn({ issuer: app.issuer, clientId }, sub, options)).access_token;
+  (await mock.signIn({ issuer: app.issuer, clientId }, sub, options)).access_token;
 
 const NOWHERE = { gateway: 401, userinfo: 401, isActive: false, exchange: 400 };
 const EVERYWHERE = { gateway: 200, userinfo: 200, isActive: true, exchange: 200 };
@@ -71,10 +71,7 @@ test('what Ballast has ended stays ended for fresh tokens, after the revocations
   await api('PATCH', '/users/disabled', { enabled: false });
   await api('PATCH', '/users/reset', { password: 'a quite different password' });
   await api('PATCH', '/clients/paused', { enabled: false });
-  const [online, offline] = [
-    await keycloak.signIn(app, 'leaver'),
-    await keycloak.signIn(app, 'leaver', { offline: true }),
-  ];
+  const [online, offline] = [await mock.signIn(app, 'leaver'), await mock.signIn(app, 'leaver', { offline: true })];
   await app.post('logout', { refresh_token: online.refresh_token });
   await app.post('revoke', { token: offline.refresh_token });
   skipAhead(13 * HOUR);
@@ -85,9 +82,12 @@ test('what Ballast has ended stays ended for fresh tokens, after the revocations
     await tokenOf('disabled'),
     await tokenOf('reset'),
     await tokenOf('ada', {}, 'paused'),
-    await tokenOf('leaver', { sid: online.sid }),
-    await tokenOf('leaver', { sid: online.sid, shown: { sid: undefined, session_state: online.sid } }),
-    await tokenOf('leaver', { sid: offline.sid, offline: true }),
+    await tokenOf('leaver', { sid: online.session_state }),
+    await tokenOf('leaver', {
+      sid: online.session_state,
+      shown: { sid: undefined, session_state: online.session_state },
+    }),
+    await tokenOf('leaver', { sid: offline.session_state, offline: true }),
   ];
   for (const token of tokens) expect(await outcomesOf(token, later.urls.gateway)).toEqual(NOWHERE);
   await later.stop();
@@ -105,7 +105,7 @@ test.each([
 
 test('Deny also ends a consent that only Keycloak knew of', async () => {
   const [partner, browser] = [new App(urls, 'acme', 'partner', SECRET), browserFor(urls)];
-  const old = await keycloak.signIn(partner, 'ada');
+  const old = await mock.signIn(partner, 'ada');
   expect((await partner.userinfo(old.access_token)).status).toBe(200);
   await click(browser, await browser.signIn(partner.authorizationUrl(), 'ada', PASSWORD), 'Deny');
   expect((await partner.userinfo(old.access_token)).status).toBe(401);
