@@ -62,7 +62,7 @@ export class Keycloak {
 export class KeycloakServer extends Keycloak {
   readonly #env: NodeJS.ProcessEnv;
 
-  private constructor(url: string, database: string, variables: Record<string, string>) {
+  private constructor(url: string, database: string, variables: NodeJS.ProcessEnv) {
     super(url);
     // Java looks names up in this file alone, so no realm can make it reach a host by name.
     const hosts = join(temporaryFolder(), 'hosts');
@@ -90,7 +90,7 @@ export class KeycloakServer extends Keycloak {
    * @param database A PostgreSQL URL.
    * @param variables Keycloak's settings, such as `KC_HOSTNAME`.
    */
-  static async create(database: string, variables: Record<string, string> = {}): Promise<KeycloakServer> {
+  static async create(database: string, variables: NodeJS.ProcessEnv = {}): Promise<KeycloakServer> {
     return new KeycloakServer(`http://127.0.0.1:${await reservePort()}`, database, variables);
   }
 
