@@ -161,7 +161,8 @@ export const TOKEN: Case[] = [
       const { refresh_token } = await side.tokens(side.shop, { scope: 'openid orders' });
       return side.shop.refresh(refresh_token, { scope: 'orders' });
     },
-    '200 access refresh',
+    TOKENS,
+    { oracle: '200 access refresh', because: 'As in Keycloak, the scope of a refresh narrows only the access token.' },
   ],
   [
     'a rotated token whose successor is unused',
