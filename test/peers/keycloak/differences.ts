@@ -3,7 +3,10 @@ import { CLAIMS } from './differences/claims.js';
 import { PROTOCOL } from './differences/protocol.js';
 import { SAML } from './differences/saml.js';
 
-export type Topic = 'Discovery' | 'Errors' | 'Introspection' | 'Logout' | 'Tokens' | 'Userinfo' | 'SAML';
+/** In the order of the table. */
+const TOPICS = ['Discovery', 'Tokens', 'Userinfo', 'Introspection', 'Errors', 'Logout', 'SAML'] as const;
+
+export type Topic = (typeof TOPICS)[number];
 
 /** One value that the two servers gave differently. `undefined` stands for one that is missing. */
 export interface Mismatch {
@@ -24,3 +27,16 @@ export interface Difference {
 }
 
 export const DIFFERENCES: Difference[] = [...PROTOCOL, ...CLAIMS, ...SAML];
+
+const HEADING = '| Topic | What | Keycloak | Ballast | Why |\n| --- | --- | --- | --- | --- |\n';
+
+/** Gives the page with today's rows under the table's heading. */
+export function withDifferences(page: string): string {
+  const [before, after] = page.split(HEADING);
+  if (after === undefined) throw new Error('the page has no table of differences');
+  const rows = TOPICS.flatMap((name) => DIFFERENCES.filter(({ topic }) => topic === name)).map(
+    ({ topic, subject, keycloak, ballast, reason }) =>
+      `| ${[topic, subject, keycloak, ballast, reason].join(' | ')} |\n`,
+  );
+  return before + HEADING + rows.join('') + after.replace(/^(\|.*\n)*/, '');
+}
