@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { App, admin, browserFor, CALLBACK } from './support/app.js';
 import { Installation, SECRETS } from './support/command.js';
 import { bearer, send, serveEcho } from './support/http.js';
@@ -35,11 +35,18 @@ async function configFor(database?: string) {
   };
 }
 
+/** It ends with the test. Otherwise a dozen idle processes would go on polling. */
+async function start(installation: Installation, ...args: string[]) {
+  const program = await installation.start(...args);
+  onTestFinished(() => program.stop('SIGKILL'));
+  return program;
+}
+
 function mainJob(newDatabase: () => Promise<string | undefined>) {
   test('a user signs in, passes the gateway and is locked out by the command', async () => {
     const installation = await Installation.create(await configFor(await newDatabase()));
     const { urls } = installation;
-    await installation.start();
+    await start(installation);
     const [ada, bob] = [browserFor(urls), browserFor(urls)];
     const page = await ada.signIn(`${urls.gateway}/orders?page=2`, 'ada', PASSWORD);
     await bob.signIn(urls.gateway, 'bob', PASSWORD);
@@ -58,7 +65,7 @@ function mainJob(newDatabase: () => Promise<string | undefined>) {
   test('kill -9 signs nobody out, and brings no revoked token back', async () => {
     const installation = await Installation.create(await configFor(await newDatabase()));
     const { urls } = installation;
-    const first = await installation.start();
+    const first = await start(installation);
     const [shop, mobile] = [new App(urls, 'acme', 'shop', 'shop-secret'), new App(urls, 'acme', 'mobile')];
     const browser = browserFor(urls);
     const shopTokens = await shop.signIn('ada', PASSWORD, {}, browser);
@@ -68,7 +75,7 @@ function mainJob(newDatabase: () => Promise<string | undefined>) {
     await shop.post('logout', { refresh_token: revoked.refresh_token });
 
     await first.stop('SIGKILL');
-    await installation.start();
+    await start(installation);
 
     expect((await browser.request(urls.gateway)).status).toBe(200);
     expect((await send(urls.gateway, { headers: bearer(shopTokens.access_token) })).status).toBe(200);
@@ -87,13 +94,13 @@ function mainJob(newDatabase: () => Promise<string | undefined>) {
     };
     const onlyItsSecret = { BALLAST_GATEWAY_SECRET: SECRETS.BALLAST_GATEWAY_SECRET };
     const gateways = await Promise.all([1, 2].map(() => Installation.create(gatewayConfig, onlyItsSecret)));
-    await Promise.all(gateways.map((gateway) => gateway.start('--role', 'gateway')));
+    await Promise.all(gateways.map((gateway) => start(gateway, '--role', 'gateway')));
     const statuses = (url: (urls: typeof identity.urls) => string, token = '') =>
       Promise.all(gateways.map(async ({ urls }) => (await send(url(urls), { headers: bearer(token) })).status));
     expect(await statuses((urls) => `${urls.management}/health/ready`)).toEqual([503, 503]);
     expect(await statuses((urls) => urls.gateway)).toEqual([503, 503]);
 
-    await identity.start('--role', 'identity');
+    await start(identity, '--role', 'identity');
     const { access_token } = await new App(identity.urls, 'acme', 'mobile').signIn('ada', PASSWORD);
     await expect.poll(() => statuses((urls) => urls.gateway, access_token)).toEqual([200, 200]);
     const browser = browserFor({ ...identity.urls, gateway: gateways[0].urls.gateway });
@@ -120,7 +127,7 @@ describeWith(['postgresql'], 'on PostgreSQL', () => {
   test('with the database down, logins get 503 and tokens still pass; then all recovers', async () => {
     const installation = await Installation.create(await configFor(await postgres.createDatabase()));
     const { urls } = installation;
-    await installation.start();
+    await start(installation);
     const shop = new App(urls, 'acme', 'shop', 'shop-secret');
     const [ada, bob] = [await shop.signIn('ada', PASSWORD), await shop.signIn('bob', PASSWORD)];
     const through = (path: string, tokens) => send(urls.gateway + path, { headers: bearer(tokens.access_token) });
@@ -160,8 +167,8 @@ describeWith(['postgresql'], 'on PostgreSQL', () => {
     const healthy = await Installation.create(config);
     const identity = [cutOff.urls.management, healthy.urls.management];
     const gateway = await Installation.create({ gateway: { ...config.gateway, identity } });
-    await Promise.all([cutOff, healthy].map((node) => node.start('--role', 'identity')));
-    await gateway.start('--role', 'gateway');
+    await Promise.all([cutOff, healthy].map((node) => start(node, '--role', 'identity')));
+    await start(gateway, '--role', 'gateway');
     const shop = new App(healthy.urls, 'acme', 'shop', 'shop-secret');
     const { access_token } = (await shop.passwordGrant('ada', PASSWORD)).json;
     const status = async () => (await send(gateway.urls.gateway, { headers: bearer(access_token) })).status;

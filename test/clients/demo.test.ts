@@ -106,7 +106,8 @@ describeWith(['chromium'], 'ballast demo in Chromium', () => {
     expect(await heading(tab)).toBe(GREETING);
   });
 
-  test('without JavaScript, one tenant is made slow, and a burst signs in to both', async () => {
+  // The slow tenant's burst takes six seconds, in which the next two tests run.
+  test.concurrent('without JavaScript, one tenant is made slow, and a burst signs in to both', async ({ expect }) => {
     const demo = await instructionsOf((await newInstallation()).spawn(OWN_PORTS));
     const tab = await openTab({ javaScriptEnabled: false });
     await tab.goto(demo.isolation);
@@ -126,7 +127,7 @@ describeWith(['chromium'], 'ballast demo in Chromium', () => {
     expect(await tab.getByRole('status').innerText()).toContain("Globex's server accepted you.");
   });
 
-  test('--upstream puts your own app behind the login', async () => {
+  test.concurrent('--upstream puts your own app behind the login', async ({ expect }) => {
     const installation = await newInstallation();
     const demo = await instructionsOf(installation.spawn([...OWN_PORTS, '--upstream', await serveEcho()]));
     const tab = await signedInTab(demo, '/orders?page=2');
@@ -136,7 +137,9 @@ describeWith(['chromium'], 'ballast demo in Chromium', () => {
     expect(headers.cookie).toBeUndefined();
   });
 
-  test('a first run writes its own file, and a second demo beside it finds other ports', async () => {
+  test.concurrent('a first run writes its own file, and a second demo beside it finds other ports', async ({
+    expect,
+  }) => {
     const [installation, neighbour] = [await newInstallation(), await newInstallation()];
     const demo = await instructionsOf(installation.spawn(['demo']));
     const other = await instructionsOf(neighbour.spawn(['demo']));
