@@ -12,5 +12,7 @@ if (isMainThread) register(import.meta.url);
 
 export async function load(url, context, next) {
   const loaded = await next(url, context);
-  return url.endsWith('/store/records/register.js') ? { ...loaded, source: `${loaded.source}\n${BROKEN}` } : loaded;
+  // The bundler chooses the file that the function ends up in.
+  const source = String(loaded.source);
+  return source.includes('\nfunction joinRegisters(') ? { ...loaded, source: `${source}\n${BROKEN}` } : loaded;
 }
