@@ -1,8 +1,9 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { DAY } from '../../src/config/values.js';
+import { DAY, MINUTE } from '../../src/config/values.js';
 import { metricsOf } from '../api-management/fixture.js';
+import { deadEndpoint, delegatedRealm } from '../delegation/tenant.js';
 import { realmWith } from '../gateway/fixture.js';
 import { admin } from '../support/app.js';
 import { createAuthority } from '../support/certificates.js';
@@ -54,6 +55,13 @@ test.concurrent('a state file that cannot be written is named, until it can', as
   expect(await metricsOf(urls)).toContain('ballast_gateway_state_saved 0');
   rmSync(obstacle);
   await expect.poll(() => troubles(urls)).toBe('');
+});
+
+test("a directory's first recheck is not overdue, however late in its time slot the node starts", async () => {
+  skipAhead(DAY - (Date.now() % DAY) - MINUTE);
+  const { urls, stop } = await startInProcess({ realms: { acme: delegatedRealm([await deadEndpoint()]) } }, 'identity');
+  expect(await troubles(urls)).toBe('');
+  await stop();
 });
 
 test('a certificate that has expired is named', async () => {

@@ -35,7 +35,9 @@ function enqueueRound(
   slotsAhead = 1,
 ): void {
   const slot = (Math.floor(transaction.now / interval) + slotsAhead) * interval;
-  transaction.enqueue({ type: RECHECK_JOB, key: `${payload ?? ''}${slot}`, payload, runAt: slot });
+  // A round for the current slot is due now. Dated from the slot's start, it would be reported as overdue.
+  const runAt = Math.max(slot, transaction.now);
+  transaction.enqueue({ type: RECHECK_JOB, key: `${payload ?? ''}${slot}`, payload, runAt });
 }
 
 /** Enqueues the realm's next rounds. It reads the record, since a stale cache must not break their chains. */
