@@ -105,7 +105,12 @@ describeWith(['chromium'], 'the pages in Chromium', () => {
       const arrival = tab.waitForRequest(shop.redirectUri);
       await tab.goto(shop.authorizationUrl({ response_mode: 'form_post', state: '"<&>' }), { waitUntil: 'commit' });
       if (!javaScriptEnabled) await press(tab, 'Continue');
-      expect((await arrival).postDataJSON()).toEqual({ code: expect.any(String), state: '"<&>', iss: shop.issuer });
+      expect((await arrival).postDataJSON()).toEqual({
+        code: expect.any(String),
+        state: '"<&>',
+        iss: shop.issuer,
+        session_state: expect.any(String),
+      });
     });
   });
 });
