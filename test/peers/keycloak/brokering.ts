@@ -7,6 +7,8 @@ import { PlainBrowser } from '../../support/plain-browser.js';
 import { keycloak } from './server.js';
 
 export const PASSWORD = 'correct horse battery';
+/** A realm's `passwordPolicy`. With its default hash, that would be the costliest part of each login. */
+export const CHEAP_HASHES = 'hashAlgorithm(pbkdf2-sha256) and hashIterations(10)';
 
 /** Posts each form that carries a SAML message between its origins, as a page's own script would. */
 export class Traveller extends PlainBrowser {

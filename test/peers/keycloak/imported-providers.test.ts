@@ -5,7 +5,16 @@ import { rsaPair } from '../../federation/saml-app.js';
 import { exportFile, runImport } from '../../keycloak/exports.js';
 import { App, CALLBACK } from '../../support/app.js';
 import { type InProcess, startInProcess } from '../../support/in-process.js';
-import { addProvider, importClient, keyProvider, mapper, PASSWORD, person, Traveller } from './brokering.js';
+import {
+  addProvider,
+  CHEAP_HASHES,
+  importClient,
+  keyProvider,
+  mapper,
+  PASSWORD,
+  person,
+  Traveller,
+} from './brokering.js';
 import { keycloak } from './server.js';
 
 const [CORP, MOVED] = ['providers-corp', 'providers-moved'];
@@ -64,6 +73,8 @@ beforeAll(async () => {
   });
   const corp = {
     realm: CORP,
+    components: { 'org.keycloak.keys.KeyProvider': [keyProvider('rsa', rsaPair())] },
+    passwordPolicy: CHEAP_HASHES,
     enabled: true,
     roles: { realm: [{ name: 'employee' }] },
     users: ALIASES.flatMap((alias) => ['ada', 'new'].map((name) => person(`${name}-${alias}`, account))),

@@ -1,13 +1,13 @@
 /** Ballast signs users in through the real Keycloak, set up as docs/identity-providers.md and saml-providers.md say. */
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { valuesIn } from '../../federation/saml-app.js';
+import { rsaPair, valuesIn } from '../../federation/saml-app.js';
 import { hiddenFields } from '../../identity/acme.js';
 import { App, CALLBACK } from '../../support/app.js';
 import { Installation } from '../../support/command.js';
 import type { Reply } from '../../support/http.js';
 import type { Program } from '../../support/processes.js';
-import { importClient, mapper, PASSWORD, person, Traveller } from './brokering.js';
+import { CHEAP_HASHES, importClient, keyProvider, mapper, PASSWORD, person, Traveller } from './brokering.js';
 import { keycloak } from './server.js';
 
 const CORP = 'as-provider';
@@ -59,6 +59,8 @@ beforeAll(async () => {
   const inIdToken = { 'id.token.claim': 'true' };
   const corp = {
     realm: CORP,
+    components: { 'org.keycloak.keys.KeyProvider': [keyProvider('rsa', rsaPair())] },
+    passwordPolicy: CHEAP_HASHES,
     enabled: true,
     roles: { realm: [{ name: 'employee' }] },
     groups: [{ name: 'employees', realmRoles: ['employee'] }],

@@ -1,7 +1,7 @@
 /** A realm with each SAML client setting and mapper that docs/keycloak-clients.md says an import carries over. */
 import type { Pair } from '../../federation/saml-app.js';
 import { user } from '../../keycloak/exports.js';
-import { keyProvider, mapper, person } from './brokering.js';
+import { CHEAP_HASHES, keyProvider, mapper, person } from './brokering.js';
 
 const XMLENC = 'http://www.w3.org/2001/04/xmlenc#';
 
@@ -129,6 +129,7 @@ export function samlRealm(realm: string, appsUrl: string, keys: { realm: Pair; a
   return {
     realm,
     enabled: true,
+    passwordPolicy: CHEAP_HASHES,
     keycloakVersion: '26.7.3',
     components: { 'org.keycloak.keys.KeyProvider': [keyProvider('rsa', keys.realm)] },
     roles: {
