@@ -4,6 +4,7 @@ import { explainError, sendPage } from '../http/api-server.js';
 import { bearerToken } from '../http/bearer.js';
 import { formOf, queryOf } from '../http/form.js';
 import { renderPage } from '../http/page.js';
+import { spellingsOf } from '../http/spellings.js';
 import { PATHS } from '../login/flow.js';
 import { accountPage } from '../login/pages.js';
 import { inBrowser, type Methods, type Protocol, REALM, type Routes, sendErrorPage } from '../login/server.js';
@@ -66,11 +67,6 @@ export function openIdConnect(gatewaySecret: Secret | undefined): Protocol {
       return client && homeOf(client, parameters.get('redirect_uri') ?? '', parameters.get('state') ?? '');
     },
   };
-}
-
-/** Keycloak takes each address with a slash at its end too, and some apps are set up so. */
-function spellingsOf(path: string): string[] {
-  return [path, `${path}/`];
 }
 
 /** Keycloak's paths. */

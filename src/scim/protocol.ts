@@ -4,6 +4,7 @@ import { promisify } from 'node:util';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { unroutedError } from '../http/allowed-methods.js';
 import { queryOf } from '../http/form.js';
+import { spellingsOf } from '../http/spellings.js';
 import { takingTurns } from '../login/request-turns.js';
 import { REALM } from '../login/server.js';
 import type { Realm } from '../realms/realm.js';
@@ -30,9 +31,6 @@ const baseOf = (request: FastifyRequest): string => realmOf(request).issuer + BA
 function notFound(what: string): never {
   throw new Failure('not-found', 'not_found', `There is no such ${what}.`);
 }
-
-/** Some directories end the address of a list with a slash. */
-const spellingsOf = (path: string): string[] => [path, `${path}/`];
 
 function acceptOnlyJson(scope: FastifyInstance): void {
   const parseJson = promisify<FastifyRequest, string, unknown>(scope.getDefaultJsonParser('error', 'error'));
