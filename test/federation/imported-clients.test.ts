@@ -73,7 +73,7 @@ test('consent, pushed requests, the device grant, exchange and logout carry over
 test('a SAML client keeps its addresses, certificates and attributes', () => {
   const base = baseOf(WIKI.clientId);
   expect(base).toMatchObject({ enabled: true, grants: [], redirectUris: ['https://wiki.test/saml/*'] });
-  expect(base.saml).toMatchObject({
+  expect(base.saml).toEqual({
     acsUrls: ['https://wiki.test/saml/acs'],
     logoutUrl: 'https://wiki.test/saml/slo',
     logoutBinding: 'redirect',
@@ -83,6 +83,7 @@ test('a SAML client keeps its addresses, certificates and attributes', () => {
     encryptionCertificate: PEM,
     cipher: 'aes128-cbc',
     sign: 'both',
+    keyName: true,
     nameId: 'username',
     attributes: [
       { name: 'Role', nameFormat: 'basic', from: 'roleNames', repeated: true },

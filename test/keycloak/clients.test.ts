@@ -12,7 +12,7 @@ const CLOSED = {
   jwt: [{ clientAuthenticatorType: 'client-jwt' }, 'client_secret'],
   x509: [{ clientAuthenticatorType: 'client-x509' }, 'client_secret'],
   consent: [{ consentRequired: true, standardFlowEnabled: false }, 'grant_withheld'],
-  saml: [{ protocol: 'saml' }, 'client_held'],
+  saml: [{ protocol: 'saml', attributes: { 'saml.client.signature': 'true' } }, 'client_held'],
   docker: [{ protocol: 'docker-v2' }, 'client_left_out'],
   off: [{ enabled: 'false' }, 'client_disabled'],
   bound: [{ attributes: { 'tls.client.certificate.bound.access.tokens': true } }, 'client_held'],
