@@ -37,6 +37,8 @@ export default defineConfig({
   oxc: { jsx: { importSource: 'preact' } },
   test: {
     ...COMMON,
+    // A file's commands share a process. `TEST_PROCESSES=own npm test` gives each its own, as the peers' tests do.
+    env: { TEST_PROCESSES: process.env.TEST_PROCESSES ?? 'shared' },
     // Many tests wait for servers, which leaves a core idle.
     maxWorkers: availableParallelism() + 1,
     projects: [

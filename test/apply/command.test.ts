@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { Installation } from '../support/command.js';
+import { serveInProcess } from '../support/in-process.js';
 import { ADA, apiOf, applying, ES256, PUBLIC, signIn } from './fixture.js';
 
 const FIRST = {
@@ -40,7 +41,7 @@ const DIFFERENCE = `~ realm acme
 
 test('a dry run shows the lines that applying does, and a running node and its operator keep their say', async () => {
   const installation = await Installation.create({ realms: { acme: FIRST } });
-  await installation.start();
+  await serveInProcess(installation);
   const dry = await applying(installation, { realms: { acme: SECOND } }, '--dry-run');
   expect(dry.stdout.split('\n').slice(0, DIFFERENCE.length).sort()).toEqual(DIFFERENCE.toSorted());
   const json = await installation.run(['apply', '--dry-run', '--json']);

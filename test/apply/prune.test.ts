@@ -15,6 +15,7 @@ import { App } from '../support/app.js';
 import { Installation } from '../support/command.js';
 import { onEachEngine } from '../support/databases.js';
 import { bearer, send, serveEcho } from '../support/http.js';
+import { serveInProcess } from '../support/in-process.js';
 import { ADA, apiOf, applying, ES256, PUBLIC, signIn } from './fixture.js';
 
 const ROBOT = { secret: 'secret-of-the-robot', grants: ['client_credentials'] };
@@ -33,7 +34,7 @@ async function start() {
   const { urls } = installation;
   return {
     installation,
-    server: await installation.start(),
+    server: await serveInProcess(installation),
     api: apiOf(installation),
     apply: (acme: object | undefined, ...args: string[]) => applying(installation, fileWith(acme), ...args),
     asRobot: (secret: string) =>
@@ -96,14 +97,14 @@ test('a gateway that was away while a realm was deleted refuses its tokens', asy
   expect(await atGateway(old)).toBe(200);
   await server.stop();
   await apply(undefined, '--prune', '--delete-realm', 'acme');
-  await installation.start();
+  await serveInProcess(installation);
   await expect.poll(() => atGateway(old)).not.toBe(200);
 });
 
 test('what an import or the API made is never pruned, and a deleted name can be imported', async () => {
   const shared = { ...ES256, roles: ['both', 'own'], groups: ['both', 'own'], clients: { app: {}, own: {} } };
   const installation = await Installation.create({ realms: { before: shared, gone: shared } });
-  await installation.start();
+  await serveInProcess(installation);
   const api = apiOf(installation);
   const parts = { roles: { realm: [{ name: 'both' }] }, groups: [{ name: 'both' }] };
   await runImport(installation, exportFile(['before', 'after'].map((name) => keycloakRealm(name, parts))));

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { App, admin } from '../support/app.js';
 import { Installation } from '../support/command.js';
-import { type InProcess, startInProcess } from '../support/in-process.js';
+import { type InProcess, serveInProcess, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { Postgres } from '../support/postgres.js';
 import {
@@ -197,7 +197,7 @@ describeWith(['postgresql'], 'on PostgreSQL', () => {
     const tables = "SELECT * FROM pg_tables WHERE schemaname = 'public'";
     expect((await postgres.query(new URL(database).pathname.slice(1), tables)).rows).toEqual([]);
 
-    await installation.start();
+    await serveInProcess(installation);
     const reports = await Promise.all([runImport(installation, file), runImport(installation, file)]);
     expect(reports.map(({ acme }) => acme.added.users).sort()).toEqual([0, 1]);
     expect(await waysIn(appOf(installation.urls, 'acme'))).toEqual(BOTH);

@@ -5,6 +5,7 @@ import { stringify } from 'yaml';
 import { temporaryFolder } from './cleanup.js';
 import { reservePort } from './ports.js';
 import { Program } from './processes.js';
+import { type Outcome, SharedProcess } from './shared-process.js';
 
 // The peers' tests name another Node, and a copy of the command with SQLite's binding for it.
 const NODE = process.env.TEST_NODE ?? process.execPath;
@@ -20,6 +21,9 @@ const TEST_FLAGS = [
 
 /** Node's arguments for running Ballast. A benchmark runs it as users do. */
 export const COMMAND = process.env.VITEST ? [...TEST_FLAGS, BALLAST] : [BALLAST];
+
+/** These take over a process's signals and its exit. */
+const SERVING = ['start', 'demo'];
 
 export const SECRETS = {
   BALLAST_SECRET: 'master-key-for-tests-0123456789abcdef',
@@ -61,7 +65,11 @@ export class Installation {
   }
 
   /** Runs a command to its end. */
-  run(args: string[], variables: Variables = {}): Promise<{ code: number; stdout: string; stderr: string }> {
+  run(args: string[], variables: Variables = {}): Promise<Outcome> {
+    if (process.env.TEST_PROCESSES === 'shared' && !SERVING.includes(args[0] as string)) {
+      const { cwd, env } = this.#options(variables);
+      return SharedProcess.run({ node: NODE, flags: TEST_FLAGS, main: BALLAST, env }, args, cwd);
+    }
     const options = { ...this.#options(variables), maxBuffer: 64 * 1024 * 1024 };
     return new Promise((done) => {
       execFile(NODE, [...COMMAND, ...args], options, (error, stdout, stderr) =>
