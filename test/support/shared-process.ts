@@ -27,10 +27,11 @@ export class SharedProcess {
   readonly #child: ChildProcess;
   readonly #closed: Promise<unknown[]>;
 
-  private constructor(launch: Launch) {
+  /** @param cwd Where Node looks for what `NODE_OPTIONS` names. */
+  private constructor(launch: Launch, cwd: string) {
     const args = [...launch.flags, resolve('test/support/command-loop.js'), launch.main];
     this.#key = JSON.stringify(launch);
-    this.#child = spawn(launch.node, args, { env: launch.env, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
+    this.#child = spawn(launch.node, args, { cwd, env: launch.env, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
     this.#closed = once(this.#child, 'close').finally(() => SharedProcess.#idle.delete(this));
     atEnd(() => {
       this.#child.kill('SIGKILL');
@@ -40,7 +41,7 @@ export class SharedProcess {
 
   static run(launch: Launch, args: string[], cwd: string): Promise<Outcome> {
     const key = JSON.stringify(launch);
-    const shared = [...SharedProcess.#idle].find((idle) => idle.#key === key) ?? new SharedProcess(launch);
+    const shared = [...SharedProcess.#idle].find((idle) => idle.#key === key) ?? new SharedProcess(launch, cwd);
     SharedProcess.#idle.delete(shared);
     return shared.#run(args, cwd);
   }
