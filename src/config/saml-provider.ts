@@ -7,9 +7,13 @@ import { certificates, entityId } from './saml.js';
 import { endpointUrl, trustedUrl } from './urls.js';
 import { MIN_RSA_BITS, toggle } from './values.js';
 
-function isRsaKey(text: string): boolean {
+/** Anyone can post a response to be decrypted. With a key of 16,384 bits, each would block the process for a second. */
+const MAX_DECRYPTION_BITS = 4096;
+
+export function isDecryptionKey(text: string): boolean {
   try {
-    return createPrivateKey(text).asymmetricKeyType === 'rsa';
+    const { asymmetricKeyType, asymmetricKeyDetails: { modulusLength = 0 } = {} } = createPrivateKey(text);
+    return asymmetricKeyType === 'rsa' && modulusLength >= MIN_RSA_BITS && modulusLength <= MAX_DECRYPTION_BITS;
   } catch {
     return false;
   }
@@ -31,7 +35,7 @@ export const samlProviderKeys = {
   nameIdFormat: z.string().min(1).max(255).optional().describe('The URI of the NameID format to ask for.'),
   signRequests: toggle.optional().describe('Left out: as its metadata asks.'),
   decryptionKey: pem
-    .refine(isRsaKey, 'must be an unencrypted RSA private key')
+    .refine(isDecryptionKey, `must be an unencrypted RSA private key of ${MIN_RSA_BITS} to ${MAX_DECRYPTION_BITS} bits`)
     .optional()
     .describe("A PEM file of a key that it encrypts for, in place of the realm's. An import brings Keycloak's."),
 };

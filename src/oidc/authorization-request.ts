@@ -13,6 +13,7 @@ import { invalidRequest, OAuthError } from './oauth-error.js';
 import type { Parameters } from './parameters.js';
 
 export const RESPONSE_MODES = ['query', 'fragment', 'form_post'] as const;
+const RESPONSE_FIELDS = ['code', 'state', 'iss', 'session_state'];
 export const PROMPTS = ['none', 'login', 'consent', 'select_account', 'create'];
 /** The nonce travels in the code and the ID token. */
 const MAX_NONCE_LENGTH = 512;
@@ -76,14 +77,16 @@ export function readRecipient(realm: Realm, parameters: Parameters, gatewaySecre
   return recipient;
 }
 
-/** Under a wildcard, anyone can put a `code` or `state` in the address, which the app might read in place of ours. */
-function refuseForgedAnswer({ client, redirectUri, mode }: Recipient): void {
-  if (mode === 'form_post' || client.redirectUris.includes(redirectUri)) return;
+/**
+ * Under a wildcard, anyone can put a response's fields in the address, and the app might read those in place of ours.
+ * Libraries differ in where they look, so neither the query nor the fragment may have one, as in Keycloak.
+ */
+function refuseForgedAnswer({ client, redirectUri }: Recipient): void {
+  if (client.redirectUris.includes(redirectUri)) return;
   const { search, hash } = new URL(redirectUri);
-  const present = new URLSearchParams(mode === 'query' ? search : hash.slice(1));
-  if (present.has('code') || present.has('state')) {
-    throw new OAuthError('invalid_redirect_uri', 'The redirect_uri already has a code or state parameter.');
-  }
+  const present = new URLSearchParams(`${search}&${hash.slice(1)}`);
+  const forged = RESPONSE_FIELDS.find((name) => present.has(name));
+  if (forged) throw new OAuthError('invalid_redirect_uri', `The redirect_uri already has the parameter ${forged}.`);
 }
 
 export async function readRequest(realm: Realm, client: Client, parameters: Parameters): Promise<AuthorizationRequest> {

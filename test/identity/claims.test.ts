@@ -142,7 +142,7 @@ describe('client credentials', () => {
       scope: 'profile email orders',
       realm_access: { roles: ['admin', 'staff'] },
     });
-    expect(claims).not.toHaveProperty('sid');
+    for (const ofPeople of ['sid', 'acr', 'amr', 'auth_time']) expect(claims).not.toHaveProperty(ofPeople);
     expect((await billing.post('token/introspect', { token: reply.json.access_token })).json.active).toBe(true);
   });
 

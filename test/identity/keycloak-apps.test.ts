@@ -33,7 +33,8 @@ describe('under a wildcard', () => {
     ['https://spa.test/?x=1#/inbox?y=2', 'query', 'https://spa.test/?x=1&…#/inbox?y=2'],
     ['https://spa.test/#/inbox?y=2', 'query', 'https://spa.test/?…#/inbox?y=2'],
     ['https://spa.test/#/inbox', 'fragment', 'https://spa.test/#/inbox&…'],
-    ['https://spa.test/?state=CA#', 'fragment', 'https://spa.test/?state=CA#…'],
+    ['https://spa.test/?region=CA#', 'fragment', 'https://spa.test/?region=CA#…'],
+    ['https://spa.test/#/orders?state=open', 'fragment', 'https://spa.test/#/orders?state=open&…'],
   ])('%s gets a code by %s', async (address, response_mode, expected) => {
     const spa = spaAt(address);
     const { location = '' } = (await browser.open(spa.authorizationUrl({ response_mode }))).headers;
@@ -52,6 +53,10 @@ describe('under a wildcard', () => {
   test.each([
     ['https://spa.test/?code=planted', 'query'],
     ['https://spa.test/?x=1&%73tate=planted', 'query'],
+    ['https://spa.test/?iss=https://other.test', 'query'],
+    ['https://spa.test/?session_state=planted', 'fragment'],
+    ['https://spa.test/?code=planted', 'form_post'],
+    ['https://spa.test/#code=planted', 'query'],
     ['https://spa.test/#/inbox&code=planted', 'fragment'],
   ])('%s, which holds an answer already, is refused', async (address, response_mode) => {
     expect((await browser.open(spaAt(address).authorizationUrl({ response_mode }))).status).toBe(400);

@@ -1,5 +1,5 @@
 /** What an import makes of SAML settings. test/peers/keycloak/ has the real Keycloak confirm the same values. */
-import { generateKeyPairSync } from 'node:crypto';
+import { createPrivateKey, generateKeyPairSync } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { planOf } from './exports.js';
 
@@ -37,7 +37,7 @@ describe('a client', () => {
 });
 
 describe('a provider that encrypts', () => {
-  const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 1024 });
+  const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
   const bare = privateKey.export({ type: 'pkcs1', format: 'der' }).toString('base64');
 
   function planWith(key: string, wantAssertionsEncrypted = 'true') {
@@ -59,9 +59,23 @@ describe('a provider that encrypts', () => {
     expect(planWith(bare, 'false').providers[0].settings).not.toHaveProperty('decryptionKey');
   });
 
-  test('is reported if the export lacks that key', () => {
-    expect(planWith('**********').items.provider_setting).toContainEqual(
-      expect.stringContaining('no key that decrypts'),
-    );
+  /** The key with another modulus. It decrypts nothing, but parses, and costs no search for primes. */
+  function ofBits(bits: number): string {
+    const key = { ...privateKey.export({ format: 'jwk' }), n: Buffer.alloc(bits / 8, 0xff).toString('base64url') };
+    return createPrivateKey({ key, format: 'jwk' }).export({ type: 'pkcs1', format: 'der' }).toString('base64');
+  }
+
+  test('keeps a key of 4096 bits', () => {
+    expect(planWith(ofBits(4096)).providers[0].settings).toHaveProperty('decryptionKey');
+  });
+
+  test.each([
+    ['lacks that key', '**********'],
+    ['has a weak key', ofBits(1024)],
+    ['has a key that would take too long for each response', ofBits(8192)],
+  ])('is imported without one, and reported, if the export %s', (_, key) => {
+    const { providers, items } = planWith(key);
+    expect(providers[0].settings).not.toHaveProperty('decryptionKey');
+    expect(items.provider_setting).toContainEqual(expect.stringContaining('no key that Ballast can decrypt with'));
   });
 });

@@ -1,6 +1,7 @@
 import { createHash, createPrivateKey, createPublicKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { MAX_GRACE } from '../../config/gateway.js';
 import { MAX_ACCESS_TTL } from '../../config/realm.js';
+import { isDecryptionKey } from '../../config/saml-provider.js';
 import { MIN_RSA_BITS, SECOND } from '../../config/values.js';
 import type { SigningKey } from '../../crypto/jwt.js';
 import type { ExportedComponent, ExportedRealm } from '../read/export-schema.js';
@@ -34,14 +35,15 @@ function inOrderOfUse(providers: ExportedComponent[]): ExportedComponent[] {
     .sort((first, second) => Number(isActive(second)) - Number(isActive(first)) || priority(second) - priority(first));
 }
 
-/** In PEM, the key that Keycloak's metadata told SAML providers to encrypt for, if the export has it. */
+/** In PEM, the key that Keycloak's metadata told SAML providers to encrypt for, if the export has one that Ballast takes. */
 export function decryptionKeyOf({ components }: ExportedRealm): string | undefined {
   const first = inOrderOfUse(components[KEY_PROVIDERS] ?? []).find(
     (provider) => provider.providerId.startsWith('rsa') && isEncrypting(provider),
   );
-  return parsePrivateKey(first?.config.privateKey ?? '')
+  const pem = parsePrivateKey(first?.config.privateKey ?? '')
     ?.export({ type: 'pkcs8', format: 'pem' })
     .toString();
+  return pem !== undefined && isDecryptionKey(pem) ? pem : undefined;
 }
 
 /** Of each algorithm, the key that signs comes first. The others only verify. */

@@ -33,7 +33,7 @@ export interface TokenResponse {
 
 /** The claims of both access and ID tokens. No token outlasts its session. */
 function coreClaims(realm: Realm, access: Access, now: number, ttl: number): JWTPayload & { iat: number; exp: number } {
-  const { client, user, session, grant } = access;
+  const { client, user, session, grant, scopes } = access;
   const iat = Math.floor(now / SECOND);
   const end = session ? Math.min(now + ttl, sessionEnd(realm, session)) : now + ttl;
   return {
@@ -44,7 +44,8 @@ function coreClaims(realm: Realm, access: Access, now: number, ttl: number): JWT
     iat,
     exp: Math.max(iat + 1, Math.floor(end / SECOND)),
     auth_time: grant && Math.floor(grant.terms.authenticatedAt / SECOND),
-    acr: acrOf(grant?.terms.methods),
+    // A service may take `acr` as proof that a person signed in. Only Keycloak's scope of that name gives a program one.
+    acr: grant || scopes.some(({ name }) => name === 'acr') ? acrOf(grant?.terms.methods) : undefined,
     amr: grant && amrOf(grant.terms.methods),
   };
 }

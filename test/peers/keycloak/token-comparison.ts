@@ -120,9 +120,16 @@ function markReported(expected, actual, lost: string[]): void {
   }
 }
 
-/** A lifetime counts down from a login, or from some moment in a request. The two servers had those at different times. */
+/** In these realms, only a token that lasts this many seconds can be cut short by the end of its session. */
+const SHORTEST_SESSION = 600;
+
+/**
+ * The two servers had the login at different times, so a lifetime that counts down from it may differ by that much.
+ * Any other may differ by a second, which can pass between two readings of the clock.
+ */
 function isSameLifetime({ path, keycloak, ballast }: Mismatch, secondsTaken: number): boolean {
-  return /(\.exp|expires_in)$/.test(path) && Math.abs(Number(keycloak) - Number(ballast)) <= secondsTaken;
+  const leeway = path.endsWith('refresh_expires_in') || Number(keycloak) >= SHORTEST_SESSION ? secondsTaken : 1;
+  return /(\.exp|expires_in)$/.test(path) && Math.abs(Number(keycloak) - Number(ballast)) <= leeway;
 }
 
 export async function loadIntoKeycloak(realm: { realm: string }): Promise<void> {

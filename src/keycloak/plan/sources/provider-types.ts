@@ -107,7 +107,7 @@ const saml: Drafter = (config, _mapped, realm) => {
       ...when(!isOn(config.postBindingResponse), 'it must now answer by the POST binding'),
       ...when(
         isEncrypted && !decryptionKey,
-        "it must load Ballast's metadata, since the export has no key that decrypts",
+        "it must load Ballast's metadata, since the export has no key that Ballast can decrypt with",
       ),
       ...when(isOn(config.forceAuthn), 'it is asked for a new login only when an app asks for one'),
     ],

@@ -60,6 +60,9 @@ const ADDRESSES: Record<keyof typeof PATTERNS, string[]> = {
     '/?code=old',
     '/#/a/../b',
     '/#/a?state=old',
+    '/#/a&code=old',
+    '/?iss=other',
+    '/?session_state=old',
   ]
     .map((end) => `https://app.test/app${end}`)
     .concat('https://user@app.test/app/', 'https://app.test:8443/app/'),
