@@ -66,3 +66,12 @@ export function setCookie(visit: Visit, cookie: Cookie, value: string, life?: nu
 export function deleteCookie(visit: Visit, cookie: Cookie): void {
   setCookie(visit, cookie, '', 0);
 }
+
+/** A cookie that another server has set for the realm's path, under this very name. */
+export function readForeignCookie(visit: Visit, name: string): string | undefined {
+  return cookiesOf(visit)[name];
+}
+
+export function deleteForeignCookie(visit: Visit, name: string): void {
+  send(visit, name, '', 0, true);
+}

@@ -7,7 +7,6 @@ import { addToLog } from '../http/api-server.js';
 import { queryOf } from '../http/form.js';
 import { homeOf } from '../realms/client-home.js';
 import { isRedirectAllowed } from '../realms/redirects.js';
-import { Links } from './controls.js';
 import { wayOn } from './flow.js';
 import { show } from './show.js';
 import type { Visit } from './visit.js';
@@ -43,8 +42,12 @@ function appUrlIn({ realm, request }: Visit): string | undefined {
 export function showAfterKeycloakPage(visit: Visit): FastifyReply {
   addToLog(visit.request, { reason: 'keycloak_page', detail: 'the login began at Keycloak, before the switch' });
   const appUrl = appUrlIn(visit);
-  return show(visit, { title: 'signIn.title', alert: 'signIn.expired', status: 400 }, (voice) => {
+  return show(visit, { title: 'signIn.title', intro: 'signIn.moved', status: 400 }, (voice) => {
     const { url, label } = wayOn(visit, appUrl === undefined ? undefined : { returnTo: { url: appUrl } }, voice);
-    return <Links to={[[url, label]]} />;
+    return (
+      <a class="button" href={url}>
+        {label}
+      </a>
+    );
   });
 }

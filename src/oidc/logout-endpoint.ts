@@ -7,9 +7,10 @@ import { isCrossOrigin } from '../http/cross-site.js';
 import { queryOf } from '../http/form.js';
 import { signOutPage } from '../http/notice-pages.js';
 import { logoutProof } from '../link/contract.js';
-import { browserSessionId, forgetSession } from '../login/cookies.js';
-import { endSessions, ownSessionOf, sayFarewell } from '../login/farewell.js';
+import { forgetSession } from '../login/cookies.js';
+import { endSessions, ownSessionsOf, sayFarewell } from '../login/farewell.js';
 import { handOver } from '../login/hand-over.js';
+import { forgetKeycloakSession } from '../login/keycloak-cookie.js';
 import { settingOf } from '../login/setting.js';
 import type { Visit } from '../login/visit.js';
 import type { Client } from '../realms/clients.js';
@@ -49,29 +50,30 @@ export async function logoutInBrowser(
   const hint = await readHint(realm, parameters);
   const client = await readClient(realm, parameters, hint);
   const gatewayAddress = client?.id === GATEWAY_CLIENT_ID ? readGatewayAddress(parameters, gatewaySecret) : undefined;
+  const ownIds = await ownSessionsOf(visit);
   const logout: Logout = {
     returnTo: gatewayAddress ?? readReturnAddress(realm, parameters, client),
     clientId: client?.id,
-    browserSessionId: await ownSessionOf(visit),
+    browserSessionId: ownIds[0],
     hintedSessionId: await loginSessionOf(realm, hint),
   };
   const isMeant =
     logout.browserSessionId === logout.hintedSessionId || (gatewayAddress && comesFrom(visit, gatewayAddress));
-  if (logout.browserSessionId === undefined || isMeant) return finish(visit, logout);
+  if (logout.browserSessionId === undefined || isMeant) return finish(visit, logout, ownIds);
   const action = `${realm.issuer}/logout?confirm=${logoutSealer(realm).seal(realm.name, logout)}`;
   return sendPage(reply, signOutPage(settingOf(visit), action));
 }
 
 /** The confirmation names the session that it was shown to, so no other site can make one for this browser. */
-export function confirmLogout(visit: Visit): Promise<FastifyReply> {
+export async function confirmLogout(visit: Visit): Promise<FastifyReply> {
   const { realm, request } = visit;
   const logout = logoutSealer(realm).open(realm.name, queryOf(request).get('confirm') ?? '');
-  const current = browserSessionId(visit);
-  if (!logout || (current !== undefined && current !== logout.browserSessionId)) {
+  const ownIds = await ownSessionsOf(visit);
+  if (!logout || (ownIds.length > 0 && ownIds[0] !== logout.browserSessionId)) {
     throw invalidRequest('This sign-out page is out of date.');
   }
   // A second click, or a second tab, finds the browser signed out already, and goes on all the same.
-  return finish(visit, { ...logout, browserSessionId: current });
+  return finish(visit, logout, ownIds);
 }
 
 /** Keycloak's way for an app to end a session without the browser. */
@@ -148,11 +150,13 @@ async function loginSessionOf(realm: Realm, hint: IdTokenHint | undefined): Prom
 
 async function finish(
   visit: Visit,
-  { browserSessionId, hintedSessionId, returnTo, clientId }: Logout,
+  { hintedSessionId, returnTo, clientId }: Logout,
+  ownIds: string[],
 ): Promise<FastifyReply> {
   const apps = await visit.realm.store.transact((transaction) =>
-    endSessions(transaction, [browserSessionId, hintedSessionId]),
+    endSessions(transaction, [...ownIds, hintedSessionId]),
   );
-  if (browserSessionId !== undefined) forgetSession(visit);
+  if (ownIds.length > 0) forgetSession(visit);
+  else forgetKeycloakSession(visit);
   return sayFarewell(visit, apps, returnTo === undefined ? undefined : { redirect: returnTo }, clientId);
 }

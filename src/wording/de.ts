@@ -38,6 +38,7 @@ export const de: Catalogue = {
     'Diese Seite konnte Ihrem Browser nicht zugeordnet werden. Lassen Sie Cookies zu und versuchen Sie es erneut.',
   'signIn.expired':
     'Das hat zu lange gedauert oder wurde anderswo beendet. Es wurde nichts weiter geändert. Bitte beginnen Sie von vorn.',
+  'signIn.moved': 'Die Anmeldung wurde aktualisiert, während diese Seite geöffnet war. Bitte beginnen Sie von vorn.',
   'signIn.serverDown': 'Der Server Ihrer Organisation antwortet nicht. Bitte versuchen Sie es gleich noch einmal.',
   'signIn.returning': 'Zurück zur App',
 

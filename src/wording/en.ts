@@ -37,6 +37,7 @@ export const en = {
   'signIn.unavailable': 'Signing in is not available right now. Please try again in a moment.',
   'signIn.unbound': 'This page could not be matched to your browser. Allow cookies, then try again.',
   'signIn.expired': 'That took too long, or was ended elsewhere. Nothing more was changed. Please start again.',
+  'signIn.moved': 'Sign-in was updated while this page was open. Please start again.',
   'signIn.serverDown': "Your organisation's server isn't answering. Please try again in a moment.",
   'signIn.returning': 'Returning to the app',
 

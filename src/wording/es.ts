@@ -37,6 +37,7 @@ export const es: Catalogue = {
   'signIn.unbound': 'No se pudo asociar esta página a tu navegador. Permite las cookies y vuelve a intentarlo.',
   'signIn.expired':
     'Ha pasado demasiado tiempo o se ha cerrado en otro lugar. No se ha cambiado nada más. Vuelve a empezar.',
+  'signIn.moved': 'El inicio de sesión se ha actualizado mientras esta página estaba abierta. Vuelve a empezar.',
   'signIn.serverDown': 'El servidor de tu organización no responde. Vuelve a intentarlo en un momento.',
   'signIn.returning': 'Volviendo a la aplicación',
 

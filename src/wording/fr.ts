@@ -37,6 +37,7 @@ export const fr: Catalogue = {
   'signIn.unbound': 'Cette page n’a pas pu être associée à votre navigateur. Autorisez les cookies, puis réessayez.',
   'signIn.expired':
     'Le délai est dépassé, ou l’opération a pris fin ailleurs. Rien d’autre n’a été modifié. Veuillez recommencer.',
+  'signIn.moved': 'La connexion a été mise à jour pendant que cette page était ouverte. Veuillez recommencer.',
   'signIn.serverDown': 'Le serveur de votre organisation ne répond pas. Veuillez réessayer dans un instant.',
   'signIn.returning': 'Retour à l’application',
 

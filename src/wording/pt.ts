@@ -37,6 +37,7 @@ export const pt: Catalogue = {
   'signIn.unbound': 'Não foi possível associar esta página ao seu navegador. Permita os cookies e tente novamente.',
   'signIn.expired':
     'O tempo acabou ou a operação foi encerrada em outro lugar. Nada mais foi alterado. Comece de novo.',
+  'signIn.moved': 'O login foi atualizado enquanto esta página estava aberta. Comece de novo.',
   'signIn.serverDown': 'O servidor da sua organização não está respondendo. Tente novamente em instantes.',
   'signIn.returning': 'Voltando ao app',
 

@@ -1,4 +1,4 @@
-import { decodeJwt } from 'jose';
+import { decodeJwt, UnsecuredJWT } from 'jose';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { handOverSchema } from '../../src/config/hand-over.js';
 import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
@@ -190,6 +190,59 @@ test.each([
   const old = await mock.signIn(app, 'ada');
   expect((await signOut(old)).status).toBeLessThan(300);
   expect((await app.refresh(old.refresh_token)).json.error).toBe('invalid_grant');
+});
+
+describe("a browser that still has Keycloak's cookie", () => {
+  const logoutUrl = (hint?: string) => `${app.endpoint('logout')}?${queryString({ id_token_hint: hint })}`;
+  const isAlive = async ({ refresh_token }) => (await app.refresh(refresh_token)).status === 200;
+
+  function browserWith(claims: { sub: string; sid: string }) {
+    const browser = browserFor(app.urls);
+    const [name, path] = ['KEYCLOAK_IDENTITY', '/realms/acme/'];
+    browser.cookies.set(path + name, { name, path, value: new UnsecuredJWT(claims).encode() });
+    return browser;
+  }
+
+  test.each([true, false])(
+    'ends that session with its own at a logout, if handed over (%s) or not',
+    async (isHandedOver) => {
+      const old = await mock.signIn(app, 'ada');
+      if (isHandedOver) await app.refresh(old.refresh_token);
+      const browser = browserWith({ sub: 'ada', sid: old.session_state });
+      const own = await app.signIn('ada', PASSWORD, {}, browser);
+
+      await browser.open(logoutUrl(own.id_token));
+      expect([await isAlive(old), await isAlive(own)]).toEqual([false, false]);
+      expect(browser.cookieHeader(logoutUrl())).not.toContain('KEYCLOAK');
+    },
+  );
+
+  test('is asked first if nothing shows that the user means it', async () => {
+    const old = await mock.signIn(app, 'ada');
+    await app.refresh(old.refresh_token);
+    const browser = browserWith({ sub: 'ada', sid: old.session_state });
+
+    const question = await browser.open(logoutUrl());
+    expect(await isAlive(old)).toBe(true);
+    await browser.submit(question);
+    expect(await isAlive(old)).toBe(false);
+  });
+
+  test("ends no session of Ballast's own by it, and none of a user whom it does not name", async () => {
+    const [waiting, handedOver] = [await mock.signIn(app, 'ada'), await mock.signIn(app, 'ada')];
+    await app.refresh(handedOver.refresh_token);
+    const native = await app.signIn('ada', PASSWORD);
+
+    for (const [sub, victim] of [
+      ['ada', waiting],
+      ['bob', handedOver],
+      ['ada', native],
+    ] as const) {
+      const browser = browserWith({ sub, sid: victim.session_state });
+      await browser.open(logoutUrl((await app.signIn('bob', PASSWORD, {}, browser)).id_token));
+      expect(await isAlive(victim)).toBe(true);
+    }
+  });
 });
 
 test('a session that has idled out is not opened again', async () => {

@@ -401,6 +401,10 @@ describe('the way back', () => {
     logins.adaAgain = again;
   });
 
+  test('a browser that signed out in Ballast is not signed in again by its old cookie', async () => {
+    expect((await browsers.bob.open(shop.authorizationUrl())).text).toContain('id="kc-form-login"');
+  });
+
   test("Ballast's access tokens pass where signatures are checked", async () => {
     const verifyByKeycloaksKeys = await verifierWithCachedKeys(api);
     for (const { tokens, claims } of [logins.ada, ballastsOwn]) {

@@ -52,14 +52,17 @@ const STOCK_SCOPES = [
   clientScope(SERVICE_ACCOUNT, { listed: false, mappers: CALLER_ADDRESS }),
 ];
 
-/** Up to 4.5, tokens had roles with no scope for them. Keycloak gives such a file's clients that scope. */
-function predatesRolesScope({ keycloakVersion = '' }: ExportedRealm): boolean {
-  return /^4\.[0-5]\./.test(keycloakVersion);
+/** Up to 4.5 tokens had roles, and up to 17 they had `acr`, with no scope for either. Keycloak gives such a file's clients those scopes. */
+function scopesAddedByUpgrade({ keycloakVersion = '' }: ExportedRealm): string[] {
+  return [
+    ...(/^4\.[0-5]\./.test(keycloakVersion) ? ['roles'] : []),
+    ...(/^(\d|1[0-7])\./.test(keycloakVersion) ? ['acr'] : []),
+  ];
 }
 
 export function stockScopesOf(realm: ExportedRealm): ClientScope[] {
   if (!realm.clientScopes || isOn(realm.attributes.CreateDefaultClientScopes)) return STOCK_SCOPES;
-  const added = [OFFLINE_ACCESS, ...(predatesRolesScope(realm) ? ['roles'] : [])];
+  const added = [OFFLINE_ACCESS, ...scopesAddedByUpgrade(realm)];
   const isDefined = (name: string): boolean => realm.clientScopes?.some((scope) => scope.name === name) === true;
   return STOCK_SCOPES.filter(({ name }) => added.includes(name) && !isDefined(name));
 }
@@ -104,7 +107,7 @@ export function scopeNamesOf(realm: ExportedRealm, client: ExportedClient): { al
         [...stockNames(true), ...realm.defaultDefaultClientScopes],
         [...stockNames(false), ...realm.defaultOptionalClientScopes],
       ];
-  const always = new Set([...defaults, ...(predatesRolesScope(realm) ? ['roles'] : [])]);
+  const always = new Set([...defaults, ...scopesAddedByUpgrade(realm)]);
   // Keycloak's own export has the account already, and lists the scope unless an admin has taken it away.
   if (client.serviceAccountsEnabled && !(realm.keycloakVersion && hasOwnLists)) always.add(SERVICE_ACCOUNT);
   return { always, all: new Set([...always, ...optional]) };
