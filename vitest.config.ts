@@ -6,7 +6,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 const MOCKING = ['test/outbound/lookup.test.ts', 'test/cli/demo-postgres.test.ts'];
 
 /** Vitest starts with the longest files, and would leave these short, slow ones to run alone at the end. */
-const SLOW = /drill\/drill|main-job|clients\/demo/;
+const SLOW = /drill\/drill|main-job|clients\/demo|sites\/|console\/console/;
 
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -39,8 +39,8 @@ export default defineConfig({
     ...COMMON,
     // A file's commands share a process. `TEST_PROCESSES=own npm test` gives each its own, as the peers' tests do.
     env: { TEST_PROCESSES: process.env.TEST_PROCESSES ?? 'shared' },
-    // Many tests wait for servers, which leaves a core idle.
-    maxWorkers: availableParallelism() + 1,
+    // Many tests wait for servers, which would leave cores idle.
+    maxWorkers: availableParallelism() + 3,
     projects: [
       // Loading Ballast anew for each file would take a sixth of the run. Only a file that mocks a module needs that.
       {

@@ -50,6 +50,7 @@ describe('good files', () => {
       shards: {},
       sites: {},
       partition: { strategy: 'allow-read-writes', merge: 'latest', timeout: 10_000 },
+      timers: { siteHeartbeat: 1000, report: 5000 },
       databaseConnections: 10,
       gateway: { routes: [], cookie: {}, battery: { mode: 'manual', grace: 3_600_000 }, maxInFlight: 20_000 },
     });

@@ -12,7 +12,7 @@ export default defineConfig({
   oxc: { jsx: { importSource: 'preact' } },
   test: {
     ...COMMON,
-    maxWorkers: availableParallelism(),
+    maxWorkers: availableParallelism() + 1,
     isolate: false,
     testTimeout: 300_000,
     hookTimeout: 400_000,

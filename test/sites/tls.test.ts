@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import { createAuthority } from '../support/certificates.js';
 import { describeWith } from '../support/needs.js';
-import { asRemote, REMOTE_HOST } from '../support/postgres.js';
+import { asRemote, REMOTE_NAMES } from '../support/postgres.js';
 import { Clouds, startSiteServers } from '../support/sites.js';
 
 describeWith(['postgresql'], 'TLS between sites', () => {
   test('a server verifies its peer by default, by the first authorities that its host has', async () => {
     const authority = createAuthority();
     const servers = await startSiteServers(2);
-    for (const server of servers) await server.useCertificate(authority.issue(`DNS:${REMOTE_HOST},IP:127.0.0.1`));
+    for (const server of servers) await server.useCertificate(authority.issue(`${REMOTE_NAMES},IP:127.0.0.1`));
     const clouds = await Clouds.create(servers);
     const [a, b] = clouds.sites;
     const join = (site: typeof a, options: string) => {

@@ -7,7 +7,7 @@ import { succeed } from '../backup/fixture.js';
 import { createAuthority } from '../support/certificates.js';
 import { Installation, SECRETS } from '../support/command.js';
 import { describeWith } from '../support/needs.js';
-import { asRemote, Postgres, REMOTE_HOST } from '../support/postgres.js';
+import { asRemote, Postgres, REMOTE_HOST, REMOTE_NAMES } from '../support/postgres.js';
 
 /** Gives `TLS`, `plain`, or why it cannot connect. */
 async function transportTo(postgres: string): Promise<string> {
@@ -53,7 +53,7 @@ describeWith(['postgresql'], 'TLS to PostgreSQL', () => {
   });
 
   test('the certificate must be from a trusted authority, and name the host', async () => {
-    await server.useCertificate(authority.issue(`DNS:${REMOTE_HOST}`));
+    await server.useCertificate(authority.issue(REMOTE_NAMES));
     const untrusted = /certificate of .* is not trusted.*sslrootcert=FILE/;
     for (const options of ['', 'sslmode=require', 'sslrootcert=system', `sslrootcert=${createAuthority().ca}`])
       expect(await transportTo(asRemote(url, options)), options).toMatch(untrusted);

@@ -10,6 +10,8 @@ import { findProgram, Program, unprivileged, until } from './processes.js';
 
 /** The resolver reads this as 127.0.0.1, but to Ballast it is a name like any other, and so stands for another machine. */
 export const REMOTE_HOST = '127.1';
+/** For that host's certificate. Node 26 writes the name out before it compares, though it still takes it for a name. */
+export const REMOTE_NAMES = `DNS:${REMOTE_HOST},DNS:127.0.0.1`;
 
 export function asRemote(url: string, options = ''): string {
   return `${url.replace('127.0.0.1', REMOTE_HOST)}${options && `?${options}`}`;

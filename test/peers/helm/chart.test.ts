@@ -53,7 +53,7 @@ test("a gateway's file has each key that a gateway reads", () => {
   };
   const readAndUnused = ['databaseConnections', 'partition'];
   const needed = Object.keys(configSchema.shape).filter((key) => isRead(key) && !readAndUnused.includes(key));
-  const config = { log: { level: 'warn' }, tracing: { endpoint: 'http://collector:4318' } };
+  const config = { log: { level: 'warn' }, tracing: { endpoint: 'http://collector:4318' }, timers: { report: '1s' } };
   const [gateway] = changed({ config }).containers('gateway', CONFIG_FOLDER);
 
   expect(Object.keys(parse(gateway.config)).sort()).toEqual(needed.sort());

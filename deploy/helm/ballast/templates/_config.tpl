@@ -33,7 +33,7 @@ listen:
   gateway: 0.0.0.0:8000
   management: 0.0.0.0:9000
 dataDir: /var/lib/ballast
-{{ pick .Values.config "trustedProxies" "log" "tracing" "site" | toYaml }}
+{{ pick .Values.config "trustedProxies" "log" "tracing" "timers" "site" | toYaml }}
 gateway:
   identity:
     - http://{{ .Release.Name }}-management:9000
