@@ -1,16 +1,15 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { appsOf, PASSWORD } from '../identity/acme.js';
 import { createAuthority } from '../support/certificates.js';
 import { BALLAST, Installation } from '../support/command.js';
 import { send } from '../support/http.js';
 import { startInProcess } from '../support/in-process.js';
-import { describeWith } from '../support/needs.js';
 import { Program } from '../support/processes.js';
 import { addTenant, answer, deadEndpoint, delegatedRealm, muteServer, passwordServer, UNAVAILABLE } from './tenant.js';
 
-describeWith(['openssl'], 'TLS', async () => {
+describe('TLS', async () => {
   const ballast = await startInProcess({});
 
   test('a certificate must come from the given authority and name the host, or nothing is sent', async () => {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { DOMParser } from '@xmldom/xmldom';
 import { hiddenFields } from '../identity/acme.js';
+import { createSigner } from '../support/certificates.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import type { Reply } from '../support/http.js';
 
@@ -23,10 +24,7 @@ export function fileOf(content: string): string {
 }
 
 export function rsaPair() {
-  const [cert, key] = [fileOf(''), fileOf('')];
-  const args = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-subj', '/CN=app', '-out', cert, '-keyout', key];
-  execFileSync('openssl', args, { stdio: 'pipe' });
-  chmodSync(key, 0o644);
+  const { cert, key } = createSigner();
   return { cert, key, base64: readFileSync(cert, 'utf8').replace(/-----.*-----|\s/g, '') };
 }
 

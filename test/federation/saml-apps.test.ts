@@ -36,7 +36,7 @@ const envelope = (xml: string) =>
   `<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body>${xml}</s:Body></s:Envelope>`;
 const base64 = (xml: string) => Buffer.from(xml).toString('base64');
 
-describeWith(['openssl', 'xmlsec1'], 'SAML apps', () => {
+describeWith(['xmlsec1'], 'SAML apps', () => {
   let ballast: InProcess;
   let endpoint: string;
   let appsUrl: string;

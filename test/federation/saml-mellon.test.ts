@@ -25,7 +25,7 @@ import {
   xmlsec1,
 } from './saml-app.js';
 
-const PARTS = ['apache2', 'libapache2-mod-auth-mellon', 'openssl', 'xmlsec1', 'chromium'] as const;
+const PARTS = ['apache2', 'libapache2-mod-auth-mellon', 'xmlsec1', 'chromium'] as const;
 
 describeWith([...PARTS], 'Apache with mod_auth_mellon', () => {
   let ballast: InProcess;

@@ -11,7 +11,6 @@ import { createAuthority } from '../support/certificates.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import { type Reply, send, serve } from '../support/http.js';
 import { type InProcess, skipAhead, startInProcess } from '../support/in-process.js';
-import { describeWith } from '../support/needs.js';
 import { fileOf } from './saml-app.js';
 import {
   assertion,
@@ -96,7 +95,7 @@ async function expectRefused(cause: string, write: Write, alias?: string, realm?
   await expectRefusal(cause, () => post(xml));
 }
 
-describeWith(['openssl'], 'a SAML provider', () => {
+describe('a SAML provider', () => {
   beforeAll(async () => {
     [key, nextKey, stranger] = [createKey(), createKey(), createKey()];
     const file = join(temporaryFolder(), 'idp.xml');

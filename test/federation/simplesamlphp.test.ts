@@ -43,7 +43,7 @@ async function signIn(alias: string, browser: PlainBrowser, fields = {}) {
 
 const newBrowser = () => new PlainBrowser([ballast.urls.identity, idp.url]);
 
-describeWith(['simplesamlphp', 'php-cli', 'php-xml', 'php-mbstring', 'openssl', 'chromium'], 'SimpleSAMLphp', () => {
+describeWith(['simplesamlphp', 'php-cli', 'php-xml', 'php-mbstring', 'chromium'], 'SimpleSAMLphp', () => {
   beforeAll(async () => {
     const aliases = Object.keys(SETUPS);
     const attributesOf = (name: string) => ({

@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { blocksOf, read, sectionOf } from '../docs/pages.js';
 import { createAuthority, type KeyPair } from '../support/certificates.js';
@@ -43,7 +43,7 @@ async function startExample(tls: KeyPair | undefined) {
   return { ...service, site: installation.urls.gateway.replace('http', tls ? 'https' : 'http') };
 }
 
-describeWith(['openssl'], "the README's example", () => {
+describe("the README's example", () => {
   let tls: KeyPair;
   let examples: Record<string, Awaited<ReturnType<typeof startExample>>>;
 

@@ -19,7 +19,7 @@ test("a browser keeps the cookies of 24 realms, so that a proxy's limit on heade
   expect(deleted.map((cookie) => `${cookie.split('=')[0]}=x`)).toEqual(held.slice(0, 2));
 });
 
-describeWith(['chromium', 'openssl'], "identity's cookies over HTTPS", () => {
+describeWith(['chromium'], "identity's cookies over HTTPS", () => {
   let ballast: InProcess;
   let origin: string;
   let unprefixed: string;

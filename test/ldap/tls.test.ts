@@ -7,7 +7,7 @@ import { reservePort } from '../support/ports.js';
 import { GROUPS, Slapd, SUFFIX } from '../support/slapd.js';
 import { BY_TEMPLATE, ldapRealm, probe, Tenant } from './fixture.js';
 
-describeWith(['slapd', 'openssl'], 'connecting to OpenLDAP', () => {
+describeWith(['slapd'], 'connecting to OpenLDAP', () => {
   let authority: ReturnType<typeof createAuthority>;
   let secure: Slapd;
   let misnamed: Slapd;

@@ -60,7 +60,7 @@ class WatchedBrowser extends PlainBrowser {
   }
 }
 
-describeWith(['postgresql', 'slapd', 'openssl'], 'with marked secrets, the fullest log and every trace sampled', () => {
+describeWith(['postgresql', 'slapd'], 'with marked secrets, the fullest log and every trace sampled', () => {
   let ballast: InProcess;
   let collector: Collector;
   let mail: MailServer;

@@ -9,7 +9,6 @@ const PARTS = {
   'firefox-esr': () => findProgram('firefox-esr'),
   'util-linux': () => findProgram('prlimit'),
   slapd: () => findProgram('slapd'),
-  openssl: () => findProgram('openssl'),
   'nginx-light': () => findProgram('nginx'),
   caddy: () => findProgram('caddy'),
   'redis-server': () => findProgram('redis-server'),
