@@ -19,6 +19,7 @@ import {
 import { CONNECTIONS } from './wrk.js';
 
 const MEMORY_REQUESTS = 1_000_000;
+const SETTLING_SECONDS = 30;
 
 /** A gateway that let everything through would win. */
 async function requireRefusal({ name, url }: Contender, token: string): Promise<void> {
@@ -45,7 +46,8 @@ async function addedLatency(contender: Contender, upstream: string, rate: number
 
 async function memoryGrowth(contender: Contender): Promise<void> {
   const resident = (): number => megabytes(contender.pids[0] as number, 'VmRSS');
-  await load(contender, 5);
+  // An idle process has given memory back, and takes it again in its first seconds under load.
+  await load(contender, SETTLING_SECONDS);
   const [before, end] = [resident(), contender.workload.sent + MEMORY_REQUESTS];
   while (contender.workload.sent < end) await load(contender, 5);
   const after = resident();
