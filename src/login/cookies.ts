@@ -8,7 +8,6 @@ import type { Realm } from '../realms/realm.js';
 import type { Assurance } from '../realms/sessions/assurance.js';
 import { findLiveSession, latestEnd, type SignedIn } from '../realms/sessions/sessions.js';
 import { type Cookie, deleteCookie, fullName, readCookie, readUnprefixed, setCookie } from './cookie-jar.js';
-import { forgetKeycloakSession } from './keycloak-cookie.js';
 import { rememberAccount } from './known-browser.js';
 import type { Origin } from './sign-in.js';
 import type { Visit } from './visit.js';
@@ -64,7 +63,6 @@ export function rememberSession(visit: Visit, { session, assurance, user }: Sign
 
 export function forgetSession(visit: Visit): void {
   deleteCookie(visit, SESSION_COOKIE);
-  forgetKeycloakSession(visit);
 }
 
 /** Several users may trust one browser. */

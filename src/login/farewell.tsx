@@ -15,7 +15,7 @@ import { Links } from './controls.js';
 import { browserSession, browserSessionId } from './cookies.js';
 import { depart } from './depart.js';
 import { accountUrl, PATHS } from './flow.js';
-import { keycloakSessionOf } from './keycloak-cookie.js';
+import { handedOverSessionOf } from './keycloak-cookie.js';
 import { show } from './show.js';
 import type { Visit } from './visit.js';
 
@@ -47,15 +47,12 @@ export function openNotice({ realm, request }: Visit): Participant {
   throw new Failure('invalid', 'expired', 'This sign-out page is out of date.');
 }
 
-/** What a logout in this browser ends: its session here, and then the one that it had at the realm's old Keycloak. */
-export async function ownSessionsOf(visit: Visit): Promise<string[]> {
+/** A session that this site has not heard of, or takes for idle, may be alive at another. It must end all the same. */
+export async function ownSessionOf(visit: Visit): Promise<string | undefined> {
   const { store } = visit.realm;
   const id = browserSessionId(visit);
-  const signedIn = await browserSession(visit);
-  // A session that this site has not heard of, or takes for idle, may be alive at another. It must end all the same.
-  const isUnknown = id !== undefined && store.peers.length > 0 && !(await store.knows(sessionKind, id));
-  const ids = [isUnknown ? id : signedIn?.session.id, await keycloakSessionOf(visit, signedIn?.user.id)];
-  return ids.filter((each) => each !== undefined);
+  if (id !== undefined && store.peers.length > 0 && !(await store.knows(sessionKind, id))) return id;
+  return (await browserSession(visit))?.session.id ?? handedOverSessionOf(visit);
 }
 
 /** Ends sessions, and gives the apps that the browser should visit. Jobs try those too, since a tab may close. */

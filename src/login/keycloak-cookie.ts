@@ -5,8 +5,10 @@
 import { decodeJwt } from 'jose';
 import { z } from 'zod';
 import { receiptKind, sessionKind } from '../realms/kinds/sessions.js';
-import { sessionReceipt } from '../realms/sessions/keycloak-logins.js';
+import { closeBeforeHandOver, sessionReceipt } from '../realms/sessions/keycloak-logins.js';
+import { logOut } from '../realms/sessions/sessions.js';
 import { deleteForeignCookie, readForeignCookie } from './cookie-jar.js';
+import { browserSession } from './cookies.js';
 import type { Visit } from './visit.js';
 
 const IDENTITY_COOKIE = 'KEYCLOAK_IDENTITY';
@@ -17,6 +19,7 @@ const SESSION_COOKIES = [IDENTITY_COOKIE, 'KEYCLOAK_SESSION'].flatMap((name) => 
 const identityClaims = z.object({ sub: z.string(), sid: z.string().regex(/^[\w-]{8,100}$/) });
 
 function claimsIn(visit: Visit): z.output<typeof identityClaims> | undefined {
+  if (!visit.realm.settings.keycloak) return undefined;
   try {
     return identityClaims.parse(decodeJwt(readForeignCookie(visit, IDENTITY_COOKIE) ?? ''));
   } catch {
@@ -24,22 +27,28 @@ function claimsIn(visit: Visit): z.output<typeof identityClaims> | undefined {
   }
 }
 
-/**
- * The id of the session that this browser had at Keycloak. Anyone can write such a cookie, so it counts only for a session
- * that was handed over for the user whom it names, or for one that has yet to be, if that user is signed in here.
- */
-export async function keycloakSessionOf(visit: Visit, signedInUserId?: string): Promise<string | undefined> {
-  const { settings, store } = visit.realm;
-  const claims = settings.keycloak && claimsIn(visit);
+/** The browser's Keycloak session, if it has been handed over. Anyone can write the cookie, so it names no other kind. */
+export async function handedOverSessionOf(visit: Visit): Promise<string | undefined> {
+  const { store } = visit.realm;
+  const claims = claimsIn(visit);
   if (!claims) return undefined;
-  const { sub, sid } = claims;
-  const session = await store.get(sessionKind, sid);
-  if (!session) return sub === signedInUserId ? sid : undefined;
-  return session.start.userId === sub && (await store.get(receiptKind, sessionReceipt(sid))) ? sid : undefined;
+  const start = (await store.get(sessionKind, claims.sid))?.start;
+  if (start?.userId !== claims.sub || start.offlineFrom !== undefined) return undefined;
+  return (await store.get(receiptKind, sessionReceipt(claims.sid))) && claims.sid;
 }
 
-/** Keycloak hears of no logout here. After a way back, its cookies would sign the last user in again. */
-export function forgetKeycloakSession(visit: Visit): void {
-  const held = SESSION_COOKIES.filter((name) => readForeignCookie(visit, name) !== undefined);
-  if (visit.realm.settings.keycloak) for (const name of held) deleteForeignCookie(visit, name);
+/** Part of each logout in a browser. It comes first, while the browser's session here still shows who the user is. */
+export async function leaveKeycloak(visit: Visit): Promise<void> {
+  const { realm } = visit;
+  const claims = claimsIn(visit);
+  if (!claims) return;
+  const handedOver = await handedOverSessionOf(visit);
+  const isOwn = (await browserSession(visit))?.user.id === claims.sub;
+  await realm.store.transact(async (transaction) => {
+    if (handedOver !== undefined) await logOut(transaction, handedOver);
+    else if (isOwn) await closeBeforeHandOver(realm, transaction, claims.sid, claims.sub);
+  });
+  // Keycloak hears of no logout here. After a way back, its cookies would sign the user in again.
+  for (const name of SESSION_COOKIES)
+    if (readForeignCookie(visit, name) !== undefined) deleteForeignCookie(visit, name);
 }

@@ -7,10 +7,10 @@ import { isCrossOrigin } from '../http/cross-site.js';
 import { queryOf } from '../http/form.js';
 import { signOutPage } from '../http/notice-pages.js';
 import { logoutProof } from '../link/contract.js';
-import { forgetSession } from '../login/cookies.js';
-import { endSessions, ownSessionsOf, sayFarewell } from '../login/farewell.js';
+import { browserSessionId, forgetSession } from '../login/cookies.js';
+import { endSessions, ownSessionOf, sayFarewell } from '../login/farewell.js';
 import { handOver } from '../login/hand-over.js';
-import { forgetKeycloakSession } from '../login/keycloak-cookie.js';
+import { leaveKeycloak } from '../login/keycloak-cookie.js';
 import { settingOf } from '../login/setting.js';
 import type { Visit } from '../login/visit.js';
 import type { Client } from '../realms/clients.js';
@@ -50,16 +50,15 @@ export async function logoutInBrowser(
   const hint = await readHint(realm, parameters);
   const client = await readClient(realm, parameters, hint);
   const gatewayAddress = client?.id === GATEWAY_CLIENT_ID ? readGatewayAddress(parameters, gatewaySecret) : undefined;
-  const ownIds = await ownSessionsOf(visit);
   const logout: Logout = {
     returnTo: gatewayAddress ?? readReturnAddress(realm, parameters, client),
     clientId: client?.id,
-    browserSessionId: ownIds[0],
+    browserSessionId: await ownSessionOf(visit),
     hintedSessionId: await loginSessionOf(realm, hint),
   };
   const isMeant =
     logout.browserSessionId === logout.hintedSessionId || (gatewayAddress && comesFrom(visit, gatewayAddress));
-  if (logout.browserSessionId === undefined || isMeant) return finish(visit, logout, ownIds);
+  if (logout.browserSessionId === undefined || isMeant) return finish(visit, logout);
   const action = `${realm.issuer}/logout?confirm=${logoutSealer(realm).seal(realm.name, logout)}`;
   return sendPage(reply, signOutPage(settingOf(visit), action));
 }
@@ -68,12 +67,12 @@ export async function logoutInBrowser(
 export async function confirmLogout(visit: Visit): Promise<FastifyReply> {
   const { realm, request } = visit;
   const logout = logoutSealer(realm).open(realm.name, queryOf(request).get('confirm') ?? '');
-  const ownIds = await ownSessionsOf(visit);
-  if (!logout || (ownIds.length > 0 && ownIds[0] !== logout.browserSessionId)) {
+  const current = await ownSessionOf(visit);
+  if (!logout || (current !== undefined && ![current, browserSessionId(visit)].includes(logout.browserSessionId))) {
     throw invalidRequest('This sign-out page is out of date.');
   }
   // A second click, or a second tab, finds the browser signed out already, and goes on all the same.
-  return finish(visit, logout, ownIds);
+  return finish(visit, { ...logout, browserSessionId: current });
 }
 
 /** Keycloak's way for an app to end a session without the browser. */
@@ -150,13 +149,12 @@ async function loginSessionOf(realm: Realm, hint: IdTokenHint | undefined): Prom
 
 async function finish(
   visit: Visit,
-  { hintedSessionId, returnTo, clientId }: Logout,
-  ownIds: string[],
+  { browserSessionId, hintedSessionId, returnTo, clientId }: Logout,
 ): Promise<FastifyReply> {
+  await leaveKeycloak(visit);
   const apps = await visit.realm.store.transact((transaction) =>
-    endSessions(transaction, [...ownIds, hintedSessionId]),
+    endSessions(transaction, [browserSessionId, hintedSessionId]),
   );
-  if (ownIds.length > 0) forgetSession(visit);
-  else forgetKeycloakSession(visit);
+  if (browserSessionId !== undefined) forgetSession(visit);
   return sayFarewell(visit, apps, returnTo === undefined ? undefined : { redirect: returnTo }, clientId);
 }

@@ -7,7 +7,8 @@ import { addToLog, sendPage } from '../http/api-server.js';
 import { queryOf } from '../http/form.js';
 import { signOutPage } from '../http/notice-pages.js';
 import { forgetSession } from '../login/cookies.js';
-import { endSessions, ownSessionsOf, sayFarewell } from '../login/farewell.js';
+import { endSessions, ownSessionOf, sayFarewell } from '../login/farewell.js';
+import { leaveKeycloak } from '../login/keycloak-cookie.js';
 import { settingOf } from '../login/setting.js';
 import type { Visit } from '../login/visit.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
@@ -137,13 +138,14 @@ export async function logOutInBrowser(visit: Visit): Promise<FastifyReply> {
     throw invalid('expired', 'This sign-out page is out of date.');
   }
   addToLog(request, { clientId: logout.clientId });
-  const ownIds = await ownSessionsOf(visit);
-  const [own] = ownIds;
+  const own = await ownSessionOf(visit);
+  const ownIds = own === undefined ? [] : [own];
   const proven = await provenOf(realm.store, logout, logout.sessionIds ?? ownIds);
   const isConfirmed = request.method === 'POST' && logout.asked === own;
   if (own !== undefined && !proven.includes(own) && !isConfirmed) {
     return sendPage(reply, signOutPage(settingOf(visit), urlOf(realm, { ...logout, asked: own })));
   }
+  await leaveKeycloak(visit);
   const { apps, status } = await end(realm, logout, [...proven, ...ownIds]);
   logStatus(visit, status);
   if (own !== undefined) forgetSession(visit);

@@ -7,6 +7,7 @@ import { client, exportFile, hashed, otp, PASSWORD, realm, runImport, SECRET, us
 import { App, admin, browserFor, CALLBACK } from '../support/app.js';
 import { bearer, queryString, send, serveEcho } from '../support/http.js';
 import { type InProcess, skipAhead, startInProcess } from '../support/in-process.js';
+import { hiddenFields } from '../support/plain-browser.js';
 import { until } from '../support/processes.js';
 import { startMockTokenEndpoint } from './mock-token-endpoint.js';
 
@@ -217,6 +218,18 @@ describe("a browser that still has Keycloak's cookie", () => {
     },
   );
 
+  test("signs out of both on the account page, and keeps the login's offline token", async () => {
+    const old = await mock.signIn(app, 'ada');
+    const offline = await mock.signIn(app, 'ada', { offline: true, sid: old.session_state });
+    await app.refresh(old.refresh_token);
+    const browser = browserWith({ sub: 'ada', sid: old.session_state });
+    const { session_state } = await app.signIn('ada', PASSWORD, {}, browser);
+
+    const form = { ...hiddenFields(await browser.open(`${app.issuer}/account`)), session: session_state };
+    await browser.open(`${app.issuer}/account/sign-out`, { form });
+    expect([await isAlive(old), await isAlive(offline)]).toEqual([false, true]);
+  });
+
   test('is asked first if nothing shows that the user means it', async () => {
     const old = await mock.signIn(app, 'ada');
     await app.refresh(old.refresh_token);
@@ -235,6 +248,7 @@ describe("a browser that still has Keycloak's cookie", () => {
 
     for (const [sub, victim] of [
       ['ada', waiting],
+      ['bob', waiting],
       ['bob', handedOver],
       ['ada', native],
     ] as const) {

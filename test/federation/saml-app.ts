@@ -4,10 +4,10 @@ import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { DOMParser } from '@xmldom/xmldom';
-import { hiddenFields } from '../identity/acme.js';
 import { createSigner } from '../support/certificates.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import type { Reply } from '../support/http.js';
+import { hiddenFields } from '../support/plain-browser.js';
 
 export const SAML = 'urn:oasis:names:tc:SAML:2.0';
 const RSA_SHA256 = 'http://www.w3.org/2001/04/xmldsig-more#rsa-sha256';

@@ -2,13 +2,13 @@ import { text } from 'node:stream/consumers';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
 import { eventsOf } from '../audit/fixture.js';
-import { appsOf, CLIENTS, hiddenFields, isLoginPage, PASSWORD, SIGNED_OUT, usersNamed } from '../identity/acme.js';
+import { appsOf, CLIENTS, isLoginPage, PASSWORD, SIGNED_OUT, usersNamed } from '../identity/acme.js';
 import { App, admin, browserFor, callbackFields } from '../support/app.js';
 import { Installation } from '../support/command.js';
 import { type Reply, send, serve } from '../support/http.js';
 import { type InProcess, logLineOf, skipAhead, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
-import { formAction, type PlainBrowser } from '../support/plain-browser.js';
+import { formAction, hiddenFields, type PlainBrowser } from '../support/plain-browser.js';
 import {
   attributesIn,
   certificatesIn,

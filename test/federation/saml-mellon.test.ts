@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { decodeJwt } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
-import { appsOf, CLIENTS, hiddenFields, isLoginPage, PASSWORD, usersNamed } from '../identity/acme.js';
+import { appsOf, CLIENTS, isLoginPage, PASSWORD, usersNamed } from '../identity/acme.js';
 import { expectAccessible, watchPolicy } from '../support/accessibility.js';
 import { startApache } from '../support/apache.js';
 import { admin } from '../support/app.js';
@@ -9,7 +9,7 @@ import { onOtherSite, openTab } from '../support/chromium.js';
 import { type Reply, send, serve, serveEcho } from '../support/http.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
-import { formAction, PlainBrowser } from '../support/plain-browser.js';
+import { formAction, hiddenFields, PlainBrowser } from '../support/plain-browser.js';
 import { reservePort } from '../support/ports.js';
 import {
   certificatesIn,

@@ -1,12 +1,12 @@
 import { decodeJwt } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
-import { CLIENTS, hiddenFields, SHOP_SECRET } from '../identity/acme.js';
+import { CLIENTS, SHOP_SECRET } from '../identity/acme.js';
 import { App } from '../support/app.js';
 import { openTab } from '../support/chromium.js';
 import { type Reply, send, serve } from '../support/http.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
-import { PlainBrowser } from '../support/plain-browser.js';
+import { hiddenFields, PlainBrowser } from '../support/plain-browser.js';
 import { type SimpleSamlPhp, startSimpleSamlPhp } from '../support/simplesamlphp.js';
 
 const PERSISTENT = 'urn:oasis:names:tc:SAML:2.0:nameid-format:persistent';

@@ -39,9 +39,4 @@ export function alertOf({ text }: Reply): string | undefined {
   return /role="alert">([^<]*)/.exec(text)?.[1];
 }
 
-export function hiddenFields({ text }: Reply): Record<string, string> {
-  const inputs = text.matchAll(/<input type="hidden" name="([^"]*)" value="([^"]*)"/g);
-  return Object.fromEntries([...inputs].map(([, name, value]) => [name, value]));
-}
-
 /** A request's line is written after its reply, so it may not be there yet. */

@@ -1,4 +1,5 @@
 /** What apps that were written for Keycloak rely on. test/peers/keycloak/protocol.test.ts shows that Keycloak does the same. */
+
 import { createHash, createPublicKey, X509Certificate } from 'node:crypto';
 import { jwtVerify } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -7,7 +8,8 @@ import type { Urls } from '../support/command.js';
 import { send } from '../support/http.js';
 import { startInProcess } from '../support/in-process.js';
 import type { PlainBrowser } from '../support/plain-browser.js';
-import { ACME, appsOf, CLIENTS, hiddenFields, PASSWORD } from './acme.js';
+import { hiddenFields } from '../support/plain-browser.js';
+import { ACME, appsOf, CLIENTS, PASSWORD } from './acme.js';
 
 let urls: Urls;
 let shop: App;

@@ -3,18 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { MINUTE } from '../../src/config/values.js';
 import { App, admin, browserFor, callbackFields } from '../support/app.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
-import { formAction } from '../support/plain-browser.js';
-import {
-  ACME,
-  alertOf,
-  appsOf,
-  CLIENTS,
-  hiddenFields,
-  INVALID_GRANT,
-  isLoginPage,
-  PASSWORD,
-  usersNamed,
-} from './acme.js';
+import { formAction, hiddenFields } from '../support/plain-browser.js';
+import { ACME, alertOf, appsOf, CLIENTS, INVALID_GRANT, isLoginPage, PASSWORD, usersNamed } from './acme.js';
 
 const acme = {
   users: [

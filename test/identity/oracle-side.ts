@@ -2,7 +2,8 @@ import { App, browserFor, CALLBACK, callbackFields } from '../support/app.js';
 import type { Urls } from '../support/command.js';
 import type { Reply } from '../support/http.js';
 import type { PlainBrowser } from '../support/plain-browser.js';
-import { appsOf, hiddenFields, isLoginPage, PASSWORD } from './acme.js';
+import { hiddenFields } from '../support/plain-browser.js';
+import { appsOf, isLoginPage, PASSWORD } from './acme.js';
 import { ODD_SECRET } from './oracle.js';
 
 type Fields = Record<string, string | undefined>;

@@ -54,3 +54,8 @@ export function formAction(page: Reply): string {
   if (action === undefined) throw new Error(`no form in the ${page.status} from ${page.url}: ${page.text.slice(-400)}`);
   return new URL(action.replaceAll('&amp;', '&'), page.url).href;
 }
+
+export function hiddenFields({ text }: Reply): Record<string, string> {
+  const inputs = text.matchAll(/<input type="hidden" name="([^"]*)" value="([^"]*)"/gi);
+  return Object.fromEntries([...inputs].map(([, name, value]) => [name, value.replaceAll('&amp;', '&')]));
+}

@@ -1,4 +1,5 @@
 /** What the account page's buttons do. */
+
 import type { FastifyReply } from 'fastify';
 import { formOf } from '../../http/form.js';
 import { factorName, factorsOf, isLastFactor, ofType, removeFactor } from '../../realms/credentials/factors.js';
@@ -16,6 +17,7 @@ import { askToSignIn } from '../browser-login.js';
 import { Links, PostButton } from '../controls.js';
 import { browserSession, forgetSession } from '../cookies.js';
 import { accountUrl, newFlow, PATHS } from '../flow.js';
+import { leaveKeycloak } from '../keycloak-cookie.js';
 import { proceed, settle } from '../pending-login.js';
 import { voiceOf } from '../setting.js';
 import { type Showing, show } from '../show.js';
@@ -82,6 +84,7 @@ export async function signOutDevice(visit: Visit, owner: SignedIn): Promise<Fast
   // What the page took for this browser's session may have been replaced since, in another tab.
   const id = named === formOf(request).get('own') ? owner.session.id : named;
   const isThisDevice = id === owner.session.id;
+  if (isThisDevice) await leaveKeycloak(visit);
   await realm.store.transact(async (transaction) => {
     const live = await findLiveSession(realm, transaction, id);
     if (live?.user.id !== owner.user.id) return;

@@ -56,6 +56,7 @@ export async function closedTo(
   if (isBehind({}, client.epoch)) return 'client_revoked';
   if (isBehind({}, user?.epoch)) return 'user_revoked';
   if (await isSpent(records, revokedMark(sessionId, client.id))) return 'token_revoked';
+  if (await isSpent(records, logoutMark(sessionId, userId))) return 'session_ended';
 
   // In this order, a session that a parallel request opens meanwhile is never taken for one that has ended.
   const opened = await records.get(receiptKind, sessionReceipt(sessionId));
@@ -91,6 +92,20 @@ export async function methodsOf(records: Records, client: Client, user: User, lo
 
 function revokedMark(sessionId: string, clientId: string): string {
   return `keycloak tokens ${digest(JSON.stringify([sessionId, clientId]))}`;
+}
+
+function logoutMark(sessionId: string, userId: string): string {
+  return `keycloak logout ${digest(JSON.stringify([sessionId, userId]))}`;
+}
+
+/** Ends a session of which no token has come yet. Whose it is cannot be checked now, so this holds only if it is this user's. */
+export async function closeBeforeHandOver(
+  realm: Realm,
+  transaction: Transaction,
+  sessionId: string,
+  userId: string,
+): Promise<void> {
+  await spend(transaction, logoutMark(sessionId, userId), receiptsEnd(realm));
 }
 
 /** Keycloak may still accept the app's earlier tokens of that login, and none of them may undo a revocation. */

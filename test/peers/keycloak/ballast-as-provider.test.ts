@@ -1,11 +1,12 @@
 /** The real Keycloak signs users in through Ballast, which is set up as docs/openid-connect.md and saml.md say. */
+
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { valuesIn } from '../../federation/saml-app.js';
-import { hiddenFields } from '../../identity/acme.js';
 import { findUser } from '../../keycloak/exports.js';
 import { App, admin, CALLBACK } from '../../support/app.js';
 import { Installation } from '../../support/command.js';
+import { hiddenFields } from '../../support/plain-browser.js';
 import type { Program } from '../../support/processes.js';
 import { addProvider, mapper, PASSWORD, person, Traveller } from './brokering.js';
 import { keycloak } from './server.js';

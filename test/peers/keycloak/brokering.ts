@@ -1,9 +1,9 @@
 /** What an admin does in Keycloak's console to connect another server, and a browser that travels between the two. */
+
 import { readFileSync } from 'node:fs';
 import type { Pair } from '../../federation/saml-app.js';
-import { hiddenFields } from '../../identity/acme.js';
 import { type Reply, send } from '../../support/http.js';
-import { PlainBrowser } from '../../support/plain-browser.js';
+import { hiddenFields, PlainBrowser } from '../../support/plain-browser.js';
 import { keycloak } from './server.js';
 
 export const PASSWORD = 'correct horse battery';

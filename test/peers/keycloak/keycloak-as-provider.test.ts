@@ -1,11 +1,12 @@
 /** Ballast signs users in through the real Keycloak, set up as docs/identity-providers.md and saml-providers.md say. */
+
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { rsaPair, valuesIn } from '../../federation/saml-app.js';
-import { hiddenFields } from '../../identity/acme.js';
 import { App, CALLBACK } from '../../support/app.js';
 import { Installation } from '../../support/command.js';
 import type { Reply } from '../../support/http.js';
+import { hiddenFields } from '../../support/plain-browser.js';
 import type { Program } from '../../support/processes.js';
 import { CHEAP_HASHES, importClient, keyProvider, mapper, PASSWORD, person, Traveller } from './brokering.js';
 import { keycloak } from './server.js';

@@ -1,4 +1,5 @@
 /** The same SAML requests go to Keycloak and to Ballast, which has imported the same realm. */
+
 import { verify } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
@@ -16,11 +17,10 @@ import {
   xmlIn,
   xmlInUrl,
 } from '../../federation/saml-app.js';
-import { hiddenFields } from '../../identity/acme.js';
 import { PASSWORD } from '../../keycloak/exports.js';
 import { type Reply, send, serve } from '../../support/http.js';
 import { type InProcess, startInProcess } from '../../support/in-process.js';
-import { formAction, type PlainBrowser } from '../../support/plain-browser.js';
+import { formAction, hiddenFields, type PlainBrowser } from '../../support/plain-browser.js';
 import { until } from '../../support/processes.js';
 import { loadIntoBoth, onBoth, type Pair, type Side, sidesOf } from './both.js';
 import { keyProvider } from './brokering.js';

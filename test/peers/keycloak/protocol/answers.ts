@@ -1,7 +1,8 @@
 /** What an app can see of a reply, less the values that are random or tell the time. */
+
 import type { Reply } from '../../../support/http.js';
+import { hiddenFields } from '../../../support/plain-browser.js';
 import type { Side } from '../both.js';
-import { hiddenFields } from './realm.js';
 
 export interface Answer {
   /** What the app acts on, such as `400 invalid_grant`. */

@@ -2,11 +2,11 @@ import { createLocalJWKSet, decodeJwt, jwtVerify } from 'jose';
 import { PASSWORD } from '../../../keycloak/exports.js';
 import { CALLBACK } from '../../../support/app.js';
 import { queryString, send } from '../../../support/http.js';
-import { formAction } from '../../../support/plain-browser.js';
+import { formAction, hiddenFields } from '../../../support/plain-browser.js';
 import { until } from '../../../support/processes.js';
 import type { Side } from '../both.js';
 import { type Answer, answerOf, type Cases, destinationOf, outcomeOf, steady } from './answers.js';
-import { appAt, disable, hiddenFields, type Login, logIn, logoutNotices, REALM } from './realm.js';
+import { appAt, disable, type Login, logIn, logoutNotices, REALM } from './realm.js';
 
 type Fields = Record<string, string | undefined>;
 

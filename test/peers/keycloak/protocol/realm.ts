@@ -1,10 +1,12 @@
 /** The realm in which the protocol is compared, and the ways into it that the cases share. */
+
 import { generateKeyPairSync } from 'node:crypto';
 import { text } from 'node:stream/consumers';
 import { client, otp, PASSWORD, realm, SECRET, SEED, user } from '../../../keycloak/exports.js';
 import { type App, admin, CALLBACK } from '../../../support/app.js';
 import { type Reply, serve } from '../../../support/http.js';
 import type { PlainBrowser } from '../../../support/plain-browser.js';
+import { hiddenFields } from '../../../support/plain-browser.js';
 import type { Side } from '../both.js';
 import { keycloak } from '../server.js';
 
@@ -149,11 +151,6 @@ export function signedIn(side: Side): Promise<PlainBrowser> {
 export function decide(browser: PlainBrowser, page: Reply, isAllowed: boolean): Promise<Reply> {
   const buttons = { [isAllowed ? 'accept' : 'cancel']: 'yes', decision: isAllowed ? 'allow' : 'deny' };
   return browser.submit(page, { ...hiddenFields(page), ...buttons });
-}
-
-export function hiddenFields({ text }: Reply): Record<string, string> {
-  const inputs = text.matchAll(/<input type="hidden" name="([^"]*)" value="([^"]*)"/gi);
-  return Object.fromEntries([...inputs].map(([, name, value]) => [name, value.replaceAll('&amp;', '&')]));
 }
 
 /** As each server's admin would. */
