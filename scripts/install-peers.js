@@ -15,7 +15,8 @@ const conda = (name) => (folder) => ({
 });
 
 const go = (name, compilerFlags) => (folder) => ({
-  env: { GOBIN: join(folder, 'bin'), CGO_ENABLED: '0' },
+  // The compiler is quicker if it collects garbage less often.
+  env: { GOBIN: join(folder, 'bin'), CGO_ENABLED: '0', GOGC: '400' },
   commands: [['go', 'install', `-gcflags=all=-dwarf=false ${compilerFlags}`, '-ldflags=-s -w', name]],
 });
 

@@ -5,8 +5,13 @@ import { currentPrograms } from './support/current.js';
 
 const SHARING_KEYCLOAK = 'test/peers/keycloak/**/*.test.ts';
 
-/** Ordinary tests that run a second time, on the current Node and PostgreSQL. */
-const ON_CURRENT = ['test/peers/current.test.ts', 'test/main-job.test.ts', 'test/{store,sites}/*.test.ts'];
+/** Ordinary tests that run a second time, on the current Node and PostgreSQL. Of sites', those that lean on replication. */
+const ON_CURRENT = [
+  'test/peers/current.test.ts',
+  'test/main-job.test.ts',
+  'test/store/*.test.ts',
+  'test/sites/{heal,join,layouts,recovery,split,tls,upkeep}.test.ts',
+];
 
 export default defineConfig({
   oxc: { jsx: { importSource: 'preact' } },
