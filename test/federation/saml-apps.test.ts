@@ -161,7 +161,7 @@ describeWith(['xmlsec1'], 'SAML apps', () => {
       const page = await ada.open(urlOf(authn('open', { ID: '_1' }), undefined, { RelayState }));
       const xml = xmlIn(page);
       expect(formAction(page)).toBe(ACS);
-      expect(hiddenFields(page).RelayState).toBe('&quot;>&lt;script>&amp;é');
+      expect(page.text).toContain('name="RelayState" value="&quot;>&lt;script>&amp;é"');
       verifyWithXmlsec(xml, 'Response', certificate);
       verifyWithXmlsec(xml, 'Assertion', certificate);
       expect(() => verifyWithXmlsec(xml.replace('>Ada<', '>Eve<'), 'Assertion', certificate)).toThrow();

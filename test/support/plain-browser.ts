@@ -57,5 +57,5 @@ export function formAction(page: Reply): string {
 
 export function hiddenFields({ text }: Reply): Record<string, string> {
   const inputs = text.matchAll(/<input type="hidden" name="([^"]*)" value="([^"]*)"/gi);
-  return Object.fromEntries([...inputs].map(([, name, value]) => [name, value.replaceAll('&amp;', '&')]));
+  return Object.fromEntries([...inputs].map(([, name, value = '']) => [name, value.replaceAll('&amp;', '&')]));
 }
