@@ -161,8 +161,19 @@ describeWith(['chromium'], 'the console', () => {
     // A second reset changes no required action, and must leave its password just as temporary.
     const { etag } = (await api('GET', user)).headers;
     await tab.press('Reset password');
+    await tab.field('Password').waitFor();
+    // The dialog stays until the page has the new version, or the next change would be refused as out of date.
+    const held = [];
+    await tab.page.route(`**/api/v1${user}`, (route) =>
+      route.request().method() === 'GET' ? held.push(route) : route.continue(),
+    );
     await tab.submit({ Password: 'a third long password' }, 'Reset password');
-    await expect.poll(async () => (await api('GET', user)).headers.etag).not.toBe(etag);
+    await expect.poll(() => held.length).toBe(1);
+    expect(await tab.dialog.isVisible()).toBe(true);
+    await held[0].continue();
+    await tab.page.unrouteAll();
+    await tab.sees('The password was reset');
+    expect((await api('GET', user)).headers.etag).not.toBe(etag);
     expect((await read(user)).requiredActions).toEqual(['CONFIGURE_TOTP', 'UPDATE_PASSWORD']);
 
     await tab.confirm('Disable: dee');

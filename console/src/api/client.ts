@@ -1,6 +1,5 @@
 /** The one way in which the console calls the management API. */
 import { bearerToken, credential, replaceRefused } from '../session/credential.js';
-import { Cell } from '../ui/cell.js';
 
 const PREFIX = '/api/v1';
 /** Longer than a connector's test may take. */
@@ -40,8 +39,12 @@ export interface Write {
   isNew?: boolean;
 }
 
-/** Counts writes. Whatever is on the page is read again after each. */
-export const writes = new Cell(0);
+/** For each address that the page shows, a function that reads it again. It never rejects. */
+export const reloaders = new Set<() => Promise<void>>();
+
+function reloadAll(): Promise<unknown> {
+  return Promise.all([...reloaders].map((reload) => reload()));
+}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
@@ -95,6 +98,7 @@ export async function read<Value>(address: string, signal?: AbortSignal): Promis
   return versioned(await send(address, { signal: signal ? AbortSignal.any([signal, deadline]) : deadline }));
 }
 
+/** Ends once the page shows the result. Otherwise the user's next change could be made on the version before this one. */
 export async function write<Value>(method: Method, address: string, options: Write = {}): Promise<Value> {
   const { body, etag, isNew } = options;
   try {
@@ -108,10 +112,13 @@ export async function write<Value>(method: Method, address: string, options: Wri
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(WRITE_DEADLINE_MS),
     });
-    return (await versioned<Value>(response)).value;
-  } finally {
-    // After a failure too: it often means that the page is out of date.
-    writes.value += 1;
+    const { value } = await versioned<Value>(response);
+    await reloadAll();
+    return value;
+  } catch (error) {
+    // A failure often means that the page is out of date. In an outage the reads may hang, so the error does not wait.
+    void reloadAll();
+    throw error;
   }
 }
 

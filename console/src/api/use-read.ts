@@ -1,6 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import { useCell } from '../ui/cell.js';
-import { Problem, read, type Versioned, writes } from './client.js';
+import { Problem, read, reloaders, type Versioned } from './client.js';
 
 export interface Reading<Value> {
   /** The last good answer. It stays while the next is fetched, and if that fails. */
@@ -24,22 +23,28 @@ interface Outcome<Value> {
 export function useRead<Value>(address: string | undefined, every?: number): Reading<Value> {
   const [outcome, setOutcome] = useState<Outcome<Value>>({});
   const [attempt, setAttempt] = useState(0);
-  const writeCount = useCell(writes);
 
   useEffect(() => {
     if (address === undefined) return undefined;
-    const stopped = new AbortController();
+    let latest = new AbortController();
     let timer: number | undefined;
+    const stop = (): void => {
+      latest.abort();
+      clearTimeout(timer);
+    };
     const poll = (): void => {
       if (document.hidden) timer = window.setTimeout(poll, every);
-      else void load(address);
+      else void load();
     };
-    async function load(address: string): Promise<void> {
+    const load = async (): Promise<void> => {
+      stop();
+      latest = new AbortController();
+      const { signal } = latest;
       try {
-        const found = await read<Value>(address, stopped.signal);
-        if (!stopped.signal.aborted) setOutcome({ address, found });
+        const found = await read<Value>(address, signal);
+        if (!signal.aborted) setOutcome({ address, found });
       } catch (error) {
-        if (stopped.signal.aborted) return;
+        if (signal.aborted) return;
         const problem = error instanceof Problem ? error : new Problem(0, 'The answer could not be read.');
         const isPassing = problem.status === 0 || problem.status >= 500;
         setOutcome((last) => ({
@@ -48,14 +53,15 @@ export function useRead<Value>(address: string | undefined, every?: number): Rea
           found: isPassing && last.address === address ? last.found : undefined,
         }));
       }
-      if (every && !stopped.signal.aborted) timer = window.setTimeout(poll, every);
-    }
-    void load(address);
-    return () => {
-      stopped.abort();
-      clearTimeout(timer);
+      if (every && !signal.aborted) timer = window.setTimeout(poll, every);
     };
-  }, [address, every, attempt, writeCount]);
+    void load();
+    reloaders.add(load);
+    return () => {
+      reloaders.delete(load);
+      stop();
+    };
+  }, [address, every, attempt]);
 
   const isStale = outcome.address !== address;
   return {
