@@ -39,6 +39,8 @@ const refreshClaims = z.object({
   ballast: z.never().optional(),
 });
 
+const identityCookieClaims = z.object({ sub: z.string(), sid: sessionId });
+
 const issuedClaims = z.object({
   iss: z.string(),
   azp: z.string(),
@@ -85,6 +87,11 @@ export function readOldToken(text: string): OldToken | undefined {
   const claims = text.length > MAX_TOKEN_LENGTH ? undefined : claimsOf(refreshClaims, text);
   const sid = claims?.sid ?? claims?.session_state;
   return claims && sid !== undefined ? { ...claims, sid, text } : undefined;
+}
+
+/** Whose session a `KEYCLOAK_IDENTITY` cookie says that it is. Anyone can write such a cookie. */
+export function readIdentityCookie(text: string | undefined): { sub: string; sid: string } | undefined {
+  return claimsOf(identityCookieClaims, text);
 }
 
 export function isOldCode(text: string): boolean {

@@ -2,8 +2,7 @@
  * After a move, a browser still holds Keycloak's session cookie. Ballast cannot verify it, so it signs nobody in. But it
  * names the session that this browser's apps began with, which a logout here must end too.
  */
-import { decodeJwt } from 'jose';
-import { z } from 'zod';
+import { readIdentityCookie } from '../connectors/old-keycloak.js';
 import { receiptKind, sessionKind } from '../realms/kinds/sessions.js';
 import { closeBeforeHandOver, sessionReceipt } from '../realms/sessions/keycloak-logins.js';
 import { logOut } from '../realms/sessions/sessions.js';
@@ -16,15 +15,8 @@ const IDENTITY_COOKIE = 'KEYCLOAK_IDENTITY';
 /** Up to version 25, a copy for old browsers has the suffix `_LEGACY`. */
 const SESSION_COOKIES = [IDENTITY_COOKIE, 'KEYCLOAK_SESSION'].flatMap((name) => [name, `${name}_LEGACY`]);
 
-const identityClaims = z.object({ sub: z.string(), sid: z.string().regex(/^[\w-]{8,100}$/) });
-
-function claimsIn(visit: Visit): z.output<typeof identityClaims> | undefined {
-  if (!visit.realm.settings.keycloak) return undefined;
-  try {
-    return identityClaims.parse(decodeJwt(readForeignCookie(visit, IDENTITY_COOKIE) ?? ''));
-  } catch {
-    return undefined;
-  }
+function claimsIn(visit: Visit): { sub: string; sid: string } | undefined {
+  return visit.realm.settings.keycloak && readIdentityCookie(readForeignCookie(visit, IDENTITY_COOKIE));
 }
 
 /** The browser's Keycloak session, if it has been handed over. Anyone can write the cookie, so it names no other kind. */

@@ -1,7 +1,8 @@
-import { decodeJwt, UnsecuredJWT } from 'jose';
+import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { handOverSchema } from '../../src/config/hand-over.js';
 import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
+import { writeOwnJwt } from '../../src/crypto/jwt.js';
 import { eventsOf } from '../audit/fixture.js';
 import { client, exportFile, hashed, otp, PASSWORD, realm, runImport, SECRET, user } from '../keycloak/exports.js';
 import { App, admin, browserFor, CALLBACK } from '../support/app.js';
@@ -200,7 +201,11 @@ describe("a browser that still has Keycloak's cookie", () => {
   function browserWith(claims: { sub: string; sid: string }) {
     const browser = browserFor(app.urls);
     const [name, path] = ['KEYCLOAK_IDENTITY', '/realms/acme/'];
-    browser.cookies.set(path + name, { name, path, value: new UnsecuredJWT(claims).encode() });
+    browser.cookies.set(path + name, {
+      name,
+      path,
+      value: writeOwnJwt(claims, 'old', Buffer.from('not known to Ballast')),
+    });
     return browser;
   }
 
