@@ -29,3 +29,13 @@ export function selfSigned(privateKey: KeyObject, commonName: string): string {
   const signature = der('bits', Buffer.from([0]), sign('sha256', body, privateKey));
   return new X509Certificate(der('sequence', body, SHA256_WITH_RSA, signature)).toString();
 }
+
+/** A certificate as the members of a JWK (RFC 7517, sections 4.7 to 4.9). */
+export function certificateMembers(pem: string): object {
+  const { raw } = new X509Certificate(pem);
+  return {
+    x5c: [raw.toString('base64')],
+    x5t: hash('sha1', raw, 'base64url'),
+    'x5t#S256': hash('sha256', raw, 'base64url'),
+  };
+}

@@ -1,4 +1,4 @@
-import { createPublicKey, hash } from 'node:crypto';
+import { createPublicKey } from 'node:crypto';
 import { ACR } from '../link/access-token.js';
 import { PATHS } from '../login/flow.js';
 import type { Visit } from '../login/visit.js';
@@ -87,16 +87,6 @@ export function realmEndpoint(visit: Visit): Record<string, unknown> {
   };
 }
 
-/** Some libraries read an RSA key only from its certificate (RFC 7517, sections 4.7 to 4.9). */
-function certificateFields(pem: string): object {
-  const raw = Buffer.from(pem.replace(/-----[A-Z ]+-----/g, ''), 'base64');
-  return {
-    x5c: [raw.toString('base64')],
-    x5t: hash('sha1', raw, 'base64url'),
-    'x5t#S256': hash('sha256', raw, 'base64url'),
-  };
-}
-
 export function certsEndpoint(visit: Visit): { keys: object[] } {
   const { keys, settings, store } = visit.realm;
   const signing = keys.current(settings.tokens.algorithm, store.now);
@@ -106,12 +96,6 @@ export function certsEndpoint(visit: Visit): { keys: object[] } {
       .published(store.now)
       // Some clients take the first key and ignore `kid`.
       .sort((first, second) => Number(second === signing) - Number(first === signing))
-      .map(({ kid, algorithm, jwk }) => ({
-        kid,
-        alg: algorithm,
-        use: 'sig',
-        ...jwk,
-        ...(algorithm === 'RS256' && certificateFields(keys.certificateOf(kid))),
-      })),
+      .map((key) => keys.publicJwk(key)),
   };
 }

@@ -2,7 +2,7 @@ import { createPrivateKey, createPublicKey, generateKeyPair } from 'node:crypto'
 import { promisify } from 'node:util';
 import { calculateJwkThumbprint } from 'jose';
 import { ALGORITHMS, type Algorithm } from '../../config/realm.js';
-import { selfSigned } from '../../crypto/certificate.js';
+import { certificateMembers, selfSigned } from '../../crypto/certificate.js';
 import type { SigningKey } from '../../crypto/jwt.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';
@@ -112,6 +112,7 @@ export class KeyRing {
   readonly #sealed = new Map<string, string>();
   readonly #opened = new Map<string, SigningKey>();
   readonly #certificates = new Map<string, string>();
+  readonly #publicJwks = new Map<string, object>();
   readonly #realm: string;
   readonly #masterKey: MasterKey;
 
@@ -153,6 +154,19 @@ export class KeyRing {
     const certificate = this.#certificates.get(kid) ?? selfSigned(this.#open(kid, 'RS256').privateKey, this.#realm);
     this.#certificates.set(kid, certificate);
     return certificate;
+  }
+
+  /** A key as the realm's JWKS lists it. Some libraries read an RSA key only from its certificate. */
+  publicJwk({ kid, algorithm, jwk }: KeyInfo): object {
+    const listed = this.#publicJwks.get(kid) ?? {
+      kid,
+      alg: algorithm,
+      use: 'sig',
+      ...jwk,
+      ...(algorithm === 'RS256' && certificateMembers(this.certificateOf(kid))),
+    };
+    this.#publicJwks.set(kid, listed);
+    return listed;
   }
 
   samlSigner(now: number): SigningKey & { certificate: string } {
