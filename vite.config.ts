@@ -4,7 +4,7 @@ import { defineConfig } from 'vite';
 /** The command, and what it starts as a process or a thread. The `imports` of package.json name the latter. */
 const ENTRIES = [
   'cli/main',
-  'cli/service/worker',
+  'service/worker',
   'connectors/providers/saml-verifier',
   'crypto/hash-thread',
   'store/engines/sqlite-writer',

@@ -25,8 +25,8 @@ command(program, 'demo', 'run everything, with a sample realm and app', DEMO_CON
   .option('--sites', 'run two sites on local PostgreSQL, with a switch that cuts their link')
   .action(async (options) =>
     options.sites
-      ? (await import('./demo/sites.js')).sitesDemo(options)
-      : (await import('./demo/demo.js')).demo(options),
+      ? (await import('../demo/sites.js')).sitesDemo(options)
+      : (await import('../demo/demo.js')).demo(options),
   );
 
 command(program, 'init', 'write a short, commented configuration file').action(async (options) =>

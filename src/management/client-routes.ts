@@ -3,6 +3,7 @@ import { clientAsWritten } from '../config/as-written.js';
 import { clientId, clientSettings } from '../config/realm.js';
 import { toggle } from '../config/values.js';
 import { randomToken } from '../crypto/secret.js';
+import { optionalText, texts } from '../http/reply-fields.js';
 import { clientOf, statedSettings } from '../realms/clients.js';
 import type { ClientRecord } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
@@ -13,7 +14,7 @@ import { addClient, changeClient, deleteClient } from '../realms/setup/edit-clie
 import { existing, managerOf, readSetup, type Setup } from '../realms/setup/setup.js';
 import { clientAsEntered } from './entered-addresses.js';
 import { addressable, clearable, pageOf, repeatableOf, searchQuery } from './input.js';
-import { listReply, managedBy, optionalText, texts } from './replies.js';
+import { listReply, managedBy } from './replies.js';
 import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
 

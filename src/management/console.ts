@@ -7,10 +7,10 @@ import { gzip } from 'node:zlib';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import Negotiator from 'negotiator';
 import { CONSOLE_CLIENT_ID, OPERATORS_REALM } from '../config/realm.js';
+import { within } from '../queues/deadline.js';
 import { realmKind } from '../realms/kinds/setup.js';
 import type { Realms } from '../realms/realms.js';
 import { Failure } from '../telemetry/errors.js';
-import { within } from './patience.js';
 
 const BUILT = new URL('../../dist/console/', import.meta.url);
 /** The page must open while the database hangs, since that is when it is needed. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { quota } from '../config/route.js';
 import { roleId } from '../config/user.js';
 import { DAY, duration, formatDuration, timestamp, toggle } from '../config/values.js';
+import { optionalText, texts, time } from '../http/reply-fields.js';
 import {
   type Consumer,
   createConsumer,
@@ -16,7 +17,7 @@ import {
 import { mapPage } from '../store/queries/page.js';
 import { type Caller, requireOperator } from './callers.js';
 import { listOf, pageQuery, repeatableOf } from './input.js';
-import { listReply, optionalText, texts, time } from './replies.js';
+import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
 

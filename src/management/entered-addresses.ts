@@ -8,6 +8,7 @@ import { callSettings } from '../config/outbound.js';
 import type { StatedClientSettings } from '../config/realm.js';
 import { SECOND } from '../config/values.js';
 import { guardOf, judgeHost } from '../outbound/address-guard.js';
+import { within } from '../queues/deadline.js';
 import { statedSettings } from '../realms/clients.js';
 import type { ClientRecord } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
@@ -15,7 +16,6 @@ import type { Server } from '../realms/sealed-settings.js';
 import type { ClientChanges } from '../realms/setup/edit-clients.js';
 import { BadFields } from '../telemetry/errors.js';
 import { type Caller, requireOperator } from './callers.js';
-import { within } from './patience.js';
 
 /** For all the names of one save. */
 const DNS_DEADLINE = 3 * SECOND;

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { EVENT_TYPES, eventPattern } from '../config/audit.js';
 import { count, name, realmName } from '../config/values.js';
-import { texts, time } from './replies.js';
+import { texts, time } from '../http/reply-fields.js';
 
 const moment = z.iso
   .datetime({ offset: true, error: 'must be a time such as 2030-01-31T09:00:00Z' })

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { groupSchema } from '../config/realm.js';
+import { texts } from '../http/reply-fields.js';
 import type { GroupRecord } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
 import { once } from '../realms/receipts.js';
@@ -8,7 +9,7 @@ import { type Editing, editSetup, shrinkSetup } from '../realms/setup/edit.js';
 import { addGroup, changeGroup, deleteGroup } from '../realms/setup/edit-roles.js';
 import { existing, managerOf, readSetup, type Setup } from '../realms/setup/setup.js';
 import { addressable, pageOf, repeatableOf, searchQuery } from './input.js';
-import { listReply, managedBy, texts } from './replies.js';
+import { listReply, managedBy } from './replies.js';
 import { roleList } from './role-routes.js';
 import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { realmName, timestamp } from '../config/values.js';
+import { optionalText, time } from '../http/reply-fields.js';
 import type { Realms } from '../realms/realms.js';
 import type { FailedJobQuery } from '../store/jobs/jobs.js';
 import { inByteOrder } from '../store/shards/shards.js';
 import { Failure } from '../telemetry/errors.js';
 import { listOf, pageQuery } from './input.js';
-import { listReply, optionalText, time } from './replies.js';
+import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
 
 const jobsQuery = pageQuery.extend({

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { DAY, duration, timestamp } from '../config/values.js';
+import { texts, time } from '../http/reply-fields.js';
 import type { Realm } from '../realms/realm.js';
 import type { Realms } from '../realms/realms.js';
 import { rotateKeys, withdrawKey } from '../realms/tokens/key-rotation.js';
 import { type List, repeatableOf } from './input.js';
-import { listReply, texts, time } from './replies.js';
+import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
 
 const KEYS = '/realms/:realm/keys';

@@ -1,10 +1,13 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { handOverEnd } from '../config/hand-over.js';
 import { type Secret, sameSecret } from '../crypto/secret.js';
+import type { BatteryKeeper } from '../feed/battery-keeper.js';
+import type { Feed } from '../feed/feed.js';
 import { bearerToken } from '../http/bearer.js';
 import { LINK_REQUESTS, type LinkReplies, type LinkRequest, linkToken } from '../link/contract.js';
 import { isStillVouchedFor, signInByLegacy } from '../login/legacy-login.js';
 import type { IdentityParts } from '../login/visit.js';
+import type { Board } from '../overview/board.js';
 import { GATEWAY_CLIENT } from '../realms/clients.js';
 import { userKind } from '../realms/kinds/users.js';
 import { Parcels } from '../realms/parcels.js';
@@ -19,10 +22,7 @@ import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
 import { isTooLarge } from '../realms/tokens/token-size.js';
 import { issuePass, issueTokens } from '../realms/tokens/tokens.js';
 import { accountOf } from '../realms/users/account.js';
-import type { BatteryKeeper } from './battery-keeper.js';
-import type { Feed } from './feed.js';
 import { parse } from './input.js';
-import type { Board } from './overview/board.js';
 import { requireBearer } from './server.js';
 import { reachOf } from './shard-health.js';
 

@@ -5,6 +5,7 @@ import { realmSchema } from '../config/realm.js';
 import { checkTemplated } from '../config/template.js';
 import { label, realmName, toggle } from '../config/values.js';
 import { addToLog } from '../http/api-server.js';
+import { optionalText, texts } from '../http/reply-fields.js';
 import { type RealmRecord, realmKind } from '../realms/kinds/setup.js';
 import { type Realms, unknownRealm } from '../realms/realms.js';
 import { realmSettings } from '../realms/settings.js';
@@ -14,7 +15,7 @@ import { mapPage, mergePages, type Page } from '../store/queries/page.js';
 import { total } from '../store/records/fields.js';
 import { type Gathered, inByteOrder } from '../store/shards/shards.js';
 import { listOf, pageQuery, parse } from './input.js';
-import { listReply, optionalText, texts } from './replies.js';
+import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
 

@@ -1,9 +1,7 @@
 /** The parts that replies share. */
-import { z } from 'zod';
 
-export const time = z.iso.datetime();
-export const texts = z.array(z.string());
-export const optionalText = z.string().nullable();
+import { z } from 'zod';
+import { optionalText, texts } from '../http/reply-fields.js';
 
 export const managedBy = z
   .enum(['file', 'api'])

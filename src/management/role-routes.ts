@@ -3,6 +3,7 @@ import { roleSchema } from '../config/realm.js';
 import { clientRoleId } from '../config/role-id.js';
 import { MAX_MEMBERSHIPS, roleId } from '../config/user.js';
 import { name } from '../config/values.js';
+import { optionalText, texts } from '../http/reply-fields.js';
 import type { RoleRecord } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
 import { once } from '../realms/receipts.js';
@@ -11,7 +12,7 @@ import { type Editing, editSetup, shrinkSetup } from '../realms/setup/edit.js';
 import { addRole, changeRole, deleteRole } from '../realms/setup/edit-roles.js';
 import { existing, managerOf, readSetup, type Setup } from '../realms/setup/setup.js';
 import { addressable, pageOf, repeatableOf, searchQuery } from './input.js';
-import { listReply, managedBy, optionalText, texts } from './replies.js';
+import { listReply, managedBy } from './replies.js';
 import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
 

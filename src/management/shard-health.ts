@@ -2,12 +2,12 @@ import { setTimeout as pause } from 'node:timers/promises';
 import type { Registry } from 'prom-client';
 import { SECOND } from '../config/values.js';
 import type { ShardReach } from '../link/contract.js';
+import { within } from '../queues/deadline.js';
 import { WRITE_FAULTS } from '../store/engines/faults.js';
 import { countJobs, type JobCounts } from '../store/jobs/job-counts.js';
 import type { Shards } from '../store/shards/shards.js';
 import type { Store } from '../store/store.js';
 import { addGauge, type Labels } from '../telemetry/metrics.js';
-import { within } from './patience.js';
 
 /** A shard that hangs must not make the whole node miss its load balancer's check. */
 const PATIENCE = SECOND;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { realmName } from '../config/values.js';
+import { optionalText, texts, time } from '../http/reply-fields.js';
 import { listConflicts } from '../realms/merging/conflicts.js';
 import { resolveAllConflicts, resolveConflict } from '../realms/merging/resolve-conflicts.js';
 import type { Realms } from '../realms/realms.js';
@@ -7,7 +8,7 @@ import type { Sites } from '../sites/sites.js';
 import { statusOf } from '../sites/status.js';
 import type { RecordKey } from '../store/queries/conflicted.js';
 import { pageQuery } from './input.js';
-import { listReply, optionalText, texts, time } from './replies.js';
+import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
 
 const conflictsQuery = pageQuery.extend({ realm: realmName.optional() });

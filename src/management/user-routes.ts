@@ -2,6 +2,7 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { ACTIONS, attribute, email, userSchema } from '../config/user.js';
 import { label, name, timestamp } from '../config/values.js';
+import { time } from '../http/reply-fields.js';
 import { forgiveAll, lockedUntil } from '../realms/credentials/lockout.js';
 import type { User } from '../realms/kinds/users.js';
 import { endSession, findLiveSession, listSessions, raiseUserEpoch } from '../realms/sessions/sessions.js';
@@ -12,7 +13,7 @@ import { mapPage } from '../store/queries/page.js';
 import { Failure } from '../telemetry/errors.js';
 import { listOf, pageQuery, repeatableOf } from './input.js';
 import { API_PREFIX } from './openapi.js';
-import { listReply, time } from './replies.js';
+import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
 

@@ -1,7 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { decodeJwt, decodeProtectedHeader } from 'jose';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { openRealms } from '../../src/cli/open-realms.js';
 import { loadConfig } from '../../src/config/load.js';
 import { planRealm } from '../../src/keycloak/plan/plan.js';
 import { readExport } from '../../src/keycloak/read/read-export.js';
@@ -9,6 +8,7 @@ import { Spool } from '../../src/keycloak/spool.js';
 import { writeRealm } from '../../src/keycloak/write/realm.js';
 import { userKind } from '../../src/realms/kinds/users.js';
 import { CONTENT_KINDS } from '../../src/realms/setup/delete-realm.js';
+import { openRealms } from '../../src/service/open-realms.js';
 import { RealmStore } from '../../src/store/realm-store.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { appOf, codeOf, exportFile, findUser, otp, PASSWORD, realm, runImport, user } from '../keycloak/exports.js';

@@ -7,7 +7,10 @@ import { temporaryFolder } from '../support/cleanup.js';
 /** The layers of docs/architecture.md, from the top. */
 const ROWS = [
   ['cli'],
+  ['demo'],
+  ['service'],
   ['management'],
+  ['feed', 'overview'],
   ['oidc', 'saml', 'scim'],
   ['login'],
   ['connectors', 'keycloak', 'mail'],

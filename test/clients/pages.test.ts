@@ -1,6 +1,6 @@
 import type { Page } from 'playwright-core';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { sampleApp } from '../../src/cli/demo/sample-app.js';
+import { sampleApp } from '../../src/demo/sample-app.js';
 import { expectAccessible, SCREENS, watchPolicy } from '../support/accessibility.js';
 import { App } from '../support/app.js';
 import { heading, leaveBy, openTab, press, signIn } from '../support/chromium.js';

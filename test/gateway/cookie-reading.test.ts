@@ -1,7 +1,7 @@
 import { parse } from 'cookie';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readForeignCookie, withoutOwnCookies } from '../../src/gateway/cookies.js';
+import { readForeignCookie, withoutOwnCookies } from '../../src/gateway/request/cookies.js';
 
 const NAMES = ['sid', 'sid2', 'xsid', 'ballast_a', '__Host-ballast_a', 'my_ballast_a'];
 const value = fc.array(fc.constantFrom(...NAMES, '=', ',', 'x y'), { maxLength: 3 }).map((parts) => parts.join(''));

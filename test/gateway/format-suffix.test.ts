@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { gatewaySchema } from '../../src/config/gateway.js';
-import { RouteTable } from '../../src/gateway/route-table.js';
+import { RouteTable } from '../../src/gateway/routing/route-table.js';
 
 const { routes } = gatewaySchema.parse({
   defaults: { upstream: 'http://app:3000', realm: 'acme' },

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { RevocationList } from '../../src/gateway/revocation-list.js';
+import { RevocationList } from '../../src/gateway/state/revocation-list.js';
 import type { AccessClaims } from '../../src/link/access-token.js';
 import type { Revocation } from '../../src/link/contract.js';
 import { admin } from '../support/app.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Secret } from '../../src/crypto/secret.js';
-import { StateFile } from '../../src/gateway/state-file.js';
+import { StateFile } from '../../src/gateway/state/state-file.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { temporaryFolder } from '../support/cleanup.js';
 

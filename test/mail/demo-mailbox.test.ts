@@ -1,6 +1,6 @@
 import { createTransport } from 'nodemailer';
 import { expect, onTestFinished, test } from 'vitest';
-import { DemoMailbox } from '../../src/cli/demo/mailbox.js';
+import { DemoMailbox } from '../../src/demo/mailbox.js';
 import { heading, leaveBy, openTab } from '../support/chromium.js';
 import { send } from '../support/http.js';
 import { describeWith } from '../support/needs.js';

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
-import { openRealms } from '../../src/cli/open-realms.js';
 import { loadConfig } from '../../src/config/load.js';
 import { newLink } from '../../src/realms/mailing/links.js';
 import { type Letter, post } from '../../src/realms/mailing/outbox.js';
 import type { Realm } from '../../src/realms/realm.js';
+import { openRealms } from '../../src/service/open-realms.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { type Installation, SECRETS } from '../support/command.js';
 import { bearer, type Sending, send } from '../support/http.js';

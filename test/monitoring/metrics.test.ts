@@ -1,7 +1,7 @@
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { HOUR } from '../../src/config/values.js';
-import { MAX_NAMED_CONSUMERS, Traffic } from '../../src/gateway/traffic.js';
+import { MAX_NAMED_CONSUMERS, Traffic } from '../../src/gateway/monitoring/traffic.js';
 import { addShardGauges } from '../../src/management/shard-health.js';
 import { CallFault } from '../../src/outbound/call-fault.js';
 import { MAX_NAMED_ENDPOINTS, MAX_NAMED_PER_REALM, Outbound } from '../../src/outbound/outbound.js';

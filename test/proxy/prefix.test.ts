@@ -3,7 +3,7 @@ import { unescape as decode } from 'node:querystring';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { gatewaySchema } from '../../src/config/gateway.js';
-import { RouteTable, strippedUrl } from '../../src/gateway/route-table.js';
+import { RouteTable, strippedUrl } from '../../src/gateway/routing/route-table.js';
 import { send, serveEcho } from '../support/http.js';
 import { startInProcess } from '../support/in-process.js';
 

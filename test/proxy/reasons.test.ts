@@ -5,7 +5,7 @@ const read = (path: string) => readFileSync(new URL(`../../${path}`, import.meta
 
 test('the docs list every reason code with its status', () => {
   const rows = read('docs/gateway.md').split('\n');
-  const reasons = [...read('src/gateway/refusal.ts').matchAll(/(\w+): \{\s+status: (\d+)/g)];
+  const reasons = [...read('src/gateway/request/refusal.ts').matchAll(/(\w+): \{\s+status: (\d+)/g)];
   const missing = reasons.filter(
     ([, code, status]) => !rows.some((row) => row.includes(`\`${code}\``) && row.includes(status)),
   );

@@ -1,9 +1,10 @@
 /** A site on SQLite in the test's own process. The test carries its records to the others, in any order that it likes. */
-import { openRealms } from '../../src/cli/open-realms.js';
+
 import { loadConfig } from '../../src/config/load.js';
 import { REPLICATED_KINDS } from '../../src/realms/kinds/all.js';
 import { replicatedRecords } from '../../src/realms/merging/after-join.js';
 import type { Realms } from '../../src/realms/realms.js';
+import { openRealms } from '../../src/service/open-realms.js';
 import type { Arrival } from '../../src/sites/merger.js';
 import { name, sql } from '../../src/store/engines/sql.js';
 import type { Store } from '../../src/store/store.js';

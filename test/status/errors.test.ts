@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { errorView } from '../../src/management/overview-views.js';
+import { errorView } from '../../src/overview/views.js';
 import { Failure } from '../../src/telemetry/errors.js';
 import { exceptionGroup, MAX_PENDING_GROUPS, mask } from '../../src/telemetry/exceptions.js';
 import { createLog } from '../../src/telemetry/log.js';

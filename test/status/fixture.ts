@@ -1,4 +1,4 @@
-import { overviewView } from '../../src/management/overview-views.js';
+import { overviewView } from '../../src/overview/views.js';
 import { statusesOf } from '../api-management/fixture.js';
 import { appsOf, PASSWORD } from '../identity/acme.js';
 import { admin } from '../support/app.js';

@@ -1,9 +1,9 @@
 import { json } from 'node:stream/consumers';
 import { beforeAll, expect, test } from 'vitest';
-import { Service } from '../../src/cli/service/service.js';
 import { loadConfig } from '../../src/config/load.js';
 import type { Delivery } from '../../src/link/report.js';
-import { statusView } from '../../src/management/overview-views.js';
+import { statusView } from '../../src/overview/views.js';
+import { Service } from '../../src/service/service.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { addConsumer } from '../api-management/fixture.js';
 import { deadEndpoint, delegatedRealm, passwordServer } from '../delegation/tenant.js';

@@ -1,6 +1,6 @@
 import { onTestFinished, vi } from 'vitest';
-import { type Role, Service } from '../../src/cli/service/service.js';
 import { loadConfig } from '../../src/config/load.js';
+import { type Role, Service } from '../../src/service/service.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { atEnd } from './cleanup.js';
 import { Installation } from './command.js';

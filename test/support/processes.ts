@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { setTimeout as pause } from 'node:timers/promises';
 import { atEnd } from './cleanup.js';
 
-export { findProgram, unprivileged } from '../../src/cli/demo/programs.js';
+export { findProgram, unprivileged } from '../../src/demo/programs.js';
 
 const MAX_KEPT_OUTPUT = 4 * 1024 * 1024;
 

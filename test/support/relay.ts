@@ -1,4 +1,4 @@
-import { LoopbackRelay } from '../../src/cli/demo/relay.js';
+import { LoopbackRelay } from '../../src/demo/relay.js';
 import { atEnd } from './cleanup.js';
 
 /** A relay that is closed at the end. */

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import pg from 'pg';
-import { openRealms } from '../../src/cli/open-realms.js';
 import { loadConfig } from '../../src/config/load.js';
 import { REPLICATED_KINDS } from '../../src/realms/kinds/all.js';
+import { openRealms } from '../../src/service/open-realms.js';
 import { join } from '../../src/sites/membership.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { admin } from './app.js';

@@ -1,9 +1,9 @@
 import { decodeJwt } from 'jose';
 import { expect, test } from 'vitest';
-import { openRealms } from '../../src/cli/open-realms.js';
 import { loadConfig } from '../../src/config/load.js';
 import { DAY, HOUR, MINUTE, SECOND } from '../../src/config/values.js';
 import { grantKind, sessionKind } from '../../src/realms/kinds/sessions.js';
+import { openRealms } from '../../src/service/open-realms.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { click } from '../accounts/fixture.js';
 import { appOf, CLIENT, PASSWORD, realmWith } from '../gateway/fixture.js';

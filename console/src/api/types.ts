@@ -6,16 +6,16 @@ import type { activityReply, eventReply } from '../../../src/management/event-re
 import type { groupView } from '../../../src/management/group-routes.js';
 import type { jobView } from '../../../src/management/job-routes.js';
 import type { keyView } from '../../../src/management/key-routes.js';
-import type { errorView } from '../../../src/management/overview-views.js';
 import type { callerView, realmView } from '../../../src/management/realm-routes.js';
 import type { roleView } from '../../../src/management/role-routes.js';
 import type { serverView } from '../../../src/management/server-routes.js';
 import type { conflictView } from '../../../src/management/site-routes.js';
 import type { trialView } from '../../../src/management/trial-routes.js';
+import type { errorView } from '../../../src/overview/views.js';
 import type { factorView, outsideLinkView, sessionView, userView } from '../../../src/realms/users/user-views.js';
 
 export type { List } from '../../../src/management/input.js';
-export type { Overview, Trouble } from '../../../src/management/overview-views.js';
+export type { Overview, Trouble } from '../../../src/overview/views.js';
 
 export type Activity = z.output<typeof activityReply>;
 export type AuditEvent = z.output<typeof eventReply>;

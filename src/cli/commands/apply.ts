@@ -1,9 +1,10 @@
 import { loadConfig } from '../../config/load.js';
 import { applyFile, type FileReport } from '../../realms/setup/apply-file.js';
 import type { Change, SettingChange } from '../../realms/setup/changes.js';
+import { withRealms } from '../../service/open-realms.js';
 import { Failure } from '../../telemetry/errors.js';
-import { withRealms } from '../open-realms.js';
-import { plural, report } from '../terminal/output.js';
+import { plural } from '../../wording/plural.js';
+import { report } from '../terminal/output.js';
 import { progressLines } from '../terminal/progress.js';
 import { withUntouchedRealms } from './dry-run.js';
 

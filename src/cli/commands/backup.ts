@@ -9,16 +9,17 @@ import type { MasterKey } from '../../crypto/master-key.js';
 import { REPLICATED_KINDS } from '../../realms/kinds/all.js';
 import { realmKind } from '../../realms/kinds/setup.js';
 import { MAIL_REQUEST_JOB } from '../../realms/mailing/mail-requests.js';
+import { masterKeyFile } from '../../service/data-files.js';
+import { locationsOf } from '../../service/open-realms.js';
+import { masterKeyOf } from '../../service/secrets.js';
 import { rejoinAfterRestore } from '../../sites/membership.js';
 import { type BackupContents, backUp, checkBackup, type RowProgress } from '../../store/backup/backup.js';
 import { BackupReader } from '../../store/backup/backup-file.js';
 import { restoreBackup } from '../../store/backup/restore.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
-import { masterKeyFile } from '../data-files.js';
-import { locationsOf } from '../open-realms.js';
-import { masterKeyOf } from '../secrets.js';
-import { plural, report } from '../terminal/output.js';
+import { plural } from '../../wording/plural.js';
+import { report } from '../terminal/output.js';
 import { progressLines } from '../terminal/progress.js';
 
 export interface BackupOptions {

@@ -1,4 +1,5 @@
-import { type BatteryReport, batteryLength, batteryView } from '../../management/battery-routes.js';
+import { batteryLength } from '../../management/battery-routes.js';
+import { type BatteryReport, batteryView } from '../../overview/battery.js';
 import { report } from '../terminal/output.js';
 import { askNodes, type Outcome, type ReachOptions } from './management-client.js';
 import { optionValue } from './option-value.js';

@@ -5,8 +5,9 @@ import { clientRoleId } from '../../config/role-id.js';
 import type { Config } from '../../config/schema.js';
 import { templateOf, withTemplate } from '../../config/template.js';
 import { switchesNeedingMail } from '../../mail/needs-mail.js';
-import { readSecret, SECRET_VARIABLES } from '../secrets.js';
-import { plural, report } from '../terminal/output.js';
+import { readSecret, SECRET_VARIABLES } from '../../service/secrets.js';
+import { plural } from '../../wording/plural.js';
+import { report } from '../terminal/output.js';
 import { checkConnections, formatEndpoint } from './check-connections.js';
 
 /** Guesses at a client's secret are limited only by address, and its digest is a fast one. */

@@ -2,9 +2,10 @@
 import { loadConfig } from '../../config/load.js';
 import { allConflicts, type Conflict } from '../../realms/merging/conflicts.js';
 import { resolveAllConflicts, resolveConflict } from '../../realms/merging/resolve-conflicts.js';
+import { realmNamed, withExistingRealms } from '../../service/open-realms.js';
 import { Failure } from '../../telemetry/errors.js';
-import { realmNamed, withExistingRealms } from '../open-realms.js';
-import { plural, report } from '../terminal/output.js';
+import { plural } from '../../wording/plural.js';
+import { report } from '../terminal/output.js';
 import { table } from '../terminal/table.js';
 
 const MAX_LISTED = 10_000;

@@ -4,15 +4,15 @@ import { join } from 'node:path';
 import { MAIN_SHARD } from '../../config/database.js';
 import type { Config } from '../../config/schema.js';
 import { Realms } from '../../realms/realms.js';
+import { masterKeyFile, refuseLostDatabase, refuseLostKey } from '../../service/data-files.js';
+import { locationsOf, reservedShards } from '../../service/open-realms.js';
+import { masterKeyOf } from '../../service/secrets.js';
 import { readInstallation } from '../../store/installation.js';
 import { FORMAT } from '../../store/migrations.js';
 import { Shards } from '../../store/shards/shards.js';
 import { type Location, openEngine, Store } from '../../store/store.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import { createLog } from '../../telemetry/log.js';
-import { masterKeyFile, refuseLostDatabase, refuseLostKey } from '../data-files.js';
-import { locationsOf, reservedShards } from '../open-realms.js';
-import { masterKeyOf } from '../secrets.js';
 
 /** Nothing, if Ballast has never run there. */
 async function formatAt(location: Location): Promise<number | undefined> {

@@ -1,6 +1,6 @@
 import { loadConfig } from '../../config/load.js';
 import { exportRealm } from '../../realms/export/export.js';
-import { realmNamed, withExistingRealms } from '../open-realms.js';
+import { realmNamed, withExistingRealms } from '../../service/open-realms.js';
 
 export async function exportCommand(options: { config: string; realm: string }): Promise<void> {
   const { config } = loadConfig(options.config, 'database', process.env);

@@ -10,9 +10,9 @@ import { loadConfig } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
 import { baseUrl, SECOND } from '../../config/values.js';
 import { localUrl } from '../../http/listener.js';
+import { masterKeyFile, refuseLostKey } from '../../service/data-files.js';
+import { derivedGatewaySecret, masterKeyOf, readSecret } from '../../service/secrets.js';
 import { explain, Failure } from '../../telemetry/errors.js';
-import { masterKeyFile, refuseLostKey } from '../data-files.js';
-import { derivedGatewaySecret, masterKeyOf, readSecret } from '../secrets.js';
 import { optionValue } from './option-value.js';
 
 const DEADLINE = 10 * SECOND;

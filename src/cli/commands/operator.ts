@@ -11,8 +11,8 @@ import { declare } from '../../realms/setup/declare.js';
 import { editSetup } from '../../realms/setup/edit.js';
 import { addRole } from '../../realms/setup/edit-roles.js';
 import { createUser } from '../../realms/users/users.js';
+import { realmNamed, withRealms } from '../../service/open-realms.js';
 import { Failure } from '../../telemetry/errors.js';
-import { realmNamed, withRealms } from '../open-realms.js';
 import { report } from '../terminal/output.js';
 
 export interface OperatorOptions {

@@ -1,7 +1,8 @@
 import { loadConfig } from '../../config/load.js';
 import { removeRealm } from '../../realms/setup/remove-realm.js';
-import { realmNamed, withExistingRealms } from '../open-realms.js';
-import { plural, report } from '../terminal/output.js';
+import { realmNamed, withExistingRealms } from '../../service/open-realms.js';
+import { plural } from '../../wording/plural.js';
+import { report } from '../terminal/output.js';
 import { progressLines } from '../terminal/progress.js';
 
 export interface RealmDeleteOptions {

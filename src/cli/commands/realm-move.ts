@@ -1,9 +1,10 @@
 import { suggestion } from '../../config/faults.js';
 import { loadConfig } from '../../config/load.js';
+import { realmNamed, withExistingRealms } from '../../service/open-realms.js';
 import { moveRealm } from '../../store/shards/move.js';
 import { Failure } from '../../telemetry/errors.js';
-import { realmNamed, withExistingRealms } from '../open-realms.js';
-import { plural, report } from '../terminal/output.js';
+import { plural } from '../../wording/plural.js';
+import { report } from '../terminal/output.js';
 import { progressLines } from '../terminal/progress.js';
 
 export async function realmMove(options: { config: string; realm: string; to: string; json?: boolean }): Promise<void> {

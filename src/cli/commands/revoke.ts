@@ -4,8 +4,8 @@ import { userKind } from '../../realms/kinds/users.js';
 import type { Realm } from '../../realms/realm.js';
 import { endSession, raiseRealmEpoch, raiseUserEpoch } from '../../realms/sessions/sessions.js';
 import { findUserByName } from '../../realms/users/users.js';
+import { realmNamed, withExistingRealms } from '../../service/open-realms.js';
 import { Failure } from '../../telemetry/errors.js';
-import { realmNamed, withExistingRealms } from '../open-realms.js';
 import { report } from '../terminal/output.js';
 
 export interface RevokeOptions {

@@ -1,8 +1,9 @@
 import { loadConfig } from '../../config/load.js';
 import { peersIn } from '../../config/sites.js';
 import { rotateMasterKey } from '../../realms/master-key-rotation.js';
-import { withExistingRealms } from '../open-realms.js';
-import { plural, report } from '../terminal/output.js';
+import { withExistingRealms } from '../../service/open-realms.js';
+import { plural } from '../../wording/plural.js';
+import { report } from '../terminal/output.js';
 import { progressLines } from '../terminal/progress.js';
 
 export async function secretRotate(options: { config: string; json?: boolean }): Promise<void> {

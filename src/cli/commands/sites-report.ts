@@ -1,7 +1,7 @@
 /** `sites status`, and what the other `sites` commands end with. */
 import type { Behind } from '../../sites/standing.js';
 import type { LinkStatus, ShardStatus, SitesStatus } from '../../sites/status.js';
-import { plural } from '../terminal/output.js';
+import { plural } from '../../wording/plural.js';
 import { table } from '../terminal/table.js';
 
 const BEHIND: Record<Behind, string> = {

@@ -5,13 +5,14 @@ import type { Config } from '../../config/schema.js';
 import { peersIn } from '../../config/sites.js';
 import { SECOND } from '../../config/values.js';
 import { raiseEveryEpoch } from '../../realms/sessions/sessions.js';
+import { withExistingRealms, withRealms } from '../../service/open-realms.js';
 import { askForRepair, join, removePeer, stopWaiting } from '../../sites/membership.js';
 import type { Sites } from '../../sites/sites.js';
 import { statusOf } from '../../sites/status.js';
 import type { LinkSurvey } from '../../sites/survey.js';
 import { Failure } from '../../telemetry/errors.js';
-import { withExistingRealms, withRealms } from '../open-realms.js';
-import { plural, report } from '../terminal/output.js';
+import { plural } from '../../wording/plural.js';
+import { report } from '../terminal/output.js';
 import { progressLines } from '../terminal/progress.js';
 import { describeSites, isHealthy } from './sites-report.js';
 

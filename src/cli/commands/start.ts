@@ -3,11 +3,12 @@ import { BadFile } from '../../config/faults.js';
 import { loadConfig } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
 import { count } from '../../config/values.js';
+import { keepCrashes } from '../../service/crash-file.js';
+import { type Role, Service, type ServiceOptions } from '../../service/service.js';
+import { stopSignal } from '../../service/stop-signal.js';
 import { Failure } from '../../telemetry/errors.js';
 import { createLog } from '../../telemetry/log.js';
 import { StandardOutput } from '../../telemetry/standard-output.js';
-import { keepCrashes } from '../service/crash-file.js';
-import { type Role, Service, type ServiceOptions } from '../service/service.js';
 import { optionValue } from './option-value.js';
 
 export interface StartOptions {
@@ -35,17 +36,6 @@ function readConfig({ config: file, role }: StartOptions): Config {
     throw refuse([{ path: ['gateway', 'identity'], message }]);
   }
   return config;
-}
-
-/** Resolves at the first SIGTERM or SIGINT. A second one ends the process without waiting. */
-export function stopSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    const stop = (): void => {
-      process.off('SIGTERM', stop).off('SIGINT', stop);
-      resolve();
-    };
-    process.on('SIGTERM', stop).on('SIGINT', stop);
-  });
 }
 
 export async function start(options: StartOptions): Promise<void> {

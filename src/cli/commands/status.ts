@@ -1,5 +1,5 @@
-import { about, ranked } from '../../management/overview/trouble.js';
-import { type NodeView, type Status, statusView, type Trouble } from '../../management/overview-views.js';
+import { about, ranked } from '../../overview/trouble.js';
+import { type NodeView, type Status, statusView, type Trouble } from '../../overview/views.js';
 import { report } from '../terminal/output.js';
 import { table } from '../terminal/table.js';
 import { askNodes, type Outcome, type ReachOptions } from './management-client.js';

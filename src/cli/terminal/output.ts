@@ -2,7 +2,3 @@
 export function report(options: { json?: boolean }, data: object, text: string): void {
   process.stdout.write(`${options.json ? JSON.stringify(data, null, 2) : text}\n`);
 }
-
-export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
-}

@@ -1,0 +1,166 @@
+import type { StepUp } from '../../config/accounts.js';
+import { GATEWAY_CLIENT_ID } from '../../config/realm.js';
+import { Sealer } from '../../crypto/sealer.js';
+import { digest, randomToken, type Secret } from '../../crypto/secret.js';
+import { logoutProof, redirectProof } from '../../link/contract.js';
+import { splitState } from '../../link/fragment.js';
+import { CALLBACK_PATH } from '../endpoints/own-addresses.js';
+import { hasFactors, meets, parametersFor } from '../policy/assurance.js';
+import { originOf } from '../request/arrival.js';
+import { readCookie, setCookie } from '../request/cookies.js';
+import type { Exchange } from '../request/exchange.js';
+import { Refusal } from '../request/refusal.js';
+import type { KnownRealms } from '../state/known-realms.js';
+import type { LinkClient } from '../state/link-client.js';
+import type { BrowserSession, BrowserSessions } from './browser-sessions.js';
+
+const LOGIN_COOKIE = 'login';
+/** The cookie that brings a parked form back has to last for one redirect. */
+const REPLAY_SECONDS = 30;
+/** The address travels in `state`. One that is longer loses its query. */
+const MAX_RETURN_LENGTH = 4096;
+/** A login this young, by identity's own clock, was made on this very trip. */
+const JUST_NOW_SECONDS = 5;
+
+/** A login in progress. It is all in `state`, so tabs can't disturb each other and cookies don't pile up. */
+interface Login {
+  realm: string;
+  /** A path on the origin where the login began. */
+  returnTo: string;
+  nonce: string;
+  isRetry?: boolean;
+  /** The id of a form that waits to be posted to `returnTo`. */
+  parcel?: string | undefined;
+  /** What the login must meet. The browser can take it out of the request to identity, but not out of here. */
+  stepUp?: StepUp | undefined;
+  /** Identity, and any provider behind it, is to ask for a new login, however recent its session is. */
+  isForced?: boolean | undefined;
+  /** With its `#`. It travels beside the sealed part of `state`, where identity's page put it. */
+  fragment?: string;
+}
+
+type LoginOptions = Omit<Login, 'realm' | 'returnTo' | 'nonce'>;
+
+/** Named after the address, so that forms from several tabs don't meet. */
+export function replayCookie(url: string): string {
+  return `replay_${digest(url).slice(0, 12)}`;
+}
+
+function fitsInState(path: string): boolean {
+  return Buffer.byteLength(JSON.stringify(path)) <= MAX_RETURN_LENGTH;
+}
+
+/** Near `maxAge`, identity may still accept a login that is already too old by this clock. A new one settles that. */
+function mayPassIfForced(session: BrowserSession, { stepUp, isForced }: Login): boolean {
+  const { iat, auth_time: signedInAt = iat } = session.claims;
+  return !isForced && stepUp !== undefined && hasFactors(session, stepUp) && iat - signedInAt > JUST_NOW_SECONDS;
+}
+
+/** The gateway as an OpenID Connect client: the code flow, with the code redeemed over the link. */
+export class BrowserLogin {
+  readonly #sealer: Sealer<Login>;
+
+  constructor(
+    private readonly secret: Secret,
+    private readonly link: LinkClient,
+    private readonly realms: KnownRealms,
+    private readonly sessions: BrowserSessions,
+  ) {
+    this.#sealer = new Sealer(secret, 'gateway login');
+  }
+
+  canReturnTo({ arrival }: Exchange, target: string): boolean {
+    if (!arrival.isListed) throw new Refusal('unknown_origin');
+    return fitsInState(target);
+  }
+
+  /** A secret that only this browser holds. All its tabs share it. */
+  identifyBrowser(exchange: Exchange): string {
+    const held = readCookie(exchange, LOGIN_COOKIE);
+    if (held) return held;
+    // The same within one request, however often this is asked.
+    const fresh = this.secret.mac('browser', exchange.id);
+    setCookie(exchange, LOGIN_COOKIE, fresh);
+    return fresh;
+  }
+
+  begin(exchange: Exchange, realm: string, target: string, { fragment = '', ...options }: LoginOptions = {}): void {
+    const origin = originOf(exchange.arrival);
+    const returnTo = [target, target.replace(/\?.*/, '')].find((path) => this.canReturnTo(exchange, path)) ?? '/';
+    const login: Login = { ...options, realm, returnTo, nonce: randomToken(12) };
+    const browser = this.identifyBrowser(exchange);
+    const query = new URLSearchParams({
+      client_id: GATEWAY_CLIENT_ID,
+      response_type: 'code',
+      redirect_uri: origin + CALLBACK_PATH,
+      redirect_proof: redirectProof(this.secret, origin + CALLBACK_PATH),
+      code_challenge: digest(this.#verifier(browser, login)),
+      code_challenge_method: 'S256',
+      state: this.#sealer.seal(origin, login) + fragment,
+      ...(login.stepUp && parametersFor(login.stepUp)),
+      ...(login.isForced && { max_age: '0' }),
+    });
+    const { issuer } = this.realms.require(realm).facts;
+    exchange.send(exchange.isRead ? 302 : 303, { location: `${issuer}/protocol/openid-connect/auth?${query}` });
+  }
+
+  async finish(exchange: Exchange): Promise<void> {
+    const origin = originOf(exchange.arrival);
+    const { sealed, fragment } = splitState(exchange.query.get('state') ?? '');
+    const login = this.#sealer.open(origin, sealed);
+    if (!login) throw new Refusal('login_failed');
+    const { returnTo, parcel } = login;
+    const code = exchange.query.get('code') ?? '';
+    exchange.realm = this.realms.require(login.realm);
+    const held = await this.sessions.authenticate(exchange, exchange.realm);
+    // After Back, this is the code that the cookie came from, and redeeming it again would look like theft.
+    // Any other code may be another user's, so it replaces the cookie if it can.
+    const redeemed = held?.openedWith.code === digest(code) ? undefined : await this.#redeem(exchange, login, code);
+    const session = redeemed ?? held;
+    // A session that falls short would be sent here again by its route, without end.
+    if (session && (!login.stepUp || meets(session, login.stepUp, Date.now()))) {
+      if (parcel) setCookie(exchange, replayCookie(returnTo), parcel, { maxAge: REPLAY_SECONDS });
+      return exchange.send(303, { location: origin + returnTo + (returnTo.includes('#') ? '' : fragment) });
+    }
+    // The code expired, or another tab replaced the cookie. Single sign-on makes a second try invisible.
+    const again = redeemed
+      ? mayPassIfForced(redeemed, login) && { isForced: true }
+      : !login.isRetry && { isRetry: true };
+    if (again) return this.begin(exchange, login.realm, returnTo, { ...login, ...again, fragment });
+    if (parcel) exchange.waitingForm = { parcel, state: 'unsent' };
+    throw new Refusal(session ? 'step_up_failed' : 'login_failed', { returnTo: parcel ? '/' : returnTo });
+  }
+
+  /** Sends the browser to end its session at identity, and then back to `target`. */
+  signOutAtIdentity(exchange: Exchange, realm: string, target: string): void {
+    const returnUri = originOf(exchange.arrival) + (this.canReturnTo(exchange, target) ? target : '/');
+    const query = new URLSearchParams({
+      client_id: GATEWAY_CLIENT_ID,
+      post_logout_redirect_uri: returnUri,
+      redirect_proof: logoutProof(this.secret, returnUri),
+    });
+    const { issuer } = this.realms.require(realm).facts;
+    // Identity asks first unless `Referer` shows that the user came from this origin.
+    exchange.send(303, { location: `${issuer}/protocol/openid-connect/logout?${query}`, 'referrer-policy': 'origin' });
+  }
+
+  async #redeem(exchange: Exchange, login: Login, code: string): Promise<BrowserSession | undefined> {
+    const browser = readCookie(exchange, LOGIN_COOKIE);
+    if (!code || !browser) return undefined;
+    const pass = await this.link.call('redeem', {
+      realm: login.realm,
+      code,
+      verifier: this.#verifier(browser, login),
+      redirectUri: originOf(exchange.arrival) + CALLBACK_PATH,
+    });
+    if (!pass) return undefined;
+    const session = this.sessions.create(login.realm, { ...pass, openedWith: { code: digest(code) } });
+    this.sessions.hand(exchange, session);
+    return session;
+  }
+
+  /** Derived from the browser's cookie, so a code is worth nothing in any other browser. */
+  #verifier(browser: string, { nonce }: Login): string {
+    return this.secret.mac('pkce', `${nonce} ${browser}`);
+  }
+}

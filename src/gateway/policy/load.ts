@@ -1,0 +1,40 @@
+import type { Route } from '../../config/route.js';
+import type { Step } from '../request/exchange.js';
+import { Refusal } from '../request/refusal.js';
+
+const SAMPLE_MS = 100;
+/** One pause, such as a garbage collection, moves the average little. */
+const SMOOTHING = 0.2;
+
+/** The share of `maxInFlight` that each priority may fill, and the delay of the event loop that it puts up with. */
+const TOLERANCES = {
+  low: { share: 0.5, lagMs: 100 },
+  normal: { share: 0.9, lagMs: 1000 },
+  high: { share: 1, lagMs: Number.POSITIVE_INFINITY },
+};
+
+/** How busy this process is: with requests that wait, and with its CPU. */
+export class Load {
+  maxInFlight = Number.POSITIVE_INFINITY;
+  lagMs = 0;
+  #sampledAt = performance.now();
+  readonly #sampling = setInterval(() => {
+    const now = performance.now();
+    this.lagMs += (Math.max(0, now - this.#sampledAt - SAMPLE_MS) - this.lagMs) * SMOOTHING;
+    this.#sampledAt = now;
+  }, SAMPLE_MS).unref();
+
+  /** @param inFlight Without the streams, which are idle nearly all the time. */
+  constructor(private readonly inFlight: () => number) {}
+
+  shedder(priority: Route['priority']): Step {
+    const { share, lagMs } = TOLERANCES[priority];
+    return () => {
+      if (this.inFlight() > Math.ceil(this.maxInFlight * share) || this.lagMs > lagMs) throw new Refusal('overloaded');
+    };
+  }
+
+  close(): void {
+    clearInterval(this.#sampling);
+  }
+}

@@ -1,0 +1,60 @@
+import { faultPage, type Onward } from '../../http/notice-pages.js';
+import type { Page } from '../../http/page.js';
+import type { Phrase } from '../../wording/en.js';
+import type { Voice } from '../../wording/voice.js';
+import { LOGIN_PATH, LOGOUT_PATH, withFields } from '../endpoints/own-addresses.js';
+import { originOf } from './arrival.js';
+import type { Exchange } from './exchange.js';
+import type { ReasonCode, Refusal } from './refusal.js';
+
+const CURED_BY_LOGIN: ReasonCode[] = [
+  'signed_out',
+  'revoked_token',
+  'insufficient_user_authentication',
+  'login_failed',
+  'step_up_failed',
+];
+const PASSING_STATUSES = [429, 502, 503, 504];
+/** Their own texts say what became of the form. */
+const ABOUT_FORMS: ReasonCode[] = ['form_lost', 'too_many_forms'];
+const FORM_NOTES: Record<'unsent' | 'sent', Phrase> = { unsent: 'error.formNotSent', sent: 'error.formMaybeSent' };
+
+function waysOn(exchange: Exchange, { code, reason, details }: Refusal, { say }: Voice): Onward[] {
+  const { arrival, realm, credential, url, path, method, waitingForm } = exchange;
+  // The request was too malformed to tell where it is from.
+  if (!arrival) return [];
+  const origin = originOf(arrival);
+  const home = path === '/' && !waitingForm ? [] : [{ label: say('error.home'), url: `${origin}/` }];
+  // A link would open a form's address without the form.
+  const isRepeatable = method === 'GET' && !waitingForm;
+  if (realm && arrival.isListed) {
+    const returnTo = details.returnTo ?? (isRepeatable && !url.startsWith('//') ? url : '/');
+    const login = withFields(LOGIN_PATH, { realm: realm.name, returnTo });
+    if (CURED_BY_LOGIN.includes(code)) return [{ label: say('signIn.submit'), url: login, keepsFragment: true }];
+    if (code === 'missing_role' && credential?.via === 'cookie') {
+      // The user's identity provider keeps its session, and would sign the same user straight back in.
+      const freshLogin = withFields(LOGIN_PATH, { realm: realm.name, returnTo, prompt: 'login' });
+      const logout = withFields(LOGOUT_PATH, { realm: realm.name, returnTo: freshLogin });
+      return [{ label: say('factor.otherUser'), url: logout, isPost: true, keepsFragment: true }, ...home];
+    }
+  }
+  const mayPassLater = isRepeatable && PASSING_STATUSES.includes(reason.status);
+  return mayPassLater ? [{ label: say('error.retry'), url: origin + url }] : home;
+}
+
+/** A refusal as a person sees it: what happened, to whom, and where to go from here. */
+export function refusalPage(exchange: Exchange, refusal: Refusal): Page {
+  const { setting, account, waitingForm, id } = exchange;
+  const { voice } = setting;
+  const notes = [
+    refusal.code === 'missing_role' && account && voice.say('error.signedInAs', { name: account.username }),
+    waitingForm && !ABOUT_FORMS.includes(refusal.code) && voice.say(FORM_NOTES[waitingForm.state]),
+  ];
+  return faultPage(setting, {
+    status: refusal.reason.status,
+    detail: refusal.text,
+    requestId: id,
+    notes: notes.filter((note) => typeof note === 'string'),
+    onward: waysOn(exchange, refusal, voice),
+  });
+}

@@ -1,0 +1,163 @@
+import { isDeepStrictEqual } from 'node:util';
+import { REALM_LABEL, type Route } from '../../config/route.js';
+import { type AccessClaims, TokenVerifier } from '../../link/access-token.js';
+import type { ConsumerFacts, RealmFacts, Revocation } from '../../link/contract.js';
+import { encodeHeaderValue } from '../proxy/identity-headers.js';
+import { Refusal } from '../request/refusal.js';
+import { RevocationList } from './revocation-list.js';
+
+/** A realm as the gateway last heard of it. */
+export class KnownRealm {
+  facts: RealmFacts | undefined;
+  /** Missing if it does not exist, or if identity could not tell where it is. */
+  shard: string | undefined;
+  /** Replaced only when the keys or the issuer change, so what it verified stays verified until then. */
+  verifier = new TokenVerifier('', []);
+  /** Whether a whole snapshot of it has arrived. Until then, some of its revocations may be missing. */
+  isSynced = false;
+  revoked = new RevocationList();
+  /** Fills while a snapshot arrives. The old list stays in force until this one is whole. */
+  #arriving: RevocationList | undefined;
+
+  readonly nameHeader: string;
+
+  constructor(readonly name: string) {
+    this.nameHeader = encodeHeaderValue(name);
+  }
+
+  isRevoked(claims: AccessClaims): boolean {
+    return this.revoked.covers(claims, this.facts?.epoch ?? {});
+  }
+
+  learnRevocations(revocations: Revocation[]): void {
+    for (const revocation of revocations) {
+      this.revoked.add(revocation);
+      this.#arriving?.add(revocation);
+    }
+  }
+
+  beginSnapshot(shard: string | undefined): void {
+    this.shard = shard;
+    // The first time, there is no old list to keep apart.
+    this.#arriving = this.isSynced ? new RevocationList() : undefined;
+  }
+
+  endSnapshot(): void {
+    this.revoked = this.#arriving ?? this.revoked;
+    this.#arriving = undefined;
+    this.isSynced = true;
+  }
+}
+
+export type ServedRealm = KnownRealm & { facts: RealmFacts };
+
+function ifServed(realm: KnownRealm | undefined): ServedRealm | undefined {
+  return realm?.isSynced && realm.facts ? (realm as ServedRealm) : undefined;
+}
+
+/** The realms that identity has sent. No request can add to them. */
+export class KnownRealms {
+  readonly #byName = new Map<string, KnownRealm>();
+  readonly #byIssuer = new Map<string, KnownRealm>();
+  readonly #byApiKey = new Map<string, { realm: KnownRealm; consumer: ConsumerFacts; expiresAt: number }>();
+  /** Whether a whole snapshot has ever arrived. */
+  isReady = false;
+  /** The shards of which no news comes, and since when. */
+  readonly unavailable = new Map<string, number>();
+
+  /** Whether a realm that it has not heard of can be taken not to exist. */
+  get isComplete(): boolean {
+    return this.isReady && this.unavailable.size === 0;
+  }
+
+  get all(): KnownRealm[] {
+    return [...this.#byName.values()];
+  }
+
+  /** Since when the realm's shard is unavailable, if it is. */
+  cutOffSince({ shard }: KnownRealm): number | undefined {
+    if (shard !== undefined) return this.unavailable.get(shard);
+    return this.unavailable.size > 0 ? Math.min(...this.unavailable.values()) : undefined;
+  }
+
+  /** Whether a request may be for a realm that exists, and that it has not heard of. */
+  mayLack(route: Route | undefined, hostname: string): boolean {
+    const name = route && realmNameOf(route, hostname);
+    return !this.isComplete && (name === undefined || !this.find(name));
+  }
+
+  /** For the feed, which alone adds realms. */
+  named(name: string): KnownRealm {
+    const realm = this.#byName.get(name) ?? new KnownRealm(name);
+    this.#byName.set(name, realm);
+    return realm;
+  }
+
+  learnFacts(realm: KnownRealm, facts: RealmFacts): void {
+    if (!isDeepStrictEqual([facts.issuer, facts.keys], [realm.facts?.issuer, realm.facts?.keys])) {
+      realm.verifier = new TokenVerifier(facts.issuer, facts.keys);
+    }
+    this.#unindex(realm);
+    realm.facts = facts;
+    this.#byIssuer.set(facts.issuer, realm);
+    for (const consumer of facts.consumers) {
+      for (const { digest, expiresAt = Number.POSITIVE_INFINITY } of consumer.keys)
+        this.#byApiKey.set(digest, { realm, consumer, expiresAt });
+    }
+  }
+
+  forget(realm: KnownRealm): void {
+    this.#unindex(realm);
+    this.#byName.delete(realm.name);
+    // Streams that were opened under it are checked against this, and end.
+    realm.isSynced = false;
+  }
+
+  /** The realm, if the gateway knows enough of it to decide. */
+  find(name: string): ServedRealm | undefined {
+    return ifServed(this.#byName.get(name));
+  }
+
+  findByIssuer(issuer: string | undefined): ServedRealm | undefined {
+    return ifServed(this.#byIssuer.get(issuer ?? ''));
+  }
+
+  findApiKey(digest: string, now: number): { realm: ServedRealm; consumer: ConsumerFacts } | undefined {
+    const found = this.#byApiKey.get(digest);
+    const realm = ifServed(found?.realm);
+    return found && realm?.facts.enabled && found.expiresAt > now ? { realm, consumer: found.consumer } : undefined;
+  }
+
+  require(name: string): ServedRealm {
+    const realm = this.#byName.get(name);
+    if (!realm?.isSynced) throw new Refusal('not_ready');
+    if (!realm.facts) throw new Refusal('unknown_realm');
+    return realm as ServedRealm;
+  }
+
+  /** The realm that a route serves on this host, unless that is for the credential to choose. */
+  ofRoute(route: Route, hostname: string): ServedRealm | undefined {
+    const name = realmNameOf(route, hostname);
+    if (name === undefined) return undefined;
+    if (typeof route.realm === 'string') return this.require(name);
+    const realm = this.find(name);
+    if (realm && this.serves(route, hostname, realm)) return realm;
+    throw new Refusal(this.mayLack(route, hostname) ? 'not_ready' : 'unknown_tenant');
+  }
+
+  serves(route: Route, hostname: string, realm: ServedRealm): boolean {
+    if (typeof route.realm !== 'object') return route.realm === realm.name;
+    return route.realm.template === realm.facts.template && (realmNameOf(route, hostname) ?? realm.name) === realm.name;
+  }
+
+  #unindex({ facts }: KnownRealm): void {
+    this.#byIssuer.delete(facts?.issuer ?? '');
+    for (const { digest } of facts?.consumers.flatMap(({ keys }) => keys) ?? []) this.#byApiKey.delete(digest);
+  }
+}
+
+/** The name that the route or the host gives, whether or not there is such a realm. */
+export function realmNameOf({ realm, host }: Route, hostname: string): string | undefined {
+  if (typeof realm !== 'object') return realm;
+  return host?.startsWith(REALM_LABEL) ? hostname.slice(0, hostname.indexOf('.')) : undefined;
+}
