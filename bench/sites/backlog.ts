@@ -13,7 +13,7 @@ import { connect, logIn, nextUsername, type SitesRig, shopAt, USERS } from './ri
 const BACKLOG = 100_000;
 const LOGIN_SECONDS = 5;
 const POLL_MS = 50;
-const PATIENCE_MS = 180_000;
+const TIMEOUT_MS = 180_000;
 
 const ARRIVED = 'SELECT last_value FROM ballast_sites.inbox_position_seq';
 const RECORDS = 'SELECT (SELECT count(*) FROM sessions) + (SELECT count(*) FROM grants)';
@@ -36,9 +36,9 @@ async function numberFrom(database: pg.Client, text: string): Promise<number> {
   return Number((await database.query({ text, rowMode: 'array' })).rows[0]?.[0]);
 }
 
-/** Mail is merged in order, so all is merged once the grant that was written last is there. */
+/** Replicated changes are merged in order, so all is merged once the grant that was written last is there. */
 async function healUntilMerged(rig: SitesRig, far: pg.Client, lastGrant: string): Promise<void> {
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   rig.heal();
   while ((await far.query("SELECT FROM grants WHERE realm = 'acme' AND id = $1", [lastGrant])).rowCount === 0) {
     if (performance.now() > deadline) throw new Error('the backlog does not drain');

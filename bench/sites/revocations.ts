@@ -10,7 +10,7 @@ import { DELAY_MS, logIn, type SitesRig, shopAt, type Tokens } from './rig.js';
 const SAMPLES = 300;
 /** Asking without a pause would take a core from the servers that are being timed. */
 const POLL_MS = 2;
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 /** Timed from before the revocation is even sent, which is earlier than its commit. */
 async function timeRevocation({ near, far }: SitesRig, tokens: Tokens): Promise<number> {
@@ -20,7 +20,7 @@ async function timeRevocation({ near, far }: SitesRig, tokens: Tokens): Promise<
   const start = performance.now();
   await succeeded(shopAt(near).post('revoke', { token: tokens.refresh_token }));
   while ((await status()) !== 401) {
-    if (performance.now() - start > PATIENCE_MS) throw new Error('a revoked token keeps passing');
+    if (performance.now() - start > TIMEOUT_MS) throw new Error('a revoked token keeps passing');
     await pause(POLL_MS);
   }
   return performance.now() - start;

@@ -6,7 +6,7 @@ import type { Call, History, Outcome, TrafficKind } from '../history.js';
 import type { Balancer, Door } from './balancer.js';
 
 /** Longer than any of Ballast's own deadlines. */
-const PATIENCE_MS = 45_000;
+const TIMEOUT_MS = 45_000;
 const LOST_CONNECTION = ['ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
 
 export type Judge = (reply: Reply) => Outcome;
@@ -26,7 +26,7 @@ export function outcomeOf({ status, json, text }: Reply): Outcome {
 export async function ask({ site }: Door, request: () => Promise<Reply>, judge: Judge = outcomeOf): Promise<Answer> {
   const from = performance.now();
   const answered = new AbortController();
-  const giveUp = pause(PATIENCE_MS, undefined, answered).then(() => Promise.reject(new Error('no answer')));
+  const giveUp = pause(TIMEOUT_MS, undefined, answered).then(() => Promise.reject(new Error('no answer')));
   try {
     const reply = await Promise.race([request(), giveUp]);
     const call = { site, from, to: performance.now(), outcome: judge(reply) };

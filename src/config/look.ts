@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { en, type Phrase } from '../wording/en.js';
 import { LANGUAGES } from '../wording/languages.js';
-import { PLACEHOLDER, type Wording } from '../wording/voice.js';
+import { PLACEHOLDER, type Wording } from '../wording/translator.js';
 import { suggestion } from './faults.js';
 import { setting } from './setting.js';
 

@@ -11,7 +11,6 @@ import { auditSchema, webhookName, webhookSchema } from './audit.js';
 import { clientClaimKeys, clientScopesSchema, scopeName } from './claims.js';
 import { shardName } from './database.js';
 import { delegateSchema } from './delegate.js';
-import { handOverSchema } from './hand-over.js';
 import { identityProviderSchema, providerAlias } from './identity-provider.js';
 import { legacySchema } from './legacy.js';
 import { lookDefaults, lookSchema } from './look.js';
@@ -20,6 +19,7 @@ import { outboundSchema, publicOnly } from './outbound.js';
 import { samlClientSchema } from './saml.js';
 import { scimSchema } from './scim.js';
 import { defaultsOf, setting } from './setting.js';
+import { tokenMigrationSchema } from './token-migration.js';
 import { tokenServiceSchema } from './token-service.js';
 import { endpointUrl } from './urls.js';
 import { groupPath, roleId, userSchema } from './user.js';
@@ -87,7 +87,7 @@ const realmSettings = z.strictObject({
   secondFactor: secondFactorSchema.optional().describe('Who needs more than a password.'),
   passkeys: passkeysSchema.optional().describe('Passkeys and security keys.'),
   clientScopes: clientScopesSchema.optional().describe('Scopes that clients can take, by name.'),
-  keycloak: handOverSchema
+  keycloak: tokenMigrationSchema
     .optional()
     .describe('The server that the realm has moved from, whose refresh tokens it redeems.'),
   look: lookSchema.optional().describe('The logo, colours and wording of pages and mail.'),

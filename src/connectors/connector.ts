@@ -1,6 +1,6 @@
 import { formatFault, validate } from '../config/faults.js';
 import { CallFault, UnusableRecord } from '../outbound/call-fault.js';
-import type { Destination, Patience } from '../outbound/destination.js';
+import type { CallDeadline, Destination } from '../outbound/destination.js';
 import { type Identity, identitySchema } from '../realms/users/identity.js';
 
 /** A server's answer about a password. "Could not ask" is no answer: it is a thrown `CallFault`. */
@@ -28,7 +28,7 @@ export interface Connector {
    * @param name As typed, and normalised.
    * @param knownAs The username of the account that has this name or address, if there is one.
    */
-  identify(name: string, knownAs: string | undefined, patience: Patience): Promise<Candidate | undefined>;
+  identify(name: string, knownAs: string | undefined, callDeadline: CallDeadline): Promise<Candidate | undefined>;
   /** Tries each endpoint, with no real user's password. */
   probe(): ReturnType<Destination['probe']>;
   close(): void;

@@ -3,11 +3,11 @@ import { randomToken } from '../crypto/secret.js';
 import type { Guard } from '../outbound/address-guard.js';
 import type { Attempt } from '../outbound/destination.js';
 import { HttpTarget } from '../outbound/http-target.js';
-import type { Caller, Outbound } from '../outbound/outbound.js';
+import type { CallOrigin, Outbound } from '../outbound/outbound.js';
 import { badReply, type Connector, REJECTED, type Verdict } from './connector.js';
 import { FORMATS } from './http-formats.js';
 
-export function httpConnector(outbound: Outbound, caller: Caller, settings: HttpDelegate, guard: Guard): Connector {
+export function httpConnector(outbound: Outbound, caller: CallOrigin, settings: HttpDelegate, guard: Guard): Connector {
   const targets = new Map(settings.endpoints.map((url) => [url, new HttpTarget(url, { ...settings, guard })]));
   const destination = outbound.destination(caller, targets, settings);
   const format = FORMATS[settings.format];
@@ -22,11 +22,11 @@ export function httpConnector(outbound: Outbound, caller: Caller, settings: Http
 
     // The server is asked about the very name that the account is kept under. So a user's address leads to
     // their one account, and a server that tells `Ada` from `ada` cannot sign one in as the other.
-    identify: async (name, knownAs, patience) => ({
+    identify: async (name, knownAs, callDeadline) => ({
       async verify(password, sourceIp) {
         const username = knownAs ?? name;
         if (!format.canCarry(username, password)) return REJECTED;
-        return destination.call(patience, check(username, password, sourceIp));
+        return destination.call(callDeadline, check(username, password, sourceIp));
       },
     }),
 

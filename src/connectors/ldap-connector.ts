@@ -4,8 +4,8 @@ import { randomToken } from '../crypto/secret.js';
 import type { Guard } from '../outbound/address-guard.js';
 import type { Call } from '../outbound/call.js';
 import { CallFault, UnusableRecord } from '../outbound/call-fault.js';
-import type { Attempt, Destination, Patience } from '../outbound/destination.js';
-import type { Caller, Outbound } from '../outbound/outbound.js';
+import type { Attempt, CallDeadline, Destination } from '../outbound/destination.js';
+import type { CallOrigin, Outbound } from '../outbound/outbound.js';
 import { badReply, type Candidate, type Connector, REJECTED, type Verdict } from './connector.js';
 import { type LdapConnection, LdapTarget } from './ldap-connection.js';
 import { Directory, fillBindTemplate } from './ldap-directory.js';
@@ -30,7 +30,7 @@ export class LdapConnector implements Connector {
 
   constructor(
     private readonly outbound: Outbound,
-    caller: Caller,
+    caller: CallOrigin,
     private readonly settings: LdapDelegate,
     private readonly loginWithEmail: boolean,
     guard: Guard,
@@ -49,13 +49,17 @@ export class LdapConnector implements Connector {
     return this.settings.bindDn !== undefined;
   }
 
-  async identify(name: string, knownAs: string | undefined, patience: Patience): Promise<Candidate | undefined> {
+  async identify(
+    name: string,
+    knownAs: string | undefined,
+    callDeadline: CallDeadline,
+  ): Promise<Candidate | undefined> {
     const templated = this.#templatedName(name, knownAs);
     if (templated !== undefined && this.settings.bindDn === undefined) {
-      return { verify: (password) => this.#verify(patience, templated, password, undefined) };
+      return { verify: (password) => this.#verify(callDeadline, templated, password, undefined) };
     }
     const { person } = await this.destination.call(
-      patience,
+      callDeadline,
       this.#attempt(async (connection) => {
         const found = await (templated === undefined
           ? this.#directory.findByName(connection, name, this.loginWithEmail)
@@ -66,7 +70,7 @@ export class LdapConnector implements Connector {
     return (
       person && {
         subject: person.identity().subject,
-        verify: (password) => this.#verify(patience, templated ?? person.dn, password, person.id),
+        verify: (password) => this.#verify(callDeadline, templated ?? person.dn, password, person.id),
       }
     );
   }
@@ -120,7 +124,7 @@ export class LdapConnector implements Connector {
       return { outcome: 'rechecked', result: await work(connection) };
     });
     const { signal } = this.#closing;
-    const answer = await this.destination.call(this.destination.patience(signal), async (target, call) => {
+    const answer = await this.destination.call(this.destination.callDeadline(signal), async (target, call) => {
       signal.throwIfAborted();
       const listener = addAbortListener(signal, () => call.cancel?.());
       return attempt(target, call).finally(() => listener[Symbol.dispose]());
@@ -137,11 +141,16 @@ export class LdapConnector implements Connector {
   }
 
   /** @param id That of the entry which the service account found, if there is a service account. */
-  async #verify(patience: Patience, bindName: string, password: string, id: string | undefined): Promise<Verdict> {
+  async #verify(
+    callDeadline: CallDeadline,
+    bindName: string,
+    password: string,
+    id: string | undefined,
+  ): Promise<Verdict> {
     // A server would take it for an anonymous bind, and let it succeed.
     if (password === '') return REJECTED;
     const attempt = this.#attempt((connection, call) => this.#bindUser(connection, call, { bindName, password, id }));
-    const result = await this.destination.call<BindResult>(patience, attempt);
+    const result = await this.destination.call<BindResult>(callDeadline, attempt);
     if (result.outcome === 'rejected') return result;
     const { person, memberships } = result;
     return { outcome: 'accepted', identity: person.identity(memberships), passwordChangedAt: person.passwordChangedAt };

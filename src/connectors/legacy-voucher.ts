@@ -20,7 +20,7 @@ export class LegacyVoucher {
 
   /** Throws a `CallFault` if the old system says neither yes nor no. */
   vouch(value: string): Promise<Verdict> {
-    return this.#destination.call(this.#destination.patience(undefined, digest(value)), this.#ask(value));
+    return this.#destination.call(this.#destination.callDeadline(undefined, digest(value)), this.#ask(value));
   }
 
   probe(): ReturnType<Destination['probe']> {

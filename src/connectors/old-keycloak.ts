@@ -1,15 +1,15 @@
 /** The Keycloak that a realm has moved from. Only it can tell whether one of its refresh tokens or codes is good. */
 import { decodeJwt, decodeProtectedHeader } from 'jose';
 import { z } from 'zod';
-import type { HandOverSettings } from '../config/hand-over.js';
 import { providerAlias } from '../config/identity-provider.js';
+import type { TokenMigrationSettings } from '../config/token-migration.js';
 import type { HttpReply } from '../outbound/http-target.js';
 import type { Outbound } from '../outbound/outbound.js';
 import { Web } from '../outbound/web.js';
 import { badReply, parseJsonObject } from './connector.js';
 
 /** Marks Ballast's own call, which comes back to it if `url` is a name that has moved. */
-export const HAND_OVER_HEADER = 'x-ballast-hand-over';
+export const TOKEN_MIGRATION_HEADER = 'x-ballast-hand-over';
 
 const MAX_TOKEN_LENGTH = 16 * 1024;
 const ALGORITHM = /^((HS|RS|PS|ES)(256|384|512)|EdDSA)$/;
@@ -140,7 +140,7 @@ export class OldKeycloak {
   readonly #web: Web;
   readonly #endpoint: string;
 
-  constructor(outbound: Outbound, realm: string, settings: HandOverSettings) {
+  constructor(outbound: Outbound, realm: string, settings: TokenMigrationSettings) {
     this.#web = new Web(outbound, { realm, purpose: 'keycloak' }, settings);
     this.#endpoint = `${settings.url}/realms/${encodeURIComponent(realm)}/protocol/openid-connect/token`;
   }
@@ -175,7 +175,7 @@ export class OldKeycloak {
       headers: {
         accept: 'application/json',
         'content-type': 'application/x-www-form-urlencoded',
-        [HAND_OVER_HEADER]: '1',
+        [TOKEN_MIGRATION_HEADER]: '1',
         ...asIfSentTo(issuer),
         ...(authorization && { authorization }),
       },

@@ -5,13 +5,19 @@
  */
 import { isSocial } from '../config/social-providers.js';
 import { CallFault } from '../outbound/call-fault.js';
+import {
+  confirmFederatedIdentity,
+  hasMappedRoles,
+  keepRefreshToken,
+  lapseFederatedIdentity,
+  refreshTokenOf,
+} from '../realms/federated-vouching.js';
 import type { Session } from '../realms/kinds/sessions.js';
-import { identityKind, type OutsideLink, type User, userKind } from '../realms/kinds/users.js';
-import { confirmLink, hasGifts, keepRefreshToken, lapseLink, refreshTokenOf } from '../realms/link-vouching.js';
+import { type FederatedIdentity, identityKind, type User, userKind } from '../realms/kinds/users.js';
 import { findProvider, providerSettings } from '../realms/providers.js';
 import type { Realm } from '../realms/realm.js';
 import { allSessions, endInBatches } from '../realms/sessions/sessions.js';
-import { findLinkedUser, isOutsideOnly } from '../realms/users/outside-links.js';
+import { findFederatedUser, isFederatedOnly } from '../realms/users/federated-identities.js';
 import { isRechecked } from '../realms/users/recheck-schedule.js';
 import {
   delegateTerm,
@@ -26,13 +32,13 @@ import { batchesOf } from '../store/batches.js';
 import type { Transaction } from '../store/transaction.js';
 import type { Log } from '../telemetry/log.js';
 import type { Connectors } from './connectors.js';
-import { outsiderOf } from './providers/outsider.js';
+import { brokeredIdentityOf } from './providers/brokered-identity.js';
 import { describeWithheld } from './providers/withheld-claims.js';
 import { usersWithSessions } from './signed-in-users.js';
 
 const USERS_PER_PAGE = 200;
 /** Leaves most of a provider's bulkhead to logins. */
-const LINKS_AT_ONCE = 10;
+const IDENTITIES_AT_ONCE = 10;
 /** No provider has this alias. */
 const OWN_SERVER = '';
 
@@ -73,12 +79,12 @@ export class VouchingRound {
         users.flatMap(({ identities }) => identities),
         USERS_PER_PAGE,
       )) {
-        await this.#reviewLinks(await store.find(identityKind, { ids }));
+        await this.#reviewIdentities(await store.find(identityKind, { ids }));
       }
     }
     // A user who has no session now could come back by another way in, and find the roles still there.
-    for await (const links of store.pages(identityKind, { containing: '"given":' })) {
-      await this.#reviewLinks(links.filter(hasGifts));
+    for await (const federatedIdentities of store.pages(identityKind, { containing: '"given":' })) {
+      await this.#reviewIdentities(federatedIdentities.filter(hasMappedRoles));
     }
     return this.#hasOpenTerms;
   }
@@ -92,59 +98,62 @@ export class VouchingRound {
     }
   }
 
-  async #reviewLinks(links: OutsideLink[]): Promise<void> {
-    const due: OutsideLink[] = [];
-    for (const link of links) {
-      const provider = providerSettings(this.realm, link.identity.alias);
-      if (!mustVouch(provider, link)) continue;
-      if (isTimeToAsk(link.vouchedAt, providerTerm(provider), this.realm.store.now)) due.push(link);
-      this.#hasOpenTerms ||= !link.lapsed;
+  async #reviewIdentities(federatedIdentities: FederatedIdentity[]): Promise<void> {
+    const due: FederatedIdentity[] = [];
+    for (const federated of federatedIdentities) {
+      const provider = providerSettings(this.realm, federated.identity.alias);
+      if (!mustVouch(provider, federated)) continue;
+      if (isTimeToAsk(federated.vouchedAt, providerTerm(provider), this.realm.store.now)) due.push(federated);
+      this.#hasOpenTerms ||= !federated.lapsed;
     }
-    for (const batch of batchesOf(due, LINKS_AT_ONCE)) await Promise.all(batch.map((link) => this.#reviewLink(link)));
+    for (const batch of batchesOf(due, IDENTITIES_AT_ONCE))
+      await Promise.all(batch.map((federated) => this.#reviewIdentity(federated)));
   }
 
-  async #reviewLink(link: OutsideLink): Promise<void> {
+  async #reviewIdentity(federated: FederatedIdentity): Promise<void> {
     const { realm } = this;
     const { store } = realm;
-    const { alias, subject } = link.identity;
+    const { alias, subject } = federated.identity;
     // A link from an import or an earlier version has no record, so its term starts now.
-    if (link.vouchedAt === 0) {
-      return this.#change(link, (transaction) => transaction.patch(identityKind, link.id, { vouchedAt: store.now }));
+    if (federated.vouchedAt === 0) {
+      return this.#change(federated, (transaction) =>
+        transaction.patch(identityKind, federated.id, { vouchedAt: store.now }),
+      );
     }
     const term = providerTerm(providerSettings(realm, alias));
-    const hasRunOut = isOverdue(link.vouchedAt, term, store.now);
+    const hasRunOut = isOverdue(federated.vouchedAt, term, store.now);
     // Two sites that use one refresh token at once would look like a theft to the provider.
-    const mayAsk = link.refreshToken && (hasRunOut || link.refreshToken.home === store.site);
-    const user = mayAsk || hasRunOut ? await findLinkedUser(store, alias, subject) : undefined;
+    const mayAsk = federated.refreshToken && (hasRunOut || federated.refreshToken.home === store.site);
+    const user = mayAsk || hasRunOut ? await findFederatedUser(store, alias, subject) : undefined;
     if (!user || (await isReportedByScim(realm, store, user, alias))) return;
-    if (mayAsk) await this.#askAgain(link);
-    if (hasRunOut) await this.#lapse(link, user, term);
+    if (mayAsk) await this.#askAgain(federated);
+    if (hasRunOut) await this.#lapse(federated, user, term);
   }
 
   /** A refusal ends nothing yet: the token may only have expired, and the user has the rest of the term to sign in. */
-  async #askAgain(link: OutsideLink): Promise<void> {
+  async #askAgain(federated: FederatedIdentity): Promise<void> {
     const { realm, log } = this;
-    const { alias, subject } = link.identity;
+    const { alias, subject } = federated.identity;
     const settings = findProvider(realm, alias);
     // The page that this link came from may be minutes old.
-    const current = await realm.store.get(identityKind, link.id);
-    const token = current?.vouchedAt === link.vouchedAt ? refreshTokenOf(realm, current) : undefined;
+    const current = await realm.store.get(identityKind, federated.id);
+    const token = current?.vouchedAt === federated.vouchedAt ? refreshTokenOf(realm, current) : undefined;
     if (!settings || token === undefined || this.#down.has(alias)) return;
     try {
       const answer = await this.connectors.providerOf(realm, alias)?.refresh?.(token);
       if (answer?.outcome !== 'accepted' || answer.asserted.subject !== subject) {
-        return await this.#change(link, (transaction) =>
-          transaction.patch(identityKind, link.id, { refreshToken: null }),
+        return await this.#change(federated, (transaction) =>
+          transaction.patch(identityKind, federated.id, { refreshToken: null }),
         );
       }
-      const outsider = outsiderOf(realm, settings, answer.asserted);
-      const about = { realm: realm.name, provider: alias, userId: link.identity.userId };
-      if (outsider.withheld)
-        log.warn({ ...about, ...describeWithheld(outsider.withheld) }, 'a recheck got only part of an answer');
-      await this.#change(link, (transaction, user) =>
-        outsider.withheld
-          ? keepRefreshToken(realm, transaction, outsider)
-          : confirmLink(realm, transaction, user, outsider),
+      const brokered = brokeredIdentityOf(realm, settings, answer.asserted);
+      const about = { realm: realm.name, provider: alias, userId: federated.identity.userId };
+      if (brokered.withheld)
+        log.warn({ ...about, ...describeWithheld(brokered.withheld) }, 'a recheck got only part of an answer');
+      await this.#change(federated, (transaction, user) =>
+        brokered.withheld
+          ? keepRefreshToken(realm, transaction, brokered)
+          : confirmFederatedIdentity(realm, transaction, user, brokered),
       );
     } catch (err) {
       if (!(err instanceof CallFault)) throw err;
@@ -153,34 +162,35 @@ export class VouchingRound {
     }
   }
 
-  async #lapse(link: OutsideLink, user: User, term: number): Promise<void> {
+  async #lapse(federated: FederatedIdentity, user: User, term: number): Promise<void> {
     const { realm } = this;
-    const { alias } = link.identity;
+    const { alias } = federated.identity;
     const provider = providerSettings(realm, alias);
     // A session that was handed over does not say how it began. With no login of its own, an account rests on its employer.
-    const isOnlyBasis = provider !== undefined && !isSocial(provider) && isOutsideOnly(user);
+    const isOnlyBasis = provider !== undefined && !isSocial(provider) && isFederatedOnly(user);
     const sessions = (await allSessions(realm, user)).filter(({ start }) =>
       start.provider === undefined ? isOnlyBasis : start.provider === alias,
     );
     const isUnchanged = async (): Promise<boolean> =>
-      (await realm.store.get(identityKind, link.id))?.vouchedAt === link.vouchedAt;
-    if ((sessions.length === 0 && !hasGifts(link)) || !(await isUnchanged())) return;
-    if ((await this.#lastWorked(alias)) <= link.vouchedAt + term || !(await isUnchanged())) return;
+      (await realm.store.get(identityKind, federated.id))?.vouchedAt === federated.vouchedAt;
+    if ((sessions.length === 0 && !hasMappedRoles(federated)) || !(await isUnchanged())) return;
+    if ((await this.#lastWorked(alias)) <= federated.vouchedAt + term || !(await isUnchanged())) return;
     await endUnvouched(realm, user, sessions, this.log, alias);
-    await this.#change(link, lapseLink);
+    await this.#change(federated, lapseFederatedIdentity);
   }
 
   /** Does nothing if the link has gone, or if a login has renewed it since it was read. */
   async #change(
-    { id, identity, vouchedAt }: OutsideLink,
-    change: (transaction: Transaction, user: User, link: OutsideLink) => Promise<unknown>,
+    { id, identity, vouchedAt }: FederatedIdentity,
+    change: (transaction: Transaction, user: User, federated: FederatedIdentity) => Promise<unknown>,
   ): Promise<void> {
     await this.realm.store.transact(async (transaction) => {
-      const [link, user] = await Promise.all([
+      const [federated, user] = await Promise.all([
         transaction.get(identityKind, id),
         transaction.get(userKind, identity.userId),
       ]);
-      if (user?.identities.includes(id) && link?.vouchedAt === vouchedAt) await change(transaction, user, link);
+      if (user?.identities.includes(id) && federated?.vouchedAt === vouchedAt)
+        await change(transaction, user, federated);
     });
   }
 
@@ -218,8 +228,8 @@ export class VouchingRound {
       }
       return latest;
     }
-    for await (const links of realm.store.pages(identityKind, { containing: `"alias":"${alias}"` })) {
-      for (const { vouchedAt } of links) latest = Math.max(latest, vouchedAt);
+    for await (const federatedIdentities of realm.store.pages(identityKind, { containing: `"alias":"${alias}"` })) {
+      for (const { vouchedAt } of federatedIdentities) latest = Math.max(latest, vouchedAt);
     }
     return latest;
   }

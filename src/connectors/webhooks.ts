@@ -7,7 +7,7 @@ import type { HttpRequest } from '../outbound/http-target.js';
 import { type Delivery, type ShownEvent, showEvent } from '../realms/audit/events.js';
 import { eventKind } from '../realms/kinds/audit.js';
 import type { Realms } from '../realms/realms.js';
-import { Hopeless, type JobPolicy, type JobType } from '../store/jobs/job-type.js';
+import { type JobPolicy, type JobType, PermanentError } from '../store/jobs/job-type.js';
 import { type Connectors, webhookIn } from './connectors.js';
 
 /** A delivery is tried for about 19 hours, which is less than any event is kept. */
@@ -48,10 +48,10 @@ export function webhookJob(realms: Realms, connectors: Connectors): JobType {
       const webhook = realm && webhookIn(realm, name);
       if (!realm || !webhook) return;
       const record = await realm.store.get(eventKind, eventId);
-      if (!record) throw new Hopeless('the event is past its retention');
+      if (!record) throw new PermanentError('the event is past its retention');
       const request = signedRequest(webhook, showEvent(realm.name, record), realm.store.now);
       const { status } = await connectors.receiverOf(realm, name, webhook).ask(webhook.url, request, signal);
-      if (status >= 300) throw new (status === GONE ? Hopeless : Error)(`the webhook ${name} answered ${status}`);
+      if (status >= 300) throw new (status === GONE ? PermanentError : Error)(`the webhook ${name} answered ${status}`);
     },
   };
 }

@@ -30,7 +30,7 @@ const ROLE = 'ballast';
 const DRAFT = '-draft-';
 const MAX_KEPT_OUTPUT = 4096;
 /** For the server of a demo that has just been killed. */
-const STOP_PATIENCE = 10 * SECOND;
+const STOP_TIMEOUT = 10 * SECOND;
 const RETRY_MS = 250;
 /** Others may pass through the folder, and not list it. */
 const PASSABLE = 0o711;
@@ -141,7 +141,7 @@ export class DemoPostgres {
   static async start(home: PostgresHome, name: string, port: number, password: string): Promise<DemoPostgres> {
     const data = join(home.folder, name);
     if (!existsSync(data)) await createCluster(home, data, password);
-    for (const deadline = performance.now() + STOP_PATIENCE; performance.now() < deadline; await pause(RETRY_MS)) {
+    for (const deadline = performance.now() + STOP_TIMEOUT; performance.now() < deadline; await pause(RETRY_MS)) {
       const server = new DemoPostgres(home, data, port, password);
       if (await server.#becomesReady()) return removeDrafts(home, name).then(() => server);
       const isInUse = /"postmaster.pid" already exists|shared memory block .* is still in use/.test(server.#output);

@@ -6,7 +6,7 @@ import type { Conflict } from '../realms/merging/conflicts.js';
 import { openRealms } from '../service/open-realms.js';
 import { Service } from '../service/service.js';
 import { join as joinSites } from '../sites/membership.js';
-import type { LinkStatus, SitesStatus } from '../sites/status.js';
+import type { SiteLinkStatus, SitesStatus } from '../sites/status.js';
 import { Failure } from '../telemetry/errors.js';
 import { createLog } from '../telemetry/log.js';
 import { DemoPostgres, type PostgresHome } from './postgres.js';
@@ -19,7 +19,7 @@ export const DELAY_MS = 40;
 
 /** What a site says of itself. */
 export interface SiteReport {
-  link: LinkStatus | undefined;
+  link: SiteLinkStatus | undefined;
   isReady: boolean;
   conflicts: Conflict[];
 }

@@ -13,10 +13,10 @@ import { DemoMailbox } from './mailbox.js';
 import { postgresHome } from './postgres.js';
 import { sampleApp } from './sample-app.js';
 import { DemoSite, type SiteParts } from './site.js';
-import { LinkSwitch } from './switch.js';
+import { SiteLinkSwitch } from './switch.js';
 
 const NAMES = ['east', 'west'];
-const LINK_PATIENCE = MINUTE;
+const SITE_LINK_TIMEOUT = MINUTE;
 const POLL_MS = 100;
 
 /** Unlike `Promise.all`, it leaves nothing half started for the clean-up to miss. */
@@ -32,8 +32,8 @@ function partsIn(folder: string): SiteParts {
   return { folder, postgres, databasePassword: secret('postgres-password'), environment };
 }
 
-async function untilLinked(link: LinkSwitch, folder: string): Promise<void> {
-  for (const deadline = performance.now() + LINK_PATIENCE; performance.now() < deadline; await pause(POLL_MS)) {
+async function untilLinked(link: SiteLinkSwitch, folder: string): Promise<void> {
+  for (const deadline = performance.now() + SITE_LINK_TIMEOUT; performance.now() < deadline; await pause(POLL_MS)) {
     if ((await link.view()).isSettled) return;
   }
   const states = (await link.view()).sites.map(({ site, link }) => `${site.name}: ${link?.detail ?? link?.state}`);
@@ -59,7 +59,7 @@ export async function sitesDemo(options: DemoOptions): Promise<void> {
     for (const site of sites) await site.join(site.configAmong(sites));
     // One site makes the realm and its user, and the other gets them over the link.
     await allFinished(sites.map((site, index) => site.start(withDemo(site.configAmong(sites), demo), index === 0)));
-    const link = new LinkSwitch(page, sites);
+    const link = new SiteLinkSwitch(page, sites);
     link.serve();
     await untilLinked(link, folder);
     const stopped = stopSignal();

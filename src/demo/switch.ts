@@ -7,7 +7,7 @@ import { type SwitchView, switchPage } from './switch-page.js';
 const RESOLVE = /^POST \/resolve\/(\w+)\/([\w-]+)$/;
 
 /** The link between the demo's sites, and the page that cuts and heals it. */
-export class LinkSwitch {
+export class SiteLinkSwitch {
   #isCut = false;
 
   constructor(

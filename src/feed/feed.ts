@@ -14,7 +14,7 @@ import { listRealms, recordPages } from '../store/queries/across-realms.js';
 import type { AnyKind } from '../store/records/kind.js';
 import type { Store } from '../store/store.js';
 import type { Log } from '../telemetry/log.js';
-import type { BatteryKeeper } from './battery-keeper.js';
+import type { BatteryReconciler } from './battery-reconciler.js';
 import { REALMS_PER_PAGE, Snapshots } from './snapshots.js';
 import { Subscriber } from './subscriber.js';
 
@@ -33,7 +33,7 @@ function realmPagesIn(entries: JournalEntry[]): Iterable<string[]> {
   return batchesOf(realmsIn(entries), REALMS_PER_PAGE);
 }
 
-/** Turns each shard's journal into news for the gateways. */
+/** Turns each shard's journal into change events for the gateways. */
 export class Feed {
   readonly #gateways = new Set<Subscriber>();
   readonly #snapshots: Snapshots;
@@ -42,14 +42,14 @@ export class Feed {
 
   private constructor(
     private readonly realms: Realms,
-    private readonly battery: BatteryKeeper,
+    private readonly battery: BatteryReconciler,
     log: Log,
   ) {
     this.#snapshots = new Snapshots(realms, log);
     battery.onChange = () => send(this.#gateways, { type: 'battery', switch: battery.current });
   }
 
-  static async open(realms: Realms, battery: BatteryKeeper, log: Log): Promise<Feed> {
+  static async open(realms: Realms, battery: BatteryReconciler, log: Log): Promise<Feed> {
     const feed = new Feed(realms, battery, log);
     for (const shard of realms.shards.all) {
       await shard.journal.follow({

@@ -55,7 +55,7 @@ export class Snapshots {
     });
   }
 
-  /** Tells the gateway that no news will come from the shard for now. */
+  /** Tells the gateway that no change event will come from the shard for now. */
   lose(gateway: Subscriber, shard: Store): void {
     const wasUnderWay = gateway.underWay.has(shard);
     if (gateway.unavailable.has(shard) && !wasUnderWay) return;
@@ -129,7 +129,7 @@ export class Snapshots {
     if (isFound()) return;
     try {
       const home = await shards.find(realm);
-      // A deleted realm keeps its home, where its marker is.
+      // A deleted realm keeps its home, where its tombstone is.
       const exists = async (): Promise<boolean> => (await home?.shard.realm(realm).get(realmKind, realm)) !== undefined;
       const isThere = await exists();
       if (isFound()) return;
@@ -137,14 +137,14 @@ export class Snapshots {
       gateway.send({ type: 'dropped', realm });
       gateway.begin([realm], undefined);
       gateway.send({ type: 'end', realm });
-      // If it was declared again meanwhile, that news went by while it still counted as sent.
+      // If it was declared again meanwhile, that change event went by while it still counted as sent.
       if (home && (await exists())) await this.sendRealms(gateway, home.shard, [realm]);
     } catch {
       if (!left) return;
       await Promise.all(shards.all.map(({ journal }) => journal.catchUp()));
       if (isFound()) return;
       gateway.realms.delete(realm);
-      // With every shard up, it is on one that this node's file lacks, and no news will ever come of it.
+      // With every shard up, it is on one that this node's file lacks, and no change event will ever come of it.
       gateway.send({ type: gateway.unavailable.size > 0 ? 'astray' : 'dropped', realm });
     }
   }

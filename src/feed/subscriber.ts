@@ -10,7 +10,7 @@ const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
 export interface Source {
   /** Missing for a realm that does not exist. */
   shard: Store | undefined;
-  /** News from the shard may have been missed since. */
+  /** Change events from the shard may have been missed since. */
   isStale: boolean;
 }
 
@@ -18,7 +18,7 @@ export interface Source {
 export class Subscriber {
   /** The realms that it has been sent, or is being sent. */
   readonly realms = new Map<string, Source>();
-  /** The shards of which it gets no news. */
+  /** The shards of which it gets no change events. */
   readonly unavailable = new Set<Store>();
   /** The shards whose snapshots are under way. */
   readonly underWay = new Map<Store, Source>();
@@ -41,7 +41,7 @@ export class Subscriber {
     }
   }
 
-  /** Whether a snapshot should wait, and leave the rest of the backlog to news. */
+  /** Whether a snapshot should wait, and leave the rest of the backlog to change events. */
   get isBehind(): boolean {
     return this.response.writableLength > MAX_BACKLOG_BYTES / 4;
   }
@@ -60,7 +60,7 @@ export class Subscriber {
     return source?.isStale ? undefined : source;
   }
 
-  /** From now on it hears the realms' news, so no change can fall between that and a snapshot that is read next. */
+  /** From now on it hears the realms' change events, so no change can fall between that and a snapshot that is read next. */
   begin(realms: string[], shard: Store | undefined): Source {
     const source = { shard, isStale: false };
     for (const realm of realms) this.realms.set(realm, source);

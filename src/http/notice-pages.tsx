@@ -1,11 +1,11 @@
 /** The pages that identity and the gateway both show. */
 import type { VNode } from 'preact';
 import type { Phrase } from '../wording/en.js';
-import type { Voice } from '../wording/voice.js';
+import type { Translator } from '../wording/translator.js';
 import { type Page, type PageOptions, renderPage } from './page.js';
 
 /** Who speaks on a page, and how it looks. */
-export type Setting = Pick<PageOptions, 'brand' | 'look'> & { voice: Voice };
+export type Setting = Pick<PageOptions, 'brand' | 'look'> & { translator: Translator };
 
 /** A way on from a page. Its label is in the reader's language already. */
 export interface Onward {
@@ -60,7 +60,7 @@ const FAULTS: Record<number, [title: Phrase, text: Phrase]> = {
  * @param fault.notes What else the reader should know, in their language.
  */
 export function faultPage(
-  { voice: { say, language }, ...look }: Setting,
+  { translator: { say, language }, ...look }: Setting,
   fault: { status: number; detail?: string | undefined; requestId: string; notes?: string[]; onward?: Onward[] },
 ): Page {
   const { status, detail, requestId, notes = [], onward = [] } = fault;
@@ -87,7 +87,7 @@ export function faultPage(
 }
 
 /** Asks before signing out, when the request to do so may have come from another site. */
-export function signOutPage({ voice: { say, language }, ...look }: Setting, action: string): Page {
+export function signOutPage({ translator: { say, language }, ...look }: Setting, action: string): Page {
   return renderPage(
     { ...look, language, title: say('signOut.title') },
     <>
@@ -99,7 +99,7 @@ export function signOutPage({ voice: { say, language }, ...look }: Setting, acti
   );
 }
 
-export function signedOutPage({ voice: { say, language }, ...look }: Setting, onward: Onward[] = []): Page {
+export function signedOutPage({ translator: { say, language }, ...look }: Setting, onward: Onward[] = []): Page {
   return renderPage(
     { ...look, language, title: say('signOut.doneTitle') },
     <>

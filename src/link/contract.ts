@@ -14,7 +14,7 @@ import { delivery } from './report.js';
 export const HEARTBEAT_INTERVAL = 2 * SECOND;
 export const API_KEY_PREFIX = 'ballast_key_';
 /** How long a parked form waits for its sender to sign in. */
-export const PARCEL_LIFE = 30 * MINUTE;
+export const STASHED_FORM_LIFE = 30 * MINUTE;
 
 export function linkToken(gatewaySecret: Secret): string {
   return gatewaySecret.mac('link', '');
@@ -73,9 +73,9 @@ export interface LinkReplies {
   /** `until` is when all of Keycloak's tokens stop passing, if the realm has set that. */
   checkKeycloakToken: { until?: number | undefined } | null;
   legacy: Pass | null;
-  /** The parcel's id. */
+  /** The stashed form's id. */
   park: string | null;
-  /** The sealed parcel. It is empty if it was already collected. */
+  /** The sealed stashed form. It is empty if it was already collected. */
   collect: string | null;
   /** Whether this was the first use. */
   spend: boolean;

@@ -6,7 +6,7 @@ import { exceptionGroup, MAX_PENDING_GROUPS } from '../telemetry/exceptions.js';
 /** Traffic is counted in steps of this length. Step 0 began in 1970, so all nodes' steps line up. */
 export const STEP = 15 * SECOND;
 export const STEPS = 60;
-/** The steps of the last minute, by which trouble is judged. */
+/** The steps of the last minute, from which alerts are raised. */
 export const RECENT_STEPS = 4;
 
 /** A process that has more reports those in the worst state, and then the busiest. */

@@ -6,31 +6,31 @@ import { DAY } from '../config/values.js';
 import { digest } from '../crypto/secret.js';
 import { type Cookie, readCookie, setCookie } from './cookie-jar.js';
 import type { Flow, Purpose } from './flow.js';
-import type { Visit } from './visit.js';
+import type { RequestContext } from './request-context.js';
 
 /** An entry `DIGEST-TIME` for each request, the latest first. Dots part them. */
 const ANSWERED_COOKIE: Cookie = { name: 'ballast_answered' };
 const REMEMBERED_FOR = 30 * DAY;
 const MAX_REQUESTS = 10;
 
-function prefixOf({ realm }: Visit, returnTo: Purpose['returnTo']): string {
+function prefixOf({ realm }: RequestContext, returnTo: Purpose['returnTo']): string {
   return `${digest(JSON.stringify([realm.name, returnTo])).slice(0, 8)}-`;
 }
 
-function entriesOf(visit: Visit): string[] {
-  return readCookie(visit, ANSWERED_COOKIE)?.split('.', MAX_REQUESTS) ?? [];
+function entriesOf(context: RequestContext): string[] {
+  return readCookie(context, ANSWERED_COOKIE)?.split('.', MAX_REQUESTS) ?? [];
 }
 
-export function rememberAnswer(visit: Visit, returnTo: Purpose['returnTo']): void {
-  const prefix = prefixOf(visit, returnTo);
-  const others = entriesOf(visit).filter((entry) => !entry.startsWith(prefix));
-  const entries = [prefix + visit.realm.store.now.toString(36), ...others].slice(0, MAX_REQUESTS);
-  setCookie(visit, ANSWERED_COOKIE, entries.join('.'), REMEMBERED_FOR);
+export function rememberAnswer(context: RequestContext, returnTo: Purpose['returnTo']): void {
+  const prefix = prefixOf(context, returnTo);
+  const others = entriesOf(context).filter((entry) => !entry.startsWith(prefix));
+  const entries = [prefix + context.realm.store.now.toString(36), ...others].slice(0, MAX_REQUESTS);
+  setCookie(context, ANSWERED_COOKIE, entries.join('.'), REMEMBERED_FOR);
 }
 
 /** An app may send the very same request again, so only an answer since the flow began counts. */
-export function isAnswered(visit: Visit, { returnTo, startedAt }: Flow): boolean {
-  const prefix = prefixOf(visit, returnTo);
-  const entry = entriesOf(visit).find((held) => held.startsWith(prefix));
+export function isAnswered(context: RequestContext, { returnTo, startedAt }: Flow): boolean {
+  const prefix = prefixOf(context, returnTo);
+  const entry = entriesOf(context).find((held) => held.startsWith(prefix));
   return entry !== undefined && Number.parseInt(entry.slice(prefix.length), 36) > startedAt;
 }

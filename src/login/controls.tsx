@@ -1,6 +1,6 @@
 import type { ComponentChildren, InputHTMLAttributes, VNode } from 'preact';
 import { MAX_NAME_LENGTH } from '../config/values.js';
-import type { Voice } from '../wording/voice.js';
+import type { Translator } from '../wording/translator.js';
 
 type FieldProps = InputHTMLAttributes & {
   name: string;
@@ -43,18 +43,18 @@ export const ADDRESS = {
 } as const;
 
 export function NameFields(props: {
-  voice: Voice;
+  translator: Translator;
   firstName?: string | undefined;
   lastName?: string | undefined;
   required?: boolean;
 }): VNode {
-  const { voice, firstName, lastName, required } = props;
+  const { translator, firstName, lastName, required } = props;
   const shared = { type: 'text', maxlength: MAX_NAME_LENGTH, required } as const;
   return (
     <>
       <Field
         name="firstName"
-        label={voice.say('field.firstName')}
+        label={translator.say('field.firstName')}
         value={firstName}
         autocomplete="given-name"
         autofocus
@@ -62,7 +62,7 @@ export function NameFields(props: {
       />
       <Field
         name="lastName"
-        label={voice.say('field.lastName')}
+        label={translator.say('field.lastName')}
         value={lastName}
         autocomplete="family-name"
         {...shared}

@@ -6,7 +6,7 @@ import { parse, serialize } from 'cookie';
 import { SECOND } from '../config/values.js';
 import { digest } from '../crypto/secret.js';
 import type { Realm } from '../realms/realm.js';
-import type { Visit } from './visit.js';
+import type { RequestContext } from './request-context.js';
 
 export interface Cookie {
   name: string;
@@ -29,20 +29,20 @@ export function fullName(realm: Realm, { name, isPerRealm }: Cookie): string {
   return isPerRealm ? `__Host-${name}~${digest(realm.name).slice(0, 12)}` : `__Host-${name}`;
 }
 
-function cookiesOf({ request }: Visit): Record<string, string | undefined> {
+function cookiesOf({ request }: RequestContext): Record<string, string | undefined> {
   return parse(request.headers.cookie ?? '');
 }
 
-export function readCookie(visit: Visit, cookie: Cookie): string | undefined {
-  return cookiesOf(visit)[fullName(visit.realm, cookie)];
+export function readCookie(context: RequestContext, cookie: Cookie): string | undefined {
+  return cookiesOf(context)[fullName(context.realm, cookie)];
 }
 
 /** What the browser holds under the bare name, from before the realm's cookies had the prefix. It may be planted. */
-export function readUnprefixed(visit: Visit, { name }: Cookie): string | undefined {
-  return isSecure(visit.realm) ? cookiesOf(visit)[name] : undefined;
+export function readUnprefixed(context: RequestContext, { name }: Cookie): string | undefined {
+  return isSecure(context.realm) ? cookiesOf(context)[name] : undefined;
 }
 
-function send({ realm, reply }: Visit, name: string, value: string, life?: number, isCrossSite = false): void {
+function send({ realm, reply }: RequestContext, name: string, value: string, life?: number, isCrossSite = false): void {
   const secure = isSecure(realm);
   const options = {
     path: name.startsWith('__Host-') ? '/' : `${new URL(realm.issuer).pathname}/`,
@@ -53,25 +53,25 @@ function send({ realm, reply }: Visit, name: string, value: string, life?: numbe
 }
 
 /** @param life In milliseconds. Left out: until the browser closes. */
-export function setCookie(visit: Visit, cookie: Cookie, value: string, life?: number): void {
-  const name = fullName(visit.realm, cookie);
-  send(visit, name, value, life, cookie.isCrossSite);
-  if (readUnprefixed(visit, cookie) !== undefined) send(visit, cookie.name, '', 0, cookie.isCrossSite);
+export function setCookie(context: RequestContext, cookie: Cookie, value: string, life?: number): void {
+  const name = fullName(context.realm, cookie);
+  send(context, name, value, life, cookie.isCrossSite);
+  if (readUnprefixed(context, cookie) !== undefined) send(context, cookie.name, '', 0, cookie.isCrossSite);
   if (!PER_REALM.test(name) || life === 0) return;
   // Browsers list the oldest first (RFC 6265, section 5.4).
-  const others = Object.keys(cookiesOf(visit)).filter((held) => held !== name && PER_REALM.test(held));
-  for (const oldest of others.slice(0, 1 - MAX_PER_REALM_COOKIES)) send(visit, oldest, '', 0);
+  const others = Object.keys(cookiesOf(context)).filter((held) => held !== name && PER_REALM.test(held));
+  for (const oldest of others.slice(0, 1 - MAX_PER_REALM_COOKIES)) send(context, oldest, '', 0);
 }
 
-export function deleteCookie(visit: Visit, cookie: Cookie): void {
-  setCookie(visit, cookie, '', 0);
+export function deleteCookie(context: RequestContext, cookie: Cookie): void {
+  setCookie(context, cookie, '', 0);
 }
 
 /** A cookie that another server has set for the realm's path, under this very name. */
-export function readForeignCookie(visit: Visit, name: string): string | undefined {
-  return cookiesOf(visit)[name];
+export function readForeignCookie(context: RequestContext, name: string): string | undefined {
+  return cookiesOf(context)[name];
 }
 
-export function deleteForeignCookie(visit: Visit, name: string): void {
-  send(visit, name, '', 0, true);
+export function deleteForeignCookie(context: RequestContext, name: string): void {
+  send(context, name, '', 0, true);
 }

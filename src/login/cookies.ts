@@ -9,8 +9,8 @@ import type { Assurance } from '../realms/sessions/assurance.js';
 import { findLiveSession, latestEnd, type SignedIn } from '../realms/sessions/sessions.js';
 import { type Cookie, deleteCookie, fullName, readCookie, readUnprefixed, setCookie } from './cookie-jar.js';
 import { rememberAccount } from './known-browser.js';
+import type { RequestContext } from './request-context.js';
 import type { Origin } from './sign-in.js';
-import type { Visit } from './visit.js';
 
 /** Apps on other sites post to identity's endpoints, and load them in frames. */
 const SESSION_COOKIE: Cookie = { name: 'ballast_sso', isPerRealm: true, isCrossSite: true };
@@ -31,38 +31,38 @@ function contextOf(realm: Realm): string {
   return name === SESSION_COOKIE.name ? realm.name : `${name} ${realm.name}`;
 }
 
-function openSessionCookie(visit: Visit): HeldSession | undefined {
-  const { realm } = visit;
-  const held = readCookie(visit, SESSION_COOKIE);
+function openSessionCookie(context: RequestContext): HeldSession | undefined {
+  const { realm } = context;
+  const held = readCookie(context, SESSION_COOKIE);
   return held
     ? sessionSealer(realm).open(contextOf(realm), held)
-    : sessionSealer(realm).open(realm.name, readUnprefixed(visit, SESSION_COOKIE) ?? '');
+    : sessionSealer(realm).open(realm.name, readUnprefixed(context, SESSION_COOKIE) ?? '');
 }
 
-export function browserSessionId(visit: Visit): string | undefined {
-  return openSessionCookie(visit)?.sessionId;
+export function browserSessionId(context: RequestContext): string | undefined {
+  return openSessionCookie(context)?.sessionId;
 }
 
 /** Who is signed in to the realm in this browser. */
-export async function browserSession(visit: Visit): Promise<SignedIn | undefined> {
-  const cookie = openSessionCookie(visit);
-  const live = cookie && (await findLiveSession(visit.realm, visit.realm.store, cookie.sessionId));
+export async function browserSession(context: RequestContext): Promise<SignedIn | undefined> {
+  const cookie = openSessionCookie(context);
+  const live = cookie && (await findLiveSession(context.realm, context.realm.store, cookie.sessionId));
   const signedIn = live && { ...live, assurance: cookie.assurance };
   // A cookie that lacks the prefix, or is under a master key that is about to be removed, is set anew.
-  const isOutdated = !readCookie(visit, SESSION_COOKIE)?.startsWith(visit.realm.masterKey.current.id);
-  if (signedIn && isOutdated) rememberSession(visit, signedIn);
+  const isOutdated = !readCookie(context, SESSION_COOKIE)?.startsWith(context.realm.masterKey.current.id);
+  if (signedIn && isOutdated) rememberSession(context, signedIn);
   return signedIn;
 }
 
-export function rememberSession(visit: Visit, { session, assurance, user }: SignedIn): void {
-  const { realm } = visit;
+export function rememberSession(context: RequestContext, { session, assurance, user }: SignedIn): void {
+  const { realm } = context;
   const sealed = sessionSealer(realm).seal(contextOf(realm), { sessionId: session.id, assurance });
-  setCookie(visit, SESSION_COOKIE, sealed, latestEnd(realm, session.start) - realm.store.now);
-  rememberAccount(visit, user);
+  setCookie(context, SESSION_COOKIE, sealed, latestEnd(realm, session.start) - realm.store.now);
+  rememberAccount(context, user);
 }
 
-export function forgetSession(visit: Visit): void {
-  deleteCookie(visit, SESSION_COOKIE);
+export function forgetSession(context: RequestContext): void {
+  deleteCookie(context, SESSION_COOKIE);
 }
 
 /** Several users may trust one browser. */
@@ -70,30 +70,30 @@ function trustCookie(userId: string): Cookie {
   return { name: `ballast_trust_${digest(userId).slice(0, 8)}`, isPerRealm: true };
 }
 
-export function rememberTrust(visit: Visit, { start, device }: Session): void {
-  const { realm } = visit;
+export function rememberTrust(context: RequestContext, { start, device }: Session): void {
+  const { realm } = context;
   const life = realm.settings.secondFactor.trustDevice;
-  if (device && life > 0) setCookie(visit, trustCookie(start.userId), trustToken(realm, device, start), life);
+  if (device && life > 0) setCookie(context, trustCookie(start.userId), trustToken(realm, device, start), life);
 }
 
 /** Where a user's login comes from, with what the browser holds. */
-export function originOf(visit: Visit, user: User): Omit<Origin, 'via'> {
-  const { ip, headers } = visit.request;
+export function originOf(context: RequestContext, user: User): Omit<Origin, 'via'> {
+  const { ip, headers } = context.request;
   const trust = trustCookie(user.id);
   // Planting this one gains nothing: it holds only for the user who earned it.
-  const trustToken = readCookie(visit, trust) ?? readUnprefixed(visit, trust);
-  return { ip, userAgent: headers['user-agent'], sessionId: browserSessionId(visit), trustToken };
+  const trustToken = readCookie(context, trust) ?? readUnprefixed(context, trust);
+  return { ip, userAgent: headers['user-agent'], sessionId: browserSessionId(context), trustToken };
 }
 
-const newBrowsers = new WeakMap<Visit, string>();
+const newBrowsers = new WeakMap<RequestContext, string>();
 
 /** Names this browser, so that a login works only where it began. All tabs share one cookie. */
-export function identifyBrowser(visit: Visit): string {
-  let secret = readCookie(visit, BROWSER_COOKIE) || newBrowsers.get(visit);
+export function identifyBrowser(context: RequestContext): string {
+  let secret = readCookie(context, BROWSER_COOKIE) || newBrowsers.get(context);
   if (!secret) {
     secret = randomToken();
-    newBrowsers.set(visit, secret);
-    setCookie(visit, BROWSER_COOKIE, secret);
+    newBrowsers.set(context, secret);
+    setCookie(context, BROWSER_COOKIE, secret);
   }
   return digest(secret);
 }

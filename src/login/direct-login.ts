@@ -6,12 +6,12 @@ import { type User, userKind } from '../realms/kinds/users.js';
 import type { Denial } from '../realms/sessions/grants.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import type { Transaction } from '../store/transaction.js';
-import type { Attempt } from './claimant.js';
 import type { Demand } from './due-steps.js';
 import { guessCode } from './guessing.js';
 import { recordingOutage, recordRefusal, undoLogin } from './login-events.js';
+import type { Attempt } from './password-verifier.js';
+import type { RequestContext } from './request-context.js';
 import { admit, begin, checkPassword, type Refused, refused, withSecondFactor } from './sign-in.js';
-import type { Visit } from './visit.js';
 
 type DirectAttempt = Attempt & { code: string | undefined; demand: Demand; via: Via };
 /** Adds the protocol's own writes. A denial takes the login back. */
@@ -23,23 +23,23 @@ type Outcome<Result> = { is: 'admitted'; result: Result | Denial; user: User } |
  * one. Any other step that is due refuses it.
  */
 export async function signInDirectly<Result extends object>(
-  visit: Visit,
+  context: RequestContext,
   attempt: DirectAttempt,
   finish: Finish<Result>,
 ): Promise<Outcome<Result>> {
-  const { realm } = visit;
-  const outcome = await recordingOutage(realm, attempt.via, tryDirectly(visit, attempt, finish));
+  const { realm } = context;
+  const outcome = await recordingOutage(realm, attempt.via, tryDirectly(context, attempt, finish));
   if (outcome.is === 'refused') await recordRefusal(realm, attempt.via, outcome.refusal, outcome.user);
   else if ('denied' in outcome.result) await recordRefusal(realm, attempt.via, 'not_allowed', outcome.user);
   return outcome;
 }
 
 async function tryDirectly<Result extends object>(
-  visit: Visit,
+  context: RequestContext,
   attempt: DirectAttempt,
   finish: Finish<Result>,
 ): Promise<Outcome<Result>> {
-  const { realm } = visit;
+  const { realm } = context;
   const { code, demand } = attempt;
   const conclude = async (transaction: Transaction, user: User, progress: Progress): Promise<Outcome<Result>> => {
     const admission = await admit(realm, transaction, { user, progress, demand }, attempt);
@@ -53,7 +53,7 @@ async function tryDirectly<Result extends object>(
     return refused(lacksFactor ? 'code_required' : 'action_required', user);
   };
 
-  const first = await checkPassword(visit, attempt, async (transaction, user) => {
+  const first = await checkPassword(context, attempt, async (transaction, user) => {
     const progress = begin(realm, user, ['pwd']);
     const hasCode = code !== undefined && user.factors.length > 0;
     return hasCode ? ({ is: 'halfway', user, progress, code } as const) : conclude(transaction, user, progress);

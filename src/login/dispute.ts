@@ -2,16 +2,16 @@
 import type { FastifyReply } from 'fastify';
 import type { Progress } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
-import { checkLink, type SentLink } from '../realms/mailing/links.js';
+import { checkEmailLink, type SentEmailLink } from '../realms/mailing/email-links.js';
 import type { Realm } from '../realms/realm.js';
 import type { Checkpoint } from '../realms/users/checkpoints.js';
 import { disputedCheckpoint, putOnHold } from '../realms/users/disputes.js';
-import { isOutsideOnly, outsideLinksOf } from '../realms/users/outside-links.js';
+import { federatedIdentitiesOf, isFederatedOnly } from '../realms/users/federated-identities.js';
 import type { Transaction } from '../store/transaction.js';
 import { accountUrl, type Flow, flowUrl, newFlow, PATHS } from './flow.js';
 import { proceed, settle } from './pending-login.js';
+import type { RequestContext } from './request-context.js';
 import { begin } from './sign-in.js';
-import type { Visit } from './visit.js';
 
 function disputing(progress: Progress, { factors }: Checkpoint): Progress {
   // A passkey that signed in alone may be the thief's, so an earlier factor is asked for all the same.
@@ -26,7 +26,7 @@ async function isEarlierProof(
   checkpoint: Checkpoint,
 ): Promise<boolean> {
   if (methods.includes('pwd')) return user.delegated !== undefined;
-  const links = await outsideLinksOf(transaction, user);
+  const links = await federatedIdentitiesOf(transaction, user);
   return links.some(({ id, identity }) => identity.alias === provider && checkpoint.identities.includes(id));
 }
 
@@ -48,19 +48,22 @@ export async function withDispute(
 }
 
 /** The link is the first proof for a user whose credentials Ballast holds. Any other signs in where they usually do. */
-export async function startDispute(visit: Visit, link: SentLink): Promise<FastifyReply | undefined> {
-  const { realm, reply } = visit;
-  const flow = newFlow(visit, { returnTo: { url: accountUrl(realm, true) }, disputes: link.id });
+export async function startDispute(
+  context: RequestContext,
+  emailLink: SentEmailLink,
+): Promise<FastifyReply | undefined> {
+  const { realm, reply } = context;
+  const flow = newFlow(context, { returnTo: { url: accountUrl(realm, true) }, disputes: emailLink.id });
   const settled = await realm.store.transact(async (transaction) => {
-    const checked = await checkLink(realm, transaction, link);
+    const checked = await checkEmailLink(realm, transaction, emailLink);
     if (typeof checked === 'string') return undefined;
-    const user = await putOnHold(realm, transaction, checked.user as User, link.address);
+    const user = await putOnHold(realm, transaction, checked.user as User, emailLink.address);
     const checkpoint = (await disputedCheckpoint(realm, transaction, user)) as Checkpoint;
-    const isLocal = checkpoint.password || (checkpoint.factors.length > 0 && !isOutsideOnly(user));
+    const isLocal = checkpoint.password || (checkpoint.factors.length > 0 && !isFederatedOnly(user));
     if (user.delegated || !isLocal) return 'elsewhere';
     const progress = disputing(begin(realm, user, ['link'], { link: { epoch: user.linkEpoch } }), checkpoint);
-    return settle(visit, transaction, { flow, user, progress });
+    return settle(context, transaction, { flow, user, progress });
   });
   if (settled === 'elsewhere') return reply.redirect(flowUrl(realm, PATHS.login, flow), 303);
-  return settled && proceed(visit, flow, settled);
+  return settled && proceed(context, flow, settled);
 }

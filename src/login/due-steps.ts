@@ -7,7 +7,7 @@ import { hasSecondFactor, needsSecondFactor } from '../realms/sessions/assurance
 import { effectiveRoles } from '../realms/users/account.js';
 import { ACTIONS, type Action, obstacleToAction } from '../realms/users/actions.js';
 import { ON_HOLD } from '../realms/users/checkpoints.js';
-import { isOutsideOnly } from '../realms/users/outside-links.js';
+import { isFederatedOnly } from '../realms/users/federated-identities.js';
 
 /** How recent a login must be for a sensitive change. */
 const FRESH = 10 * MINUTE;
@@ -43,7 +43,7 @@ function isPossible(realm: Realm, action: string): boolean {
 /** Whether the user may take this action of their own accord. */
 export function mayChoose(realm: Realm, user: User, action: Action): boolean {
   const { editProfile, changeEmail } = realm.settings.accounts;
-  if (action === 'UPDATE_PASSWORD' && isOutsideOnly(user)) return false;
+  if (action === 'UPDATE_PASSWORD' && isFederatedOnly(user)) return false;
   const isAllowed = action === 'UPDATE_PROFILE' ? editProfile : action !== 'UPDATE_EMAIL' || changeEmail;
   return isAllowed && applies(action, user) && isPossible(realm, action);
 }

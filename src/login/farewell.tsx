@@ -16,8 +16,8 @@ import { browserSession, browserSessionId } from './cookies.js';
 import { depart } from './depart.js';
 import { accountUrl, PATHS } from './flow.js';
 import { handedOverSessionOf } from './keycloak-cookie.js';
+import type { RequestContext } from './request-context.js';
 import { show } from './show.js';
-import type { Visit } from './visit.js';
 
 /** Where a frame goes to carry the news to one app. */
 export const NOTICE_PATH = '/protocol/saml/notice';
@@ -41,18 +41,18 @@ function noticeSealer(realm: Realm): Sealer<{ participant: Participant; until: n
   return new Sealer(realm.masterKey, 'logout notice');
 }
 
-export function openNotice({ realm, request }: Visit): Participant {
+export function openNotice({ realm, request }: RequestContext): Participant {
   const notice = noticeSealer(realm).open(realm.name, queryOf(request).get('notice') ?? '');
   if (notice && notice.until > realm.store.now) return notice.participant;
   throw new Failure('invalid', 'expired', 'This sign-out page is out of date.');
 }
 
 /** A session that this site has not heard of, or takes for idle, may be alive at another. It must end all the same. */
-export async function ownSessionOf(visit: Visit): Promise<string | undefined> {
-  const { store } = visit.realm;
-  const id = browserSessionId(visit);
+export async function ownSessionOf(context: RequestContext): Promise<string | undefined> {
+  const { store } = context.realm;
+  const id = browserSessionId(context);
   if (id !== undefined && store.peers.length > 0 && !(await store.knows(sessionKind, id))) return id;
-  return (await browserSession(visit))?.session.id ?? handedOverSessionOf(visit);
+  return (await browserSession(context))?.session.id ?? handedOverSessionOf(context);
 }
 
 /** Ends sessions, and gives the apps that the browser should visit. Jobs try those too, since a tab may close. */
@@ -68,14 +68,14 @@ export async function endSessions(transaction: Transaction, ids: (string | undef
 }
 
 /** Where a logout ends that no app wants back. It only tells, so a reload does nothing. */
-export async function showSignedOut(visit: Visit): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
-  if (await browserSession(visit)) return reply.redirect(accountUrl(realm), 303);
+export async function showSignedOut(context: RequestContext): Promise<FastifyReply> {
+  const { realm, request, reply } = context;
+  if (await browserSession(context)) return reply.redirect(accountUrl(realm), 303);
   const query = queryOf(request);
   const client = realm.clients.get(query.get('client_id') ?? '');
   const url = (client && homeOf(client, client.redirectUris[0])) ?? accountUrl(realm);
   const title = query.has('deleted') ? 'delete.doneTitle' : 'signOut.doneTitle';
-  return show(visit, { title, intro: 'signOut.doneText' }, ({ say }) => (
+  return show(context, { title, intro: 'signOut.doneText' }, ({ say }) => (
     <Links to={[[url, say(query.has('deleted') ? 'signIn.submit' : 'signOut.signInAgain')]]} />
   ));
 }
@@ -86,18 +86,18 @@ export async function showSignedOut(visit: Visit): Promise<FastifyReply> {
  * @param wanted Where the app that asked wants the browser. Left out: a page from which it can return to `clientId`.
  */
 export function sayFarewell(
-  visit: Visit,
+  context: RequestContext,
   apps: Participant[],
   wanted: Departure | undefined,
   clientId?: string,
 ): FastifyReply {
-  const { realm } = visit;
+  const { realm } = context;
   const query = clientId === undefined ? '' : `?${new URLSearchParams({ client_id: clientId })}`;
   const next = wanted ?? { redirect: realm.issuer + PATHS.signedOut + query };
-  if (apps.length === 0) return depart(visit, next, 'signOut.doneTitle');
+  if (apps.length === 0) return depart(context, next, 'signOut.doneTitle');
   const until = realm.store.now + NOTICE_LIFE;
   const showing = { title: 'signOut.doneTitle', intro: 'signOut.telling', hasFrames: true } as const;
-  return show(visit, { ...showing, scripts: [GO_ON] }, ({ say }) => (
+  return show(context, { ...showing, scripts: [GO_ON] }, ({ say }) => (
     <>
       {apps.slice(0, MAX_FRAMES).map((participant) => (
         <iframe

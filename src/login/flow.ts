@@ -6,11 +6,11 @@ import type { Realm } from '../realms/realm.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import type { Action } from '../realms/users/actions.js';
 import { Failure } from '../telemetry/errors.js';
-import type { Voice } from '../wording/voice.js';
+import type { Translator } from '../wording/translator.js';
 import { isAnswered } from './answered.js';
 import { identifyBrowser } from './cookies.js';
 import type { Demand } from './due-steps.js';
-import type { ProtocolName, Visit } from './visit.js';
+import type { ProtocolName, RequestContext } from './request-context.js';
 
 /** Under a realm's issuer. Those that apps link to are Keycloak's. */
 export const PATHS = {
@@ -57,13 +57,16 @@ export function accountUrl(realm: Realm, isSaved = false): string {
 }
 
 /** @param purpose Left out: to see the account page. */
-export function newFlow(visit: Visit, purpose: Purpose = { returnTo: { url: accountUrl(visit.realm) } }): Flow {
+export function newFlow(
+  context: RequestContext,
+  purpose: Purpose = { returnTo: { url: accountUrl(context.realm) } },
+): Flow {
   // A flow that is passed in keeps its start.
-  return { startedAt: visit.realm.store.now, ...purpose, browser: identifyBrowser(visit) };
+  return { startedAt: context.realm.store.now, ...purpose, browser: identifyBrowser(context) };
 }
 
 /** The flow, when what the user came for is not done. Its own address would say that a change is saved. */
-export function undone({ realm }: Visit, flow: Flow): Flow {
+export function undone({ realm }: RequestContext, flow: Flow): Flow {
   return flow.action || flow.disputes ? { ...flow, action: undefined, returnTo: { url: accountUrl(realm) } } : flow;
 }
 
@@ -72,50 +75,53 @@ export function flowUrl(realm: Realm, path: string, flow: Flow): string {
 }
 
 /** The login page, even if the browser has a session. The flow then goes on for whoever signs in. */
-export function switchUserUrl(visit: Visit, purpose: Purpose): string {
+export function switchUserUrl(context: RequestContext, purpose: Purpose): string {
   // Without the demand, a provider would answer from the same user's session there.
-  const flow = newFlow(visit, { ...purpose, demand: { ...purpose.demand, maxAge: 0 } });
-  return `${flowUrl(visit.realm, PATHS.login, undone(visit, flow))}&another-user`;
+  const flow = newFlow(context, { ...purpose, demand: { ...purpose.demand, maxAge: 0 } });
+  return `${flowUrl(context.realm, PATHS.login, undone(context, flow))}&another-user`;
 }
 
-export function isSwitchingUser({ request }: Visit): boolean {
+export function isSwitchingUser({ request }: RequestContext): boolean {
   return queryOf(request).has('another-user');
 }
 
-export function findFlow({ realm, request }: Visit): Flow | undefined {
+export function findFlow({ realm, request }: RequestContext): Flow | undefined {
   return flowSealer(realm).open(realm.name, queryOf(request).get('flow') ?? '');
 }
 
-export function openFlow(visit: Visit): Flow {
-  const flow = findFlow(visit);
+export function openFlow(context: RequestContext): Flow {
+  const flow = findFlow(context);
   if (!flow) throw new Failure('invalid', 'unknown_flow', 'This sign-in link is not valid. Start again from the app.');
   return flow;
 }
 
 /** The address of the app that the user came from. It works in any browser, and at any later time. */
-export function appUrlOf({ realm, requestsOf }: Visit, { returnTo, appUrl }: Purpose): string | undefined {
+export function appUrlOf({ realm, requestsOf }: RequestContext, { returnTo, appUrl }: Purpose): string | undefined {
   if ('url' in returnTo) return returnTo.url.startsWith(accountUrl(realm)) ? appUrl : returnTo.url;
   return requestsOf(returnTo.protocol).homeOf?.(realm, returnTo.request);
 }
 
 /** To the account page, which shows that the user is signed in, and has a button to the app if there is one. */
-export function viaAccount(visit: Visit, appUrl: string | undefined): Purpose & { returnTo: { url: string } } {
-  const { realm } = visit;
+export function viaAccount(
+  context: RequestContext,
+  appUrl: string | undefined,
+): Purpose & { returnTo: { url: string } } {
+  const { realm } = context;
   if (appUrl === undefined) return { returnTo: { url: accountUrl(realm) } };
-  return { returnTo: { url: flowUrl(realm, PATHS.account, newFlow(visit, { returnTo: { url: appUrl } })) }, appUrl };
+  return { returnTo: { url: flowUrl(realm, PATHS.account, newFlow(context, { returnTo: { url: appUrl } })) }, appUrl };
 }
 
 /** For a page that would otherwise be a dead end: to the app if that is known, and else to the account. */
-export function wayOn(visit: Visit, purpose: Purpose | undefined, { say }: Voice): Onward {
-  const url = purpose && appUrlOf(visit, purpose);
-  return url ? { url, label: say('common.toApp') } : { url: accountUrl(visit.realm), label: say('account.title') };
+export function wayOn(context: RequestContext, purpose: Purpose | undefined, { say }: Translator): Onward {
+  const url = purpose && appUrlOf(context, purpose);
+  return url ? { url, label: say('common.toApp') } : { url: accountUrl(context.realm), label: say('account.title') };
 }
 
 /** Goes where the flow leads: after a login just now, or else to start again from there. */
-export async function leave(visit: Visit, flow: Flow, signedIn?: SignedIn): Promise<FastifyReply> {
-  const { realm, reply } = visit;
+export async function leave(context: RequestContext, flow: Flow, signedIn?: SignedIn): Promise<FastifyReply> {
+  const { realm, reply } = context;
   const { returnTo } = flow;
   if ('url' in returnTo) return reply.redirect(returnTo.url, 303);
-  if (isAnswered(visit, flow)) return reply.redirect(appUrlOf(visit, flow) ?? accountUrl(realm), 303);
-  return visit.requestsOf(returnTo.protocol).resume(visit, returnTo.request, signedIn);
+  if (isAnswered(context, flow)) return reply.redirect(appUrlOf(context, flow) ?? accountUrl(realm), 303);
+  return context.requestsOf(returnTo.protocol).resume(context, returnTo.request, signedIn);
 }

@@ -11,13 +11,13 @@ import { storedSealer } from '../realms/stored-seals.js';
 import { findDelegatedUser, syncAccount } from '../realms/users/delegated-users.js';
 import { type Identity, idOfSubject } from '../realms/users/identity.js';
 import { findUserByName } from '../realms/users/users.js';
-import type { Proof } from './claimant.js';
-import { stillCurrent } from './claimant.js';
-import { asUnavailable } from './delegated-claimant.js';
+import { asUnavailable } from './delegated-verifier.js';
+import type { Proof } from './password-verifier.js';
+import { stillCurrent } from './password-verifier.js';
+import type { RequestContext } from './request-context.js';
 import { admit, begin } from './sign-in.js';
-import type { Visit } from './visit.js';
 
-type Parts = Pick<Visit, 'realm' | 'connectors'>;
+type Parts = Pick<RequestContext, 'realm' | 'connectors'>;
 
 function valueSealer(realm: Realm): Sealer<string> {
   return storedSealer(realm.masterKey, 'legacy session');

@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import { relyingPartyId, requestOptions } from '../realms/credentials/passkeys.js';
-import { offersRegistration, offersReset } from '../realms/mailing/links.js';
+import { offersRegistration, offersReset } from '../realms/mailing/email-links.js';
 import { findProvider } from '../realms/providers.js';
 import type { Phrase } from '../wording/en.js';
 import { brokerPath } from './broker/addresses.js';
@@ -8,8 +8,8 @@ import { hasDomains, ProviderButtons } from './broker/choice.js';
 import { AS_TYPED, Field, PostButton } from './controls.js';
 import { type Flow, flowUrl, isSwitchingUser, PATHS } from './flow.js';
 import { PASSKEY_SCRIPTS, PasskeyForm } from './passkey-form.js';
+import type { RequestContext } from './request-context.js';
 import { type Showing, show } from './show.js';
-import type { Visit } from './visit.js';
 
 export interface LoginForm extends Pick<Showing, 'intro' | 'alert' | 'status' | 'values'> {
   username?: string | undefined;
@@ -23,8 +23,8 @@ function usualIntro({ links, confirms, disputes, appName }: Flow): Phrase | unde
   return confirms ? 'signIn.toConfirm' : appName ? 'signIn.toApp' : undefined;
 }
 
-export function showLoginPage(visit: Visit, flow: Flow, form: LoginForm): FastifyReply {
-  const { realm } = visit;
+export function showLoginPage(context: RequestContext, flow: Flow, form: LoginForm): FastifyReply {
+  const { realm } = context;
   const { username, isInvalid, ...showing } = form;
   const action = flowUrl(realm, PATHS.login, flow);
   const linkTo = (path: string): string => `${realm.issuer}${path}${new URL(action).search}`;
@@ -32,7 +32,7 @@ export function showLoginPage(visit: Visit, flow: Flow, form: LoginForm): Fastif
   const hasPasskeys = relyingPartyId(realm) !== undefined && !realm.delegate;
   const isPasswordOptional = hasDomains(realm, flow);
   return show(
-    visit,
+    context,
     {
       title: 'signIn.title',
       ...showing,
@@ -43,15 +43,15 @@ export function showLoginPage(visit: Visit, flow: Flow, form: LoginForm): Fastif
         ...showing.values,
       },
       // Whoever came to use another account would be signed in as before by a reload.
-      reopensAtForm: !isSwitchingUser(visit),
+      reopensAtForm: !isSwitchingUser(context),
       scripts: hasPasskeys ? PASSKEY_SCRIPTS : [],
     },
-    (voice) => (
+    (translator) => (
       <>
         <form method="post" action={action}>
           <Field
             name="username"
-            label={voice.say(realm.settings.loginWithEmail ? 'field.usernameOrEmail' : 'field.username')}
+            label={translator.say(realm.settings.loginWithEmail ? 'field.usernameOrEmail' : 'field.username')}
             {...AS_TYPED}
             value={username}
             autocomplete={hasPasskeys ? 'username webauthn' : 'username'}
@@ -60,46 +60,47 @@ export function showLoginPage(visit: Visit, flow: Flow, form: LoginForm): Fastif
           />
           <Field
             name="password"
-            label={voice.say('field.password')}
+            label={translator.say('field.password')}
             type="password"
             autocomplete="current-password"
             required={!isPasswordOptional}
-            hint={isPasswordOptional ? voice.say('broker.noPassword') : undefined}
+            hint={isPasswordOptional ? translator.say('broker.noPassword') : undefined}
             autofocus={Boolean(username)}
             isInvalid={isInvalid}
           />
-          <button type="submit">{voice.say('signIn.submit')}</button>
+          <button type="submit">{translator.say('signIn.submit')}</button>
         </form>
         {hasPasskeys && (
           <PasskeyForm
-            voice={voice}
+            translator={translator}
             action={action}
             options={requestOptions(realm, flow.browser)}
             button="signIn.passkey"
             isAlternative
           />
         )}
-        <ProviderButtons realm={realm} flow={flow} voice={voice} linkTo={linkTo} />
+        <ProviderButtons realm={realm} flow={flow} translator={translator} linkTo={linkTo} />
         {flow.links && flow.separable && (
           <PostButton action={realm.issuer + brokerPath('separate', flow.links, flow.separable)} look="quiet">
-            {voice.say('broker.separate')}
+            {translator.say('broker.separate')}
           </PostButton>
         )}
         {(offersReset(realm) || offersRegistration(realm)) && (
           <ul class="links">
             {offersReset(realm) && (
               <li>
-                <a href={linkTo(PATHS.forgot)}>{voice.say('signIn.forgot')}</a>
+                <a href={linkTo(PATHS.forgot)}>{translator.say('signIn.forgot')}</a>
               </li>
             )}
             {offersReset(realm) && hasPasskeys && (
               <li>
-                <a href={`${linkTo(PATHS.forgot)}&passkey`}>{voice.say('signIn.lostPasskey')}</a>
+                <a href={`${linkTo(PATHS.forgot)}&passkey`}>{translator.say('signIn.lostPasskey')}</a>
               </li>
             )}
             {offersRegistration(realm) && (
               <li>
-                {voice.say('signIn.noAccount')} <a href={linkTo(PATHS.register)}>{voice.say('signIn.register')}</a>
+                {translator.say('signIn.noAccount')}{' '}
+                <a href={linkTo(PATHS.register)}>{translator.say('signIn.register')}</a>
               </li>
             )}
           </ul>

@@ -3,7 +3,7 @@ import Bowser from 'bowser';
 import { z } from 'zod';
 import { label } from '../config/values.js';
 import { MAX_USER_AGENT_LENGTH } from '../realms/sessions/sessions.js';
-import type { Voice } from '../wording/voice.js';
+import type { Translator } from '../wording/translator.js';
 
 const typedName = label
   .trim()
@@ -17,7 +17,7 @@ export function readNames(form: URLSearchParams): z.output<typeof names> | undef
 }
 
 /** Such as "Firefox on Linux". */
-export function deviceName({ say }: Voice, userAgent: string | undefined): string | undefined {
+export function deviceName({ say }: Translator, userAgent: string | undefined): string | undefined {
   if (!userAgent) return undefined;
   const { browser, os } = Bowser.parse(userAgent.slice(0, MAX_USER_AGENT_LENGTH));
   return browser.name && os.name

@@ -1,9 +1,9 @@
-import { LINK_PATH } from '../realms/mailing/links.js';
+import { EMAIL_LINK_PATH } from '../realms/mailing/email-links.js';
 import { dropNewAddress, resendNewAddress } from './account/address.js';
 import { withdrawOwnConsent } from './account/apps.js';
 import { factorPath, removeOwnFactor, signOutDevice, signOutOthers, startTask, TASKS } from './account/changes.js';
 import { deleteOwnAccount, downloadData, offerDownload } from './account/data.js';
-import { answerOffer, linkPath, removeOwnLink, startLinking } from './account/links.js';
+import { answerOffer, linkPath, removeOwnFederatedIdentity, startLinking } from './account/federated-identities.js';
 import { showOverview } from './account/overview.js';
 import { asOwner } from './account/owner.js';
 import { BROKER_PATHS, offerPath, pathOf } from './broker/addresses.js';
@@ -14,20 +14,20 @@ import {
   pressButton,
   returnFromProvider,
   sendDescriptor,
-} from './broker/outside-login.js';
-import { resumeLostTrip } from './broker/pages.js';
+} from './broker/federated-login.js';
+import { resumeLostBrokerState } from './broker/pages.js';
 import { reopenLogin, submitLogin } from './browser-login.js';
 import { FRESH_LOGIN } from './due-steps.js';
+import { openEmailLink } from './email-link-pages.js';
 import { showSignedOut } from './farewell.js';
 import { PATHS } from './flow.js';
-import { KEYCLOAK_PAGES, showAfterKeycloakPage } from './hand-over-page.js';
-import { openLink } from './link-pages.js';
-import { askForLink } from './request-pages.js';
+import { type ContextHandler, LOGIN } from './request-context.js';
+import { askForEmailLink } from './request-pages.js';
 import type { PageOptions } from './server.js';
 import { takeStep } from './steps/steps.js';
-import { LOGIN, type VisitHandler } from './visit.js';
+import { KEYCLOAK_PAGES, showAfterKeycloakPage } from './token-migration-page.js';
 
-type PageRoute = [methods: ('GET' | 'POST')[], path: string, handle: VisitHandler, options?: PageOptions];
+type PageRoute = [methods: ('GET' | 'POST')[], path: string, handle: ContextHandler, options?: PageOptions];
 
 /** A SAML response may list a thousand groups. */
 const MAX_ANSWER_BYTES = 512 * 1024;
@@ -40,9 +40,9 @@ export const PAGES: PageRoute[] = [
   [['GET'], PATHS.login, reopenLogin, LOGIN],
   [['POST'], PATHS.login, submitLogin, LOGIN],
   [['GET', 'POST'], PATHS.step, takeStep, LOGIN],
-  [['GET', 'POST'], PATHS.forgot, (visit) => askForLink(visit, 'forgot')],
-  [['GET', 'POST'], PATHS.register, (visit) => askForLink(visit, 'register')],
-  [['GET', 'POST'], LINK_PATH, openLink],
+  [['GET', 'POST'], PATHS.forgot, (context) => askForEmailLink(context, 'forgot')],
+  [['GET', 'POST'], PATHS.register, (context) => askForEmailLink(context, 'register')],
+  [['GET', 'POST'], EMAIL_LINK_PATH, openEmailLink],
   [['GET'], PATHS.signedOut, showSignedOut],
   ...KEYCLOAK_PAGES.map((path): PageRoute => [['GET', 'POST'], path, showAfterKeycloakPage]),
 
@@ -51,12 +51,12 @@ export const PAGES: PageRoute[] = [
   [['GET'], BROKER_PATHS.descriptor, sendDescriptor],
   [['GET'], BROKER_PATHS.arrival, arriveAfterPost, LOGIN],
   [['GET', 'POST'], BROKER_PATHS.otherUser, decideOnOtherUser, LOGIN],
-  [['GET'], BROKER_PATHS.separate, resumeLostTrip],
+  [['GET'], BROKER_PATHS.separate, resumeLostBrokerState],
   [['POST'], BROKER_PATHS.separate, createSeparateAccount],
 
   [['GET'], `${PATHS.account}/`, accountPage],
   ...Object.entries(TASKS).map(
-    ([task, action]): PageRoute => [['GET'], `${PATHS.account}/${task}`, (visit) => startTask(visit, action)],
+    ([task, action]): PageRoute => [['GET'], `${PATHS.account}/${task}`, (context) => startTask(context, action)],
   ),
   [['POST'], `${PATHS.account}/resend-email`, asOwner(resendNewAddress)],
   [['POST'], `${PATHS.account}/cancel-email`, asOwner(dropNewAddress)],
@@ -67,17 +67,17 @@ export const PAGES: PageRoute[] = [
   [
     ['GET'],
     `${PATHS.account}/links/:alias/add`,
-    asOwner(startLinking, FRESH_LOGIN, (visit) => linkPath(pathOf(visit).alias, 'add')),
+    asOwner(startLinking, FRESH_LOGIN, (context) => linkPath(pathOf(context).alias, 'add')),
   ],
   [
     ['GET', 'POST'],
     `${PATHS.account}/links/:alias/remove`,
-    asOwner(removeOwnLink, FRESH_LOGIN, (visit) => linkPath(pathOf(visit).alias, 'remove')),
+    asOwner(removeOwnFederatedIdentity, FRESH_LOGIN, (context) => linkPath(pathOf(context).alias, 'remove')),
   ],
   [
     ['GET', 'POST'],
     `${PATHS.account}/link-offers/:key`,
-    asOwner(answerOffer, FRESH_LOGIN, (visit) => offerPath(pathOf(visit).key)),
+    asOwner(answerOffer, FRESH_LOGIN, (context) => offerPath(pathOf(context).key)),
   ],
   [['GET'], `${PATHS.account}/data`, asOwner(offerDownload, FRESH_LOGIN, () => '/data')],
   [['POST'], `${PATHS.account}/data`, asOwner(downloadData, FRESH_LOGIN, () => '/data')],

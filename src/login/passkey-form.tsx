@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { ComponentChildren, VNode } from 'preact';
 import type { Phrase } from '../wording/en.js';
-import type { Voice } from '../wording/voice.js';
+import type { Translator } from '../wording/translator.js';
 
 // The package ships this bundle for pages, and does not list it among its exports.
 const LIBRARY = readFileSync(
@@ -46,7 +46,7 @@ export const PASSKEY_SCRIPTS = [LIBRARY, DRIVER];
 
 /** It needs `PASSKEY_SCRIPTS` on its page, and stays hidden in a browser that has no passkeys. */
 export function PasskeyForm(props: {
-  voice: Voice;
+  translator: Translator;
   action: string;
   options: object;
   button: Phrase;
@@ -54,22 +54,22 @@ export function PasskeyForm(props: {
   isAlternative?: boolean;
   children?: ComponentChildren;
 }): VNode {
-  const { voice, action, options, button, isAlternative, children } = props;
+  const { translator, action, options, button, isAlternative, children } = props;
   return (
     <>
       {!isAlternative && (
         <p class="alert" data-no-passkeys>
-          {voice.say('passkey.needsScript')}
+          {translator.say('passkey.needsScript')}
         </p>
       )}
       <form method="post" action={action} data-passkey={JSON.stringify(options)} hidden>
         <input type="hidden" name="passkey" />
         {children}
-        {isAlternative && <p class="or">{voice.say('common.or')}</p>}
+        {isAlternative && <p class="or">{translator.say('common.or')}</p>}
         <button type="submit" class={isAlternative ? 'quiet' : undefined} autofocus={!isAlternative}>
-          {voice.say(button)}
+          {translator.say(button)}
         </button>
-        {[voice.say('passkey.cancelled'), voice.say('passkey.held')].map((text) => (
+        {[translator.say('passkey.cancelled'), translator.say('passkey.held')].map((text) => (
           <p class="alert" role="alert" hidden>
             {text}
           </p>

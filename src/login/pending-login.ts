@@ -7,14 +7,13 @@ import { addToLog } from '../http/api-server.js';
 import { isBehind } from '../link/access-token.js';
 import { loginKind, type Progress } from '../realms/kinds/sessions.js';
 import { type User, userKind } from '../realms/kinds/users.js';
-import { readLink, spendLink } from '../realms/mailing/links.js';
+import { readEmailLink, spendEmailLink } from '../realms/mailing/email-links.js';
 import type { Realm } from '../realms/realm.js';
 import { findLiveSession } from '../realms/sessions/sessions.js';
 import { isOnHold } from '../realms/users/checkpoints.js';
 import { askToConfirm, confirmAddress } from '../realms/users/self-service.js';
 import type { Records } from '../store/realm-store.js';
 import type { Transaction } from '../store/transaction.js';
-import { isWrongPassword } from './claimant.js';
 import { identifyBrowser, originOf, rememberSession, rememberTrust } from './cookies.js';
 import { withDispute } from './dispute.js';
 import type { Step } from './due-steps.js';
@@ -22,10 +21,11 @@ import { type Flow, flowUrl, leave, PATHS, undone } from './flow.js';
 import { hasFailedOften } from './known-browser.js';
 import { recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
+import { isWrongPassword } from './password-verifier.js';
+import type { RequestContext } from './request-context.js';
 import { askerOf } from './request-pages.js';
-import { languageOf, voiceOf } from './setting.js';
+import { languageOf, translatorOf } from './setting.js';
 import { type Admission, admit, obstacleTo, type Refused } from './sign-in.js';
-import type { Visit } from './visit.js';
 import { REFUSAL_PHRASE } from './wording.js';
 
 const LOGIN_LIFE = 30 * MINUTE;
@@ -46,20 +46,20 @@ export function stepUrl(realm: Realm, { flow, id }: Pick<Pending, 'flow' | 'id'>
 }
 
 /** Keyed, so that a change of master key ends the login. The seed and the codes that its pages show derive from that key. */
-function holderOf(visit: Visit): string {
-  return visit.realm.masterKey.mac('pending login', identifyBrowser(visit));
+function holderOf(context: RequestContext): string {
+  return context.realm.masterKey.mac('pending login', identifyBrowser(context));
 }
 
 /** The login, if it is this browser's and whatever it rests on still holds. */
 export async function findPending(
-  visit: Visit,
+  context: RequestContext,
   records: Records,
   flow: Flow,
   id: string,
 ): Promise<Pending | undefined> {
-  const { realm } = visit;
+  const { realm } = context;
   const login = await records.get(loginKind, id);
-  if (login?.browser !== holderOf(visit)) return undefined;
+  if (login?.browser !== holderOf(context)) return undefined;
   const { progress } = login;
   const { epochs, link, earlier, beside, dispute } = progress;
   const user = await records.get(userKind, progress.userId);
@@ -74,29 +74,29 @@ export async function findPending(
 
 /** Uses the link that the user signed in for, once they have shown their second factor if they have one. */
 async function withConfirmedAddress(
-  visit: Visit,
+  context: RequestContext,
   transaction: Transaction,
   { flow, user, progress }: Omit<Pending, 'id' | 'step'>,
 ): Promise<User> {
-  const { realm } = visit;
-  const link = flow.confirms === undefined ? undefined : readLink(realm, flow.confirms);
+  const { realm } = context;
+  const link = flow.confirms === undefined ? undefined : readEmailLink(realm, flow.confirms);
   const isProven = user.factors.length + user.secondFactors.length === 0 || progress.methods.includes('mfa');
-  if (link?.user?.id !== user.id || !isProven || typeof (await spendLink(realm, transaction, link)) === 'string')
+  if (link?.user?.id !== user.id || !isProven || typeof (await spendEmailLink(realm, transaction, link)) === 'string')
     return user;
-  return confirmAddress(realm, transaction, user, link.address, languageOf(visit));
+  return confirmAddress(realm, transaction, user, link.address, languageOf(context));
 }
 
 /** Admits the user, or else keeps the login for its next step. A new login has no id yet. */
 export async function settle(
-  visit: Visit,
+  context: RequestContext,
   transaction: Transaction,
   current: Omit<Pending, 'id' | 'step'> & { id?: string },
 ): Promise<Settled> {
-  const { realm } = visit;
+  const { realm } = context;
   const { id, flow } = current;
   const progress = await withDispute(realm, transaction, current);
-  const user = await withConfirmedAddress(visit, transaction, current);
-  const origin = { ...originOf(visit, user), via: viaOf(flow) };
+  const user = await withConfirmedAddress(context, transaction, current);
+  const origin = { ...originOf(context, user), via: viaOf(flow) };
   const admission = await admit(realm, transaction, { user, progress, demand: flow.demand }, origin);
   if (admission.is !== 'due') {
     if (id !== undefined && (await transaction.get(loginKind, id))) await transaction.delete(loginKind, id);
@@ -104,43 +104,43 @@ export async function settle(
   }
   const held = origin.sessionId === undefined ? undefined : await findLiveSession(realm, transaction, origin.sessionId);
   const login = await transaction.patch(loginKind, id ?? randomToken(18), {
-    browser: holderOf(visit),
+    browser: holderOf(context),
     progress: { ...admission.progress, beside: held?.user.id === user.id ? held.session.id : undefined },
     expiresAt: progress.startedAt + LOGIN_LIFE,
   });
-  if (admission.step === 'VERIFY_EMAIL') await askToConfirm(realm, transaction, user, askerOf(visit, flow));
+  if (admission.step === 'VERIFY_EMAIL') await askToConfirm(realm, transaction, user, askerOf(context, flow));
   return { ...admission, id: login.id };
 }
 
 /** Sends the browser wherever its login has come to. */
 export async function proceed(
-  visit: Visit,
+  context: RequestContext,
   flow: Flow,
   settled: Settled | Refused,
   typed?: string,
 ): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
+  const { realm, request, reply } = context;
   if (settled.is === 'refused') {
     addToLog(request, { reason: settled.refusal });
     await recordRefusal(realm, viaOf(flow), settled.refusal, settled.user);
     const fault = settled.refusal === 'throttled' ? { status: 429 } : { isInvalid: true };
-    const mustWait = isWrongPassword(settled.refusal) && hasFailedOften(visit);
+    const mustWait = isWrongPassword(settled.refusal) && hasFailedOften(context);
     const alert = mustWait ? 'refusal.wait' : REFUSAL_PHRASE[settled.refusal];
-    const values = { duration: voiceOf(visit).duration(realm.settings.lockout.maxWait) };
-    return showLoginPage(visit, flow, { username: typed, alert, values, ...fault });
+    const values = { duration: translatorOf(context).duration(realm.settings.lockout.maxWait) };
+    return showLoginPage(context, flow, { username: typed, alert, values, ...fault });
   }
   const { user, progress } = settled;
   addToLog(request, { userId: user.id });
   if (settled.is === 'stale')
-    return showLoginPage(visit, flow, { username: typed ?? user.username, intro: 'signIn.again' });
+    return showLoginPage(context, flow, { username: typed ?? user.username, intro: 'signIn.again' });
   if (settled.is === 'due') {
     addToLog(request, { step: settled.step });
     return reply.redirect(stepUrl(realm, { flow, id: settled.id }), 303);
   }
-  rememberSession(visit, settled.signedIn);
-  if (progress.trusts) rememberTrust(visit, settled.signedIn.session);
+  rememberSession(context, settled.signedIn);
+  if (progress.trusts) rememberTrust(context, settled.signedIn.session);
   const isLeftUndone = flow.action !== undefined && progress.todo.includes(flow.action);
-  return leave(visit, isLeftUndone ? undone(visit, flow) : flow, settled.signedIn);
+  return leave(context, isLeftUndone ? undone(context, flow) : flow, settled.signedIn);
 }
 
 /**
@@ -148,18 +148,18 @@ export async function proceed(
  * progress afterwards, or else a word for why the step failed. It never runs for a step that is no longer due.
  */
 export async function advance<Taken extends Progress | string>(
-  visit: Visit,
+  context: RequestContext,
   { id, flow, step }: Pending,
   take: (transaction: Transaction, pending: Pending) => Promise<Taken>,
 ): Promise<FastifyReply | NoInfer<Extract<Taken, string>>> {
-  const outcome = await visit.realm.store.transact(async (transaction) => {
-    const pending = await findPending(visit, transaction, flow, id);
+  const outcome = await context.realm.store.transact(async (transaction) => {
+    const pending = await findPending(context, transaction, flow, id);
     if (!pending || pending.step !== step) return undefined;
     const progress = await take(transaction, pending);
     if (typeof progress === 'string') return progress as Extract<Taken, string>;
     const user = (await transaction.get(userKind, progress.userId)) as User;
-    return settle(visit, transaction, { id, flow, user, progress });
+    return settle(context, transaction, { id, flow, user, progress });
   });
-  if (outcome === undefined) return visit.reply.redirect(stepUrl(visit.realm, { flow, id }), 303);
-  return typeof outcome === 'string' ? outcome : proceed(visit, flow, outcome);
+  if (outcome === undefined) return context.reply.redirect(stepUrl(context.realm, { flow, id }), 303);
+  return typeof outcome === 'string' ? outcome : proceed(context, flow, outcome);
 }

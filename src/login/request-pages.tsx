@@ -5,35 +5,35 @@ import { mailbox } from '../config/mail.js';
 import { username } from '../config/user.js';
 import { addToLog } from '../http/api-server.js';
 import { formOf, queryOf } from '../http/form.js';
-import { offersRegistration, offersReset } from '../realms/mailing/links.js';
+import { offersRegistration, offersReset } from '../realms/mailing/email-links.js';
 import { type Asker, type MailRequest, requestMail } from '../realms/mailing/mail-requests.js';
 import { isReserved } from '../realms/users/names.js';
 import { Failure } from '../telemetry/errors.js';
 import type { Phrase } from '../wording/en.js';
 import { ADDRESS, AS_TYPED, Field, Links } from './controls.js';
-import { rememberErrand } from './errand.js';
 import { appUrlOf, type Flow, findFlow, flowUrl, newFlow, PATHS } from './flow.js';
+import { type RequestContext, requireOwnForm, sourceOf } from './request-context.js';
+import { setResumeCookie } from './resume-cookie.js';
 import { languageOf } from './setting.js';
 import { type Showing, show } from './show.js';
-import { requireOwnForm, sourceOf, type Visit } from './visit.js';
 
 type Asking = 'forgot' | 'register';
 
-export function askerOf(visit: Visit, flow?: Flow): Asker {
-  return { source: sourceOf(visit), language: languageOf(visit), returnUrl: flow && appUrlOf(visit, flow) };
+export function askerOf(context: RequestContext, flow?: Flow): Asker {
+  return { source: sourceOf(context), language: languageOf(context), returnUrl: flow && appUrlOf(context, flow) };
 }
 
-function backToSignIn(visit: Visit, flow: Flow | undefined): string {
-  return flowUrl(visit.realm, PATHS.login, flow ?? newFlow(visit));
+function backToSignIn(context: RequestContext, flow: Flow | undefined): string {
+  return flowUrl(context.realm, PATHS.login, flow ?? newFlow(context));
 }
 
 export function showRequestForm(
-  visit: Visit,
+  context: RequestContext,
   asking: Asking,
   flow: Flow | undefined,
   fault?: Pick<Showing, 'alert' | 'status'>,
 ): FastifyReply {
-  const { realm, request } = visit;
+  const { realm, request } = context;
   const action = flow ? flowUrl(realm, PATHS[asking], flow) : realm.issuer + PATHS[asking];
   // A lost passkey is replaced by the same link as a password.
   const subject = asking === 'forgot' && queryOf(request).has('passkey') ? 'lostPasskey' : asking;
@@ -42,7 +42,7 @@ export function showRequestForm(
     intro: `${subject}.text`,
     reopensAtForm: subject === 'register',
   } as const;
-  return show(visit, { ...showing, ...fault }, ({ say }) => {
+  return show(context, { ...showing, ...fault }, ({ say }) => {
     const field =
       asking === 'register'
         ? { ...ADDRESS, label: say('field.email') }
@@ -59,13 +59,13 @@ export function showRequestForm(
           <Field {...field} value={formOf(request).get(field.name) ?? undefined} isInvalid={fault?.status === 400} />
           <button type="submit">{say(`${asking}.submit`)}</button>
         </form>
-        <Links to={[[backToSignIn(visit, flow), say('common.backToSignIn')]]} />
+        <Links to={[[backToSignIn(context, flow), say('common.backToSignIn')]]} />
       </>
     );
   });
 }
 
-function readRequest({ request }: Visit, asking: Asking): MailRequest | Phrase {
+function readRequest({ request }: RequestContext, asking: Asking): MailRequest | Phrase {
   const form = formOf(request);
   if (asking === 'register') {
     const address = mailbox.safeParse(form.get('email')).data;
@@ -75,35 +75,35 @@ function readRequest({ request }: Visit, asking: Asking): MailRequest | Phrase {
   return name === undefined ? 'forgot.incomplete' : { type: 'reset', name };
 }
 
-export async function askForLink(visit: Visit, asking: Asking): Promise<FastifyReply> {
-  const { realm, request } = visit;
+export async function askForEmailLink(context: RequestContext, asking: Asking): Promise<FastifyReply> {
+  const { realm, request } = context;
   if (!(asking === 'register' ? offersRegistration : offersReset)(realm)) {
     const what = asking === 'register' ? 'New accounts' : 'Passwords';
     throw new Failure('not-found', 'not_offered', `${what} are managed by your administrator.`);
   }
-  const flow = findFlow(visit);
-  if (request.method !== 'POST') return showRequestForm(visit, asking, flow);
-  requireOwnForm(visit);
-  const asked = readRequest(visit, asking);
-  if (typeof asked === 'string') return showRequestForm(visit, asking, flow, { alert: asked, status: 400 });
+  const flow = findFlow(context);
+  if (request.method !== 'POST') return showRequestForm(context, asking, flow);
+  requireOwnForm(context);
+  const asked = readRequest(context, asking);
+  if (typeof asked === 'string') return showRequestForm(context, asking, flow, { alert: asked, status: 400 });
 
-  const asker = askerOf(visit, flow);
+  const asker = askerOf(context, flow);
   if (!(await realm.store.transact((transaction) => requestMail(realm, transaction, asked, asker)))) {
     addToLog(request, { reason: 'throttled' });
-    return showRequestForm(visit, asking, flow, { alert: 'common.throttled', status: 429 });
+    return showRequestForm(context, asking, flow, { alert: 'common.throttled', status: 429 });
   }
-  if (flow) rememberErrand(visit, { flow });
+  if (flow) setResumeCookie(context, { flow });
   const typed =
     formOf(request)
       .get(asking === 'register' ? 'email' : 'username')
       ?.trim() ?? '';
   return show(
-    visit,
+    context,
     { title: 'inbox.title', intro: `${asking}.sent`, values: { name: typed, email: typed } },
     ({ say }) => (
       <>
         <p>{say('inbox.hint')}</p>
-        <Links to={[[backToSignIn(visit, flow), say('common.backToSignIn')]]} />
+        <Links to={[[backToSignIn(context, flow), say('common.backToSignIn')]]} />
       </>
     ),
   );

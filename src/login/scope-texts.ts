@@ -2,7 +2,7 @@ import type { Client } from '../realms/clients.js';
 import type { ClientScope } from '../realms/kinds/setup.js';
 import { OFFLINE_ACCESS } from '../realms/tokens/scopes.js';
 import type { Phrase } from '../wording/en.js';
-import type { Voice } from '../wording/voice.js';
+import type { Translator } from '../wording/translator.js';
 
 const STANDARD_TEXTS = new Map<string, Phrase>([
   ['profile', 'scope.profile'],
@@ -22,7 +22,7 @@ function givesGroups(client: Client, scopes: readonly ClientScope[]): boolean {
  * @param roles Those of a third party, which are named one by one.
  */
 export function scopeTexts(
-  { say }: Voice,
+  { say }: Translator,
   client: Client,
   scopes: readonly ClientScope[],
   roles?: readonly string[],

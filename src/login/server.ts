@@ -7,32 +7,32 @@ import { Failure } from '../telemetry/errors.js';
 import { en } from '../wording/en.js';
 import { findFlow, wayOn } from './flow.js';
 import { PAGES } from './pages.js';
-import { rememberLanguage, settingAfterFault } from './setting.js';
 import {
+  type ContextHandler,
+  type ContextOptions,
+  contextOf,
   type IdentityParts,
   inRealm,
   type ProtocolName,
-  type VisitHandler,
-  type VisitOptions,
-  visitOf,
   type WaitingRequests,
-} from './visit.js';
+} from './request-context.js';
+import { rememberLanguage, settingAfterFault } from './setting.js';
 
 const MAX_BODY_BYTES = 64 * 1024;
 export const REALM = '/realms/:realm';
 
 export type Methods = ('GET' | 'POST')[];
 
-export interface PageOptions extends VisitOptions {
+export interface PageOptions extends ContextOptions {
   bodyLimit?: number;
 }
 
 export interface Routes {
   server: FastifyInstance;
   /** Makes a handler for a path that has `REALM` in it. */
-  inRealm(handle: VisitHandler, options?: VisitOptions): RouteHandlerMethod;
+  inRealm(handle: ContextHandler, options?: ContextOptions): RouteHandlerMethod;
   /** Adds an address for browsers, whose faults are pages. */
-  page(methods: Methods, url: string, handle: VisitHandler, options?: PageOptions): void;
+  page(methods: Methods, url: string, handle: ContextHandler, options?: PageOptions): void;
 }
 
 /** What apps speak. Every protocol shares the session and the steps of a login. */
@@ -40,17 +40,17 @@ export interface Protocol extends WaitingRequests {
   addRoutes(routes: Routes): void;
 }
 
-export function inBrowser(handle: VisitHandler): VisitHandler {
-  return (visit) => {
-    rememberLanguage(visit);
-    return handle(visit);
+export function inBrowser(handle: ContextHandler): ContextHandler {
+  return (context) => {
+    rememberLanguage(context);
+    return handle(context);
   };
 }
 
 export function sendErrorPage(error: unknown, request: FastifyRequest, reply: FastifyReply): FastifyReply {
   const { status, message } = explainError(request, error);
-  const [setting, visit] = [settingAfterFault(request), visitOf(request)];
-  const onward = visit ? [wayOn(visit, findFlow(visit), setting.voice)] : [];
+  const [setting, context] = [settingAfterFault(request), contextOf(request)];
+  const onward = context ? [wayOn(context, findFlow(context), setting.translator)] : [];
   const fault = { status, detail: status === 503 ? undefined : message, requestId: request.id, onward };
   return sendPage(reply, faultPage(setting, fault), status);
 }

@@ -4,9 +4,9 @@ import { sendPage } from '../http/api-server.js';
 import { type PageOptions, renderPage } from '../http/page.js';
 import { MOVE_FRAGMENT_TO_STATE } from '../link/fragment.js';
 import type { Phrase } from '../wording/en.js';
-import type { Values, Voice } from '../wording/voice.js';
+import type { Translator, Values } from '../wording/translator.js';
+import type { RequestContext } from './request-context.js';
 import { settingOf } from './setting.js';
-import type { Visit } from './visit.js';
 
 /**
  * Turns the place in the history of a page that answers a post into a plain visit, so that Back shows no
@@ -36,7 +36,7 @@ export interface Showing extends Pick<PageOptions, 'scripts' | 'isWide' | 'hasFr
   /** What is wrong. A field points to it as `alert`. */
   alert?: Phrase | undefined;
   /** What went well. */
-  news?: Phrase | undefined;
+  notice?: Phrase | undefined;
   /** For all of those texts. */
   values?: Values;
   status?: number | undefined;
@@ -45,15 +45,19 @@ export interface Showing extends Pick<PageOptions, 'scripts' | 'isWide' | 'hasFr
 }
 
 /** Sends one of the realm's pages, in its look and in the visitor's language. */
-export function show(visit: Visit, showing: Showing, content: (voice: Voice) => ComponentChildren): FastifyReply {
-  const { intro, alert, news, values, status, scripts = [], isWide, hasFrames } = showing;
-  const { voice, ...look } = settingOf(visit);
-  const title = voice.say(showing.title, values);
-  const isPost = visit.request.method === 'POST';
+export function show(
+  context: RequestContext,
+  showing: Showing,
+  content: (translator: Translator) => ComponentChildren,
+): FastifyReply {
+  const { intro, alert, notice, values, status, scripts = [], isWide, hasFrames } = showing;
+  const { translator, ...look } = settingOf(context);
+  const title = translator.say(showing.title, values);
+  const isPost = context.request.method === 'POST';
   const page = renderPage(
     {
       ...look,
-      language: voice.language,
+      language: translator.language,
       title,
       isWide,
       hasFrames,
@@ -65,19 +69,19 @@ export function show(visit: Visit, showing: Showing, content: (voice: Voice) => 
       ],
     },
     <>
-      {intro && <p>{voice.say(intro, values)}</p>}
+      {intro && <p>{translator.say(intro, values)}</p>}
       {alert && (
         <p id="alert" class="alert" role="alert">
-          {voice.say(alert, values)}
+          {translator.say(alert, values)}
         </p>
       )}
-      {news && (
+      {notice && (
         <p class="alert good" role="status">
-          {voice.say(news, values)}
+          {translator.say(notice, values)}
         </p>
       )}
-      {content(voice)}
+      {content(translator)}
     </>,
   );
-  return sendPage(visit.reply, page, status);
+  return sendPage(context.reply, page, status);
 }

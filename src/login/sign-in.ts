@@ -22,15 +22,15 @@ import {
   startSession,
 } from '../realms/sessions/sessions.js';
 import { isOnHold } from '../realms/users/checkpoints.js';
-import { isOutsideOnly } from '../realms/users/outside-links.js';
+import { isFederatedOnly } from '../realms/users/federated-identities.js';
 import { findUserByName } from '../realms/users/users.js';
 import type { Transaction } from '../store/transaction.js';
 import { Failure } from '../telemetry/errors.js';
-import type { Attempt, Claimant, Refusal } from './claimant.js';
-import { delegatedClaimant } from './delegated-claimant.js';
+import { delegatedVerifier } from './delegated-verifier.js';
 import { type Demand, dueSteps, hasImpossibleAction, isStale, type Step } from './due-steps.js';
-import { localClaimant } from './local-claimant.js';
-import type { Visit } from './visit.js';
+import { localVerifier } from './local-verifier.js';
+import type { Attempt, LoginRefusal, PasswordVerifier } from './password-verifier.js';
+import type { RequestContext } from './request-context.js';
 
 const MAX_TYPED_NAME_LENGTH = 1024;
 
@@ -44,7 +44,7 @@ export interface Origin extends Pick<SessionStart, 'ip' | 'userAgent' | 'legacy'
   opens?: { id: string; offlineFrom: string | undefined } | undefined;
 }
 
-export type Refused = { is: 'refused'; refusal: Refusal; user?: User | undefined };
+export type Refused = { is: 'refused'; refusal: LoginRefusal; user?: User | undefined };
 
 /** `stale`: the user must sign in anew. */
 export type Obstacle = Refused | { is: 'stale' } | { is: 'due'; step: Step };
@@ -57,7 +57,7 @@ export type Admission = (Obstacle | { is: 'admitted'; signedIn: SignedIn }) & { 
  * @param carryOn Takes the user on to `admit`, and adds the protocol's own writes, so that a login is one transaction.
  */
 export async function checkPassword<Result>(
-  { realm, connectors }: Pick<Visit, 'realm' | 'connectors'>,
+  { realm, connectors }: Pick<RequestContext, 'realm' | 'connectors'>,
   attempt: Attempt,
   carryOn: (transaction: Transaction, user: User) => Promise<Result>,
 ): Promise<Result | Refused> {
@@ -68,16 +68,16 @@ export async function checkPassword<Result>(
   const source = named && attempt.ownCountOf?.(named) ? undefined : attempt.source;
   const guesser = realm.guessers.of(realm, source, 'passwords', realm.settings.lockout.perAddress);
   if (guesser.isOverLimit()) return refused('throttled');
-  const claimant = await identify(realm, connectors.of(realm), named, attempt);
+  const verifier = await identify(realm, connectors.of(realm), named, attempt);
 
-  const ticket = await claimant.admit(claimant.user && attempt.ownCountOf?.(claimant.user));
+  const ticket = await verifier.admit(verifier.user && attempt.ownCountOf?.(verifier.user));
   if (ticket === 'locked') {
     // A quick answer would show that the account is locked, and so that two names belong to one account.
-    await claimant.feint();
-    return refused('locked_out', claimant.user);
+    await verifier.dummyHash();
+    return refused('locked_out', verifier.user);
   }
   try {
-    const proof = await claimant.verify();
+    const proof = await verifier.verify();
     // All of a burst pass the first check. Those that end beyond the limit learn nothing, right or wrong.
     const isBeyondLimit = guesser.isOverLimit();
     if (proof === 'wrong_password') {
@@ -85,11 +85,11 @@ export async function checkPassword<Result>(
       await ticket.fail();
     }
     if (isBeyondLimit) return refused('throttled');
-    if (typeof proof === 'string') return refused(proof, claimant.user);
+    if (typeof proof === 'string') return refused(proof, verifier.user);
 
     return await realm.store.transact(async (transaction) => {
       const user = await proof(transaction);
-      if (typeof user === 'string') return refused(user, claimant.user);
+      if (typeof user === 'string') return refused(user, verifier.user);
       await ticket.succeed(transaction);
       return carryOn(transaction, user);
     });
@@ -138,7 +138,7 @@ export function withSecondFactor(progress: Progress, method: Method): Progress {
   return { ...progress, methods: [...methods] };
 }
 
-export function refused(refusal: Refusal, user?: User): Refused {
+export function refused(refusal: LoginRefusal, user?: User): Refused {
   return { is: 'refused', refusal, user };
 }
 
@@ -160,11 +160,11 @@ async function identify(
   connector: Connector | undefined,
   named: User | undefined,
   attempt: Attempt,
-): Promise<Claimant> {
+): Promise<PasswordVerifier> {
   // An account that a provider made must not hide the directory's user who has the same address.
-  if (connector && named && isOutsideOnly(named)) return delegatedClaimant(realm, connector, undefined, attempt);
-  if (!connector || (named && !named.delegated)) return localClaimant(realm, named, attempt);
-  return delegatedClaimant(realm, connector, named, attempt);
+  if (connector && named && isFederatedOnly(named)) return delegatedVerifier(realm, connector, undefined, attempt);
+  if (!connector || (named && !named.delegated)) return localVerifier(realm, named, attempt);
+  return delegatedVerifier(realm, connector, named, attempt);
 }
 
 /** Trust stands in for the second factor after a password or a provider, and never after a mailed link. */

@@ -1,8 +1,8 @@
 import type { Phrase } from '../wording/en.js';
-import type { Refusal } from './claimant.js';
+import type { LoginRefusal } from './password-verifier.js';
 
 /** What a person is told, on the page or through an app. */
-export const REFUSAL_PHRASE: Record<Refusal, Phrase> = {
+export const REFUSAL_PHRASE: Record<LoginRefusal, Phrase> = {
   wrong_password: 'refusal.wrongPassword',
   locked_out: 'refusal.wrongPassword',
   throttled: 'common.throttled',

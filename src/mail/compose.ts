@@ -4,7 +4,7 @@ import MailComposer, { type MailComposerAttachment } from 'nodemailer/lib/mail-c
 import type { MailSettings } from '../config/mail.js';
 import type { Letter } from '../realms/mailing/outbox.js';
 import type { Realm } from '../realms/realm.js';
-import { Hopeless } from '../store/jobs/job-type.js';
+import { PermanentError } from '../store/jobs/job-type.js';
 import { contentOf, oneLine, plainText } from './content.js';
 import { htmlOf } from './html.js';
 
@@ -56,6 +56,6 @@ export async function compose(realm: Realm, settings: MailSettings, letter: Lett
   }).compile();
   const { from, to: recipients } = mime.getEnvelope();
   const [to] = recipients;
-  if (!from || !to || recipients.length > 1) throw new Hopeless('an address cannot be written in a mail');
+  if (!from || !to || recipients.length > 1) throw new PermanentError('an address cannot be written in a mail');
   return { from, to, raw: await mime.build() };
 }

@@ -1,6 +1,6 @@
-import { LINK_LIFE, linkUrl } from '../realms/mailing/links.js';
+import { EMAIL_LINK_LIFE, emailLinkUrl } from '../realms/mailing/email-links.js';
 import { kindOf, type Letter, type Topic } from '../realms/mailing/outbox.js';
-import { type Realm, voiceIn } from '../realms/realm.js';
+import { type Realm, translatorIn } from '../realms/realm.js';
 import { en, type Phrase } from '../wording/en.js';
 import type { Language } from '../wording/languages.js';
 
@@ -32,7 +32,7 @@ function isPhrase(key: string): key is Phrase {
 /** Mints the letter's link, whose life starts now. */
 export function contentOf(realm: Realm, { topic, language, name, values, link }: Letter): Content {
   const brand = oneLine(realm.displayName);
-  const voice = voiceIn(realm, language);
+  const translator = translatorIn(realm, language);
   const filled = Object.fromEntries(Object.entries(values).map(([key, value]) => [key, oneLine(String(value))]));
   const isDispute = link?.purpose === 'dispute';
   const label = isDispute ? 'mail.dispute' : `mail.${topic}.action`;
@@ -41,21 +41,21 @@ export function contentOf(realm: Realm, { topic, language, name, values, link }:
   return {
     language,
     brand,
-    subject: oneLine(voice.say(`mail.${topic}.subject`, filled)),
-    greeting: name ? voice.say('mail.helloName', { name: oneLine(name) }) : voice.say('mail.hello'),
-    text: voice.say(`mail.${topic}.text`, filled),
+    subject: oneLine(translator.say(`mail.${topic}.subject`, filled)),
+    greeting: name ? translator.say('mail.helloName', { name: oneLine(name) }) : translator.say('mail.hello'),
+    text: translator.say(`mail.${topic}.text`, filled),
     action:
       link && isPhrase(label)
         ? {
-            label: voice.say(label, filled),
-            url: linkUrl(realm, link, language),
-            fallback: voice.say('mail.plainLink'),
-            expiry: voice.say(isDispute ? 'mail.disputeExpiry' : 'mail.expiry', {
-              duration: voice.duration(LINK_LIFE[link.purpose]),
+            label: translator.say(label, filled),
+            url: emailLinkUrl(realm, link, language),
+            fallback: translator.say('mail.plainLink'),
+            expiry: translator.say(isDispute ? 'mail.disputeExpiry' : 'mail.expiry', {
+              duration: translator.duration(EMAIL_LINK_LIFE[link.purpose]),
             }),
           }
         : undefined,
-    footer: footer && voice.say(footer),
+    footer: footer && translator.say(footer),
   };
 }
 

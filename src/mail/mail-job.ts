@@ -2,7 +2,7 @@ import { isPlainMailbox } from '../config/mail.js';
 import { DAY, MINUTE } from '../config/values.js';
 import { openLetter } from '../realms/mailing/outbox.js';
 import type { Realms } from '../realms/realms.js';
-import { Hopeless, type JobPolicy, type JobType } from '../store/jobs/job-type.js';
+import { type JobPolicy, type JobType, PermanentError } from '../store/jobs/job-type.js';
 
 const MAX_BACK_OFF = 10 * MINUTE;
 /** RFC 5321, 4.5.4.1 asks a sender to keep trying for four or five days. */
@@ -26,7 +26,7 @@ export function mailJob(realms: Realms): JobType {
       const realm = await realms.getEnabled(name);
       if (!realm.mail) throw new Error('the realm has no mail server');
       const letter = openLetter(realm, payload);
-      if (!isPlainMailbox(letter.to)) throw new Hopeless("the recipient's address is not a plain mailbox");
+      if (!isPlainMailbox(letter.to)) throw new PermanentError("the recipient's address is not a plain mailbox");
       // A process that sends no mail never loads nodemailer.
       const [{ compose }, { send }] = await Promise.all([import('./compose.js'), import('./smtp.js')]);
       await send(realm.mail, await compose(realm, realm.mail, letter, id), signal);

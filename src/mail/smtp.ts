@@ -9,7 +9,7 @@ import { type MailSettings, smtpAddress } from '../config/mail.js';
 import { MINUTE, SECOND } from '../config/values.js';
 import { CallFault } from '../outbound/call-fault.js';
 import { sharedLookup } from '../outbound/lookup.js';
-import { Hopeless } from '../store/jobs/job-type.js';
+import { PermanentError } from '../store/jobs/job-type.js';
 import type { Message } from './compose.js';
 import { isFinal, smtpFault } from './smtp-faults.js';
 
@@ -79,7 +79,7 @@ async function converse(
   }
 }
 
-/** Resolves once the server has accepted the mail. Throws `Hopeless` if it never will. */
+/** Resolves once the server has accepted the mail. Throws `PermanentError` if it never will. */
 export async function send(
   settings: MailSettings,
   message: Message,
@@ -92,7 +92,7 @@ export async function send(
     const address = smtpAddress(settings);
     const fault = smtpFault(error, address);
     const text = `${address.name}: ${fault.message}`;
-    throw isFinal(error) ? new Hopeless(text) : new CallFault(fault.code, text);
+    throw isFinal(error) ? new PermanentError(text) : new CallFault(fault.code, text);
   }
 }
 

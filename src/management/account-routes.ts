@@ -9,13 +9,13 @@ import { forgiveCodes } from '../realms/credentials/lockout.js';
 import { userKind } from '../realms/kinds/users.js';
 import { preferredLanguage, writeTo } from '../realms/mailing/outbox.js';
 import { findProvider } from '../realms/providers.js';
-import { voiceIn } from '../realms/realm.js';
+import { translatorIn } from '../realms/realm.js';
 import { waitForTurn } from '../realms/realm-turns.js';
 import { once } from '../realms/receipts.js';
 import { raiseUserEpoch } from '../realms/sessions/sessions.js';
+import { federatedIdentitiesOf, removeFederatedIdentity } from '../realms/users/federated-identities.js';
 import { invite } from '../realms/users/invitations.js';
-import { outsideLinksOf, removeOutsideLink } from '../realms/users/outside-links.js';
-import { factorView, outsideLinkView, showFactor, showOutsideLink } from '../realms/users/user-views.js';
+import { factorView, federatedIdentityView, showFactor, showFederatedIdentity } from '../realms/users/user-views.js';
 import { getUser } from '../realms/users/users.js';
 import { Failure } from '../telemetry/errors.js';
 import { LANGUAGES } from '../wording/languages.js';
@@ -80,10 +80,10 @@ export const accountRoutes: Route[] = [
     method: 'GET',
     path: IDENTITIES,
     summary: "List a user's links to identity providers",
-    reply: listReply(outsideLinkView),
+    reply: listReply(federatedIdentityView),
     async handle({ realm, params }) {
-      const links = await outsideLinksOf(realm.store, await getUser(realm, params.id));
-      return { items: links.map(showOutsideLink), next: null };
+      const links = await federatedIdentitiesOf(realm.store, await getUser(realm, params.id));
+      return { items: links.map(showFederatedIdentity), next: null };
     },
   }),
   route({
@@ -94,9 +94,10 @@ export const accountRoutes: Route[] = [
       realm.store.transact(async (transaction) => {
         const user = await transaction.get(userKind, params.id);
         const link =
-          user && (await outsideLinksOf(transaction, user)).find(({ identity }) => identity.alias === params.alias);
+          user &&
+          (await federatedIdentitiesOf(transaction, user)).find(({ identity }) => identity.alias === params.alias);
         if (!user || !link) throw new Failure('not-found', 'unknown_link', 'The user has no link to that provider.');
-        await removeOutsideLink(transaction, user, link);
+        await removeFederatedIdentity(transaction, user, link);
         await raiseUserEpoch(transaction, user.id);
         const values = { factor: findProvider(realm, params.alias)?.displayName ?? params.alias };
         const language = preferredLanguage(realm, user);
@@ -125,7 +126,7 @@ export const accountRoutes: Route[] = [
         await removeFactor(transaction, user, factor);
         await forgiveCodes(transaction, user.id);
         const language = preferredLanguage(realm, user);
-        const values = { factor: factorName(voiceIn(realm, language), factor) };
+        const values = { factor: factorName(translatorIn(realm, language), factor) };
         await writeTo(realm, transaction, user, { topic: 'factorRemoved', language, values });
       }),
   }),

@@ -4,7 +4,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { addToLog } from '../http/api-server.js';
 import { takingTurns } from '../login/request-turns.js';
 import { actingAs } from '../realms/realm.js';
-import { admit, type Caller, type Credentials } from './callers.js';
+import { type ApiCaller, admit, type Credentials } from './callers.js';
 import { parse } from './input.js';
 import { API_PREFIX, describeApi } from './openapi.js';
 import type { Call, Route } from './route.js';
@@ -13,17 +13,17 @@ import type { Call, Route } from './route.js';
  * Operators queue apart from a realm's admins, so that they can always stop a realm that floods the API. Outside a
  * realm's path, an admin's calls count for the first realm that they manage.
  */
-function laneOf(route: Route, { readsAll, adminOf }: Caller, realm: string | undefined): string {
+function laneOf(route: Route, { readsAll, adminOf }: ApiCaller, realm: string | undefined): string {
   return JSON.stringify([readsAll ? 'operators' : 'admins', realm ?? adminOf[0], route.isSlow]);
 }
 
 function addRoute(server: FastifyInstance, route: Route, credentials: Credentials): void {
-  const callers = new WeakMap<FastifyRequest, Caller>();
+  const callers = new WeakMap<FastifyRequest, ApiCaller>();
   const realmIn = ({ params }: FastifyRequest): string | undefined => (params as { realm?: string }).realm;
 
   async function handle(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     const { params } = request;
-    const caller = callers.get(request) as Caller;
+    const caller = callers.get(request) as ApiCaller;
     const name = route.withoutRealm ? undefined : realmIn(request);
     const found = name === undefined ? undefined : await credentials.realms?.get(name);
     const realm = found && actingAs(found, caller.actor);
@@ -47,7 +47,7 @@ function addRoute(server: FastifyInstance, route: Route, credentials: Credential
     // The battery's switch waits for nothing.
     ...(route.access === 'emergency'
       ? { handler: handle }
-      : takingTurns(handle, (request) => laneOf(route, callers.get(request) as Caller, realmIn(request)))),
+      : takingTurns(handle, (request) => laneOf(route, callers.get(request) as ApiCaller, realmIn(request)))),
   });
 }
 

@@ -10,7 +10,7 @@ import type { Actor } from '../store/actor.js';
 import { Failure } from '../telemetry/errors.js';
 import { isUnderRealm, type Route } from './route.js';
 
-export interface Caller extends Rights {
+export interface ApiCaller extends Rights {
   actor: Actor;
 }
 
@@ -24,7 +24,7 @@ export interface Credentials {
 const EVERYTHING: Rights = { isOperator: true, readsAll: true, adminOf: [] };
 
 /** The rights are read from the database, so a role that is taken away counts no longer, whatever the token says. */
-async function signedIn(realms: Realms | undefined, token: string): Promise<Caller | undefined> {
+async function signedIn(realms: Realms | undefined, token: string): Promise<ApiCaller | undefined> {
   // What is no JWT must be refused without the database.
   const realm = token.split('.').length === 3 ? await realms?.find(OPERATORS_REALM) : undefined;
   const live = realm?.settings.enabled ? await checkAccessToken(realm, token) : undefined;
@@ -35,7 +35,7 @@ async function signedIn(realms: Realms | undefined, token: string): Promise<Call
   return { ...rights, actor: { type, id, name: serviceAccountOf ?? username } };
 }
 
-async function identify(token: string, route: Route, credentials: Credentials): Promise<Caller | undefined> {
+async function identify(token: string, route: Route, credentials: Credentials): Promise<ApiCaller | undefined> {
   const is = (secret: string | undefined): boolean => secret !== undefined && sameSecret(token, secret);
   if (is(credentials.adminToken)) return { ...EVERYTHING, actor: { type: 'admin-token' } };
   if (route.access === 'emergency' && is(credentials.gatewaySecret)) {
@@ -60,7 +60,7 @@ function mayCall({ isOperator, readsAll, adminOf }: Rights, route: Route, realm:
 }
 
 /** It runs before the body is read, and says the same of a realm that exists as of one that does not. */
-export async function admit(request: FastifyRequest, route: Route, credentials: Credentials): Promise<Caller> {
+export async function admit(request: FastifyRequest, route: Route, credentials: Credentials): Promise<ApiCaller> {
   const caller = await identify(bearerToken(request.headers.authorization) ?? '', route, credentials);
   if (!caller) {
     const secrets = `BALLAST_ADMIN_TOKEN${route.access === 'emergency' ? ' or BALLAST_GATEWAY_SECRET' : ''}`;

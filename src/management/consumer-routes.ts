@@ -15,7 +15,7 @@ import {
   updateConsumer,
 } from '../realms/consumers.js';
 import { mapPage } from '../store/queries/page.js';
-import { type Caller, requireOperator } from './callers.js';
+import { type ApiCaller, requireOperator } from './callers.js';
 import { listOf, pageQuery, repeatableOf } from './input.js';
 import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
@@ -63,7 +63,7 @@ function showIssued({ consumer, key }: Issued): z.output<typeof issuedView> {
 }
 
 /** It replaces the route's limit, which guards services that all tenants share. */
-function requireRightToLimit(caller: Caller, { rateLimit }: z.output<typeof changes>): void {
+function requireRightToLimit(caller: ApiCaller, { rateLimit }: z.output<typeof changes>): void {
   if (rateLimit !== undefined) requireOperator(caller, 'rateLimit');
 }
 

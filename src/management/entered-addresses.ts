@@ -15,7 +15,7 @@ import type { Realm } from '../realms/realm.js';
 import type { Server } from '../realms/sealed-settings.js';
 import type { ClientChanges } from '../realms/setup/edit-clients.js';
 import { BadFields } from '../telemetry/errors.js';
-import { type Caller, requireOperator } from './callers.js';
+import { type ApiCaller, requireOperator } from './callers.js';
 
 /** For all the names of one save. */
 const DNS_DEADLINE = 3 * SECOND;
@@ -111,7 +111,7 @@ async function requirePassing(
 /** An admin's server also takes no more of the process than an operator has allowed. */
 export async function serverAsEntered(
   realm: Realm,
-  caller: Caller,
+  caller: ApiCaller,
   before: Server | undefined,
   wanted: Server,
 ): Promise<Server> {
@@ -130,7 +130,7 @@ export async function serverAsEntered(
 
 export async function clientAsEntered(
   realm: Realm,
-  caller: Caller,
+  caller: ApiCaller,
   before: ClientRecord | undefined,
   changes: ClientChanges,
 ): Promise<ClientChanges> {

@@ -5,7 +5,7 @@ import { searchEvents } from '../realms/audit/event-search.js';
 import { showEvent } from '../realms/audit/events.js';
 import type { Realms } from '../realms/realms.js';
 import { Failure } from '../telemetry/errors.js';
-import { type Caller, maySee } from './callers.js';
+import { type ApiCaller, maySee } from './callers.js';
 import { EXPORT_FORMATS, sendEvents } from './event-export.js';
 import { activityQuery, activityReply, eventFilter, eventReply } from './event-replies.js';
 import { pageQuery } from './input.js';
@@ -15,7 +15,7 @@ import { type Route, route } from './route.js';
 /** The realms to count, unless it is all of them. */
 async function countedRealms(
   realms: Realms,
-  caller: Caller,
+  caller: ApiCaller,
   named: string | undefined,
 ): Promise<readonly string[] | undefined> {
   if (named === undefined) return caller.readsAll ? undefined : caller.adminOf;

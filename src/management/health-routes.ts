@@ -7,7 +7,7 @@ import { Failure } from '../telemetry/errors.js';
 import { parse } from './input.js';
 
 /** Orchestrators give a probe one second, and a role that does not decide the answer must not use that up. */
-const BYSTANDER_PATIENCE_MS = 500;
+const BYSTANDER_TIMEOUT_MS = 500;
 
 const readyQuery = z.object({ role: z.enum(['identity', 'gateway', 'all']).optional() });
 
@@ -30,7 +30,7 @@ export function addHealthRoutes(server: FastifyInstance, running: ObservedRoles,
     for (const [name, observed] of asked) {
       // A gateway serves through a database outage, and must not be taken out for the identity role beside it.
       const decides = role !== undefined || name === 'gateway' || !running.gateway;
-      const health = await (decides ? observed.health() : healthOf(name, observed, BYSTANDER_PATIENCE_MS));
+      const health = await (decides ? observed.health() : healthOf(name, observed, BYSTANDER_TIMEOUT_MS));
       const detail = [health.detail, ...workersOf(health)].join('; ');
       roles[name] = { ready: health.ready, detail, battery: batteryReport(health.battery) };
       degraded.push(...faultsOf(name, health));

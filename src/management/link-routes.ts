@@ -1,16 +1,15 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { handOverEnd } from '../config/hand-over.js';
+import { tokenMigrationEnd } from '../config/token-migration.js';
 import { type Secret, sameSecret } from '../crypto/secret.js';
-import type { BatteryKeeper } from '../feed/battery-keeper.js';
+import type { BatteryReconciler } from '../feed/battery-reconciler.js';
 import type { Feed } from '../feed/feed.js';
 import { bearerToken } from '../http/bearer.js';
 import { LINK_REQUESTS, type LinkReplies, type LinkRequest, linkToken } from '../link/contract.js';
 import { isStillVouchedFor, signInByLegacy } from '../login/legacy-login.js';
-import type { IdentityParts } from '../login/visit.js';
+import type { IdentityParts } from '../login/request-context.js';
 import type { Board } from '../overview/board.js';
 import { GATEWAY_CLIENT } from '../realms/clients.js';
 import { userKind } from '../realms/kinds/users.js';
-import { Parcels } from '../realms/parcels.js';
 import { spendEverywhere } from '../realms/receipts.js';
 import { redeemCode } from '../realms/sessions/codes.js';
 import { refreshGrant } from '../realms/sessions/grants.js';
@@ -18,6 +17,7 @@ import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { announceRevocation } from '../realms/sessions/revocations.js';
 import { requireArrived } from '../realms/sessions/session-copy.js';
 import { findLiveSession, logOut } from '../realms/sessions/sessions.js';
+import { StashedForms } from '../realms/stashed-forms.js';
 import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
 import { isTooLarge } from '../realms/tokens/token-size.js';
 import { issuePass, issueTokens } from '../realms/tokens/tokens.js';
@@ -29,12 +29,12 @@ import { reachOf } from './shard-health.js';
 /** A parked form of 1 MB grows with each of its two encodings. */
 const MAX_BODY_BYTES = 3 * 1024 * 1024;
 
-export type LinkParts = IdentityParts & { feed: Feed; battery: BatteryKeeper; board: Board };
+export type LinkParts = IdentityParts & { feed: Feed; battery: BatteryReconciler; board: Board };
 
 type Calls = { [Call in keyof LinkReplies]: (request: LinkRequest<Call>) => Promise<LinkReplies[Call]> };
 
 function callsOf({ realms, connectors, battery, board }: LinkParts): Calls {
-  const parcels = new Parcels();
+  const stashedForms = new StashedForms();
   return {
     async redeem(request) {
       const realm = await realms.getEnabled(request.realm);
@@ -77,7 +77,7 @@ function callsOf({ realms, connectors, battery, board }: LinkParts): Calls {
       await (await realms.get(request.realm)).store.catchUp();
       const realm = await realms.getEnabled(request.realm);
       const live = await checkAccessToken(realm, request.accessToken);
-      return live ? { until: realm.settings.keycloak && handOverEnd(realm.settings) } : null;
+      return live ? { until: realm.settings.keycloak && tokenMigrationEnd(realm.settings) } : null;
     },
 
     async legacy({ realm: name, value, ...caller }) {
@@ -107,8 +107,8 @@ function callsOf({ realms, connectors, battery, board }: LinkParts): Calls {
       return user?.enabled ? accountOf(realm, user) : null;
     },
 
-    park: async ({ realm, address, sealed }) => parcels.park(await realms.getEnabled(realm), address, sealed),
-    collect: async ({ realm, id }) => parcels.collect(await realms.getEnabled(realm), id),
+    park: async ({ realm, address, sealed }) => stashedForms.park(await realms.getEnabled(realm), address, sealed),
+    collect: async ({ realm, id }) => stashedForms.collect(await realms.getEnabled(realm), id),
 
     async spend({ realm: name, id, until, home }) {
       const realm = await realms.getEnabled(name);

@@ -1,14 +1,14 @@
 import { SECOND, timestamp } from '../config/values.js';
 import { MOST, STEP, STEPS, type TenantReport } from '../link/report.js';
+import { ranked } from '../overview/alert.js';
 import { batteryReport } from '../overview/battery.js';
 import type { Board } from '../overview/board.js';
-import { type Workload, workloadIn } from '../overview/picture.js';
 import { stepAt } from '../overview/series.js';
-import { siteTroubles } from '../overview/site-troubles.js';
-import type { Picture } from '../overview/survey.js';
-import { ranked } from '../overview/trouble.js';
-import { errorView, type NodeView, type Overview, overviewView, statusView, type Trouble } from '../overview/views.js';
-import { workloadTroubles } from '../overview/workload-troubles.js';
+import { siteAlerts } from '../overview/site-alerts.js';
+import { type Workload, workloadIn } from '../overview/summary.js';
+import type { Summary } from '../overview/survey.js';
+import { type Alert, errorView, type NodeView, type Overview, overviewView, statusView } from '../overview/views.js';
+import { workloadAlerts } from '../overview/workload-alerts.js';
 import { Failure } from '../telemetry/errors.js';
 import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
@@ -37,16 +37,16 @@ function workloadView(workload: Workload, now: number): Pick<Overview, 'at' | 't
   };
 }
 
-function allTroubles({ findings, fleet, workload }: Picture): Trouble[] {
-  return ranked([...siteTroubles(findings, fleet), ...workloadTroubles(workload)]);
+function allAlerts({ findings, fleet, workload }: Summary): Alert[] {
+  return ranked([...siteAlerts(findings, fleet), ...workloadAlerts(workload)]);
 }
 
-function wholeOverview(picture: Picture): Overview {
-  const { findings, fleet, workload } = picture;
+function wholeOverview(summary: Summary): Overview {
+  const { findings, fleet, workload } = summary;
   return {
     site: findings.site.name,
     complete: findings.complete,
-    troubles: allTroubles(picture),
+    troubles: allAlerts(summary),
     nodes: fleet.nodes,
     sites: findings.site.links.map(({ site, shard, state, inTouch, lagSeconds, backlog: { unmerged } }) => ({
       site,
@@ -62,12 +62,12 @@ function wholeOverview(picture: Picture): Overview {
 }
 
 /** The rules see only these realms' share, so no sentence of theirs can tell of another. */
-function overviewIn(realms: readonly string[], { findings, workload }: Picture): Overview {
+function overviewIn(realms: readonly string[], { findings, workload }: Summary): Overview {
   const share = workloadIn(realms, workload);
   return {
     site: null,
     complete: findings.complete,
-    troubles: ranked(workloadTroubles(share)),
+    troubles: ranked(workloadAlerts(share)),
     nodes: [],
     sites: [],
     battery: null,
@@ -76,7 +76,7 @@ function overviewIn(realms: readonly string[], { findings, workload }: Picture):
 }
 
 /** Every process serves this one. */
-export function statusRoute(look: () => Promise<Picture>): Route {
+export function statusRoute(look: () => Promise<Summary>): Route {
   return route({
     method: 'GET',
     path: '/status',
@@ -84,20 +84,20 @@ export function statusRoute(look: () => Promise<Picture>): Route {
     access: 'emergency',
     reply: statusView,
     async handle() {
-      const picture = await look();
-      const { own, complete } = picture.findings;
-      const { nodes } = picture.fleet;
+      const summary = await look();
+      const { own, complete } = summary.findings;
+      const { nodes } = summary.fleet;
       return {
         node: nodes.find(({ id }) => id === own.id) as NodeView,
         complete,
-        troubles: allTroubles(picture),
+        troubles: allAlerts(summary),
         nodes,
       };
     },
   });
 }
 
-export function overviewRoutes(look: () => Promise<Picture>, board: Board): Route[] {
+export function overviewRoutes(look: () => Promise<Summary>, board: Board): Route[] {
   return [
     route({
       method: 'GET',

@@ -2,7 +2,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { z } from 'zod';
 import type { Realm } from '../realms/realm.js';
-import type { Caller } from './callers.js';
+import type { ApiCaller } from './callers.js';
 
 type ParamsOf<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Record<Name, string> & ParamsOf<Rest>
@@ -14,7 +14,7 @@ export interface Call<Path = string, Query = unknown, Body = unknown> {
   params: ParamsOf<Path>;
   query: Query;
   body: Body;
-  caller: Caller;
+  caller: ApiCaller;
   /** The realm that the path names. What is written through it is recorded as the caller's doing. */
   realm: Path extends `/realms/:realm${string}` ? Realm : undefined;
   request: FastifyRequest;

@@ -10,7 +10,7 @@ import type { Store } from '../store/store.js';
 import { addGauge, type Labels } from '../telemetry/metrics.js';
 
 /** A shard that hangs must not make the whole node miss its load balancer's check. */
-const PATIENCE = SECOND;
+const TIMEOUT = SECOND;
 /** Anyone who reaches the listener may ask for metrics, and must not load the database by that. */
 const RECOUNT_AFTER = 5 * SECOND;
 
@@ -18,8 +18,8 @@ const RECOUNT_AFTER = 5 * SECOND;
 export async function reachOf({ all }: Shards): Promise<ShardReach> {
   const reached = new Set<Store>();
   const pings = all.map((shard) => shard.ping().then(() => reached.add(shard)));
-  const patience = Promise.any(pings).then(() => pause(PATIENCE, undefined, { ref: false }));
-  await Promise.race([Promise.allSettled(pings), patience.catch(() => {})]);
+  const deadline = Promise.any(pings).then(() => pause(TIMEOUT, undefined, { ref: false }));
+  await Promise.race([Promise.allSettled(pings), deadline.catch(() => {})]);
   const names = (isReached: boolean): string[] =>
     all.filter((shard) => reached.has(shard) === isReached).map(({ name }) => name);
   return { reached: names(true), unreached: names(false) };
@@ -50,7 +50,7 @@ function jobCounter(shard: Store): () => Promise<JobCounts | undefined> {
   };
   return async () => {
     if (shard.journal.isFailing) return undefined;
-    if (shard.now >= staleAt) counted = within(PATIENCE, recount());
+    if (shard.now >= staleAt) counted = within(TIMEOUT, recount());
     await counted;
     return latest;
   };

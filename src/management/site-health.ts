@@ -1,7 +1,7 @@
 import type { Registry } from 'prom-client';
 import { LACKS_SITES } from '../sites/shard-site.js';
 import type { Sites } from '../sites/sites.js';
-import { type LinkStatus, linkStatuses } from '../sites/status.js';
+import { type SiteLinkStatus, siteLinkStatuses } from '../sites/status.js';
 import { addGauge } from '../telemetry/metrics.js';
 
 /**
@@ -11,7 +11,7 @@ import { addGauge } from '../telemetry/metrics.js';
 export function siteHealth({ all }: Sites): { ready: boolean; faults: string[] } {
   const answering = all.filter(({ parts }) => !parts.shard.journal.isFailing);
   const refusals = answering.flatMap((site) => site.refusal('write')?.message.replace(/\.$/, '') ?? []);
-  const silent = new Set(answering.flatMap(linkStatuses).flatMap(({ site, inTouch }) => (inTouch ? [] : site)));
+  const silent = new Set(answering.flatMap(siteLinkStatuses).flatMap(({ site, inTouch }) => (inTouch ? [] : site)));
   const faults = [...new Set(refusals), ...(silent.size > 0 ? [`out of touch with ${[...silent].join(', ')}`] : [])];
   if (answering.some(({ lacksSites }) => lacksSites)) faults.push(LACKS_SITES);
   return { ready: refusals.length === 0, faults };
@@ -22,10 +22,10 @@ export function addSiteGauges(metrics: Registry, { all }: Sites): void {
   addGauge(metrics, { name: 'ballast_site_serving', help }, () =>
     all.flatMap((site) => (site.joined ? [[{ shard: site.parts.shard.name }, Number(!site.refusal('write'))]] : [])),
   );
-  const gauge = (name: string, about: string, read: (link: LinkStatus) => number | boolean | null): void =>
+  const gauge = (name: string, about: string, read: (link: SiteLinkStatus) => number | boolean | null): void =>
     addGauge(metrics, { name: `ballast_site_${name}`, help: about }, () =>
       all
-        .flatMap(linkStatuses)
+        .flatMap(siteLinkStatuses)
         .filter((link) => read(link) !== null)
         .map((link) => [{ shard: link.shard, site: link.site }, Number(read(link))]),
     );

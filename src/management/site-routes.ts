@@ -21,7 +21,7 @@ function positionIn(cursor: string): RecordKey {
   return { realm, table, id: id.join('\n') };
 }
 
-const linkView = z.object({
+const siteLinkView = z.object({
   site: z.string(),
   shard: z.string(),
   state: z.string(),
@@ -33,7 +33,7 @@ const linkView = z.object({
   samePartitionSettings: z.boolean(),
 });
 
-const sitesView = listReply(linkView).extend({
+const sitesView = listReply(siteLinkView).extend({
   site: optionalText,
   shards: z.array(
     z.object({

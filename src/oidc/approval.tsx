@@ -7,9 +7,9 @@ import { isEnough } from '../login/browser-login.js';
 import { Links, PostButton } from '../login/controls.js';
 import { browserSession } from '../login/cookies.js';
 import { flowUrl, newFlow, type Purpose, switchUserUrl } from '../login/flow.js';
+import { type RequestContext, requireOwnForm } from '../login/request-context.js';
 import { scopeTexts } from '../login/scope-texts.js';
 import { show } from '../login/show.js';
-import { requireOwnForm, type Visit } from '../login/visit.js';
 import type { Client } from '../realms/clients.js';
 import type { ClientScope } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
@@ -63,12 +63,16 @@ export function scopesAtStake(realm: Realm, client: Client, { user }: SignedIn, 
   return grantedScopes(realm, client, requested, effectiveRoles(realm, user));
 }
 
-export function askForApproval(visit: Visit, { user, session, assurance }: SignedIn, question: Question): FastifyReply {
-  const { realm } = visit;
+export function askForApproval(
+  context: RequestContext,
+  { user, session, assurance }: SignedIn,
+  question: Question,
+): FastifyReply {
+  const { realm } = context;
   const { path, purpose, client, scopes, isAllowedBefore, userCode } = question;
   const { returnTo } = purpose;
   const roles = client.consent ? rolesAtStake(realm, client, user, scopes) : undefined;
-  const action = flowUrl(realm, path, newFlow(visit, { returnTo }));
+  const action = flowUrl(realm, path, newFlow(context, { returnTo }));
   const ticket = ticketSealer(realm).seal(contextOf(realm, returnTo), {
     sessionId: session.id,
     signedInAt: assurance.at,
@@ -78,40 +82,40 @@ export function askForApproval(visit: Visit, { user, session, assurance }: Signe
   });
   const values = { app: client.name ?? client.id, username: user.username };
   const title = userCode ? 'device.approveTitle' : 'consent.title';
-  return show(visit, { title, intro: 'consent.text', values, reopensAtForm: true }, (voice) => (
+  return show(context, { title, intro: 'consent.text', values, reopensAtForm: true }, (translator) => (
     <>
       <ul class="rows">
-        {scopeTexts(voice, client, scopes, roles).map((text) => (
+        {scopeTexts(translator, client, scopes, roles).map((text) => (
           <li>{text}</li>
         ))}
       </ul>
       {userCode && (
         <p>
-          {voice.say('device.warning')} <code class="key">{userCode}</code>
+          {translator.say('device.warning')} <code class="key">{userCode}</code>
         </p>
       )}
-      {client.consent && <p class="hint">{voice.say(isAllowedBefore ? 'consent.withdraws' : 'consent.hint')}</p>}
+      {client.consent && <p class="hint">{translator.say(isAllowedBefore ? 'consent.withdraws' : 'consent.hint')}</p>}
       <PostButton action={action} fields={{ ticket, decision: 'allow' }}>
-        {voice.say('consent.allow')}
+        {translator.say('consent.allow')}
       </PostButton>
       <PostButton action={action} fields={{ ticket, decision: 'deny' }} look="quiet">
-        {voice.say('consent.deny')}
+        {translator.say('consent.deny')}
       </PostButton>
-      <Links to={[[switchUserUrl(visit, purpose), voice.say('factor.otherUser')]]} />
+      <Links to={[[switchUserUrl(context, purpose), translator.say('factor.otherUser')]]} />
     </>
   ));
 }
 
 /** Gives nothing if the user must be asked again: the page is old, or the browser's login has changed since. */
-export async function readDecision(visit: Visit, { returnTo }: Purpose): Promise<Decision | undefined> {
-  const { realm, request } = visit;
+export async function readDecision(context: RequestContext, { returnTo }: Purpose): Promise<Decision | undefined> {
+  const { realm, request } = context;
   if (request.method !== 'POST') return undefined;
-  requireOwnForm(visit);
+  requireOwnForm(context);
   const form = formOf(request);
   const ticket = ticketSealer(realm).open(contextOf(realm, returnTo), form.get('ticket') ?? '');
   if (!ticket || ticket.expiresAt <= realm.store.now) return undefined;
-  const signedIn = await browserSession(visit);
+  const signedIn = await browserSession(context);
   const isSameLogin = signedIn?.session.id === ticket.sessionId && signedIn.assurance.at === ticket.signedInAt;
-  if (!isSameLogin || !isEnough(visit, { returnTo }, signedIn)) return undefined;
+  if (!isSameLogin || !isEnough(context, { returnTo }, signedIn)) return undefined;
   return { signedIn, isAllowed: form.get('decision') === 'allow', scopes: ticket.scopes, roles: ticket.roles };
 }

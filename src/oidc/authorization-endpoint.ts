@@ -5,10 +5,10 @@ import { isAnswered, rememberAnswer } from '../login/answered.js';
 import { askToSignIn, isEnough } from '../login/browser-login.js';
 import { browserSession } from '../login/cookies.js';
 import { type Flow, leave, newFlow, openFlow } from '../login/flow.js';
+import type { RequestContext } from '../login/request-context.js';
 import { showRequestForm } from '../login/request-pages.js';
-import type { Visit } from '../login/visit.js';
 import { isAllowed, NOT_ALLOWED } from '../realms/clients.js';
-import { offersRegistration } from '../realms/mailing/links.js';
+import { offersRegistration } from '../realms/mailing/email-links.js';
 import { issueCode } from '../realms/sessions/codes.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import { effectiveRoles } from '../realms/users/account.js';
@@ -45,21 +45,23 @@ type Outcome = { page: FastifyReply } | { answer: Record<string, string>; sessio
 
 /** A request as the app sent the browser here with it. */
 export async function authorizationEndpoint(
-  visit: Visit,
+  context: RequestContext,
   sent: Parameters,
   gatewaySecret: Secret | undefined,
 ): Promise<FastifyReply> {
-  return namesPushedRequest(sent) ? openPushedRequest(visit, sent) : authorize(visit, asUnpushed(sent), gatewaySecret);
+  return namesPushedRequest(sent)
+    ? openPushedRequest(context, sent)
+    : authorize(context, asUnpushed(sent), gatewaySecret);
 }
 
-export async function submitConsent(visit: Visit, gatewaySecret: Secret | undefined): Promise<FastifyReply> {
-  const flow = openFlow(visit);
+export async function submitConsent(context: RequestContext, gatewaySecret: Secret | undefined): Promise<FastifyReply> {
+  const flow = openFlow(context);
   const { returnTo } = flow;
   if ('url' in returnTo || returnTo.protocol !== 'oidc') throw invalidRequest('This is not a request for consent.');
-  if (visit.request.method !== 'POST' && isAnswered(visit, flow)) return leave(visit, flow);
-  const decision = await readDecision(visit, flow);
+  if (context.request.method !== 'POST' && isAnswered(context, flow)) return leave(context, flow);
+  const decision = await readDecision(context, flow);
   const parameters = new Parameters(new URLSearchParams(returnTo.request));
-  return authorize(visit, parameters, gatewaySecret, {
+  return authorize(context, parameters, gatewaySecret, {
     signedIn: decision?.signedIn,
     decision: decision ?? 'stale',
     flow,
@@ -68,31 +70,31 @@ export async function submitConsent(visit: Visit, gatewaySecret: Secret | undefi
 
 /** The code flow's first half. It runs when the app sends the browser here, and again, from the top, after each page. */
 export async function authorize(
-  visit: Visit,
+  context: RequestContext,
   parameters: Parameters,
   gatewaySecret: Secret | undefined,
   done: Done = {},
 ): Promise<FastifyReply> {
-  const { realm } = visit;
+  const { realm } = context;
   const recipient = readRecipient(realm, parameters, gatewaySecret);
-  addToLog(visit.request, { clientId: recipient.client.id });
+  addToLog(context.request, { clientId: recipient.client.id });
   const push = pushOf(parameters);
   if (push) await requireUnspent(realm, push);
   let outcome: Outcome;
   try {
     if (recipient.client.requirePar && !push) throw invalidRequest('This client must push its requests first.');
-    outcome = await carryOn(visit, parameters, recipient, done);
+    outcome = await carryOn(context, parameters, recipient, done);
   } catch (error) {
     if (!(error instanceof OAuthError)) throw error;
-    addToLog(visit.request, { reason: error.code, detail: error.message });
+    addToLog(context.request, { reason: error.code, detail: error.message });
     outcome = { answer: { error: error.code, error_description: error.message } };
   }
   if ('page' in outcome) return outcome.page;
   // The user's decision is recorded, but another tab has answered the app.
-  if (done.flow && isAnswered(visit, done.flow)) return leave(visit, done.flow);
+  if (done.flow && isAnswered(context, done.flow)) return leave(context, done.flow);
   if (push) await spendPush(realm, push);
-  if (mayWaitElsewhere(parameters)) rememberAnswer(visit, { protocol: 'oidc', request: parameters.toString() });
-  return respond(visit, recipient, outcome.answer, outcome.sessionId);
+  if (mayWaitElsewhere(parameters)) rememberAnswer(context, { protocol: 'oidc', request: parameters.toString() });
+  return respond(context, recipient, outcome.answer, outcome.sessionId);
 }
 
 /** Whether another tab may hold this very request. A silent one has no page, and a bare one looks like the app's next. */
@@ -101,8 +103,13 @@ function mayWaitElsewhere(parameters: Parameters): boolean {
   return isUnique && parameters.unlessRepeated('prompt') !== 'none';
 }
 
-async function carryOn(visit: Visit, parameters: Parameters, recipient: Recipient, done: Done): Promise<Outcome> {
-  const { realm } = visit;
+async function carryOn(
+  context: RequestContext,
+  parameters: Parameters,
+  recipient: Recipient,
+  done: Done,
+): Promise<Outcome> {
+  const { realm } = context;
   const { client, redirectUri } = recipient;
   const request = await readRequest(realm, client, parameters);
   if (done.signedIn && !isExpectedUser(request, done.signedIn)) {
@@ -120,22 +127,22 @@ async function carryOn(visit: Visit, parameters: Parameters, recipient: Recipien
   };
   if (request.isSignUp) {
     if (!offersRegistration(realm)) throw invalidRequest('This realm does not let users create accounts.');
-    return { page: showRequestForm(visit, 'register', newFlow(visit, purpose)) };
+    return { page: showRequestForm(context, 'register', newFlow(context, purpose)) };
   }
-  const signedIn = done.signedIn ?? (await expectedSession(visit, request));
-  if (!signedIn || !(done.signedIn || isEnough(visit, purpose, signedIn))) {
+  const signedIn = done.signedIn ?? (await expectedSession(context, request));
+  if (!signedIn || !(done.signedIn || isEnough(context, purpose, signedIn))) {
     if (request.isSilent) throw new OAuthError('login_required', 'The user must sign in.');
-    return { page: await askToSignIn(visit, purpose, { signedIn, username: request.loginHint }) };
+    return { page: await askToSignIn(context, purpose, { signedIn, username: request.loginHint }) };
   }
   const { user } = signedIn;
   if (!isAllowed(client, effectiveRoles(realm, user))) throw new OAuthError('access_denied', NOT_ALLOWED);
   const { decision } = done;
   const agreed =
     client.consent || decision
-      ? await obtainConsent(visit, signedIn, { client, request, purpose, decision })
+      ? await obtainConsent(context, signedIn, { client, request, purpose, decision })
       : undefined;
   if (agreed && 'page' in agreed) return agreed;
-  const resumedFrom = done.signedIn ? undefined : visit.request.ip;
+  const resumedFrom = done.signedIn ? undefined : context.request.ip;
   const code = issueCode(realm, signedIn, { ...request, client, redirectUri, resumedFrom, ...agreed });
   return { answer: { code }, sessionId: signedIn.session.id };
 }
@@ -145,7 +152,7 @@ function isExpectedUser({ userId }: AuthorizationRequest, { user }: SignedIn): b
   return userId === undefined || userId === user.id;
 }
 
-async function expectedSession(visit: Visit, request: AuthorizationRequest): Promise<SignedIn | undefined> {
-  const signedIn = await browserSession(visit);
+async function expectedSession(context: RequestContext, request: AuthorizationRequest): Promise<SignedIn | undefined> {
+  const signedIn = await browserSession(context);
   return signedIn && isExpectedUser(request, signedIn) ? signedIn : undefined;
 }

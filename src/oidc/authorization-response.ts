@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { isBuiltIn } from '../config/realm.js';
 import { depart } from '../login/depart.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import type { Recipient } from './authorization-request.js';
 
 /** Adds fields to an address that ends in its query or its fragment, or has yet to begin it with `mark`. */
@@ -26,14 +26,14 @@ function withFragment(uri: string, fields: URLSearchParams): string {
 
 /** Sends the browser back to the client. `iss` lets it tell which server answered (RFC 9207). */
 export function respond(
-  visit: Visit,
+  context: RequestContext,
   { client, redirectUri, mode, state }: Recipient,
   result: Record<string, string>,
   sessionId?: string,
 ): FastifyReply {
-  const fields = new URLSearchParams({ ...result, ...(state && { state }), iss: visit.realm.issuer });
+  const fields = new URLSearchParams({ ...result, ...(state && { state }), iss: context.realm.issuer });
   // Some apps that were written for Keycloak require it. Ballast's own clients have no use for it.
   if (sessionId !== undefined && !isBuiltIn(client.id)) fields.set('session_state', sessionId);
-  if (mode === 'form_post') return depart(visit, { post: redirectUri, fields: Object.fromEntries(fields) });
-  return depart(visit, { redirect: (mode === 'query' ? withQuery : withFragment)(redirectUri, fields) });
+  if (mode === 'form_post') return depart(context, { post: redirectUri, fields: Object.fromEntries(fields) });
+  return depart(context, { redirect: (mode === 'query' ? withQuery : withFragment)(redirectUri, fields) });
 }

@@ -2,9 +2,9 @@
 import { randomUUID } from 'node:crypto';
 import { MINUTE, SECOND } from '../config/values.js';
 import { signJwt } from '../crypto/jwt.js';
-import type { IdentityParts } from '../login/visit.js';
+import type { IdentityParts } from '../login/request-context.js';
 import { LOGOUT_POLICY, type LogoutNotice } from '../realms/sessions/participants.js';
-import { Hopeless, type JobType } from '../store/jobs/job-type.js';
+import { type JobType, PermanentError } from '../store/jobs/job-type.js';
 
 const EVENT = 'http://schemas.openid.net/event/backchannel-logout';
 /** Section 4 asks for two minutes at most. Each attempt signs a new token. */
@@ -29,7 +29,7 @@ export function backchannelLogoutJob({ realms, connectors }: IdentityParts): Job
         .appsOf(realm, client)
         .ask(client.backchannelLogoutUrl, { method: 'POST', headers, body: `logout_token=${token}` }, signal);
       // Section 2.8 has 400 for a failed logout too, so only a redirect is known to be no use trying again.
-      if (status >= 300) throw new (status < 400 ? Hopeless : Error)(`the app ${clientId} answered ${status}`);
+      if (status >= 300) throw new (status < 400 ? PermanentError : Error)(`the app ${clientId} answered ${status}`);
     },
   };
 }

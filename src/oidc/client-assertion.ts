@@ -2,7 +2,7 @@
 import { compactVerify, decodeJwt, decodeProtectedHeader, type JWTPayload, type ProtectedHeaderParameters } from 'jose';
 import { HOUR, MINUTE, SECOND } from '../config/values.js';
 import { digest } from '../crypto/secret.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import { CallFault } from '../outbound/call-fault.js';
 import type { Client } from '../realms/clients.js';
 import { mayBeSpentHere, spend } from '../realms/receipts.js';
@@ -50,8 +50,8 @@ async function isSignedByAny(keys: VerifyingKey[], { text, header }: Assertion):
   return false;
 }
 
-async function isSignedBy(visit: Visit, client: Client, assertion: Assertion): Promise<boolean> {
-  const source = keysOf(visit, client);
+async function isSignedBy(context: RequestContext, client: Client, assertion: Assertion): Promise<boolean> {
+  const source = keysOf(context, client);
   try {
     const held = await source.get();
     if (await isSignedByAny(held, assertion)) return true;
@@ -87,11 +87,15 @@ function endOf({ exp, iat, nbf }: JWTPayload, now: number): number | string {
 }
 
 /** Spends the assertion, or else says what is wrong with it. Only the key's holder learns more than that it failed. */
-export async function faultIn(visit: Visit, client: Client, assertion: Assertion): Promise<string | undefined> {
-  const { realm } = visit;
+export async function faultIn(
+  context: RequestContext,
+  client: Client,
+  assertion: Assertion,
+): Promise<string | undefined> {
+  const { realm } = context;
   const { header, claims } = assertion;
   if (!ASSERTION_ALGORITHMS.includes(header.alg ?? '')) return 'must be signed with an asymmetric algorithm';
-  if (!(await isSignedBy(visit, client, assertion))) return "is not signed with any of the client's keys";
+  if (!(await isSignedBy(context, client, assertion))) return "is not signed with any of the client's keys";
   if (claims.iss !== client.id || claims.sub !== client.id) return "must have the client's id in iss and sub";
   if (!isAddressedTo(realm.issuer, assertion)) return "must have the realm's issuer as its only aud";
   if (typeof claims.jti !== 'string' || claims.jti === '') return 'has no jti';

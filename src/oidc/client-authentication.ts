@@ -1,7 +1,7 @@
 import querystring from 'node:querystring';
 import { SECOND } from '../config/values.js';
 import { addToLog } from '../http/api-server.js';
-import { publicSourceOf, type Visit } from '../login/visit.js';
+import { publicSourceOf, type RequestContext } from '../login/request-context.js';
 import { type Client, secretDigest, secretMatches } from '../realms/clients.js';
 import { GUESS_WINDOW } from '../realms/credentials/guessers.js';
 import { clientKind } from '../realms/kinds/setup.js';
@@ -27,22 +27,22 @@ interface Credentials {
 }
 
 export function invalidClient(
-  { realm }: Visit,
+  { realm }: RequestContext,
   description = 'The client is unknown, or its secret is wrong.',
 ): OAuthError {
   return new OAuthError('invalid_client', description, 401, `Basic realm="${realm.issuer}"`);
 }
 
-export function tooManyGuesses({ reply }: Visit): OAuthError {
+export function tooManyGuesses({ reply }: RequestContext): OAuthError {
   reply.header('retry-after', GUESS_WINDOW / SECOND);
   return new OAuthError('slow_down', 'Too many wrong guesses have come from this address.', 429);
 }
 
-function refuse(visit: Visit, { id: clientId }: Client, reason: string, description?: string): OAuthError {
-  const { realm } = visit;
+function refuse(context: RequestContext, { id: clientId }: Client, reason: string, description?: string): OAuthError {
+  const { realm } = context;
   // Not waited for, or the time would show which clients exist.
   void realm.audit.recordFailure(realm, { type: 'client.refused', clientId, reason });
-  return invalidClient(visit, description);
+  return invalidClient(context, description);
 }
 
 function basicCredentials(authorization: string): Credentials {
@@ -54,26 +54,26 @@ function basicCredentials(authorization: string): Credentials {
   return { id: formDecode(id), secrets: [formDecode(secret), secret] };
 }
 
-function assertedCredentials(visit: Visit, parameters: Parameters, text: string): Credentials {
+function assertedCredentials(context: RequestContext, parameters: Parameters, text: string): Credentials {
   if (parameters.required('client_assertion_type') !== ASSERTION_TYPE) {
-    throw invalidClient(visit, `The client_assertion_type must be ${ASSERTION_TYPE}.`);
+    throw invalidClient(context, `The client_assertion_type must be ${ASSERTION_TYPE}.`);
   }
   const assertion = readAssertion(text);
   if (typeof assertion?.claims.sub !== 'string')
-    throw invalidClient(visit, 'The client_assertion is no JWT with a sub.');
+    throw invalidClient(context, 'The client_assertion is no JWT with a sub.');
   return { id: parameters.optional('client_id') ?? assertion.claims.sub, secrets: [], assertion };
 }
 
-function credentialsOf(visit: Visit, parameters: Parameters): Credentials {
+function credentialsOf(context: RequestContext, parameters: Parameters): Credentials {
   const [id, secret] = [parameters.optional('client_id'), parameters.optional('client_secret')];
-  const { authorization = '' } = visit.request.headers;
+  const { authorization = '' } = context.request.headers;
   const assertion = parameters.optional('client_assertion');
   // A browser app may add its bearer token to every call. That is no claim about the client.
   const isBasic = /^basic\b/i.test(authorization);
   if (assertion !== undefined && (isBasic || secret !== undefined)) {
     throw invalidRequest('The client must authenticate in only one way.');
   }
-  if (assertion !== undefined) return assertedCredentials(visit, parameters, assertion);
+  if (assertion !== undefined) return assertedCredentials(context, parameters, assertion);
   if (!isBasic) return { id, secrets: secret === undefined ? [] : [secret] };
   const basic = basicCredentials(authorization);
   if (id !== undefined && id !== basic.id) throw invalidRequest('The client_id differs from the Authorization header.');
@@ -94,39 +94,39 @@ async function holdsTokenOf(realm: Realm, id: string, parameters: Parameters): P
 }
 
 /** Guesses are limited (RFC 6749, section 2.3.1), but only short ones, so nobody can keep out a client with a long secret. */
-function requireSecret(visit: Visit, client: Client, secrets: string[]): void {
-  const { realm } = visit;
+function requireSecret(context: RequestContext, client: Client, secrets: string[]): void {
+  const { realm } = context;
   const isGuessable = secrets.some(({ length }) => length < UNGUESSABLE_LENGTH);
-  const source = isGuessable ? publicSourceOf(visit) : undefined;
+  const source = isGuessable ? publicSourceOf(context) : undefined;
   const guesser = realm.guessers.of(realm, source, `client ${client.id}`, MAX_GUESSES);
-  if (guesser.isOverLimit()) throw tooManyGuesses(visit);
+  if (guesser.isOverLimit()) throw tooManyGuesses(context);
   if (secrets.some((secret) => secretMatches(realm.name, client, secret))) {
     guesser.exempt();
     return;
   }
   guesser.fail(secretDigest(realm.name, client.id, JSON.stringify(secrets)));
-  throw refuse(visit, client, 'wrong_secret');
+  throw refuse(context, client, 'wrong_secret');
 }
 
 /**
  * A public client only names itself. As in Keycloak, a secret that it sends is ignored. A client that another site
  * has just made, and given a code or a token, gets a 503 and is not called unknown.
  */
-export async function authenticateClient(visit: Visit, parameters: Parameters): Promise<Client> {
-  const { realm } = visit;
-  const { id = '', secrets, assertion } = credentialsOf(visit, parameters);
+export async function authenticateClient(context: RequestContext, parameters: Parameters): Promise<Client> {
+  const { realm } = context;
+  const { id = '', secrets, assertion } = credentialsOf(context, parameters);
   const client = realm.clients.get(id);
   if (!client && realm.store.peers.length > 0 && (await holdsTokenOf(realm, id, parameters))) {
     await requireArrived(realm.store, clientKind, id);
   }
-  if (!client?.enabled) throw invalidClient(visit);
-  addToLog(visit.request, { clientId: client.id });
-  shareWith(visit, client);
+  if (!client?.enabled) throw invalidClient(context);
+  addToLog(context.request, { clientId: client.id });
+  shareWith(context, client);
   if (assertion) {
-    const fault = await faultIn(visit, client, assertion);
-    if (fault) throw refuse(visit, client, 'wrong_assertion', `The client_assertion ${fault}.`);
+    const fault = await faultIn(context, client, assertion);
+    if (fault) throw refuse(context, client, 'wrong_assertion', `The client_assertion ${fault}.`);
   } else if (client.confidential) {
-    requireSecret(visit, client, secrets);
+    requireSecret(context, client, secrets);
   }
   return client;
 }

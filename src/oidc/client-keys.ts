@@ -3,7 +3,7 @@ import type { KeyObject } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { atMost } from '../config/cache-size.js';
 import { type ClientKey, MAX_CLIENT_KEYS, publicKeyOf } from '../config/token-service.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import { RemoteDocument } from '../outbound/remote-document.js';
 import type { Web } from '../outbound/web.js';
 import type { Client } from '../realms/clients.js';
@@ -55,7 +55,7 @@ function inlineKeys(client: Client): KeySource {
   return source;
 }
 
-export function keysOf({ realm, connectors }: Visit, client: Client): KeySource {
+export function keysOf({ realm, connectors }: RequestContext, client: Client): KeySource {
   const { jwksUrl } = client;
   if (jwksUrl === undefined) return inlineKeys(client);
   const web = connectors.appsOf(realm, client);

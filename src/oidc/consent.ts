@@ -2,7 +2,7 @@
 import type { FastifyReply } from 'fastify';
 import type { Epoch } from '../link/access-token.js';
 import type { Purpose } from '../login/flow.js';
-import { actAs, type Visit } from '../login/visit.js';
+import { actAs, type RequestContext } from '../login/request-context.js';
 import type { Client } from '../realms/clients.js';
 import { denyConsent, findConsent, giveConsent, rolesAtStake } from '../realms/sessions/consents.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
@@ -25,15 +25,15 @@ interface Asking {
 
 /** Gives the page that asks, or else what the code is issued for. It throws if the answer is no. */
 export async function obtainConsent(
-  visit: Visit,
+  context: RequestContext,
   signedIn: SignedIn,
   { client, request, purpose, decision }: Asking,
 ): Promise<{ page: FastifyReply } | { scopes: string[]; consent: Epoch }> {
   const { user } = signedIn;
-  actAs(visit, user);
-  const { realm } = visit;
+  actAs(context, user);
+  const { realm } = context;
   const isDecided = typeof decision === 'object';
-  if (isDecided) await record(visit, client, request, decision);
+  if (isDecided) await record(context, client, request, decision);
 
   const scopes = scopesAtStake(realm, client, signedIn, request.scopes);
   const consent = await findConsent(realm.store, user.id, client, scopes, rolesAtStake(realm, client, user, scopes));
@@ -43,11 +43,11 @@ export async function obtainConsent(
 
   const atRisk = request.asksAgain ? await findConsent(realm.store, user.id, client, []) : consent;
   const question = { path: CONSENT_PATH, purpose, client, scopes, isAllowedBefore: atRisk !== undefined };
-  return { page: askForApproval(visit, signedIn, question) };
+  return { page: askForApproval(context, signedIn, question) };
 }
 
 async function record(
-  { realm }: Visit,
+  { realm }: RequestContext,
   client: Client,
   request: AuthorizationRequest,
   decision: Decision,

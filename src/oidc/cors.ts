@@ -1,5 +1,5 @@
 import type { FastifyReply } from 'fastify';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import type { Client } from '../realms/clients.js';
 import type { Realm } from '../realms/realm.js';
 import { AllowedOrigins } from '../realms/redirects.js';
@@ -17,7 +17,7 @@ function allowOrigin(reply: FastifyReply, origin: string): FastifyReply {
 const allowedOrigins = new WeakMap<Realm['clients'] | Client, AllowedOrigins>();
 
 /** Lets the page that made the request read the response, if it is the client's. Without one, any client will do. */
-export function shareWith({ realm, request, reply }: Visit, client?: Client): void {
+export function shareWith({ realm, request, reply }: RequestContext, client?: Client): void {
   const { origin } = request.headers;
   if (origin === undefined) return;
   let allowed = allowedOrigins.get(client ?? realm.clients);
@@ -34,23 +34,23 @@ export function shareWith({ realm, request, reply }: Visit, client?: Client): vo
 }
 
 /** A browser refuses `*` for a request that carries cookies, so a client's own origin is named. Says whether it was. */
-export function shareWithEveryone(visit: Visit): { isNamed: boolean } {
-  const { reply } = visit;
-  shareWith(visit);
+export function shareWithEveryone(context: RequestContext): { isNamed: boolean } {
+  const { reply } = context;
+  shareWith(context);
   const isNamed = reply.hasHeader('access-control-allow-origin');
   if (!isNamed) reply.header('access-control-allow-origin', '*').header('vary', 'Origin');
   return { isNamed };
 }
 
-export function preflight(visit: Visit): FastifyReply {
-  shareWith(visit);
-  return allowMethodsAndHeaders(visit.reply);
+export function preflight(context: RequestContext): FastifyReply {
+  shareWith(context);
+  return allowMethodsAndHeaders(context.reply);
 }
 
 /** An app that adds a header to all its calls sends a preflight even for a public document. */
-export function publicPreflight(visit: Visit): FastifyReply {
-  shareWithEveryone(visit);
-  return allowMethodsAndHeaders(visit.reply);
+export function publicPreflight(context: RequestContext): FastifyReply {
+  shareWithEveryone(context);
+  return allowMethodsAndHeaders(context.reply);
 }
 
 function allowMethodsAndHeaders(reply: FastifyReply): FastifyReply {

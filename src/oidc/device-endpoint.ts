@@ -1,5 +1,5 @@
 import { SECOND } from '../config/values.js';
-import { sourceOf, type Visit } from '../login/visit.js';
+import { type RequestContext, sourceOf } from '../login/request-context.js';
 import { DEVICE_CODE_LIFE, POLL_INTERVAL, STARTS, startDeviceLogin } from '../realms/sessions/device-logins.js';
 import { knownScopes } from '../realms/tokens/scopes.js';
 import { demandOf, readChallenge, readNonce } from './authorization-request.js';
@@ -9,14 +9,14 @@ import { OAuthError } from './oauth-error.js';
 import { Parameters } from './parameters.js';
 
 /** RFC 8628, section 3.1. As in Keycloak, a device may add PKCE and a nonce. */
-export async function deviceEndpoint(visit: Visit): Promise<Record<string, unknown>> {
-  const { realm, request, reply } = visit;
+export async function deviceEndpoint(context: RequestContext): Promise<Record<string, unknown>> {
+  const { realm, request, reply } = context;
   const parameters = Parameters.of(request);
-  const client = await authenticateClient(visit, parameters);
+  const client = await authenticateClient(context, parameters);
   if (!client.grants.includes('device_code')) {
     throw new OAuthError('unauthorized_client', "The client's grants do not list device_code.");
   }
-  const started = await startDeviceLogin(realm, sourceOf(visit), {
+  const started = await startDeviceLogin(realm, sourceOf(context), {
     clientId: client.id,
     scopes: knownScopes(client, parameters.list('scope')),
     needsSecondFactor: demandOf(client, parameters).secondFactor !== undefined,

@@ -7,9 +7,9 @@ import { askToSignIn, isEnough } from '../login/browser-login.js';
 import { AS_TYPED, Field, Links } from '../login/controls.js';
 import { browserSession } from '../login/cookies.js';
 import { accountUrl, flowUrl, leave, newFlow, openFlow, PATHS, switchUserUrl } from '../login/flow.js';
+import { actAs, LOGIN, type RequestContext, sourceOf } from '../login/request-context.js';
 import { type Protocol, REALM } from '../login/server.js';
 import { type Showing, show } from '../login/show.js';
-import { actAs, LOGIN, sourceOf, type Visit } from '../login/visit.js';
 import { type Client, isAllowed } from '../realms/clients.js';
 import type { DeviceRequest } from '../realms/kinds/sessions.js';
 import {
@@ -39,11 +39,15 @@ export const deviceLogin: Protocol = {
   resume: askToApprove,
 };
 
-function showCodeForm(visit: Visit, showing: Pick<Showing, 'alert' | 'status'> = {}, typed?: string): FastifyReply {
-  if (showing.alert) addToLog(visit.request, { reason: showing.alert });
-  return show(visit, { title: 'device.title', intro: 'device.text', ...showing }, ({ say }) => (
+function showCodeForm(
+  context: RequestContext,
+  showing: Pick<Showing, 'alert' | 'status'> = {},
+  typed?: string,
+): FastifyReply {
+  if (showing.alert) addToLog(context.request, { reason: showing.alert });
+  return show(context, { title: 'device.title', intro: 'device.text', ...showing }, ({ say }) => (
     <>
-      <form method="post" action={visit.realm.issuer + DEVICE_PATH}>
+      <form method="post" action={context.realm.issuer + DEVICE_PATH}>
         <Field
           name="user_code"
           label={say('device.code')}
@@ -58,16 +62,16 @@ function showCodeForm(visit: Visit, showing: Pick<Showing, 'alert' | 'status'> =
         />
         <button type="submit">{say('common.continue')}</button>
       </form>
-      <Links to={[[accountUrl(visit.realm), say('account.title')]]} />
+      <Links to={[[accountUrl(context.realm), say('account.title')]]} />
     </>
   ));
 }
 
 /** It has an address of its own, since the code is spent and a reload would say so. */
-function showOutcome(visit: Visit): FastifyReply {
-  const { realm, request } = visit;
+function showOutcome(context: RequestContext): FastifyReply {
+  const { realm, request } = context;
   const title = queryOf(request).has('connected') ? 'device.doneTitle' : 'device.deniedTitle';
-  return show(visit, { title, intro: 'signOut.doneText' }, ({ say }) => (
+  return show(context, { title, intro: 'signOut.doneText' }, ({ say }) => (
     <Links
       to={[
         [realm.issuer + DEVICE_PATH, say('device.title')],
@@ -77,20 +81,23 @@ function showOutcome(visit: Visit): FastifyReply {
   ));
 }
 
-async function enterCode(visit: Visit): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
+async function enterCode(context: RequestContext): Promise<FastifyReply> {
+  const { realm, request, reply } = context;
   const parameters = Parameters.of(request);
   const typed = parameters.optional('user_code')?.slice(0, MAX_TYPED_LENGTH);
-  if (typed === undefined) return showCodeForm(visit);
-  const found = await guessUserCode(realm, sourceOf(visit), typed, parameters.optional('copy'));
-  if (found === 'throttled') return showCodeForm(visit, { alert: 'common.throttled', status: 429 }, typed);
-  if (found === 'wrong') return showCodeForm(visit, { alert: 'device.wrong', status: 400 }, typed);
+  if (typed === undefined) return showCodeForm(context);
+  const found = await guessUserCode(realm, sourceOf(context), typed, parameters.optional('copy'));
+  if (found === 'throttled') return showCodeForm(context, { alert: 'common.throttled', status: 429 }, typed);
+  if (found === 'wrong') return showCodeForm(context, { alert: 'device.wrong', status: 400 }, typed);
   const name: DeviceLoginName = { userCode: found.userCode, grantId: found.grantId };
   const returnTo = { protocol: 'device', request: JSON.stringify(name) } as const;
-  return reply.redirect(flowUrl(realm, PATHS.login, newFlow(visit, { returnTo, clientId: found.clientId })), 303);
+  return reply.redirect(flowUrl(realm, PATHS.login, newFlow(context, { returnTo, clientId: found.clientId })), 303);
 }
 
-async function findWaiting({ realm, request }: Visit, name: string): Promise<[DeviceRequest, Client] | undefined> {
+async function findWaiting(
+  { realm, request }: RequestContext,
+  name: string,
+): Promise<[DeviceRequest, Client] | undefined> {
   const asked = await findUndecided(realm.store, JSON.parse(name));
   const client = asked && realm.clients.get(asked.clientId);
   if (!asked || !client?.enabled) return undefined;
@@ -99,10 +106,10 @@ async function findWaiting({ realm, request }: Visit, name: string): Promise<[De
 }
 
 /** It asks every time, even with a session and consent: someone else may have sent the user this code. */
-async function askToApprove(visit: Visit, name: string, justSignedIn?: SignedIn): Promise<FastifyReply> {
-  const { realm } = visit;
-  const waiting = await findWaiting(visit, name);
-  if (!waiting) return showCodeForm(visit, GONE);
+async function askToApprove(context: RequestContext, name: string, justSignedIn?: SignedIn): Promise<FastifyReply> {
+  const { realm } = context;
+  const waiting = await findWaiting(context, name);
+  if (!waiting) return showCodeForm(context, GONE);
   const [asked, client] = waiting;
   const returnTo = { protocol: 'device', request: name } as const;
   const demand = {
@@ -110,39 +117,39 @@ async function askToApprove(visit: Visit, name: string, justSignedIn?: SignedIn)
     maxAge: client.stepUp?.maxAge,
   } as const;
   const purpose = { returnTo, clientId: client.id, appName: client.name ?? client.id, demand };
-  const signedIn = justSignedIn ?? (await browserSession(visit));
-  if (!signedIn || !(justSignedIn || isEnough(visit, purpose, signedIn))) {
-    return askToSignIn(visit, purpose, { signedIn });
+  const signedIn = justSignedIn ?? (await browserSession(context));
+  if (!signedIn || !(justSignedIn || isEnough(context, purpose, signedIn))) {
+    return askToSignIn(context, purpose, { signedIn });
   }
   if (!isAllowed(client, effectiveRoles(realm, signedIn.user))) {
-    await denyDeviceLogin(visit.realm, asked);
+    await denyDeviceLogin(context.realm, asked);
     const values = { app: purpose.appName, name: signedIn.user.username };
     const showing = { title: 'device.deniedTitle', intro: 'error.signedInAs', alert: 'device.notAllowed' } as const;
-    const asAnother = switchUserUrl(visit, { returnTo: { url: realm.issuer + DEVICE_PATH } });
-    return show(visit, { ...showing, values, status: 403 }, ({ say }) => (
+    const asAnother = switchUserUrl(context, { returnTo: { url: realm.issuer + DEVICE_PATH } });
+    return show(context, { ...showing, values, status: 403 }, ({ say }) => (
       <Links to={[[asAnother, say('factor.otherUser')]]} />
     ));
   }
   const scopes = scopesAtStake(realm, client, signedIn, asked.scopes);
-  return askForApproval(visit, signedIn, { path: APPROVAL_PATH, purpose, client, scopes, userCode: asked.userCode });
+  return askForApproval(context, signedIn, { path: APPROVAL_PATH, purpose, client, scopes, userCode: asked.userCode });
 }
 
-async function decide(visit: Visit): Promise<FastifyReply> {
-  const { request } = visit;
-  const flow = openFlow(visit);
+async function decide(context: RequestContext): Promise<FastifyReply> {
+  const { request } = context;
+  const flow = openFlow(context);
   const { returnTo } = flow;
-  if ('url' in returnTo || returnTo.protocol !== 'device') return showCodeForm(visit);
-  const decision = await readDecision(visit, flow);
-  if (!decision) return leave(visit, flow);
-  const waiting = await findWaiting(visit, returnTo.request);
-  if (!waiting) return showCodeForm(visit, GONE);
+  if ('url' in returnTo || returnTo.protocol !== 'device') return showCodeForm(context);
+  const decision = await readDecision(context, flow);
+  if (!decision) return leave(context, flow);
+  const waiting = await findWaiting(context, returnTo.request);
+  if (!waiting) return showCodeForm(context, GONE);
   const [asked, client] = waiting;
   const { signedIn, scopes, roles } = decision;
   addToLog(request, { userId: signedIn.user.id });
-  actAs(visit, signedIn.user);
+  actAs(context, signedIn.user);
   const wasWaiting = decision.isAllowed
-    ? await approveDeviceLogin(visit.realm, asked, { client, scopes, roles }, signedIn)
-    : await denyDeviceLogin(visit.realm, asked);
-  if (!wasWaiting) return showCodeForm(visit, GONE);
-  return visit.reply.redirect(`${visit.realm.issuer}${OUTCOME_PATH}${decision.isAllowed ? '?connected' : ''}`, 303);
+    ? await approveDeviceLogin(context.realm, asked, { client, scopes, roles }, signedIn)
+    : await denyDeviceLogin(context.realm, asked);
+  if (!wasWaiting) return showCodeForm(context, GONE);
+  return context.reply.redirect(`${context.realm.issuer}${OUTCOME_PATH}${decision.isAllowed ? '?connected' : ''}`, 303);
 }

@@ -1,8 +1,8 @@
 import { createPublicKey } from 'node:crypto';
 import { ACR } from '../link/access-token.js';
 import { PATHS } from '../login/flow.js';
-import type { Visit } from '../login/visit.js';
-import { offersRegistration } from '../realms/mailing/links.js';
+import type { RequestContext } from '../login/request-context.js';
+import { offersRegistration } from '../realms/mailing/email-links.js';
 import { OFFLINE_ACCESS, STANDARD_SCOPES } from '../realms/tokens/scopes.js';
 import { LANGUAGES } from '../wording/languages.js';
 import { PROMPTS, RESPONSE_MODES } from './authorization-request.js';
@@ -13,16 +13,16 @@ import { GRANT_TYPES } from './token-endpoint.js';
 const CLIENT_AUTHENTICATION = ['client_secret_basic', 'client_secret_post', 'private_key_jwt'];
 
 /** These documents are public. They may be cached briefly: a new key is published long before it signs. */
-function publish(visit: Visit): void {
-  const { isNamed } = shareWithEveryone(visit);
+function publish(context: RequestContext): void {
+  const { isNamed } = shareWithEveryone(context);
   // Some shared caches ignore `Vary`, and would give one origin's reply to another.
-  visit.reply.header('cache-control', `${isNamed ? 'private' : 'public'}, max-age=60`);
+  context.reply.header('cache-control', `${isNamed ? 'private' : 'public'}, max-age=60`);
 }
 
-export function discoveryEndpoint(visit: Visit): Record<string, unknown> {
-  const { issuer, settings } = visit.realm;
+export function discoveryEndpoint(context: RequestContext): Record<string, unknown> {
+  const { issuer, settings } = context.realm;
   const endpoints = `${issuer}/protocol/openid-connect`;
-  publish(visit);
+  publish(context);
   return {
     issuer,
     authorization_endpoint: `${endpoints}/auth`,
@@ -38,7 +38,7 @@ export function discoveryEndpoint(visit: Visit): Record<string, unknown> {
     grant_types_supported: Object.values(GRANT_TYPES),
     response_types_supported: ['code'],
     response_modes_supported: RESPONSE_MODES,
-    prompt_values_supported: PROMPTS.filter((prompt) => prompt !== 'create' || offersRegistration(visit.realm)),
+    prompt_values_supported: PROMPTS.filter((prompt) => prompt !== 'create' || offersRegistration(context.realm)),
     acr_values_supported: Object.values(ACR),
     ui_locales_supported: LANGUAGES,
     subject_types_supported: ['public'],
@@ -72,11 +72,11 @@ export function discoveryEndpoint(visit: Visit): Record<string, unknown> {
 }
 
 /** Keycloak's summary of a realm. Libraries that take one key in place of a JWKS read `public_key` here. */
-export function realmEndpoint(visit: Visit): Record<string, unknown> {
-  const { name, issuer, keys, settings, store } = visit.realm;
+export function realmEndpoint(context: RequestContext): Record<string, unknown> {
+  const { name, issuer, keys, settings, store } = context.realm;
   const signing = keys.current(settings.tokens.algorithm, store.now);
   const key = signing && createPublicKey({ key: signing.jwk, format: 'jwk' });
-  publish(visit);
+  publish(context);
   return {
     realm: name,
     public_key: key?.export({ type: 'spki', format: 'der' }).toString('base64'),
@@ -87,10 +87,10 @@ export function realmEndpoint(visit: Visit): Record<string, unknown> {
   };
 }
 
-export function certsEndpoint(visit: Visit): { keys: object[] } {
-  const { keys, settings, store } = visit.realm;
+export function certsEndpoint(context: RequestContext): { keys: object[] } {
+  const { keys, settings, store } = context.realm;
   const signing = keys.current(settings.tokens.algorithm, store.now);
-  publish(visit);
+  publish(context);
   return {
     keys: keys
       .published(store.now)

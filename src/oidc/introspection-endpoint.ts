@@ -1,6 +1,6 @@
 import { decodeJwt } from 'jose';
-import { handOver } from '../login/hand-over.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
+import { migrateRefreshToken } from '../login/token-migration.js';
 import type { Client } from '../realms/clients.js';
 import { publishedUser } from '../realms/published-user.js';
 import type { Realm } from '../realms/realm.js';
@@ -16,12 +16,12 @@ import { Parameters } from './parameters.js';
 type Introspection = { active: boolean } & Record<string, unknown>;
 
 /** RFC 7662. Any confidential client may ask about an access token, since services are clients too. */
-export async function introspectionEndpoint(visit: Visit): Promise<Introspection> {
-  const parameters = Parameters.of(visit.request);
-  const client = await authenticateClient(visit, parameters);
-  if (!client.confidential) throw invalidClient(visit, 'A public client cannot introspect tokens.');
+export async function introspectionEndpoint(context: RequestContext): Promise<Introspection> {
+  const parameters = Parameters.of(context.request);
+  const client = await authenticateClient(context, parameters);
+  if (!client.confidential) throw invalidClient(context, 'A public client cannot introspect tokens.');
   const token = parameters.required('token');
-  const found = (await ofAccessToken(visit.realm, token)) ?? (await ofRefreshToken(visit, client, token));
+  const found = (await ofAccessToken(context.realm, token)) ?? (await ofRefreshToken(context, client, token));
   return found ?? { active: false };
 }
 
@@ -32,11 +32,15 @@ async function ofAccessToken(realm: Realm, token: string): Promise<Introspection
   return { ...claims, active: true, token_type: 'Bearer', client_id: live.claims.azp, username: live.user.username };
 }
 
-async function ofRefreshToken(visit: Visit, client: Client, text: string): Promise<Introspection | undefined> {
-  const { realm } = visit;
-  const token = readRefreshToken(realm, text) ?? (await handOver(visit, client, text));
+async function ofRefreshToken(
+  context: RequestContext,
+  client: Client,
+  text: string,
+): Promise<Introspection | undefined> {
+  const { realm } = context;
+  const token = readRefreshToken(realm, text) ?? (await migrateRefreshToken(context, client, text));
   if (token?.clientId !== client.id) return undefined;
-  const live = await realm.store.rehearse(async (transaction) => {
+  const live = await realm.store.dryRun(async (transaction) => {
     await adoptCopy(transaction, token);
     return findLiveGrant(realm, transaction, token.grantId);
   });

@@ -9,10 +9,10 @@ import { signOutPage } from '../http/notice-pages.js';
 import { logoutProof } from '../link/contract.js';
 import { browserSessionId, forgetSession } from '../login/cookies.js';
 import { endSessions, ownSessionOf, sayFarewell } from '../login/farewell.js';
-import { handOver } from '../login/hand-over.js';
 import { leaveKeycloak } from '../login/keycloak-cookie.js';
+import type { RequestContext } from '../login/request-context.js';
 import { settingOf } from '../login/setting.js';
-import type { Visit } from '../login/visit.js';
+import { migrateRefreshToken } from '../login/token-migration.js';
 import type { Client } from '../realms/clients.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
 import { clientKind } from '../realms/kinds/setup.js';
@@ -41,11 +41,11 @@ function logoutSealer(realm: Realm): Sealer<Logout> {
 
 /** OpenID Connect RP-Initiated Logout. Any site can link here, so without proof the user is asked first. */
 export async function logoutInBrowser(
-  visit: Visit,
+  context: RequestContext,
   parameters: Parameters,
   gatewaySecret: Secret | undefined,
 ): Promise<FastifyReply> {
-  const { realm, reply } = visit;
+  const { realm, reply } = context;
   parameters.requireFitForForm();
   const hint = await readHint(realm, parameters);
   const client = await readClient(realm, parameters, hint);
@@ -53,34 +53,34 @@ export async function logoutInBrowser(
   const logout: Logout = {
     returnTo: gatewayAddress ?? readReturnAddress(realm, parameters, client),
     clientId: client?.id,
-    browserSessionId: await ownSessionOf(visit),
+    browserSessionId: await ownSessionOf(context),
     hintedSessionId: await loginSessionOf(realm, hint),
   };
   const isMeant =
-    logout.browserSessionId === logout.hintedSessionId || (gatewayAddress && comesFrom(visit, gatewayAddress));
-  if (logout.browserSessionId === undefined || isMeant) return finish(visit, logout);
+    logout.browserSessionId === logout.hintedSessionId || (gatewayAddress && comesFrom(context, gatewayAddress));
+  if (logout.browserSessionId === undefined || isMeant) return finish(context, logout);
   const action = `${realm.issuer}/logout?confirm=${logoutSealer(realm).seal(realm.name, logout)}`;
-  return sendPage(reply, signOutPage(settingOf(visit), action));
+  return sendPage(reply, signOutPage(settingOf(context), action));
 }
 
 /** The confirmation names the session that it was shown to, so no other site can make one for this browser. */
-export async function confirmLogout(visit: Visit): Promise<FastifyReply> {
-  const { realm, request } = visit;
+export async function confirmLogout(context: RequestContext): Promise<FastifyReply> {
+  const { realm, request } = context;
   const logout = logoutSealer(realm).open(realm.name, queryOf(request).get('confirm') ?? '');
-  const current = await ownSessionOf(visit);
-  if (!logout || (current !== undefined && ![current, browserSessionId(visit)].includes(logout.browserSessionId))) {
+  const current = await ownSessionOf(context);
+  if (!logout || (current !== undefined && ![current, browserSessionId(context)].includes(logout.browserSessionId))) {
     throw invalidRequest('This sign-out page is out of date.');
   }
   // A second click, or a second tab, finds the browser signed out already, and goes on all the same.
-  return finish(visit, { ...logout, browserSessionId: current });
+  return finish(context, { ...logout, browserSessionId: current });
 }
 
 /** Keycloak's way for an app to end a session without the browser. */
-export async function logoutByRefreshToken(visit: Visit, parameters: Parameters): Promise<FastifyReply> {
-  const { realm, reply } = visit;
-  const client = await authenticateClient(visit, parameters);
+export async function logoutByRefreshToken(context: RequestContext, parameters: Parameters): Promise<FastifyReply> {
+  const { realm, reply } = context;
+  const client = await authenticateClient(context, parameters);
   const text = parameters.required('refresh_token');
-  const token = readRefreshToken(realm, text) ?? (await handOver(visit, client, text));
+  const token = readRefreshToken(realm, text) ?? (await migrateRefreshToken(context, client, text));
   if (token?.clientId !== client.id) throw new OAuthError('invalid_grant', 'The refresh token is not valid.');
   await realm.store.transact(async (transaction) => {
     const loginId = ((await transaction.get(sessionKind, token.sessionId)) ?? token.copy)?.start.offlineFrom;
@@ -122,7 +122,7 @@ function readGatewayAddress(parameters: Parameters, gatewaySecret: Secret | unde
 }
 
 /** Anyone can get a link with a gateway's proof, so the browser must show that no third site made it follow one. */
-function comesFrom({ request: { headers } }: Visit, address: string): boolean {
+function comesFrom({ request: { headers } }: RequestContext, address: string): boolean {
   const { origin } = new URL(address);
   return !isCrossOrigin(headers, origin) || URL.parse(headers.referer ?? '')?.origin === origin;
 }
@@ -148,13 +148,13 @@ async function loginSessionOf(realm: Realm, hint: IdTokenHint | undefined): Prom
 }
 
 async function finish(
-  visit: Visit,
+  context: RequestContext,
   { browserSessionId, hintedSessionId, returnTo, clientId }: Logout,
 ): Promise<FastifyReply> {
-  await leaveKeycloak(visit);
-  const apps = await visit.realm.store.transact((transaction) =>
+  await leaveKeycloak(context);
+  const apps = await context.realm.store.transact((transaction) =>
     endSessions(transaction, [browserSessionId, hintedSessionId]),
   );
-  if (browserSessionId !== undefined) forgetSession(visit);
-  return sayFarewell(visit, apps, returnTo === undefined ? undefined : { redirect: returnTo }, clientId);
+  if (browserSessionId !== undefined) forgetSession(context);
+  return sayFarewell(context, apps, returnTo === undefined ? undefined : { redirect: returnTo }, clientId);
 }

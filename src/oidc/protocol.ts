@@ -7,8 +7,8 @@ import { renderPage } from '../http/page.js';
 import { spellingsOf } from '../http/spellings.js';
 import { PATHS } from '../login/flow.js';
 import { accountPage } from '../login/pages.js';
+import type { ContextHandler, ContextOptions } from '../login/request-context.js';
 import { inBrowser, type Methods, type Protocol, REALM, type Routes, sendErrorPage } from '../login/server.js';
-import type { VisitHandler, VisitOptions } from '../login/visit.js';
 import { homeOf } from '../realms/client-home.js';
 import { authorizationEndpoint, authorize, submitConsent } from './authorization-endpoint.js';
 import { CONSENT_PATH } from './consent.js';
@@ -27,7 +27,7 @@ import { profileEndpoint, userinfoEndpoint } from './userinfo-endpoint.js';
 const OIDC = `${REALM}/protocol/openid-connect`;
 const OAUTH_METADATA = '/.well-known/oauth-authorization-server';
 
-interface ApiOptions extends VisitOptions {
+interface ApiOptions extends ContextOptions {
   errorHandler?: typeof sendOAuthError;
   /** A part of the server that reads bodies in its own way. */
   scope?: FastifyInstance;
@@ -42,25 +42,25 @@ const COOKIE_PROBE = renderPage(
   null,
 );
 
-const PASSWORD_GRANT: VisitOptions = { isLogin: (request) => formOf(request).get('grant_type') === 'password' };
+const PASSWORD_GRANT: ContextOptions = { isLogin: (request) => formOf(request).get('grant_type') === 'password' };
 
 /** With `prompt=none` an app only asks whether there is a session. */
-const UNLESS_SILENT: VisitOptions = {
+const UNLESS_SILENT: ContextOptions = {
   isLogin: (request) => (formOf(request).get('prompt') ?? queryOf(request).get('prompt')) !== 'none',
 };
 
-function forApp(handle: VisitHandler): VisitHandler {
-  return (visit) => {
-    shareWith(visit);
-    return handle(visit);
+function forApp(handle: ContextHandler): ContextHandler {
+  return (context) => {
+    shareWith(context);
+    return handle(context);
   };
 }
 
 export function openIdConnect(gatewaySecret: Secret | undefined): Protocol {
   return {
     addRoutes: (routes) => addRoutes(routes, gatewaySecret),
-    resume: (visit, request, signedIn) =>
-      authorize(visit, new Parameters(new URLSearchParams(request)), gatewaySecret, { signedIn }),
+    resume: (context, request, signedIn) =>
+      authorize(context, new Parameters(new URLSearchParams(request)), gatewaySecret, { signedIn }),
     homeOf({ clients }, request) {
       const parameters = new URLSearchParams(request);
       const client = clients.get(parameters.get('client_id') ?? '');
@@ -74,7 +74,7 @@ function addRoutes({ server, inRealm, page }: Routes, gatewaySecret: Secret | un
   const api = (
     method: Methods,
     path: string,
-    handle: VisitHandler,
+    handle: ContextHandler,
     { errorHandler = sendOAuthError, isLogin, scope = server }: ApiOptions = {},
   ): void => {
     for (const url of spellingsOf(path)) {
@@ -82,7 +82,7 @@ function addRoutes({ server, inRealm, page }: Routes, gatewaySecret: Secret | un
       scope.options(url, inRealm(preflight));
     }
   };
-  const publicDocument = (path: string, handle: VisitHandler): void => {
+  const publicDocument = (path: string, handle: ContextHandler): void => {
     for (const url of spellingsOf(path)) {
       server.get(url, { errorHandler: sendOAuthError }, inRealm(handle));
       server.options(url, inRealm(publicPreflight));
@@ -105,13 +105,13 @@ function addRoutes({ server, inRealm, page }: Routes, gatewaySecret: Secret | un
     api(['GET', 'POST'], `${OIDC}/userinfo`, userinfoEndpoint, { errorHandler: sendBearerError, scope });
   });
 
-  const authorization: VisitHandler = (visit) =>
-    authorizationEndpoint(visit, Parameters.of(visit.request), gatewaySecret);
+  const authorization: ContextHandler = (context) =>
+    authorizationEndpoint(context, Parameters.of(context.request), gatewaySecret);
   for (const url of spellingsOf(`${OIDC}/auth`)) page(['GET', 'POST'], url, authorization, UNLESS_SILENT);
-  page(['GET'], `${OIDC}/registrations`, (visit) =>
-    authorizationEndpoint(visit, Parameters.of(visit.request).with('prompt', 'create'), gatewaySecret),
+  page(['GET'], `${OIDC}/registrations`, (context) =>
+    authorizationEndpoint(context, Parameters.of(context.request).with('prompt', 'create'), gatewaySecret),
   );
-  page(['GET', 'POST'], REALM + CONSENT_PATH, (visit) => submitConsent(visit, gatewaySecret));
+  page(['GET', 'POST'], REALM + CONSENT_PATH, (context) => submitConsent(context, gatewaySecret));
   page(['POST'], `${REALM}/logout`, confirmLogout);
   server.get(`${OIDC}/3p-cookies/step1.html`, (_request, reply) => sendPage(reply, COOKIE_PROBE));
 
@@ -119,22 +119,24 @@ function addRoutes({ server, inRealm, page }: Routes, gatewaySecret: Secret | un
   const shared = (
     method: Methods,
     url: string,
-    browser: VisitHandler,
-    app: { isCalling(request: FastifyRequest): boolean; handle: VisitHandler; sendError: typeof sendOAuthError },
+    browser: ContextHandler,
+    app: { isCalling(request: FastifyRequest): boolean; handle: ContextHandler; sendError: typeof sendOAuthError },
   ): void => {
     server.options(url, inRealm(preflight));
     server.route({
       method,
       url,
-      handler: inRealm((visit) => (app.isCalling(visit.request) ? forApp(app.handle) : inBrowser(browser))(visit)),
+      handler: inRealm((context) =>
+        (app.isCalling(context.request) ? forApp(app.handle) : inBrowser(browser))(context),
+      ),
       errorHandler: (error, request, reply) =>
         (app.isCalling(request) ? app.sendError : sendErrorPage)(error, request, reply),
     });
   };
   for (const url of spellingsOf(`${OIDC}/logout`)) {
-    shared(['GET', 'POST'], url, (visit) => logoutInBrowser(visit, Parameters.of(visit.request), gatewaySecret), {
+    shared(['GET', 'POST'], url, (context) => logoutInBrowser(context, Parameters.of(context.request), gatewaySecret), {
       isCalling: (request) => formOf(request).has('refresh_token'),
-      handle: (visit) => logoutByRefreshToken(visit, Parameters.of(visit.request)),
+      handle: (context) => logoutByRefreshToken(context, Parameters.of(context.request)),
       sendError: sendOAuthError,
     });
   }

@@ -7,7 +7,7 @@ import { DAY, MINUTE, SECOND } from '../config/values.js';
 import { Sealer } from '../crypto/sealer.js';
 import { randomToken } from '../crypto/secret.js';
 import { flowUrl, newFlow, PATHS } from '../login/flow.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import type { Realm } from '../realms/realm.js';
 import { isSpent, mayBeSpentHere, spend } from '../realms/receipts.js';
 import { readRecipient, readRequest, withShortHint } from './authorization-request.js';
@@ -44,10 +44,10 @@ export function pushOf(parameters: Parameters): Push | undefined {
   return text === undefined ? undefined : JSON.parse(text);
 }
 
-export async function pushEndpoint(visit: Visit): Promise<{ request_uri: string; expires_in: number }> {
-  const { realm, request, reply } = visit;
+export async function pushEndpoint(context: RequestContext): Promise<{ request_uri: string; expires_in: number }> {
+  const { realm, request, reply } = context;
   const sent = Parameters.of(request);
-  const client = await authenticateClient(visit, sent);
+  const client = await authenticateClient(context, sent);
   if (sent.optional('request_uri')) throw invalidRequest('A pushed request cannot have a request_uri.');
   const push: Push = { id: `pushed/${randomToken(16)}`, at: realm.store.now, home: realm.store.site };
   const parameters = CREDENTIALS.reduce((kept, name) => kept.with(name, undefined), sent)
@@ -74,14 +74,14 @@ export function namesPushedRequest(parameters: Parameters): boolean {
 }
 
 /** Moves the browser to an address that outlasts the `request_uri`. Only what was pushed counts from there on. */
-export function openPushedRequest(visit: Visit, sent: Parameters): FastifyReply {
-  const { realm, reply } = visit;
+export function openPushedRequest(context: RequestContext, sent: Parameters): FastifyReply {
+  const { realm, reply } = context;
   const request = requestSealer(realm).open(realm.name, sent.required('request_uri').slice(PREFIX.length)) ?? '';
   const parameters = new Parameters(new URLSearchParams(request));
   const push = pushOf(parameters);
   if (!push || push.at + OPEN_WITHIN <= realm.store.now) throw unusable();
   if (parameters.optional('client_id') !== sent.required('client_id')) throw unusable();
-  const url = new URL(flowUrl(realm, PATHS.login, newFlow(visit, { returnTo: { protocol: 'oidc', request } })));
+  const url = new URL(flowUrl(realm, PATHS.login, newFlow(context, { returnTo: { protocol: 'oidc', request } })));
   const languages = parameters.unlessRepeated('ui_locales');
   if (languages) url.searchParams.set('ui_locales', languages.slice(0, 100));
   return reply.redirect(url.href, 303);

@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify';
-import { handOver } from '../login/hand-over.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
+import { migrateRefreshToken } from '../login/token-migration.js';
 import { endGrant } from '../realms/sessions/grants.js';
 import { closeToEarlierTokens } from '../realms/sessions/keycloak-logins.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
@@ -11,12 +11,12 @@ import { invalidRequest } from './oauth-error.js';
 import { Parameters } from './parameters.js';
 
 /** RFC 7009. A refresh token takes its grant's access tokens with it. A token that is not valid needs nothing. */
-export async function revocationEndpoint(visit: Visit): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
+export async function revocationEndpoint(context: RequestContext): Promise<FastifyReply> {
+  const { realm, request, reply } = context;
   const parameters = Parameters.of(request);
-  const client = await authenticateClient(visit, parameters);
+  const client = await authenticateClient(context, parameters);
   const token = parameters.required('token');
-  const refresh = readRefreshToken(realm, token) ?? (await handOver(visit, client, token));
+  const refresh = readRefreshToken(realm, token) ?? (await migrateRefreshToken(context, client, token));
   const check = await realm.verifier.verifyAccessToken(token, realm.store.now);
   // An expired token is revoked too, since it could still pass on the battery.
   const access = check.fault === 'invalid' ? undefined : check.claims;

@@ -2,9 +2,9 @@ import { GRANTS, type GrantType } from '../config/realm.js';
 import { orderedId } from '../crypto/secret.js';
 import { addToLog } from '../http/api-server.js';
 import { signInDirectly } from '../login/direct-login.js';
-import { handOver } from '../login/hand-over.js';
-import { handOverCode } from '../login/hand-over-code.js';
-import { callerOf, publicSourceOf, type Visit } from '../login/visit.js';
+import { callerOf, publicSourceOf, type RequestContext } from '../login/request-context.js';
+import { migrateRefreshToken } from '../login/token-migration.js';
+import { migrateCode } from '../login/token-migration-code.js';
 import { REFUSAL_PHRASE } from '../login/wording.js';
 import type { Client } from '../realms/clients.js';
 import { redeemCode } from '../realms/sessions/codes.js';
@@ -31,21 +31,25 @@ export const GRANT_TYPES: Record<GrantType, string> = {
   token_exchange: 'urn:ietf:params:oauth:grant-type:token-exchange',
 };
 
-type GrantHandler = (visit: Visit, client: Client, parameters: Parameters) => Promise<Access | Exchanged | Denial>;
+type GrantHandler = (
+  context: RequestContext,
+  client: Client,
+  parameters: Parameters,
+) => Promise<Access | Exchanged | Denial>;
 
 const HANDLERS: Record<GrantType, GrantHandler> = {
-  async authorization_code(visit, client, parameters) {
+  async authorization_code(context, client, parameters) {
     const presented = {
       code: parameters.required('code'),
       redirectUri: parameters.required('redirect_uri'),
       verifier: parameters.optional('code_verifier'),
     };
-    return (await handOverCode(visit, client, presented)) ?? redeemCode(visit.realm, client, presented);
+    return (await migrateCode(context, client, presented)) ?? redeemCode(context.realm, client, presented);
   },
 
-  async refresh_token(visit, client, parameters) {
-    const [{ realm }, text] = [visit, parameters.required('refresh_token')];
-    const token = readRefreshToken(realm, text) ?? (await handOver(visit, client, text));
+  async refresh_token(context, client, parameters) {
+    const [{ realm }, text] = [context, parameters.required('refresh_token')];
+    const token = readRefreshToken(realm, text) ?? (await migrateRefreshToken(context, client, text));
     if (!token) return { denied: 'The refresh token is not valid, or has expired.' };
     const requested = parameters.list('scope');
     return refreshGrant(realm, client, token, requested.length > 0 ? knownScopes(client, requested) : undefined);
@@ -66,8 +70,8 @@ const HANDLERS: Record<GrantType, GrantHandler> = {
 
   token_exchange: exchange,
 
-  async password(visit, client, parameters) {
-    const { realm, request } = visit;
+  async password(context, client, parameters) {
+    const { realm, request } = context;
     const scopes = parameters.list('scope');
     const attempt = {
       username: parameters.required('username'),
@@ -77,24 +81,24 @@ const HANDLERS: Record<GrantType, GrantHandler> = {
       demand: demandOf(client, parameters),
       via: { protocol: 'password', clientId: client.id } as const,
       // A client that keeps a secret is a server, and has one address for all its users.
-      source: client.confidential ? undefined : publicSourceOf(visit),
-      ...callerOf(visit),
+      source: client.confidential ? undefined : publicSourceOf(context),
+      ...callerOf(context),
     };
-    const outcome = await signInDirectly(visit, attempt, (transaction, signedIn) =>
+    const outcome = await signInDirectly(context, attempt, (transaction, signedIn) =>
       openGrant(realm, transaction, signedIn, { id: orderedId(transaction.now), client, scopes }),
     );
     if (outcome.is === 'admitted') return outcome.result;
     addToLog(request, { refusal: outcome.refusal });
-    if (outcome.refusal === 'throttled') throw tooManyGuesses(visit);
+    if (outcome.refusal === 'throttled') throw tooManyGuesses(context);
     const advice =
       outcome.refusal === 'code_required' ? " Send an authenticator app's code as otp, or use a browser." : '';
     return { denied: en[REFUSAL_PHRASE[outcome.refusal]] + advice };
   },
 };
 
-export async function tokenEndpoint(visit: Visit): Promise<TokenResponse | Exchanged> {
-  const parameters = Parameters.of(visit.request);
-  const client = await authenticateClient(visit, parameters);
+export async function tokenEndpoint(context: RequestContext): Promise<TokenResponse | Exchanged> {
+  const parameters = Parameters.of(context.request);
+  const client = await authenticateClient(context, parameters);
   const requested = parameters.required('grant_type');
   const grantType = GRANTS.find((type) => GRANT_TYPES[type] === requested);
   if (!grantType) throw new OAuthError('unsupported_grant_type', 'This grant_type is not supported.');
@@ -102,10 +106,10 @@ export async function tokenEndpoint(visit: Visit): Promise<TokenResponse | Excha
     throw new OAuthError('unauthorized_client', `The client's grants do not list ${grantType}.`);
   }
 
-  const access = await HANDLERS[grantType](visit, client, parameters);
+  const access = await HANDLERS[grantType](context, client, parameters);
   if ('denied' in access) throw new OAuthError(access.error ?? 'invalid_grant', access.denied);
-  addToLog(visit.request, 'user' in access ? { grantType, userId: access.user.id } : { grantType });
-  visit.reply.header('pragma', 'no-cache');
+  addToLog(context.request, 'user' in access ? { grantType, userId: access.user.id } : { grantType });
+  context.reply.header('pragma', 'no-cache');
   if ('access_token' in access) return access;
-  return issueTokens(visit.realm, access);
+  return issueTokens(context.realm, access);
 }

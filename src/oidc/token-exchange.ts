@@ -1,6 +1,6 @@
 /** Reads a request for a token exchange (RFC 8693), and holds it to the client's policy. */
 import { addToLog } from '../http/api-server.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import type { Client } from '../realms/clients.js';
 import type { Realm } from '../realms/realm.js';
 import type { Denial } from '../realms/sessions/grants.js';
@@ -14,8 +14,8 @@ import {
 } from '../realms/tokens/exchanged-tokens.js';
 import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
 import { readAssertion } from './client-assertion.js';
+import { federatedSubject } from './federated-subject.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
-import { outsideSubject } from './outside-subject.js';
 import type { Parameters } from './parameters.js';
 
 const JWT_TYPE = 'urn:ietf:params:oauth:token-type:jwt';
@@ -55,8 +55,12 @@ async function ownSubject(realm: Realm, client: Client, token: string): Promise<
   return { claims, access: accessBehind(realm, live) };
 }
 
-export async function exchange(visit: Visit, client: Client, parameters: Parameters): Promise<Exchanged | Denial> {
-  const { realm } = visit;
+export async function exchange(
+  context: RequestContext,
+  client: Client,
+  parameters: Parameters,
+): Promise<Exchanged | Denial> {
+  const { realm } = context;
   if (!client.confidential) throw new OAuthError('unauthorized_client', 'A public client cannot exchange tokens.');
   refuseUnsupported(parameters);
   const wish = { client, audiences: readAudiences(client, parameters), scopes: parameters.list('scope') };
@@ -70,8 +74,8 @@ export async function exchange(visit: Visit, client: Client, parameters: Paramet
   const subject =
     claimed.iss === realm.issuer
       ? await ownSubject(realm, client, token)
-      : await outsideSubject(visit, wish, token, claimed);
+      : await federatedSubject(context, wish, token, claimed);
   if ('denied' in subject) return subject;
-  addToLog(visit.request, { userId: subject.claims.sub });
+  addToLog(context.request, { userId: subject.claims.sub });
   return exchangeToken(realm, subject, wish);
 }

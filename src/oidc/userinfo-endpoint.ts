@@ -1,6 +1,6 @@
 import { bearerToken } from '../http/bearer.js';
 import { formOf } from '../http/form.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import { accessBehind, userinfoClaims } from '../realms/tokens/claims.js';
 import type { Claims } from '../realms/tokens/mappers.js';
 import { checkAccessToken, type LiveToken } from '../realms/tokens/presented-tokens.js';
@@ -8,8 +8,8 @@ import { shareWith } from './cors.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import { Parameters } from './parameters.js';
 
-async function authenticate(visit: Visit, neededScope?: string): Promise<LiveToken> {
-  const { realm, request } = visit;
+async function authenticate(context: RequestContext, neededScope?: string): Promise<LiveToken> {
+  const { realm, request } = context;
   const challenge = `Bearer realm="${realm.issuer}"`;
   const refusal = (code: string, description: string, status: number): OAuthError =>
     new OAuthError(code, description, status, `${challenge}, error="${code}", error_description="${description}"`);
@@ -24,7 +24,7 @@ async function authenticate(visit: Visit, neededScope?: string): Promise<LiveTok
   const live = await checkAccessToken(realm, token);
   if (!live) throw refusal('invalid_token', 'The access token is not valid, has expired or was revoked.', 401);
   const { claims, client } = live;
-  shareWith(visit, client);
+  shareWith(context, client);
   const listed = claims.scope?.split(' ') ?? [];
   if (neededScope !== undefined && !listed.includes(neededScope)) {
     throw refusal('insufficient_scope', `The token lacks the ${neededScope} scope.`, 403);
@@ -32,18 +32,18 @@ async function authenticate(visit: Visit, neededScope?: string): Promise<LiveTok
   return live;
 }
 
-export async function userinfoEndpoint(visit: Visit): Promise<Record<string, unknown>> {
-  const access = accessBehind(visit.realm, await authenticate(visit, 'openid'));
-  return { sub: access.user.id, ...userinfoClaims(visit.realm, access) };
+export async function userinfoEndpoint(context: RequestContext): Promise<Record<string, unknown>> {
+  const access = accessBehind(context.realm, await authenticate(context, 'openid'));
+  return { sub: access.user.id, ...userinfoClaims(context.realm, access) };
 }
 
 /** The same facts under Keycloak's names, for `loadUserProfile` in keycloak-js. */
-export async function profileEndpoint(visit: Visit): Promise<Record<string, unknown>> {
-  const live = await authenticate(visit);
+export async function profileEndpoint(context: RequestContext): Promise<Record<string, unknown>> {
+  const live = await authenticate(context);
   // An exchanged token stands for no more than it says.
   const claims: Claims = live.claims.ballast?.via
     ? { ...live.claims }
-    : userinfoClaims(visit.realm, accessBehind(visit.realm, live));
+    : userinfoClaims(context.realm, accessBehind(context.realm, live));
   const { preferred_username, given_name, family_name, email, email_verified } = claims;
   return {
     id: live.user.id,

@@ -22,9 +22,9 @@ export interface DestinationLimits {
 }
 
 /** How long the caller waits. Several calls for one login share it. */
-export interface Patience {
+export interface CallDeadline {
   /** On the clock of `performance.now`. */
-  deadline: number;
+  at: number;
   /** Leaves the queue. A call in flight goes on, so that its answer is still counted. */
   hangUp?: AbortSignal | undefined;
   /** What sets this call apart, such as the name that is signing in. Its failures refuse no call about anything else. */
@@ -37,7 +37,7 @@ export interface Patience {
 export type Attempt<Target, Answer> = (target: Target, call: Call) => Promise<Answer & { outcome: string }>;
 
 /** Who calls, and what for. */
-export type Caller = { realm: string; purpose: string };
+export type CallOrigin = { realm: string; purpose: string };
 
 type Tried<Answer> = { answer: Answer & { outcome: string } } | { fault: CallFault; wasSent: boolean };
 
@@ -45,13 +45,13 @@ type Tried<Answer> = { answer: Answer & { outcome: string } } | { fault: CallFau
 const ENDPOINT_FAULTS: CallFault['code'][] = ['dns', 'blocked', 'connect', 'tls', 'bind'];
 
 /** A destination serves one realm. Calls of unknown source count as one caller's, since they may be. */
-function requesterOf({ about = '', source = '' }: Patience): Requester {
+function requesterOf({ about = '', source = '' }: CallDeadline): Requester {
   return { tenant: '', caller: source, subject: about };
 }
 
-function causeOf({ code }: CallFault, patience: Patience): Cause {
+function causeOf({ code }: CallFault, callDeadline: CallDeadline): Cause {
   if (ENDPOINT_FAULTS.includes(code)) return 'endpoint';
-  return { requester: requesterOf(patience), wasAnswered: code === 'bad_reply' };
+  return { requester: requesterOf(callDeadline), wasAnswered: code === 'bad_reply' };
 }
 
 function outlineOf({ name }: Endpoint<unknown>): Outline {
@@ -81,7 +81,7 @@ export class Destination<Target = unknown> {
     private readonly limits: DestinationLimits,
     private readonly budget: Budget,
     private readonly observe: Observer,
-    private readonly caller?: Caller,
+    private readonly caller?: CallOrigin,
   ) {
     this.#balancer = new Balancer([...targets].map(([url, target]) => new Endpoint(endpointName(url), target)));
   }
@@ -109,27 +109,27 @@ export class Destination<Target = unknown> {
     return oldest !== undefined && performance.now() - oldest.startedAt > SLOW_AFTER;
   }
 
-  patience(hangUp?: AbortSignal, about?: string, source?: string): Patience {
-    return { deadline: performance.now() + this.limits.timeout, hangUp, about, source };
+  callDeadline(hangUp?: AbortSignal, about?: string, source?: string): CallDeadline {
+    return { at: performance.now() + this.limits.timeout, hangUp, about, source };
   }
 
   /** Settles by the deadline. Throws a `CallFault`, or the reason of `hangUp`. */
-  call<Answer>(patience: Patience, attempt: Attempt<Target, Answer>): Promise<Answer> {
+  call<Answer>(callDeadline: CallDeadline, attempt: Attempt<Target, Answer>): Promise<Answer> {
     const { realm, purpose } = this.caller ?? {};
     return inSpan(
       () => ({ name: `outbound ${purpose}`, kind: 'internal', attributes: { 'ballast.realm': realm } }),
-      () => this.#call(patience, attempt),
+      () => this.#call(callDeadline, attempt),
     );
   }
 
   /** Counts a caller as queued while it waits for something that a slow server holds up, such as an earlier call. */
-  async queueFor<Result>(patience: Patience, wait: () => Promise<Result>): Promise<Result> {
-    const leave = this.#enter(patience);
-    patience.hangUp?.addEventListener('abort', leave);
+  async queueFor<Result>(callDeadline: CallDeadline, wait: () => Promise<Result>): Promise<Result> {
+    const leave = this.#enter(callDeadline);
+    callDeadline.hangUp?.addEventListener('abort', leave);
     try {
       return await wait();
     } finally {
-      patience.hangUp?.removeEventListener('abort', leave);
+      callDeadline.hangUp?.removeEventListener('abort', leave);
       leave();
     }
   }
@@ -138,7 +138,7 @@ export class Destination<Target = unknown> {
   probe(attempt: Attempt<Target, unknown>): Promise<{ endpoint: string; fault?: CallFault }[]> {
     return Promise.all(
       this.endpoints.map((endpoint) =>
-        this.#try(endpoint, attempt, this.patience(), false).then((result) => ({
+        this.#try(endpoint, attempt, this.callDeadline(), false).then((result) => ({
           endpoint: endpoint.name,
           fault: 'fault' in result ? result.fault : undefined,
         })),
@@ -146,13 +146,13 @@ export class Destination<Target = unknown> {
     );
   }
 
-  async #call<Answer>(patience: Patience, attempt: Attempt<Target, Answer>): Promise<Answer> {
-    const leave = this.#enter(patience);
+  async #call<Answer>(callDeadline: CallDeadline, attempt: Attempt<Target, Answer>): Promise<Answer> {
+    const leave = this.#enter(callDeadline);
     try {
       if (this.#inFlight < this.limits.maxConcurrent) this.#inFlight++;
-      else await this.#awaitPlace(patience);
+      else await this.#awaitPlace(callDeadline);
       try {
-        return await this.#failOver(patience, attempt);
+        return await this.#failOver(callDeadline, attempt);
       } finally {
         this.#handOver();
       }
@@ -167,10 +167,10 @@ export class Destination<Target = unknown> {
   }
 
   /** Takes a share of the limits, and gives the way to return it. */
-  #enter(patience: Patience): () => void {
+  #enter(callDeadline: CallDeadline): () => void {
     const entry = { startedAt: performance.now() };
-    patience.hangUp?.throwIfAborted();
-    this.#requireRoom(entry.startedAt, requesterOf(patience));
+    callDeadline.hangUp?.throwIfAborted();
+    this.#requireRoom(entry.startedAt, requesterOf(callDeadline));
     this.#calls.add(entry);
     this.budget.used++;
     return () => {
@@ -190,7 +190,7 @@ export class Destination<Target = unknown> {
     }
   }
 
-  #awaitPlace({ deadline, hangUp }: Patience): Promise<void> {
+  #awaitPlace({ at: deadline, hangUp }: CallDeadline): Promise<void> {
     return new Promise((resolve, reject) => {
       const leave = (): void => {
         this.#queue.delete(admit);
@@ -224,21 +224,21 @@ export class Destination<Target = unknown> {
   }
 
   /** A second try could lock the user out upstream, so it is made only if the first provably sent nothing. */
-  async #failOver<Answer>(patience: Patience, attempt: Attempt<Target, Answer>): Promise<Answer> {
+  async #failOver<Answer>(callDeadline: CallDeadline, attempt: Attempt<Target, Answer>): Promise<Answer> {
     const untried = new Set(this.endpoints);
     let fault: CallFault | undefined;
-    while (performance.now() < patience.deadline) {
+    while (performance.now() < callDeadline.at) {
       const endpoint = this.#balancer.pick(
         performance.now(),
         (candidate) => untried.has(candidate),
-        requesterOf(patience),
+        requesterOf(callDeadline),
       );
       if (!endpoint) throw fault ?? this.#refusal('breaker_open', 'every endpoint has been failing');
       untried.delete(endpoint);
       const hasFallback = [...untried].some(({ breaker }) => breaker.state === 'closed');
       const result = await inSpan(
         () => outlineOf(endpoint),
-        () => this.#try(endpoint, attempt, patience, hasFallback),
+        () => this.#try(endpoint, attempt, callDeadline, hasFallback),
         endingOf,
       );
       if (!('fault' in result)) return result.answer;
@@ -251,10 +251,10 @@ export class Destination<Target = unknown> {
   async #try<Answer>(
     endpoint: Endpoint<Target>,
     attempt: Attempt<Target, Answer>,
-    patience: Patience,
+    callDeadline: CallDeadline,
     hasFallback: boolean,
   ): Promise<Tried<Answer>> {
-    const { deadline } = patience;
+    const deadline = callDeadline.at;
     const startedAt = performance.now();
     const timeLeft = deadline - startedAt;
     const reachTime = hasFallback ? Math.min(MAX_REACH_TIME, timeLeft / 3) : timeLeft;
@@ -270,7 +270,7 @@ export class Destination<Target = unknown> {
       // A call that spent most of its time in the queue says nothing of the endpoint by running out.
       const wasHurried = fault.code === 'timeout' && timeLeft <= this.limits.timeout / 2;
       if (!wasHurried && !(fault instanceof UnusableRecord))
-        endpoint.breaker.failed(startedAt, performance.now(), causeOf(fault, patience));
+        endpoint.breaker.failed(startedAt, performance.now(), causeOf(fault, callDeadline));
       this.observe(endpoint.name, fault.code, (performance.now() - startedAt) / SECOND);
       return { fault, wasSent: call.wasSent };
     } finally {

@@ -7,7 +7,7 @@ import { SECOND } from '../config/values.js';
 import { FairQueue } from '../queues/fair-queue.js';
 
 /** How long a new answer is waited for when there is an old one. */
-const PATIENCE_MS = 250;
+const TIMEOUT_MS = 250;
 
 /** Half of libuv's threads, by default two, may be resolving names. So the names that a tenant enters get one. */
 const tenantQuestions = new FairQueue({
@@ -43,7 +43,7 @@ function addressesOf(hostname: string, realm: string | undefined): Promise<Looku
     context: realm === undefined ? ask : () => tenantQuestions.run(realm, ask),
   });
   if (!last) return asked;
-  return Promise.race([asked, pause(PATIENCE_MS, last)]).catch((error) => {
+  return Promise.race([asked, pause(TIMEOUT_MS, last)]).catch((error) => {
     if (error.code === 'EAI_AGAIN') return last;
     throw error;
   });

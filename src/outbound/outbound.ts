@@ -3,7 +3,7 @@ import { HOUR } from '../config/values.js';
 import { type About, addGauge, type Labels, OTHER } from '../telemetry/metrics.js';
 import type { Endpoint } from './balancer.js';
 import { Budget } from './budget.js';
-import { type Caller, Destination, type DestinationLimits, type Observer } from './destination.js';
+import { type CallOrigin, Destination, type DestinationLimits, type Observer } from './destination.js';
 
 const BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 export const MAX_NAMED_ENDPOINTS = 500;
@@ -13,10 +13,10 @@ const UNNAMED = { realm: OTHER, purpose: OTHER, endpoint: OTHER };
 /** Only a call closes a breaker, so that of a server which nobody uses any more would be shown open for good. */
 const SHOWN_WHILE_IDLE = HOUR;
 
-export type { Caller };
+export type { CallOrigin };
 
 interface Watched {
-  caller: Caller;
+  caller: CallOrigin;
   destination: Destination;
   /** Whether the metrics have labels of its own for it. */
   isNamed: boolean;
@@ -40,7 +40,7 @@ class Places {
   constructor(private readonly size: number) {}
 
   /** Takes all of a destination's endpoints or none. They keep their places, since a counter must not move. */
-  admits({ realm, purpose }: Caller, { endpoints }: Destination): boolean {
+  admits({ realm, purpose }: CallOrigin, { endpoints }: Destination): boolean {
     const keys = endpoints.map(({ name }) => `${realm}/${purpose}/${name}`).filter((key) => !this.#taken.has(key));
     const count = (this.#countsByRealm.get(realm) ?? 0) + keys.length;
     if (count > MAX_NAMED_PER_REALM || this.#taken.size + keys.length > this.size) return false;
@@ -50,7 +50,7 @@ class Places {
   }
 }
 
-function isInTrouble({ queued, endpoints }: Destination): boolean {
+function isFailing({ queued, endpoints }: Destination): boolean {
   return queued > 0 || endpoints.some(({ breaker }) => breaker.state !== 'closed');
 }
 
@@ -82,7 +82,11 @@ export class Outbound {
   }
 
   /** It is watched until it is forgotten. */
-  destination<Target>(caller: Caller, targets: Map<string, Target>, limits: DestinationLimits): Destination<Target> {
+  destination<Target>(
+    caller: CallOrigin,
+    targets: Map<string, Target>,
+    limits: DestinationLimits,
+  ): Destination<Target> {
     const observe: Observer = (endpoint, outcome, seconds) => {
       const labels = isNamed ? { ...caller, endpoint } : UNNAMED;
       watched.usedAt = Date.now();
@@ -123,9 +127,7 @@ export class Outbound {
     const places = new Places(MAX_TROUBLED_ENDPOINTS);
     return this.#inUse().map((watched) => {
       const { caller, destination, isNamed } = watched;
-      return isNamed || !isInTrouble(destination)
-        ? watched
-        : { ...watched, isNamed: places.admits(caller, destination) };
+      return isNamed || !isFailing(destination) ? watched : { ...watched, isNamed: places.admits(caller, destination) };
     });
   }
 

@@ -6,7 +6,7 @@ import type { Guard } from './address-guard.js';
 import { CallFault } from './call-fault.js';
 import type { Destination } from './destination.js';
 import { type HttpReply, type HttpRequest, HttpTarget } from './http-target.js';
-import type { Caller, Outbound } from './outbound.js';
+import type { CallOrigin, Outbound } from './outbound.js';
 
 /** A provider's own documents may name more servers, so their number needs a limit too. */
 const MAX_ORIGINS = 1000;
@@ -33,7 +33,7 @@ export class Web {
 
   constructor(
     private readonly outbound: Outbound,
-    private readonly caller: Caller,
+    private readonly caller: CallOrigin,
     private readonly settings: WebSettings = {},
   ) {}
 
@@ -43,7 +43,7 @@ export class Web {
     const destination = this.#destination(origin);
     // Anyone can have a made-up code sent to a provider, which may fail on it. That must not refuse the real ones.
     const about = digest(JSON.stringify([url, request]));
-    return destination.call(destination.patience(hangUp, about), async (target, call) => {
+    return destination.call(destination.callDeadline(hangUp, about), async (target, call) => {
       const reply = await target.ask({ ...request, path: pathname + search }, call);
       if (reply.status >= 500) throw new CallFault('bad_reply', `the status is ${reply.status}`);
       return { ...reply, outcome: 'answered' };

@@ -4,8 +4,8 @@ import { HOUR, MINUTE } from '../config/values.js';
 import { type Delivery, type NodeReport, nodeReport, STEP, STEPS } from '../link/report.js';
 import { within } from '../queues/deadline.js';
 import {
-  type LaneTrouble,
-  lanesInTrouble,
+  type FailingLane,
+  failingLanes,
   MAX_NODES,
   Reports,
   type StoredError,
@@ -14,7 +14,7 @@ import {
 import type { Shards } from '../store/shards/shards.js';
 import { isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
-import { PATIENCE } from './observer.js';
+import { TIMEOUT } from './observer.js';
 
 /** A report is kept for as long as its traffic shows in the charts. */
 const KEPT = STEPS * STEP;
@@ -35,7 +35,7 @@ export interface BoardReading {
   /** Since when reports can be stored. Nobody is to blame for a silence before that. */
   listeningSince: number;
   recentErrors: number;
-  lanes: LaneTrouble[];
+  lanes: FailingLane[];
 }
 
 /** Where the site's processes leave their reports: the main shard, and this node's memory for when that is down. */
@@ -74,13 +74,13 @@ export class Board {
   async read(): Promise<BoardReading> {
     const now = Date.now();
     const ask = <Result>(question: () => Promise<Result>): Promise<Result | undefined> =>
-      within(PATIENCE, this.#attempt(question));
+      within(TIMEOUT, this.#attempt(question));
     const limits = { diedSince: now - RECENT_DEATHS, dueBefore: now - OVERDUE };
     const serving = this.shards.all.filter(({ isServing }) => isServing);
     const [rows, recentErrors = 0, lanes] = await Promise.all([
       ask(() => this.#reachable().since(now - KEPT)),
       ask(() => this.#reachable().countErrorsSince(now - RECENT_ERRORS)),
-      Promise.all(serving.map(({ engine }) => ask(() => lanesInTrouble(engine, limits)))),
+      Promise.all(serving.map(({ engine }) => ask(() => failingLanes(engine, limits)))),
     ]);
     for (const row of rows?.toReversed() ?? []) this.#remember(row);
     if (!rows) this.#listeningSince = undefined;

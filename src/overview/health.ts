@@ -28,9 +28,9 @@ export function rolesIn(running: ObservedRoles): [RoleName, Observed][] {
 }
 
 /** Identity asks its database, which may hang. A gateway answers from memory. */
-export async function healthOf(role: RoleName, observed: Observed, patience: number): Promise<Health> {
+export async function healthOf(role: RoleName, observed: Observed, timeout: number): Promise<Health> {
   const asked = Promise.resolve(observed.health());
-  const health = await (role === 'identity' ? within(patience, asked) : asked);
+  const health = await (role === 'identity' ? within(timeout, asked) : asked);
   return health ?? { ready: false, detail: 'the database is slow to answer', battery: await observed.battery() };
 }
 

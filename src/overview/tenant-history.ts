@@ -1,12 +1,12 @@
 import { MINUTE, SECOND } from '../config/values.js';
 import { MOST, type TenantReport } from '../link/report.js';
 import type { Destination } from '../outbound/destination.js';
-import type { Caller, DestinationReading } from '../outbound/outbound.js';
+import type { CallOrigin, DestinationReading } from '../outbound/outbound.js';
 import { heaviest, sum } from './series.js';
-import { FAULT_ADVICE, worstTenants } from './tenant-troubles.js';
+import { FAULT_ADVICE, worstTenants } from './tenant-alerts.js';
 
 interface Past {
-  caller: Caller;
+  caller: CallOrigin;
   recent: { at: number; calls: number; failures: number }[];
   lastFault: string | null;
   /** When it was first seen with calls in flight, since one last ended. */

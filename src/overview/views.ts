@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { optionalText, texts, time } from '../http/reply-fields.js';
 import { batteryView } from './battery.js';
 
-const troubleView = z.object({
+const alertView = z.object({
   severity: z.enum(['critical', 'warning']).describe('`critical`: requests or logins are failing now.'),
   code: z.string().describe('Stable, for programs.'),
   subject: z.object({
@@ -69,13 +69,13 @@ const siteLinkView = z.object({
 });
 
 const complete = z.boolean().describe('False if this is only what one node knows, as while the database is down.');
-const troubles = z.array(troubleView).describe('The gravest first.');
+const alerts = z.array(alertView).describe('The gravest first.');
 
 export const overviewView = z.object({
   at: time,
   site: optionalText,
   complete,
-  troubles,
+  troubles: alerts,
   nodes: z.array(nodeView),
   traffic: trafficView,
   tenants: z.array(tenantView).describe("Realms' own servers that have been called, those in trouble first."),
@@ -86,7 +86,7 @@ export const overviewView = z.object({
 export const statusView = z.object({
   node: nodeView.describe('The one that answers.'),
   complete,
-  troubles,
+  troubles: alerts,
   nodes: z.array(nodeView),
 });
 
@@ -104,7 +104,7 @@ export const errorView = z.object({
   requestId: optionalText.describe('Finds the latest in the log.'),
 });
 
-export type Trouble = z.output<typeof troubleView>;
+export type Alert = z.output<typeof alertView>;
 export type NodeView = z.output<typeof nodeView>;
 export type Overview = z.output<typeof overviewView>;
 export type Status = z.output<typeof statusView>;

@@ -50,7 +50,7 @@ async function isFirstHolder({ store }: Realm, user: User, name: string): Promis
   if (rivals.length === 0) return true;
   const all = [user, ...rivals];
   if (all.length > MAX_HOLDERS || all.some((holder) => Object.values(namesOf(holder)).includes(name))) return false;
-  const [own = 0, ...others] = await store.rehearse((transaction) =>
+  const [own = 0, ...others] = await store.dryRun((transaction) =>
     Promise.all(all.map(({ id }) => transaction.writtenAt(userKind, id, 'email'))),
   );
   return others.every((other) => own < other);

@@ -5,7 +5,7 @@ import { type Epoch, TokenVerifier } from '../link/access-token.js';
 import type { Actor } from '../store/actor.js';
 import type { RealmStore } from '../store/realm-store.js';
 import type { Language } from '../wording/languages.js';
-import { Voice } from '../wording/voice.js';
+import { Translator } from '../wording/translator.js';
 import type { Audit } from './audit/audit.js';
 import { type Client, clientOf, consoleClient, GATEWAY_CLIENT } from './clients.js';
 import type { Guessers } from './credentials/guessers.js';
@@ -98,7 +98,7 @@ export async function loadRealm(
     issuer,
     settings,
     epoch: record.epoch,
-    life: await store.rehearse((transaction) => transaction.lifeOf(realmKind, name)),
+    life: await store.dryRun((transaction) => transaction.lifeOf(realmKind, name)),
     hashSchemes: record.hashSchemes,
     clients: new Map([...withScopes, ...builtIn].map((client) => [client.id, client])),
     serviceAccounts: new ServiceAccounts(store),
@@ -114,6 +114,6 @@ export function actingAs(realm: Realm, actor: Actor): Realm {
   return { ...realm, store: realm.store.as(actor) };
 }
 
-export function voiceIn({ displayName, settings }: Realm, language: Language): Voice {
-  return new Voice(language, displayName, settings.look.wording);
+export function translatorIn({ displayName, settings }: Realm, language: Language): Translator {
+  return new Translator(language, displayName, settings.look.wording);
 }

@@ -78,7 +78,7 @@ export class Realms {
     for (const shard of this.shards.all) this.#forgetAll(shard);
   }
 
-  /** A copy that may have missed news, because this process was paused or cut off, is not used before that is in. */
+  /** A copy that may have missed change events, because this process was paused or cut off, is not used before they are in. */
   async find(name: string): Promise<Realm | undefined> {
     const cached = this.#cache.peek(name);
     const catchingUp = cached?.shard.journal.untilCurrent();

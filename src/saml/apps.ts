@@ -1,7 +1,7 @@
 /** A SAML client's settings and its metadata, as one. */
 import { LRUCache } from 'lru-cache';
 import { CIPHERS, entityIdOf, isRsa, type SamlClient } from '../config/saml.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import { CallFault } from '../outbound/call-fault.js';
 import { RemoteDocument } from '../outbound/remote-document.js';
 import type { Web } from '../outbound/web.js';
@@ -27,7 +27,7 @@ export interface App {
   cipher: (typeof CIPHERS)[number];
 }
 
-type Reach = Pick<Visit, 'realm' | 'connectors'>;
+type Reach = Pick<RequestContext, 'realm' | 'connectors'>;
 
 const byEntityId = new WeakMap<Realm['clients'], Map<string, AppClient>>();
 const fromSettings = new WeakMap<AppClient, App>();

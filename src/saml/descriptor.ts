@@ -1,5 +1,5 @@
 import type { FastifyReply } from 'fastify';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import { Failure } from '../telemetry/errors.js';
 import { entityDescriptor, keyDescriptor } from '../xml/descriptor.js';
 import { BINDINGS, type Binding, NAME_ID_URIS, NS } from '../xml/saml-names.js';
@@ -7,7 +7,7 @@ import { type Markup, tag } from '../xml/xml.js';
 import { endpointOf } from './messages.js';
 
 /** The realm's metadata. It lists a key before that signs and after, so an app that reads it again misses no change. */
-export function sendDescriptor({ realm, reply }: Visit): FastifyReply {
+export function sendDescriptor({ realm, reply }: RequestContext): FastifyReply {
   const keys = realm.keys.samlKeys(realm.store.now);
   if (keys.length === 0) {
     throw new Failure('not-found', 'no_saml', 'The realm has no RSA key yet. It gets one with its first SAML client.');

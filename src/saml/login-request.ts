@@ -1,7 +1,7 @@
 import type { Element } from '@xmldom/xmldom';
 import { NAME_ID_FORMATS, type SamlClient } from '../config/saml.js';
 import { queryOf } from '../http/form.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import { MAX_RELAY_STATE_BYTES } from '../xml/bindings.js';
 import { BINDINGS, NAME_ID_URIS, NS } from '../xml/saml-names.js';
 import { childrenNamed, isTrue, onlyChild } from '../xml/xml.js';
@@ -29,7 +29,7 @@ export interface LoginRequest {
   providerHint?: string | undefined;
 }
 
-function hintsOf({ request }: Visit, root?: Element): Pick<LoginRequest, 'username' | 'providerHint'> {
+function hintsOf({ request }: RequestContext, root?: Element): Pick<LoginRequest, 'username' | 'providerHint'> {
   const query = queryOf(request);
   const username = textOf(onlyChild(root, NS.assertion, 'Subject'), 'NameID') ?? query.get('login_hint');
   return {
@@ -46,14 +46,18 @@ function mfaClassOf(root: Element): string | undefined {
   return classes.every((name) => MFA_CLASSES.includes(name)) ? classes[0] : undefined;
 }
 
-export function readLoginRequest(visit: Visit, { app, root, id }: AppRequest, relayState?: string): LoginRequest {
+export function readLoginRequest(
+  context: RequestContext,
+  { app, root, id }: AppRequest,
+  relayState?: string,
+): LoginRequest {
   const url = attributeOf(root, 'AssertionConsumerServiceURL');
   const format = attributeOf(onlyChild(root, NS.protocol, 'NameIDPolicy'), 'Format');
   // Some apps name the binding of their request here. No response may go by Redirect (Profiles, section 4.1.2).
   const binding = attributeOf(root, 'ProtocolBinding') ?? BINDINGS.post;
   return {
     clientId: app.client.id,
-    url: assertionUrl(visit.realm, app, { url, index: attributeOf(root, 'AssertionConsumerServiceIndex') }),
+    url: assertionUrl(context.realm, app, { url, index: attributeOf(root, 'AssertionConsumerServiceIndex') }),
     requestId: id,
     relayState,
     nameId: NAME_ID_FORMATS.find((name) => NAME_ID_URIS[name] === format),
@@ -61,18 +65,18 @@ export function readLoginRequest(visit: Visit, { app, root, id }: AppRequest, re
     isPassive: isTrue(root, 'IsPassive'),
     wantsOtherBinding: binding !== BINDINGS.post && binding !== BINDINGS.redirect,
     mfaClass: mfaClassOf(root),
-    ...hintsOf(visit, root),
+    ...hintsOf(context, root),
   };
 }
 
 /** A login that starts from a link to Ballast, which the app has not asked for. */
-export async function readLink(visit: Visit): Promise<LoginRequest> {
-  const { realm, request } = visit;
+export async function readLink(context: RequestContext): Promise<LoginRequest> {
+  const { realm, request } = context;
   const client = clientByLinkName(realm, (request.params as { name: string }).name);
   const relayState = queryOf(request).get('RelayState') ?? client.saml.relayState;
   if (Buffer.byteLength(relayState ?? '') > MAX_RELAY_STATE_BYTES) {
     throw invalid('bad_binding', `The RelayState is longer than ${MAX_RELAY_STATE_BYTES} bytes.`);
   }
-  const url = assertionUrl(realm, await loadApp(visit, client), {});
-  return { clientId: client.id, url, relayState, ...hintsOf(visit) };
+  const url = assertionUrl(realm, await loadApp(context, client), {});
+  return { clientId: client.id, url, relayState, ...hintsOf(context) };
 }

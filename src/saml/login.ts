@@ -6,7 +6,7 @@ import { browserSession } from '../login/cookies.js';
 import { depart } from '../login/depart.js';
 import type { Demand } from '../login/due-steps.js';
 import type { Purpose } from '../login/flow.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import { recordSingleSignOn } from '../realms/audit/events.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../realms/clients.js';
 import type { Session } from '../realms/kinds/sessions.js';
@@ -35,14 +35,19 @@ const REFUSALS = {
 } satisfies Record<string, Status>;
 
 /** Answers a checked request. It runs when the browser arrives, and again, from the top, with `justSignedIn`. */
-export async function logIn(visit: Visit, request: LoginRequest, justSignedIn?: SignedIn): Promise<FastifyReply> {
-  const { realm } = visit;
-  addToLog(visit.request, { clientId: request.clientId });
+export async function logIn(
+  context: RequestContext,
+  request: LoginRequest,
+  justSignedIn?: SignedIn,
+): Promise<FastifyReply> {
+  const { realm } = context;
+  addToLog(context.request, { clientId: request.clientId });
   // The client may have changed while its user was signing in.
   const client = requireApp(realm.clients.get(request.clientId));
-  const app = await loadApp(visit, client);
+  const app = await loadApp(context, client);
   assertionUrl(realm, app, request);
-  const answer = (status: Status, assertion?: Markup): FastifyReply => respond(visit, app, request, status, assertion);
+  const answer = (status: Status, assertion?: Markup): FastifyReply =>
+    respond(context, app, request, status, assertion);
   if (request.wantsOtherBinding) return answer(REFUSALS.binding);
 
   const purpose = {
@@ -55,11 +60,11 @@ export async function logIn(visit: Visit, request: LoginRequest, justSignedIn?: 
   const ask = async (signedIn?: SignedIn): Promise<FastifyReply> =>
     request.isPassive
       ? answer(REFUSALS.passive)
-      : askToSignIn(visit, purpose, { signedIn, username: request.username });
-  const signedIn = justSignedIn ?? (await browserSession(visit));
-  if (!signedIn || !(justSignedIn || isEnough(visit, purpose, signedIn))) return ask(signedIn);
+      : askToSignIn(context, purpose, { signedIn, username: request.username });
+  const signedIn = justSignedIn ?? (await browserSession(context));
+  if (!signedIn || !(justSignedIn || isEnough(context, purpose, signedIn))) return ask(signedIn);
 
-  addToLog(visit.request, { userId: signedIn.user.id });
+  addToLog(context.request, { userId: signedIn.user.id });
   if (!isAllowed(client, effectiveRoles(realm, signedIn.user))) return answer(REFUSALS.role);
   const user = await publishedUser(realm, signedIn.user);
   const nameId = nameIdOf(realm, client, { ...signedIn, user }, request.nameId);
@@ -113,14 +118,20 @@ function join(
   });
 }
 
-function respond(visit: Visit, app: App, request: LoginRequest, status: Status, assertion?: Markup): FastifyReply {
-  const { realm } = visit;
-  if (status.code !== 'Success') addToLog(visit.request, { reason: status.cause, detail: status.message });
-  if (request.requestId !== undefined) rememberAnswer(visit, returnToOf(request));
+function respond(
+  context: RequestContext,
+  app: App,
+  request: LoginRequest,
+  status: Status,
+  assertion?: Markup,
+): FastifyReply {
+  const { realm } = context;
+  if (status.code !== 'Success') addToLog(context.request, { reason: status.cause, detail: status.message });
+  if (request.requestId !== undefined) rememberAnswer(context, returnToOf(request));
   const message = response(realm, 'samlp:Response', request, status, assertion);
   const signer = assertion && app.client.saml.sign === 'assertion' ? undefined : signerOf(realm, app.client.id);
   return depart(
-    visit,
+    context,
     writePost({ url: request.url, field: 'SAMLResponse', message, relayState: request.relayState, signer }),
   );
 }

@@ -6,11 +6,11 @@ import { addToLog, sendPage } from '../http/api-server.js';
 import { renderPage } from '../http/page.js';
 import { depart } from '../login/depart.js';
 import { openNotice } from '../login/farewell.js';
-import type { IdentityParts, Visit } from '../login/visit.js';
+import type { IdentityParts, RequestContext } from '../login/request-context.js';
 import type { HttpRequest } from '../outbound/http-target.js';
 import type { Realm } from '../realms/realm.js';
 import { LOGOUT_POLICY, type Participant } from '../realms/sessions/participants.js';
-import { Hopeless, type JobType } from '../store/jobs/job-type.js';
+import { type JobType, PermanentError } from '../store/jobs/job-type.js';
 import { writePost, writeRedirect } from '../xml/bindings.js';
 import type { Endpoint } from '../xml/metadata.js';
 import { type Binding, NS, STATUS } from '../xml/saml-names.js';
@@ -50,7 +50,7 @@ function logoutRequest(realm: Realm, { nameId, sid }: Participant, url: string):
 
 /** A disabled client keeps its app's sessions open, so the app is told all the same. */
 async function serviceOf(
-  reach: Pick<Visit, 'realm' | 'connectors'>,
+  reach: Pick<RequestContext, 'realm' | 'connectors'>,
   { clientId }: Participant,
   preferred: Binding[],
 ): Promise<Endpoint | undefined> {
@@ -64,20 +64,20 @@ function statusCodes(response: Element): string[] {
   return codes.map((code) => attributeOf(code, 'Value')?.replace(STATUS, '') ?? '');
 }
 
-export async function tellInFrame(visit: Visit): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
-  const participant = openNotice(visit);
+export async function tellInFrame(context: RequestContext): Promise<FastifyReply> {
+  const { realm, request, reply } = context;
+  const participant = openNotice(context);
   addToLog(request, { clientId: participant.clientId });
-  const service = await serviceOf(visit, participant, ['redirect', 'post']);
+  const service = await serviceOf(context, participant, ['redirect', 'post']);
   if (!service) return sendPage(reply, TOLD);
   const { url, binding } = service;
   const write = binding === 'post' ? writePost : writeRedirect;
   const message = logoutRequest(realm, participant, url);
-  return depart(visit, write({ url, field: 'SAMLRequest', message, signer: signerOf(realm, participant.clientId) }));
+  return depart(context, write({ url, field: 'SAMLRequest', message, signer: signerOf(realm, participant.clientId) }));
 }
 
 /** The frame is back. That only lets its page go on, so the answer's signature does not matter. */
-export function acceptAnswer({ realm, request, reply }: Visit, answer: Element): FastifyReply {
+export function acceptAnswer({ realm, request, reply }: RequestContext, answer: Element): FastifyReply {
   const id = attributeOf(answer, 'InResponseTo') ?? '';
   if (!ownIds(realm, id.split('.')[0] ?? '').includes(id)) {
     throw invalid('unsolicited', 'This LogoutResponse answers no request of this realm.');
@@ -107,7 +107,7 @@ function requireDone(clientId: string, soap: string): void {
   const [code, cause] = statusCodes(readSoap(soap).root);
   // An app that does not know the session has none to end.
   if (code === 'Success' || cause === 'UnknownPrincipal') return;
-  throw new (code === 'Responder' ? Error : Hopeless)(`the app ${clientId} refused the logout`);
+  throw new (code === 'Responder' ? Error : PermanentError)(`the app ${clientId} refused the logout`);
 }
 
 export function samlLogoutJob({ realms, connectors }: IdentityParts): JobType {
@@ -125,7 +125,9 @@ export function samlLogoutJob({ realms, connectors }: IdentityParts): JobType {
       const isSoap = service.binding === 'soap';
       // A redirect is how a browser's binding answers.
       if (status >= (isSoap ? 300 : 400)) {
-        throw new (TRY_LATER.includes(status) ? Error : Hopeless)(`the app ${participant.clientId} answered ${status}`);
+        throw new (TRY_LATER.includes(status) ? Error : PermanentError)(
+          `the app ${participant.clientId} answered ${status}`,
+        );
       }
       if (isSoap) requireDone(participant.clientId, text);
     },

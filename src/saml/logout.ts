@@ -9,8 +9,8 @@ import { signOutPage } from '../http/notice-pages.js';
 import { forgetSession } from '../login/cookies.js';
 import { endSessions, ownSessionOf, sayFarewell } from '../login/farewell.js';
 import { leaveKeycloak } from '../login/keycloak-cookie.js';
+import type { RequestContext } from '../login/request-context.js';
 import { settingOf } from '../login/setting.js';
-import type { Visit } from '../login/visit.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
 import { spend } from '../realms/receipts.js';
@@ -104,12 +104,12 @@ function end(realm: Realm, logout: Logout, ids: string[]): Promise<{ apps: Parti
   });
 }
 
-function logStatus({ request }: Visit, status: Status): void {
+function logStatus({ request }: RequestContext, status: Status): void {
   if (status.code !== 'Success') addToLog(request, { reason: status.cause, detail: status.message });
 }
 
 /** The address at which the browser carries on. */
-export function logoutUrl({ realm }: Visit, request: AppRequest, { binding, relayState }: Received): string {
+export function logoutUrl({ realm }: RequestContext, request: AppRequest, { binding, relayState }: Received): string {
   const services = request.app.logoutServices.filter((service) => service.binding !== 'soap');
   const answerAt = services.find((service) => service.binding === binding) ?? services[0];
   return urlOf(realm, { ...readLogout(request), until: realm.store.now + REQUEST_WINDOW, relayState, answerAt });
@@ -131,37 +131,37 @@ function answerOf(
  * Any site can send a browser here with an unsigned request, or with a signed one for its own author's session.
  * So unless the request proves that it is about this browser's session, the user is asked first.
  */
-export async function logOutInBrowser(visit: Visit): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
+export async function logOutInBrowser(context: RequestContext): Promise<FastifyReply> {
+  const { realm, request, reply } = context;
   const logout = logoutSealer(realm).open(realm.name, queryOf(request).get('request') ?? '');
   if (!logout || (logout.asked === undefined && logout.until <= realm.store.now)) {
     throw invalid('expired', 'This sign-out page is out of date.');
   }
   addToLog(request, { clientId: logout.clientId });
-  const own = await ownSessionOf(visit);
+  const own = await ownSessionOf(context);
   const ownIds = own === undefined ? [] : [own];
   const proven = await provenOf(realm.store, logout, logout.sessionIds ?? ownIds);
   const isConfirmed = request.method === 'POST' && logout.asked === own;
   if (own !== undefined && !proven.includes(own) && !isConfirmed) {
-    return sendPage(reply, signOutPage(settingOf(visit), urlOf(realm, { ...logout, asked: own })));
+    return sendPage(reply, signOutPage(settingOf(context), urlOf(realm, { ...logout, asked: own })));
   }
-  await leaveKeycloak(visit);
+  await leaveKeycloak(context);
   const { apps, status } = await end(realm, logout, [...proven, ...ownIds]);
-  logStatus(visit, status);
-  if (own !== undefined) forgetSession(visit);
+  logStatus(context, status);
+  if (own !== undefined) forgetSession(context);
   const answer = answerOf(realm, logout, status);
   if (!answer && own === undefined && status.code !== 'Success') throw invalid('unsigned', status.message);
-  return sayFarewell(visit, apps, answer);
+  return sayFarewell(context, apps, answer);
 }
 
-export async function logOutBySoap(visit: Visit, request: AppRequest): Promise<FastifyReply> {
-  const { realm, reply } = visit;
+export async function logOutBySoap(context: RequestContext, request: AppRequest): Promise<FastifyReply> {
+  const { realm, reply } = context;
   const logout = readLogout(request);
   const { status } =
     logout.isSigned && logout.sessionIds
       ? await end(realm, logout, await provenOf(realm.store, logout, logout.sessionIds))
       : { status: UNPROVEN };
-  logStatus(visit, status);
+  logStatus(context, status);
   const message = response(realm, 'samlp:LogoutResponse', logout, status);
   return reply.type(SOAP_TYPE).send(writeSoap(signXml(message, signerOf(realm, logout.clientId))));
 }

@@ -5,8 +5,8 @@ import { Sealer } from '../crypto/sealer.js';
 import { explainError } from '../http/api-server.js';
 import { formOf, queryOf } from '../http/form.js';
 import { NOTICE_PATH } from '../login/farewell.js';
+import { type ContextHandler, LOGIN, type RequestContext } from '../login/request-context.js';
 import { inBrowser, type Protocol, REALM, type Routes, sendErrorPage } from '../login/server.js';
-import { LOGIN, type Visit, type VisitHandler } from '../login/visit.js';
 import { homeOf } from '../realms/client-home.js';
 import type { Realm } from '../realms/realm.js';
 import { waitForTurn } from '../realms/realm-turns.js';
@@ -24,7 +24,7 @@ const SAML = REALM + SAML_PATH;
 
 export const saml: Protocol = {
   addRoutes,
-  resume: (visit, request, signedIn) => logIn(visit, JSON.parse(request), signedIn),
+  resume: (context, request, signedIn) => logIn(context, JSON.parse(request), signedIn),
   homeOf({ clients }, request) {
     const { clientId, url }: LoginRequest = JSON.parse(request);
     const client = clients.get(clientId);
@@ -36,23 +36,23 @@ export const saml: Protocol = {
  * A request is decoded within limits, checked, and cut down to what matters. The browser then comes back with that,
  * sealed, by GET: a post from another site brings no SameSite=Lax cookie, and a login page must outlast its request.
  */
-async function receiveInBrowser(visit: Visit): Promise<FastifyReply> {
-  const message = decode(visit.request);
-  if (isKind(message, 'LogoutResponse')) return acceptAnswer(visit, message.root);
+async function receiveInBrowser(context: RequestContext): Promise<FastifyReply> {
+  const message = decode(context.request);
+  if (isKind(message, 'LogoutResponse')) return acceptAnswer(context, message.root);
   if (!isKind(message, 'AuthnRequest') && !isKind(message, 'LogoutRequest')) {
     throw invalid('unsupported_message', 'The message is not an AuthnRequest, a LogoutRequest or a LogoutResponse.');
   }
-  const request = await checkRequest(visit, message, 'browser');
+  const request = await checkRequest(context, message, 'browser');
   const next = isKind(message, 'AuthnRequest')
-    ? loginUrl(visit.realm, readLoginRequest(visit, request, message.relayState))
-    : logoutUrl(visit, request, message);
-  return visit.reply.redirect(next, 303);
+    ? loginUrl(context.realm, readLoginRequest(context, request, message.relayState))
+    : logoutUrl(context, request, message);
+  return context.reply.redirect(next, 303);
 }
 
-async function receiveBySoap(visit: Visit): Promise<FastifyReply> {
-  const message = readSoap(formOf(visit.request).get('envelope') ?? '');
+async function receiveBySoap(context: RequestContext): Promise<FastifyReply> {
+  const message = readSoap(formOf(context.request).get('envelope') ?? '');
   if (!isKind(message, 'LogoutRequest')) throw invalid('unsupported_message', 'Only a LogoutRequest may come by SOAP.');
-  return logOutBySoap(visit, await checkRequest(visit, message, 'soap'));
+  return logOutBySoap(context, await checkRequest(context, message, 'soap'));
 }
 
 function decode(request: FastifyRequest): Received {
@@ -68,7 +68,7 @@ function loginUrl(realm: Realm, request: LoginRequest): string {
   return `${endpointOf(realm)}/login?request=${loginSealer(realm).seal(realm.name, request)}`;
 }
 
-function openLogin({ realm, request }: Visit): LoginRequest {
+function openLogin({ realm, request }: RequestContext): LoginRequest {
   const opened = loginSealer(realm).open(realm.name, queryOf(request).get('request') ?? '');
   if (!opened) throw invalid('unknown_flow', 'This sign-in link is not valid. Start again from the app.');
   return opened;
@@ -88,10 +88,10 @@ function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply)
 }
 
 /** Reading, checking and signing XML takes milliseconds on the event loop, and anyone can ask for it. */
-function inTurn(handle: VisitHandler): VisitHandler {
-  return async (visit) => {
-    await waitForTurn(visit.realm.name);
-    return handle(visit);
+function inTurn(handle: ContextHandler): ContextHandler {
+  return async (context) => {
+    await waitForTurn(context.realm.name);
+    return handle(context);
   };
 }
 
@@ -101,8 +101,8 @@ function addRoutes({ server, inRealm, page }: Routes): void {
     scope.addContentTypeParser('text/xml', { parseAs: 'string' }, (_request, body, done) =>
       done(null, new URLSearchParams({ envelope: body as string })),
     );
-    const receive: VisitHandler = (visit) =>
-      (isSoap(visit.request) ? receiveBySoap : inBrowser(receiveInBrowser))(visit);
+    const receive: ContextHandler = (context) =>
+      (isSoap(context.request) ? receiveBySoap : inBrowser(receiveInBrowser))(context);
     const handler = inRealm(inTurn(receive), {
       // The message is not read without the realm, so a browser's logout counts too.
       isLogin: (request) => !isSoap(request),
@@ -113,13 +113,13 @@ function addRoutes({ server, inRealm, page }: Routes): void {
   page(
     ['GET'],
     `${SAML}/clients/:name`,
-    inTurn(async (visit) => logIn(visit, await readLink(visit))),
+    inTurn(async (context) => logIn(context, await readLink(context))),
     LOGIN,
   );
   page(
     ['GET'],
     `${SAML}/login`,
-    inTurn((visit) => logIn(visit, openLogin(visit))),
+    inTurn((context) => logIn(context, openLogin(context))),
     LOGIN,
   );
   page(['GET', 'POST'], `${SAML}/logout`, inTurn(logOutInBrowser));

@@ -2,7 +2,7 @@
 import type { Element } from '@xmldom/xmldom';
 import { MINUTE } from '../config/values.js';
 import { addToLog } from '../http/api-server.js';
-import type { Visit } from '../login/visit.js';
+import type { RequestContext } from '../login/request-context.js';
 import type { Realm } from '../realms/realm.js';
 import { Failure } from '../telemetry/errors.js';
 import { BadXml } from '../xml/bounded.js';
@@ -46,15 +46,15 @@ function authenticate(app: App, message: Message): Omit<AppRequest, 'id'> {
   return { app, root: message.root, isSigned: false };
 }
 
-async function fromApp(visit: Visit, message: Message): Promise<Omit<AppRequest, 'id'>> {
-  const client = clientByEntityId(visit.realm, textOf(message.root, 'Issuer') ?? '');
-  addToLog(visit.request, { clientId: client.id });
+async function fromApp(context: RequestContext, message: Message): Promise<Omit<AppRequest, 'id'>> {
+  const client = clientByEntityId(context.realm, textOf(message.root, 'Issuer') ?? '');
+  addToLog(context.request, { clientId: client.id });
   try {
-    return authenticate(await loadApp(visit, client), message);
+    return authenticate(await loadApp(context, client), message);
   } catch (error) {
     const mayBeNewKey = error instanceof BadXml && error.code === 'bad_signature' && client.saml.metadataUrl;
     if (!mayBeNewKey) throw error;
-    return authenticate(await loadApp(visit, client, 'refresh'), message);
+    return authenticate(await loadApp(context, client, 'refresh'), message);
   }
 }
 
@@ -81,13 +81,17 @@ function requireFresh({ store: { now } }: Realm, root: Element): void {
   }
 }
 
-export async function checkRequest(visit: Visit, message: Message, via: 'browser' | 'soap'): Promise<AppRequest> {
-  const { app, root, isSigned } = await fromApp(visit, message);
+export async function checkRequest(
+  context: RequestContext,
+  message: Message,
+  via: 'browser' | 'soap',
+): Promise<AppRequest> {
+  const { app, root, isSigned } = await fromApp(context, message);
   const id = attributeOf(root, 'ID');
   if (attributeOf(root, 'Version') !== '2.0' || id === undefined || id.length > 256) {
     throw invalid('bad_request', 'The request needs the Version 2.0, and an ID of up to 256 characters.');
   }
-  requireDestination(visit.realm, root, isSigned && via === 'browser');
-  requireFresh(visit.realm, root);
+  requireDestination(context.realm, root, isSigned && via === 'browser');
+  requireFresh(context.realm, root);
   return { app, root, id, isSigned };
 }

@@ -12,14 +12,14 @@ import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import { Failure } from '../telemetry/errors.js';
 
-interface Caller {
+interface ScimCaller {
   /** A service account's. */
   id?: string;
   name: string;
   roles: ReadonlySet<string>;
 }
 
-async function consumerWith({ store, roleGraph }: Realm, key: string): Promise<Caller | undefined> {
+async function consumerWith({ store, roleGraph }: Realm, key: string): Promise<ScimCaller | undefined> {
   const keyDigest = digest(key);
   const [holder] = await store.find(consumerKind, { containing: keyDigest, orderBy: 'name', limit: 1 });
   const consumer = holder && (await getConsumer(store, holder.id));
@@ -28,7 +28,7 @@ async function consumerWith({ store, roleGraph }: Realm, key: string): Promise<C
 }
 
 /** A person's token never counts, or the directory could hand out its own role through a group. */
-async function serviceAccountWith(realm: Realm, token: string): Promise<Caller | undefined> {
+async function serviceAccountWith(realm: Realm, token: string): Promise<ScimCaller | undefined> {
   const live = await checkAccessToken(realm, token);
   if (!live || live.client.id !== live.user.serviceAccountOf) return undefined;
   return { id: live.user.id, name: live.client.id, roles: effectiveRoles(realm, live.user) };

@@ -7,7 +7,7 @@ import { closeOutdated } from '../connectors/outdated.js';
 import { recheckJob } from '../connectors/recheck.js';
 import { webhookJob } from '../connectors/webhooks.js';
 import type { Secret } from '../crypto/secret.js';
-import { BatteryKeeper } from '../feed/battery-keeper.js';
+import { BatteryReconciler } from '../feed/battery-reconciler.js';
 import { Feed } from '../feed/feed.js';
 import { ApiTraffic } from '../http/api-traffic.js';
 import type { Listener } from '../http/listener.js';
@@ -40,7 +40,7 @@ import { DROP_STALE_REFERENCES_JOB, dropStaleFromUsers } from '../realms/referen
 import { LOGOUT_JOBS } from '../realms/sessions/participants.js';
 import { FORGET_SESSIONS_JOB, forgetEndedSessions } from '../realms/sessions/sessions.js';
 import { Declarations } from '../realms/setup/declarations.js';
-import { FileKeeper } from '../realms/setup/file-keeper.js';
+import { FileReconciler } from '../realms/setup/file-reconciler.js';
 import { keyRotation } from '../realms/tokens/key-rotation.js';
 import { RECHECK_JOB, resumeRechecks } from '../realms/users/recheck-schedule.js';
 import { samlLogoutJob } from '../saml/logout-notice.js';
@@ -75,14 +75,14 @@ export class IdentityRole implements Observed {
   /** The paths of the public URLs. The identity server reads this very list on each request. */
   readonly #prefixes: string[] = [];
   readonly #declarations: Declarations;
-  readonly #file: FileKeeper;
+  readonly #file: FileReconciler;
   readonly #connectors: Connectors;
-  #battery!: BatteryKeeper;
+  #battery!: BatteryReconciler;
   #feed: Feed | undefined;
 
   constructor(private readonly options: IdentityOptions) {
     this.#declarations = new Declarations(options.realms, options.log);
-    this.#file = new FileKeeper(options.realms, options.log);
+    this.#file = new FileReconciler(options.realms, options.log);
     this.#connectors = new Connectors(options.outbound);
     this.#traffic = new ApiTraffic(options.metrics);
     this.observe(options.management);
@@ -119,7 +119,7 @@ export class IdentityRole implements Observed {
       );
     for (const shard of realms.shards.all) shard.every(TALLY_PAUSE, keepTallies);
     for (const shard of realms.shards.all) shard.every(SECOND, resumeRechecks(realms.masterKey));
-    this.#battery = await BatteryKeeper.open(realms.shards, log);
+    this.#battery = await BatteryReconciler.open(realms.shards, log);
     this.#feed = await Feed.open(realms, this.#battery, log);
     addLinkRoutes(management, { realms, connectors, board, battery: this.#battery, feed: this.#feed }, gatewaySecret);
 

@@ -15,8 +15,8 @@ const SLOWEST_RESTART = 10 * SECOND;
 /** A worker that lived this long was not in a crash loop. */
 const STEADY_AFTER = MINUTE;
 /** A stuck worker must not hold up health, metrics or the battery. */
-const PATIENCE = 3 * SECOND;
-const RELOAD_PATIENCE = 30 * SECOND;
+const TIMEOUT = 3 * SECOND;
+const RELOAD_TIMEOUT = 30 * SECOND;
 
 /** A worker's place, which outlives it. The number picks the state file. */
 interface Slot {
@@ -64,14 +64,14 @@ export class WorkerPool implements GatewayRole {
   async configure(plan: GatewayPlan): Promise<void> {
     this.#plan = plan;
     await this.#ask(
-      RELOAD_PATIENCE,
+      RELOAD_TIMEOUT,
       (worker) => worker.call('configure', plan),
       (worker) => void worker.stop(),
     );
   }
 
   async health(): Promise<Health> {
-    const answers = await this.#ask(PATIENCE, (worker) => worker.call('health', null));
+    const answers = await this.#ask(TIMEOUT, (worker) => worker.call('health', null));
     const worst = answers.find(({ ready }) => !ready) ?? answers.find(({ detail }) => detail !== 'ok') ?? answers[0];
     const workers = { serving: answers.length, wanted: this.#slots.length };
     const own = { ...this.#switch, on: this.#switch.until > Date.now(), mode: this.#plan.battery.mode };
@@ -85,18 +85,18 @@ export class WorkerPool implements GatewayRole {
 
   async switchBattery({ until, setAt }: BatterySwitch): Promise<void> {
     this.#switch = latestOf([this.#switch, { until, setAt }]);
-    await this.#ask(PATIENCE, (worker) => worker.call('switchBattery', this.#switch));
+    await this.#ask(TIMEOUT, (worker) => worker.call('switchBattery', this.#switch));
   }
 
   async workerMetrics(): Promise<object[]> {
-    await this.#ask(PATIENCE, async (worker, slot) => {
+    await this.#ask(TIMEOUT, async (worker, slot) => {
       slot.metrics = await worker.call('metrics', null);
     });
     return [...this.#slots.map(({ metrics }) => metrics), this.#endedCounts];
   }
 
   async workerReadings(): Promise<Reading[]> {
-    await this.#ask(PATIENCE, async (worker) => this.#readings.push(await worker.call('reading', null)));
+    await this.#ask(TIMEOUT, async (worker) => this.#readings.push(await worker.call('reading', null)));
     return this.#readings.splice(0);
   }
 
@@ -108,11 +108,11 @@ export class WorkerPool implements GatewayRole {
 
   /** Gives the answers that come in time, from the workers that serve. */
   async #ask<Answer>(
-    patience: number,
+    timeout: number,
     ask: (worker: WorkerProcess, slot: Slot) => Promise<Answer>,
     onSilence?: (worker: WorkerProcess) => void,
   ): Promise<Answer[]> {
-    const late = pause(patience, [], { ref: false });
+    const late = pause(timeout, [], { ref: false });
     const asked = this.#slots.map(async (slot) => {
       const { worker, isServing } = slot;
       if (!worker || !isServing) return [];

@@ -5,11 +5,11 @@ import { isFull, type PageQuery, postgresPageSql } from '../store/queries/page.j
 import { ELSEWHERE } from '../store/shards/fences.js';
 import type { Store } from '../store/store.js';
 import { PAGE_ROWS } from '../store/tables.js';
-import type { Arrival, Merger } from './merger.js';
+import type { Merger, ReplicatedRecord } from './merger.js';
 import type { Peer } from './peer.js';
 
 type Key = [realm: string, id: string];
-type Copy = Omit<Arrival, 'kind'>;
+type Copy = Omit<ReplicatedRecord, 'kind'>;
 
 export interface Copied {
   compared: number;
@@ -55,8 +55,8 @@ export async function copyFrom(
       const [theirs, ours] = await Promise.all([summarise(peer.engine, page), summarise(shard.engine, page)]);
       if (theirs.last !== null && theirs.digest !== ours.digest) {
         const { items: rows, isLast } = await peer.engine.readPage(page);
-        const arrivals = rows.map((row) => ({ ...row, kind: table }));
-        copied.changed += await merger.merge(peer.name, arrivals);
+        const received = rows.map((row) => ({ ...row, kind: table }));
+        copied.changed += await merger.merge(peer.name, received);
         // The page may have gained rows since it was summed up, and so end sooner.
         const last = rows.at(-1);
         after = last && !isLast ? [last.realm, last.id] : null;

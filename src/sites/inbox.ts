@@ -1,11 +1,11 @@
 import type { Engine } from '../store/engines/engine.js';
 import { sql } from '../store/engines/sql.js';
-import type { Arrival, Merger } from './merger.js';
+import type { Merger, ReplicatedRecord } from './merger.js';
 
 const MAX_ROWS = 500;
 const MAX_BYTES = 4 * 1024 * 1024;
 
-type Letter = Arrival & { sender: string; position: number; commit: string; bytes: number };
+type Letter = ReplicatedRecord & { sender: string; position: number; commit: string; bytes: number };
 
 function isFull(letters: Letter[]): boolean {
   return letters.length === MAX_ROWS || (letters.at(-1) as Letter).bytes >= MAX_BYTES;

@@ -9,9 +9,9 @@ import { DATABASE_NOW } from '../store/shards/fences.js';
 import type { Store } from '../store/store.js';
 import { Failure } from '../telemetry/errors.js';
 import { heartbeatKind } from './heartbeat.js';
-import { caughtUp, fallBehind, WANT_COPIES } from './keeper.js';
 import { Peer } from './peer.js';
 import { type Unmet, unmetPrerequisites } from './prerequisites.js';
+import { caughtUp, fallBehind, WANT_COPIES } from './reconciler.js';
 import { ddl, equip, publicationFor, recordPeers, unequip, YIELDING } from './schema.js';
 import type { Sites } from './sites.js';
 import { dropSlots, unsubscribe } from './subscription.js';
@@ -36,7 +36,7 @@ async function withPeers<Result>(
   }
 }
 
-async function commitNews(shard: Store, statements: Statement[]): Promise<void> {
+async function commitAndAnnounce(shard: Store, statements: Statement[]): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     try {
       await shard.engine.commit([YIELDING, ...statements]);
@@ -51,7 +51,7 @@ async function commitNews(shard: Store, statements: Statement[]): Promise<void> 
   await shard.journal.announce();
 }
 
-/** Changes nothing unless every prerequisite holds. The links' keeper then subscribes, and copies. */
+/** Changes nothing unless every prerequisite holds. The links' reconciler then subscribes, and copies. */
 export async function join({ shards, settings, replicated: { kinds } }: Sites): Promise<(Unmet & { shard: string })[]> {
   const [site, names] = [settings.site as string, peersIn(settings)];
   await shards.requireAll();
@@ -71,7 +71,7 @@ export async function join({ shards, settings, replicated: { kinds } }: Sites): 
   const isEmpty = (await Promise.all(shards.all.map((shard) => shard.realmNames()))).flat().length === 0;
   for (const shard of shards.all) {
     const waits = isEmpty && shard.identity.site === undefined ? [fallBehind('new')] : [];
-    await commitNews(shard, [...equip(site, names, kinds), retry, ...waits, ...recordPeers(site)]);
+    await commitAndAnnounce(shard, [...equip(site, names, kinds), retry, ...waits, ...recordPeers(site)]);
   }
   return [];
 }
@@ -103,14 +103,14 @@ export async function askForRepair({ shards, settings }: Sites): Promise<void> {
 /** Lets a site serve that could not catch up. */
 export function stopWaiting(shard: Store): Promise<void> {
   const alive = sql`UPDATE ballast_sites.standing SET alive_at = ${DATABASE_NOW}, incarnation = ${shard.identity.incarnation}`;
-  return commitNews(shard, [{ sql: alive }, { sql: WANT_COPIES }, ...caughtUp()]);
+  return commitAndAnnounce(shard, [{ sql: alive }, { sql: WANT_COPIES }, ...caughtUp()]);
 }
 
 /** Tells whether the peer could be reached, to drop the slot that this site has there. */
 export async function removePeer({ settings, replicated }: Sites, shard: Store, name: string): Promise<boolean> {
   const { site, peers } = shard.identity;
   // Without a publication the peer makes no new slot. It is forgotten last, so that a second run finds what is left.
-  await commitNews(shard, [ddl(`DROP PUBLICATION IF EXISTS ${publicationFor(name)}`)]);
+  await commitAndAnnounce(shard, [ddl(`DROP PUBLICATION IF EXISTS ${publicationFor(name)}`)]);
   await dropSlots(shard.engine, name);
   const forget = [
     unsubscribe(name),
@@ -120,7 +120,10 @@ export async function removePeer({ settings, replicated }: Sites, shard: Store, 
     // Otherwise it would have a vote as soon as it was listed again, before it has joined.
     { sql: sql`DELETE FROM heartbeats WHERE realm = ${NO_REALM} AND id = ${name}` },
   ];
-  await commitNews(shard, [...forget, ...(peers.length > 1 ? recordPeers(site as string) : unequip(replicated.kinds))]);
+  await commitAndAnnounce(shard, [
+    ...forget,
+    ...(peers.length > 1 ? recordPeers(site as string) : unequip(replicated.kinds)),
+  ]);
   // A slot that the peer was making just then.
   await dropSlots(shard.engine, name);
   return withPeers(settings, shard, [name], async (gone) => {

@@ -10,7 +10,7 @@ import type { Store } from '../store/store.js';
 import { recordName, Transaction } from '../store/transaction.js';
 import { explain, Failure, isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
-import { mailSkips } from './schema.js';
+import { skipReplicationTo } from './schema.js';
 
 /** A batch that loses this often to other writers is divided, so that a busy record holds up no other. */
 const ATTEMPTS_FOR_BATCH = 2;
@@ -21,7 +21,7 @@ const MAX_REASON_LENGTH = 500;
 const BAD_DATA = /^(22|23|54)/;
 
 /** A record's state at another site. */
-export interface Arrival {
+export interface ReplicatedRecord {
   kind: string;
   realm: string;
   id: string;
@@ -47,17 +47,17 @@ export interface MergerParts extends Replicated {
 type Attempt = { changed: number } | { busy: string[] };
 
 /** The busy records go last. Where that divides nothing, it halves, and keeps each record's states together if it can. */
-function divide(arrivals: Arrival[], busy: Set<string>): [Arrival[], Arrival[]] {
-  const names = [...new Set(arrivals.map(recordName))];
+function divide(received: ReplicatedRecord[], busy: Set<string>): [ReplicatedRecord[], ReplicatedRecord[]] {
+  const names = [...new Set(received.map(recordName))];
   if (names.length === 1) {
-    const half = Math.ceil(arrivals.length / 2);
-    return [arrivals.slice(0, half), arrivals.slice(half)];
+    const half = Math.ceil(received.length / 2);
+    return [received.slice(0, half), received.slice(half)];
   }
   const calm = names.filter((name) => !busy.has(name));
   const isMixed = calm.length > 0 && calm.length < names.length;
   const first = new Set(isMixed ? calm : names.slice(0, Math.ceil(names.length / 2)));
-  const isFirst = (arrival: Arrival): boolean => first.has(recordName(arrival));
-  return [arrivals.filter(isFirst), arrivals.filter((arrival) => !isFirst(arrival))];
+  const isFirst = (arrival: ReplicatedRecord): boolean => first.has(recordName(arrival));
+  return [received.filter(isFirst), received.filter((arrival) => !isFirst(arrival))];
 }
 
 function isOutage(error: unknown): boolean {
@@ -73,28 +73,28 @@ export class Merger {
   }
 
   /** Gives how many records changed. One that cannot be merged is set aside, and the rest go on. Throws in an outage. */
-  async merge(sender: string, arrivals: Arrival[]): Promise<number> {
-    const isOneRecord = new Set(arrivals.map(recordName)).size === 1;
+  async merge(sender: string, received: ReplicatedRecord[]): Promise<number> {
+    const isOneRecord = new Set(received.map(recordName)).size === 1;
     const busy = new Set<string>();
     try {
       for (let left = isOneRecord ? MAX_ATTEMPTS : ATTEMPTS_FOR_BATCH; left > 0; left--) {
-        const attempt = await this.#attempt(sender, arrivals);
+        const attempt = await this.#attempt(sender, received);
         if ('changed' in attempt) return attempt.changed;
         for (const name of attempt.busy) busy.add(name);
       }
       if (isOneRecord) throw new Failure('unavailable', 'write_contention', 'A record keeps changing.');
     } catch (error) {
       if (isOutage(error)) throw error;
-      if (arrivals.length === 1) return this.#setAside(sender, arrivals[0] as Arrival, error);
+      if (received.length === 1) return this.#setAside(sender, received[0] as ReplicatedRecord, error);
     }
-    const [first, second] = divide(arrivals, busy);
+    const [first, second] = divide(received, busy);
     return (await this.merge(sender, first)) + (await this.merge(sender, second));
   }
 
-  async #attempt(sender: string, arrivals: Arrival[]): Promise<Attempt> {
+  async #attempt(sender: string, received: ReplicatedRecord[]): Promise<Attempt> {
     const { engine, journal } = this.parts.shard;
-    const byRealm = new Map<string, Arrival[]>(arrivals.map(({ realm }) => [realm, []]));
-    for (const arrival of arrivals) byRealm.get(arrival.realm)?.push(arrival);
+    const byRealm = new Map<string, ReplicatedRecord[]>(received.map(({ realm }) => [realm, []]));
+    for (const arrival of received) byRealm.get(arrival.realm)?.push(arrival);
     const inLockOrder = [...byRealm].sort(([first], [second]) => (first < second ? -1 : 1));
     const transactions = await Promise.all(inLockOrder.map(([realm, own]) => this.#join(sender, realm, own)));
 
@@ -103,7 +103,7 @@ export class Merger {
     for (const transaction of transactions) {
       const finished = transaction.finish();
       if (finished.statements.length === 0) continue;
-      statements.push(mailSkips(transaction.hasNewsForSender ? '' : sender), ...finished.statements);
+      statements.push(skipReplicationTo(transaction.hasChangesForSender ? '' : sender), ...finished.statements);
       changed += transaction.joinedCount;
       isAnnounced ||= finished.announced;
     }
@@ -117,11 +117,11 @@ export class Merger {
     return { changed };
   }
 
-  async #join(sender: string, realm: string, arrivals: Arrival[]): Promise<Transaction> {
+  async #join(sender: string, realm: string, received: ReplicatedRecord[]): Promise<Transaction> {
     const { shard, policy, afterJoin } = this.parts;
     const { site, writer, peers } = shard.identity;
     const transaction = new Transaction(shard.engine, realm, { writer, now: shard.now }, peers);
-    const copies = arrivals.map((arrival) => this.#read(arrival));
+    const copies = received.map((arrival) => this.#read(arrival));
     await transaction.readAhead(...copies.map(({ kind, id }): [AnyKind, string] => [kind, id]));
     for (const { kind, id, state } of copies) {
       if (kind.table === 'realms' && !(await transaction.knows(kind, id))) await this.#place(realm);
@@ -131,7 +131,7 @@ export class Merger {
     return transaction;
   }
 
-  #read({ kind: table, id, fields }: Arrival): { kind: AnyKind; id: string; state: State } {
+  #read({ kind: table, id, fields }: ReplicatedRecord): { kind: AnyKind; id: string; state: State } {
     const known = this.#schemas.get(table);
     if (!known) throw new Error('this kind of record is from a newer release');
     let state: State;
@@ -156,7 +156,7 @@ export class Merger {
   }
 
   /** Only its name is kept. The sender still has the record, and the next repair asks for it again. */
-  async #setAside(sender: string, { kind, realm, id }: Arrival, error: unknown): Promise<0> {
+  async #setAside(sender: string, { kind, realm, id }: ReplicatedRecord, error: unknown): Promise<0> {
     const reason = explain(error).slice(0, MAX_REASON_LENGTH);
     const insert = sql`INSERT INTO ballast_sites.set_aside SELECT ${sender}, ${kind}, ${realm}, ${id}, ${reason}
       WHERE (SELECT count(*) FROM ballast_sites.set_aside) < ${MAX_SET_ASIDE} ON CONFLICT DO NOTHING`;

@@ -8,8 +8,8 @@
 import { CHANNEL, type Statement } from '../store/engines/engine.js';
 import { name, Sql, sql } from '../store/engines/sql.js';
 import { INCARNATION } from '../store/installation.js';
-import { MAIL } from '../store/journal.js';
-import { installationNews } from '../store/migrations.js';
+import { INBOX_TOPIC } from '../store/journal.js';
+import { installationChangeEvent } from '../store/migrations.js';
 import type { AnyKind } from '../store/records/kind.js';
 import { DATABASE_NOW } from '../store/shards/fences.js';
 
@@ -31,8 +31,8 @@ export function publicationFor(receiver: string): string {
   return `ballast_to_${inName(receiver)}`;
 }
 
-/** While it is set, changes are not mailed back to the site that they came from. */
-export function mailSkips(site: string): Statement {
+/** While it is set, changes are not replicated back to the site that they came from. */
+export function skipReplicationTo(site: string): Statement {
   return { sql: sql`SELECT set_config('ballast.skip', ${site}, true)` };
 }
 
@@ -92,11 +92,11 @@ const RECEIVE = `
         UPDATE ballast_sites.links SET copies_wanted = copies_wanted + 1 WHERE peer = NEW.sender;
       END IF;
     END IF;
-    PERFORM pg_notify('${CHANNEL}', '${MAIL}');
+    PERFORM pg_notify('${CHANNEL}', '${INBOX_TOPIC}');
     RETURN NULL;
   END $$`;
 
-/** Making a trigger waits for the table's writers, so none of their commits goes unmailed. */
+/** Making a trigger waits for the table's writers, so none of their commits goes unreplicated. */
 function triggerOn(table: string, site: string): Statement {
   return ddl(`DO $$ BEGIN
     IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgname = '${TRIGGER}' AND tgrelid = '${table}'::regclass) THEN
@@ -137,7 +137,7 @@ export function equip(site: string, peers: readonly string[], kinds: readonly An
 /** Tells every node who its peers are. */
 export function recordPeers(site: string | null): Statement[] {
   const peers = site && sql`(SELECT string_agg(peer, ' ' ORDER BY peer) FROM ballast_sites.links)`;
-  return [{ sql: sql`UPDATE installation SET site = ${site}, peers = ${peers}` }, installationNews()];
+  return [{ sql: sql`UPDATE installation SET site = ${site}, peers = ${peers}` }, installationChangeEvent()];
 }
 
 /** For a database whose last peer has gone. */

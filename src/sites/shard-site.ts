@@ -3,12 +3,12 @@ import type { Timers } from '../config/timers.js';
 import type { Identity, SingleUse, Site } from '../store/site.js';
 import { coalesce } from '../store/turns.js';
 import { Failure, isUnavailable } from '../telemetry/errors.js';
-import { Keeper } from './keeper.js';
 import type { MergerParts } from './merger.js';
 import { Peer } from './peer.js';
+import { SiteReconciler } from './reconciler.js';
 import { Reservations } from './reservations.js';
-import { type Behind, hasMajority, newlyBehind } from './standing.js';
 import { readSurvey, type Survey } from './survey.js';
+import { type Behind, hasMajority, newlyBehind } from './sync-state.js';
 
 export const LACKS_SITES = "the database has joined other sites, and this node's file does not list them";
 
@@ -32,25 +32,26 @@ export interface Joined {
 export class ShardSite implements Site {
   joined: Joined | undefined;
   readonly #peers = new Map<string, Peer>();
-  readonly #keeper: Keeper | undefined;
+  readonly #reconciler: SiteReconciler | undefined;
   #atHome: Reservations | undefined;
-  #trouble: string | undefined;
+  #alert: string | undefined;
   #isClosed = false;
 
-  /** Looks again, and does the keeper's work. It never rejects. */
+  /** Looks again, and does the reconciler's work. It never rejects. */
   readonly tick = coalesce(() => this.#tick());
 
   constructor(readonly parts: ShardSiteParts) {
     const { shard, settings, duty } = parts;
-    this.#keeper = duty === 'command' ? undefined : new Keeper({ ...parts, policy: () => settings().partition });
+    this.#reconciler =
+      duty === 'command' ? undefined : new SiteReconciler({ ...parts, policy: () => settings().partition });
     shard.site = this;
-    shard.journal.onMail = () => void this.#keeper?.merge();
+    shard.journal.onReplicated = () => void this.#reconciler?.merge();
   }
 
   get behind(): Behind | undefined {
     if (!this.joined) return undefined;
-    const { standing, now } = this.joined.survey;
-    return newlyBehind(standing, this.joined.incarnation, now()) ?? standing.behind ?? undefined;
+    const { syncState, now } = this.joined.survey;
+    return newlyBehind(syncState, this.joined.incarnation, now()) ?? syncState.behind ?? undefined;
   }
 
   /** Such a node could neither reach the others nor merge by their policy, so it leaves that to another. */
@@ -104,7 +105,7 @@ export class ShardSite implements Site {
   async close(): Promise<void> {
     this.#isClosed = true;
     await this.tick();
-    await this.#keeper?.close();
+    await this.#reconciler?.close();
     await Promise.all([...this.#peers.values()].map((peer) => peer.close()));
   }
 
@@ -125,9 +126,9 @@ export class ShardSite implements Site {
   #logChange(): void {
     const { duty, settings, log } = this.parts;
     const isStopped = settings().partition.strategy !== 'allow-read-writes' && !this.hasMajority;
-    const trouble = this.lacksSites ? LACKS_SITES : isStopped ? 'this site is cut off from the majority' : undefined;
-    if (duty === 'node' && trouble !== this.#trouble) log.warn(trouble ?? `no longer so: ${this.#trouble}`);
-    this.#trouble = trouble;
+    const alert = this.lacksSites ? LACKS_SITES : isStopped ? 'this site is cut off from the majority' : undefined;
+    if (duty === 'node' && alert !== this.#alert) log.warn(alert ?? `no longer so: ${this.#alert}`);
+    this.#alert = alert;
   }
 
   async #tick(): Promise<void> {
@@ -141,7 +142,7 @@ export class ShardSite implements Site {
       joined.survey = await readSurvey(shard.engine);
       this.#logChange();
       if (this.lacksSites) return;
-      await this.#keeper?.work(joined.survey, peers, settings().partition);
+      await this.#reconciler?.work(joined.survey, peers, settings().partition);
     } catch (err) {
       if (!isUnavailable(err)) log.error({ err }, 'could not look after the links to other sites');
     }

@@ -11,7 +11,7 @@ import { type Duty, ShardSite } from './shard-site.js';
 
 const QUICK_TICK_MS = 100;
 /** A node that has little to catch up on does so before it listens. */
-const START_PATIENCE = 5 * SECOND;
+const START_TIMEOUT = 5 * SECOND;
 
 export interface SitesOptions {
   settings: SiteSettings;
@@ -58,7 +58,7 @@ export class Sites {
     }
     sites.#tickLater();
     if (options.duty !== 'node') return sites;
-    const deadline = performance.now() + START_PATIENCE;
+    const deadline = performance.now() + START_TIMEOUT;
     await sites.until(() => !sites.all.some(({ behind }) => behind) || performance.now() > deadline);
     return sites;
   }

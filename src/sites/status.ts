@@ -2,19 +2,19 @@ import { isDeepStrictEqual } from 'node:util';
 import { MAX_SITE_HEARTBEAT } from '../config/timers.js';
 import { SECOND } from '../config/values.js';
 import { sql } from '../store/engines/sql.js';
-import type { LinkState } from './link.js';
 import type { ShardSite } from './shard-site.js';
-import { type Behind, isInTouch } from './standing.js';
+import type { SiteLinkState } from './site-link.js';
+import { type Behind, isInTouch } from './sync-state.js';
 
 const MAX_SET_ASIDE_SHOWN = 20;
-/** A link's state is its keeper's word, which is worth nothing once that has been silent for this long. */
-const MAX_KEEPER_SILENCE = 10 * SECOND;
+/** A link's state is its reconciler's word, which is worth nothing once that has been silent for this long. */
+const MAX_RECONCILER_SILENCE = 10 * SECOND;
 
-export interface LinkStatus {
+export interface SiteLinkStatus {
   site: string;
   shard: string;
   /** Of the link that brings that site's changes here. `idle`: no node is running here. */
-  state: LinkState | 'idle';
+  state: SiteLinkState | 'idle';
   detail: string | null;
   /** Whether heartbeats come back from it, directly or through another site. */
   inTouch: boolean;
@@ -39,11 +39,11 @@ export function shardStatus(site: ShardSite): ShardStatus {
   return { shard: parts.shard.name, serves, behind, hasMajority };
 }
 
-export function linkStatuses({ joined, parts: { shard, settings } }: ShardSite): LinkStatus[] {
+export function siteLinkStatuses({ joined, parts: { shard, settings } }: ShardSite): SiteLinkStatus[] {
   if (!joined) return [];
-  const { links, heartbeats, standing, now } = joined.survey;
+  const { links, heartbeats, syncState, now } = joined.survey;
   const { partition } = settings();
-  const isIdle = now() - standing.aliveAt > MAX_KEEPER_SILENCE;
+  const isIdle = now() - syncState.aliveAt > MAX_RECONCILER_SILENCE;
   return links.map(({ peer, state, detail, unmerged, unsentBytes, setAside }) => {
     const beat = heartbeats.get(peer);
     // Both ends count, since a survey is as old as a heartbeat may be.
@@ -73,7 +73,7 @@ export interface SetAside {
 export interface SitesStatus {
   site: string | null;
   shards: ShardStatus[];
-  items: LinkStatus[];
+  items: SiteLinkStatus[];
   /** The first few. */
   setAside: SetAside[];
   unavailableShards: string[];
@@ -87,7 +87,7 @@ export async function statusOf(all: ShardSite[]): Promise<SitesStatus> {
   return {
     site: joined[0]?.joined?.site ?? null,
     shards: joined.map(shardStatus),
-    items: joined.flatMap(linkStatuses),
+    items: joined.flatMap(siteLinkStatuses),
     setAside: setAside.flat(),
     unavailableShards: all.flatMap(({ parts: { shard } }) => (shard.journal.isFailing ? shard.name : [])),
   };

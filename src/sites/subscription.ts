@@ -14,7 +14,7 @@ export interface Offer {
   incarnation: string;
   /** Whether it has joined, with this site among its peers. */
   isPublished: boolean;
-  /** Those whose changes it mails. */
+  /** Those whose changes it replicates. */
   tables: string[];
   /** This site's slots there, but for any that has dropped changes. */
   slots: string[];

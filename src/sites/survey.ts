@@ -6,13 +6,13 @@ import { viewOf } from '../store/records/kind.js';
 import { DATABASE_NOW } from '../store/shards/fences.js';
 import type { Copied } from './copy.js';
 import { type Heartbeat, heartbeatKind } from './heartbeat.js';
-import type { LinkState } from './link.js';
-import type { LinkProgress, Standing } from './standing.js';
+import type { SiteLinkState } from './site-link.js';
 import { slotsOf } from './subscription.js';
+import type { SiteLinkProgress, SyncState } from './sync-state.js';
 
-export interface LinkSurvey extends LinkProgress {
+export interface SiteLinkSurvey extends SiteLinkProgress {
   peer: string;
-  state: LinkState;
+  state: SiteLinkState;
   detail: string | null;
   lastCopy: Copied | null;
   /** Changes that have arrived, and wait to be merged. Those of other peers that came in between count too. */
@@ -23,15 +23,15 @@ export interface LinkSurvey extends LinkProgress {
 }
 
 export interface Survey {
-  standing: Standing;
-  links: LinkSurvey[];
+  syncState: SyncState;
+  links: SiteLinkSurvey[];
   /** Of each peer that has ever sent one. */
   heartbeats: Map<string, Heartbeat>;
   /** The database's clock. It goes on from the moment of the query, so a survey that is old does not look fresh. */
   now(): number;
 }
 
-type Row = Standing & { now: number; links: (LinkSurvey & { heartbeat: string | null })[] | null };
+type Row = SyncState & { now: number; links: (SiteLinkSurvey & { heartbeat: string | null })[] | null };
 
 export async function readSurvey(engine: Engine): Promise<Survey> {
   const position = sql`SELECT position FROM ballast_sites.inbox WHERE sender = peer ORDER BY position`;
@@ -39,7 +39,7 @@ export async function readSurvey(engine: Engine): Promise<Survey> {
     SELECT peer, state, detail, last_copy::json AS "lastCopy",
       copies_done = copies_wanted AS "isCopied", copies_done > 0 AS "wasEverCopied",
       state IN ('down', 'waiting') AS "isOutOfReach",
-      coalesce((${position} LIMIT 1) <= behind_mail, false) AS "hasOldMail",
+      coalesce((${position} LIMIT 1) <= behind_mail, false) AS "hasOldBacklog",
       coalesce((${position} DESC LIMIT 1) - (${position} LIMIT 1) + 1, 0) AS unmerged,
       (SELECT max(pg_current_wal_lsn() - confirmed_flush_lsn) FROM ${slotsOf(sql`peer`)} AND wal_status <> 'lost') AS "unsentBytes",
       (SELECT count(*) FROM ballast_sites.set_aside WHERE sender = peer) AS "setAside",
@@ -52,10 +52,10 @@ export async function readSurvey(engine: Engine): Promise<Survey> {
     FROM ballast_sites.standing`,
     { byIndex: true },
   );
-  const [{ now, links: found, ...standing }, readAt] = [row as Row, Date.now()];
+  const [{ now, links: found, ...syncState }, readAt] = [row as Row, Date.now()];
   const heartbeats = new Map<string, Heartbeat>();
   for (const { peer, heartbeat } of found ?? []) {
     if (heartbeat) heartbeats.set(peer, viewOf(heartbeatKind.fields, peer, JSON.parse(heartbeat)).beat);
   }
-  return { standing, links: found ?? [], heartbeats, now: () => now + Date.now() - readAt };
+  return { syncState, links: found ?? [], heartbeats, now: () => now + Date.now() - readAt };
 }

@@ -21,10 +21,10 @@ export const MAX_LAG = SECOND;
 export const INSTALLATION = 'installation';
 
 /** The topic of a notification that another site's changes have arrived. */
-export const MAIL = 'mail';
+export const INBOX_TOPIC = 'mail';
 
 const POLL_MS = 250;
-/** Where no notification arrives, polls are all the news there is. */
+/** Where no notification arrives, change events come only from polls. */
 const FAST_POLL_MS = 25;
 /** Past this many entries, starting again from a snapshot is cheaper than reading them. */
 const MAX_ENTRIES = 10_000;
@@ -35,7 +35,7 @@ export interface JournalReader {
   changed(entries: JournalEntry[]): void | Promise<void>;
   /** Changes may have been missed. Whatever was built from earlier ones must be dropped. */
   reset(): void;
-  /** The journal cannot be read, so no news will come for now. A `reset` follows when it can. */
+  /** The journal cannot be read, so no change event will come for now. A `reset` follows when it can. */
   interrupted?(): void;
 }
 
@@ -56,12 +56,12 @@ export interface JournalParts {
   inspect(): Promise<void>;
 }
 
-/** Follows the journal for this process. It is the only way that news of a change travels. */
+/** Follows the journal for this process. It is the only way that change events travel. */
 export class Journal {
   /** How often it has begun to fail. */
   outages = 0;
   /** Called when a notification says that changes from another site are waiting, and at each poll while none can arrive. */
-  onMail: () => void = () => {};
+  onReplicated: () => void = () => {};
   readonly #parts: JournalParts;
   readonly #readers: JournalReader[] = [];
   #cursor: string | undefined;
@@ -104,7 +104,7 @@ export class Journal {
 
   /**
    * Throws while the journal cannot be read. Whoever went on would mix what the database says with caches that have
-   * missed its news, or would wait for a server that is known not to answer.
+   * missed its change events, or would wait for a server that is known not to answer.
    */
   requireFollowing(): void {
     if (this.#failure) throw databaseUnavailable(this.#failure.cause);
@@ -130,9 +130,9 @@ export class Journal {
       const pause = engine.isListening || this.#failure ? POLL_MS : 0;
       if (performance.now() - this.#triedAt < pause) return;
       void this.catchUp();
-      if (!engine.isListening) this.onMail();
+      if (!engine.isListening) this.onReplicated();
     }, FAST_POLL_MS);
-    engine.listen((topic) => (topic === MAIL ? this.onMail() : this.catchUp()));
+    engine.listen((topic) => (topic === INBOX_TOPIC ? this.onReplicated() : this.catchUp()));
   }
 
   /** For a reader that keeps its own cursor. It gets no entries if some may be missing, or if there are `limit` or more. */
@@ -180,8 +180,8 @@ export class Journal {
       const { cursor, entries } = await engine.readJournal(this.#cursor, [...kinds, INSTALLATION], MAX_ENTRIES);
       // After an outage this may be another server, and after a long pause the entries may be trimmed.
       const mayHaveGap = this.#failure !== undefined || startedAt - this.#readAt > JOURNAL_RETENTION / 2;
-      const isNews = entries?.some(({ kind }) => kind === INSTALLATION);
-      const isWhole = entries !== undefined && entries.length < MAX_ENTRIES && !mayHaveGap && !isNews;
+      const isNew = entries?.some(({ kind }) => kind === INSTALLATION);
+      const isWhole = entries !== undefined && entries.length < MAX_ENTRIES && !mayHaveGap && !isNew;
       if (!isWhole) await inspect();
 
       if (this.#failure) log.warn('the database is answering again');

@@ -127,13 +127,13 @@ export async function migrate(engine: Engine, from: number, to: number = FORMAT)
       ...engine.ddl.prepare.map((statement) => ({ sql: statement })),
       { sql: sql`UPDATE installation SET version = ${to} WHERE version = ${from}`, guard: 'already run' },
       ...steps.map((statement) => ({ sql: statement })),
-      ...(from > 0 ? [installationNews()] : []),
+      ...(from > 0 ? [installationChangeEvent()] : []),
     ],
     { isLong: true },
   );
 }
 
 /** Makes every running node look at the installation's row again. */
-export function installationNews(): Statement {
+export function installationChangeEvent(): Statement {
   return journalStatement([{ realm: '', kind: INSTALLATION, record: '', change: 'changed' }], Date.now());
 }

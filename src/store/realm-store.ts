@@ -24,7 +24,7 @@ type Outcome<Result> = { result: Result } | { contested: string };
 export type Clock = () => number;
 
 /** Sees each transaction that `transact` runs. */
-export interface Witness {
+export interface CommitHook {
   /** May add to it. It runs again with each attempt. */
   beforeCommit(transaction: Transaction): Promise<void>;
   afterCommit(transaction: Transaction): void;
@@ -38,7 +38,7 @@ export interface StoreParts {
   identity: Identity;
   site: Site;
   clock: Clock;
-  witness?: Witness;
+  commitHook?: CommitHook;
   /** Waits for a realm whose writes are fenced, and gives the parts of the shard that it is on then. */
   afterMove(realm: string): Promise<StoreParts>;
 }
@@ -99,7 +99,7 @@ export class RealmStore {
     return this.#parts.site.reserve({ ...token, realm: this.realm });
   }
 
-  /** Whether there is a record or any marker. What is neither may be on its way from another site. */
+  /** Whether there is a record or any tombstone. What is neither may be on its way from another site. */
   knows(kind: AnyKind, id: string): Promise<boolean> {
     return this.#begin().knows(kind, id);
   }
@@ -186,7 +186,7 @@ export class RealmStore {
   }
 
   /** Runs `work` as `transact` would, and commits nothing. */
-  async rehearse<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
+  async dryRun<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
     return work(this.#begin());
   }
 
@@ -205,7 +205,7 @@ export class RealmStore {
     lease: Lease | undefined,
   ): Promise<Outcome<Result>> {
     const { realm } = this;
-    const { engine, journal, witness } = this.#parts;
+    const { engine, journal, commitHook } = this.#parts;
     const transaction = this.#begin();
     let result: Result;
     try {
@@ -218,13 +218,13 @@ export class RealmStore {
       return { contested: stale };
     }
     if (transaction.isEmpty) return { result };
-    await witness?.beforeCommit(transaction);
+    await commitHook?.beforeCommit(transaction);
     const { statements, announced } = transaction.finish();
     this.require('write');
     const guards = [...engine.fence(realm), ...(lease ? [lease.hold()] : [])];
     const contested = await engine.commit([...guards, ...statements], { realm });
     if (contested !== undefined) return { contested };
-    witness?.afterCommit(transaction);
+    commitHook?.afterCommit(transaction);
     if (announced) await journal.announce();
     return { result };
   }

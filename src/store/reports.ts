@@ -1,5 +1,5 @@
 /**
- * What the site's processes report of themselves. It is no realm's data and no news, so it passes the journal by,
+ * What the site's processes report of themselves. It is no realm's data and no change event, so it passes the journal by,
  * wakes no reader, and stays out of backups and away from other sites.
  */
 import { DAY } from '../config/values.js';
@@ -25,7 +25,7 @@ export interface StoredError extends ExceptionGroup {
   version: string;
 }
 
-export interface LaneTrouble {
+export interface FailingLane {
   realm: string;
   type: string;
   dead: number;
@@ -101,15 +101,15 @@ export class Reports {
 }
 
 /** The lanes of one shard with jobs that died lately, keep failing, or are long due. */
-export function lanesInTrouble(
+export function failingLanes(
   engine: Engine,
   { diedSince, dueBefore }: { diedSince: number; dueBefore: number },
-): Promise<LaneTrouble[]> {
+): Promise<FailingLane[]> {
   const isDead = sql`state = 'dead' AND run_at > ${diedSince}`;
   // One failed try is ordinary.
   const isRetrying = sql`state = 'ready' AND attempts >= 3 AND last_error IS NOT NULL`;
   const isOverdue = sql`state = 'ready' AND run_at < ${dueBefore}`;
-  return engine.read(sql<LaneTrouble>`
+  return engine.read(sql<FailingLane>`
     SELECT realm, type, count(*) FILTER (WHERE ${isDead}) AS dead, count(*) FILTER (WHERE ${isRetrying}) AS retrying,
       count(*) FILTER (WHERE ${isOverdue}) AS overdue
     FROM jobs WHERE ((${isDead}) OR (${isRetrying}) OR (${isOverdue})) AND realm NOT IN (${ELSEWHERE})

@@ -16,10 +16,10 @@ import type { JobHandlers } from './jobs/job-type.js';
 import { Jobs, type Lane } from './jobs/jobs.js';
 import { Journal } from './journal.js';
 import { Lease } from './lease.js';
-import { installationNews } from './migrations.js';
+import { installationChangeEvent } from './migrations.js';
 import { everyPage, mapPage, type Page } from './queries/page.js';
 import { comparable, contains, type Query, storable } from './queries/rows.js';
-import { type Clock, RealmStore, type StoreParts, type Witness } from './realm-store.js';
+import { type Clock, type CommitHook, RealmStore, type StoreParts } from './realm-store.js';
 import { type AnyKind, type Fields, type Kind, type View, viewOf } from './records/kind.js';
 import { ELSEWHERE } from './shards/fences.js';
 import { ALONE, type Identity, type Site } from './site.js';
@@ -145,8 +145,8 @@ export class Store {
     this.#parts.site = site;
   }
 
-  set witness(witness: Witness) {
-    this.#parts.witness = witness;
+  set commitHook(commitHook: CommitHook) {
+    this.#parts.commitHook = commitHook;
   }
 
   realm(name: string): RealmStore {
@@ -215,7 +215,7 @@ export class Store {
   /** Records which master keys the data is under, and tells every node. */
   async recordKeys(keyId: string, previousKeyId: string | null): Promise<void> {
     const update = sql`UPDATE installation SET key_id = ${keyId}, previous_key_id = ${previousKeyId}`;
-    await this.engine.commit([{ sql: update }, installationNews()]);
+    await this.engine.commit([{ sql: update }, installationChangeEvent()]);
     await this.#inspect();
     await this.journal.announce();
   }

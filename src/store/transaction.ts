@@ -16,9 +16,9 @@ import {
   type Fields,
   isExpired,
   type Kind,
-  markerOf,
   type Patch,
   type State,
+  tombstoneOf,
   type View,
   viewOf,
 } from './records/kind.js';
@@ -38,7 +38,7 @@ interface Slot {
   /** What it held just after another site's copy was joined. */
   joined?: State;
   /** Whether that copy's sender must be told the result. */
-  isNewsToSender?: true;
+  isUnknownToSender?: true;
   /** Whether the commit checks it even if it is unchanged. */
   isHeld?: true;
 }
@@ -118,18 +118,18 @@ export class Transaction {
     (await this.#slot(kind, id)).isHeld = true;
   }
 
-  /** Whether the id is in use, by a record or by the marker of a deleted one. */
+  /** Whether the id is in use, by a record or by the tombstone of a deleted one. */
   async isTaken(kind: AnyKind, id: string): Promise<boolean> {
     const { state } = await this.#slot(kind, id);
     return state !== undefined && !state.released;
   }
 
-  /** Whether there is a record or any marker. What is neither may be on its way from another site. */
+  /** Whether there is a record or any tombstone. What is neither may be on its way from another site. */
   async knows(kind: AnyKind, id: string): Promise<boolean> {
     return (await this.#slot(kind, id)).state !== undefined;
   }
 
-  /** A counter of a record, or of its marker. */
+  /** A counter of a record, or of its tombstone. */
   async counts<Own extends Fields>(kind: Kind<Own>, id: string, counter: keyof Own & string): Promise<Counts> {
     return ((await this.#slot(kind, id)).state?.[counter] ?? {}) as Counts;
   }
@@ -140,7 +140,7 @@ export class Transaction {
     return register?.values[0]?.at ?? 0;
   }
 
-  /** Which life of its id a record or a marker belongs to. Each revival begins a higher one. */
+  /** Which life of its id a record or a tombstone belongs to. Each revival begins a higher one. */
   async lifeOf(kind: AnyKind, id: string): Promise<number> {
     return (await this.#slot(kind, id)).state?.lives ?? 0;
   }
@@ -194,7 +194,7 @@ export class Transaction {
     if (isDeepStrictEqual(joined, slot.state)) return;
     // The sender would reach the same result, unless the copy that ends sooner expires before the two meet there.
     if (slot.state && slot.state.expiresAt !== theirs.expiresAt && !isDeepStrictEqual(joined, theirs)) {
-      slot.isNewsToSender = true;
+      slot.isUnknownToSender = true;
     }
     slot.change = joined.deleted ? 'deleted' : slot.stored || slot.change === 'deleted' ? 'changed' : 'created';
     slot.state = slot.joined = joined;
@@ -210,9 +210,9 @@ export class Transaction {
     return [...this.#slots.values()].some(({ change, state, joined }) => change && state !== joined);
   }
 
-  /** Whether the site whose records it has joined may never learn its changes, unless they are mailed back. */
-  get hasNewsForSender(): boolean {
-    return this.hasOwnChanges || [...this.#slots.values()].some(({ isNewsToSender }) => isNewsToSender);
+  /** Whether the site whose records it has joined may never learn its changes, unless they are replicated back. */
+  get hasChangesForSender(): boolean {
+    return this.hasOwnChanges || [...this.#slots.values()].some(({ isUnknownToSender }) => isUnknownToSender);
   }
 
   /** Lets a deleted record's id be used again. What only ever grows, such as an epoch, goes on from where it was. */
@@ -236,11 +236,11 @@ export class Transaction {
     this.#slots.delete(slotKey(kind, id));
   }
 
-  /** Leaves a marker, for as long as the record would have lasted, or `until` if that is later. */
+  /** Leaves a tombstone, for as long as the record would have lasted, or `until` if that is later. */
   async delete(kind: AnyKind, id: string, until?: number): Promise<void> {
     const slot = await this.#slot(kind, id);
     if (slot.state?.deleted) return;
-    slot.state = markerOf(kind.fields, applyPatch({}, slot.state ?? {}, { expiresAt: until }, this.#stamp));
+    slot.state = tombstoneOf(kind.fields, applyPatch({}, slot.state ?? {}, { expiresAt: until }, this.#stamp));
     slot.change = 'deleted';
     this.#raiseIfNew(slot);
   }
@@ -248,7 +248,7 @@ export class Transaction {
   /** As `delete`, but the id is free again: the next patch revives it, whoever makes it. */
   async release(kind: AnyKind, id: string): Promise<void> {
     const slot = await this.#slot(kind, id);
-    slot.state = { ...markerOf(kind.fields, slot.state ?? {}), released: true };
+    slot.state = { ...tombstoneOf(kind.fields, slot.state ?? {}), released: true };
     slot.change = 'deleted';
     this.#raiseIfNew(slot);
   }

@@ -24,7 +24,7 @@ const BATCH_DELAY_MS = 1000;
 /** Past this, new spans are dropped. */
 export const MAX_WAITING_SPANS = 16 * BATCH;
 /** For one batch with its retries, and for all that is left at shutdown. */
-const PATIENCE_MS = 3000;
+const TIMEOUT_MS = 3000;
 const MAX_ATTRIBUTE_LENGTH = 256;
 
 const KINDS = { server: SpanKind.SERVER, client: SpanKind.CLIENT, internal: SpanKind.INTERNAL };
@@ -56,7 +56,7 @@ export class Recorder {
     private readonly log: Log,
     metrics: Registry,
   ) {
-    const options = { keepAlive: true, timeout: PATIENCE_MS, ...config.tls };
+    const options = { keepAlive: true, timeout: TIMEOUT_MS, ...config.tls };
     this.#agent = config.endpoint.startsWith('https:') ? new TlsAgent(options) : new Agent(options);
     this.#spans = spanCounter(metrics);
     const own = resourceFromAttributes({
@@ -69,7 +69,7 @@ export class Recorder {
       maxExportBatchSize: BATCH,
       maxQueueSize: MAX_WAITING_SPANS,
       scheduledDelayMillis: BATCH_DELAY_MS,
-      exportTimeoutMillis: 2 * PATIENCE_MS,
+      exportTimeoutMillis: 2 * TIMEOUT_MS,
     };
     this.#provider = new BasicTracerProvider({
       resource: detectResources({ detectors: [envDetector] }).merge(own),
@@ -91,7 +91,7 @@ export class Recorder {
   async close(): Promise<void> {
     // The exporter has logged a failure already.
     const flushed = this.#provider.shutdown().catch(() => {});
-    await Promise.race([flushed, pause(PATIENCE_MS, undefined, { ref: false })]);
+    await Promise.race([flushed, pause(TIMEOUT_MS, undefined, { ref: false })]);
     this.#agent.destroy();
   }
 
@@ -115,7 +115,7 @@ export class Recorder {
     const otlp = new OTLPTraceExporter({
       url: new URL(endpoint).pathname === '/' ? `${endpoint}/v1/traces` : endpoint,
       headers,
-      timeoutMillis: PATIENCE_MS,
+      timeoutMillis: TIMEOUT_MS,
       httpAgentOptions: () => this.#agent,
     });
     return {

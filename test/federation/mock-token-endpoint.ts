@@ -1,6 +1,6 @@
 /**
  * A mock of the server that a realm has moved from, for tests that need only Node, or a fault or a clock that a real server
- * does not offer. test/peers/keycloak/hand-over.test.ts checks that it answers as Keycloak does.
+ * does not offer. test/peers/keycloak/token-migration.test.ts checks that it answers as Keycloak does.
  */
 import { generateKeyPairSync, randomBytes, randomUUID } from 'node:crypto';
 import { text } from 'node:stream/consumers';

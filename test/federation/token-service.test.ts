@@ -5,7 +5,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
 import { DAY, HOUR, MINUTE, SECOND } from '../../src/config/values.js';
 import { consentKind } from '../../src/realms/kinds/sessions.js';
-import { addOutsideLink } from '../../src/realms/users/outside-links.js';
+import { addFederatedIdentity } from '../../src/realms/users/federated-identities.js';
 import { openRealms } from '../../src/service/open-realms.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { click, enrolApp, formsOf, titleOf } from '../accounts/fixture.js';
@@ -567,7 +567,7 @@ describe('token exchange', () => {
     async function linkedUser() {
       const user = await newUser();
       const link = { userId: user.id, alias: 'corp', subject: user.username };
-      await store.transact((transaction) => addOutsideLink(transaction, link));
+      await store.transact((transaction) => addFederatedIdentity(transaction, link));
       return user;
     }
 

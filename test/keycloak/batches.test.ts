@@ -100,19 +100,19 @@ async function namesThatSignIn({ urls }: InProcess): Promise<string[]> {
 }
 
 let whole: InProcess;
-let rehearsed: object;
+let dryRunWriting: object;
 let report: Awaited<ReturnType<typeof runImport>>[string];
 let contents: object;
 
 beforeAll(async () => {
   whole = await startInProcess({});
-  rehearsed = (await runImport(whole.installation, file, ['--dry-run'])).big;
+  dryRunWriting = (await runImport(whole.installation, file, ['--dry-run'])).big;
   report = (await runImport(whole.installation, file)).big;
   contents = await contentsOf(whole);
 });
 
 test('users who are batches apart are checked against each other, in a dry run too', async () => {
-  expect(rehearsed).toEqual(report);
+  expect(dryRunWriting).toEqual(report);
   expect(report.added).toMatchObject({ users: FILLERS + 9, factors: 2 });
   expect(report.items).toMatchObject({
     user_left_out: ['FIRST (an earlier user has the same id or name)'],

@@ -170,9 +170,9 @@ test('a realm that cannot be written whole is not written at all', async () => {
 });
 
 test('a dry run reports what the import then does, and writes nothing', async () => {
-  const rehearsed = await run(realm('dry'), ['--dry-run']);
+  const dryRunWriting = await run(realm('dry'), ['--dry-run']);
   expect((await admin(ballast.urls, 'GET', '/realms/dry/users')).status).toBe(404);
-  expect(await run(realm('dry'))).toEqual(rehearsed);
+  expect(await run(realm('dry'))).toEqual(dryRunWriting);
 });
 
 test('a first dry run makes no database or key, and its report is short', async () => {

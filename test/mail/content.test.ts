@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { readLink } from '../../src/realms/mailing/links.js';
+import { readEmailLink } from '../../src/realms/mailing/email-links.js';
 import { LANGUAGES } from '../../src/wording/languages.js';
-import { Voice } from '../../src/wording/voice.js';
+import { Translator } from '../../src/wording/translator.js';
 import { MailServer } from '../support/mail-server.js';
 import { ADA, FROM, startMailing } from './fixture.js';
 
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
-const { say } = new Voice('en');
+const { say } = new Translator('en');
 
 async function setUp(acme: object = {}, mail: object = {}) {
   const server = await MailServer.start();
@@ -31,7 +31,7 @@ test('a reset has a greeting, a working link in both parts, and its expiry', asy
   }
   expect(mail.html.split(`href="${mail.link.replace('&', '&amp;')}"`)).toHaveLength(3);
   const key = new URL(mail.link).searchParams.get('key') as string;
-  expect(readLink(await realms.get('acme'), key)).toMatchObject({ purpose: 'reset', address: ADA });
+  expect(readEmailLink(await realms.get('acme'), key)).toMatchObject({ purpose: 'reset', address: ADA });
 });
 
 test.each([
@@ -57,7 +57,7 @@ test("mail comes in each language, with the realm's logo, colour and wording", a
   await write('acme', ...LANGUAGES.map((language) => ({ purpose: 'reset', language, to: `${language}@x.test` })));
   for (const language of LANGUAGES) {
     const { subject, text, html, link, attachments } = await server.next(`${language}@x.test`);
-    expect(subject).toBe(new Voice(language, 'Acme').say('mail.reset.subject'));
+    expect(subject).toBe(new Translator(language, 'Acme').say('mail.reset.subject'));
     expect(link).toContain(`ui_locales=${language}`);
     expect(html).toMatch(
       new RegExp(`<html lang="${language}".*src="cid:logo@ballast".*background:#ffd400.*color:#000`),

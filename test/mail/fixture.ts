@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
-import { newLink } from '../../src/realms/mailing/links.js';
+import { newEmailLink } from '../../src/realms/mailing/email-links.js';
 import { type Letter, post } from '../../src/realms/mailing/outbox.js';
 import type { Realm } from '../../src/realms/realm.js';
 import { openRealms } from '../../src/service/open-realms.js';
@@ -18,7 +18,7 @@ type Draft = Partial<Letter> & { purpose?: 'reset' | 'invite' | 'register' | 'co
 
 function letterOf(realm: Realm, { purpose, ...draft }: Draft): Letter {
   const to = draft.to ?? ADA;
-  const link = purpose && newLink(realm, purpose, to);
+  const link = purpose && newEmailLink(realm, purpose, to);
   return { topic: purpose ?? 'passwordChanged', to, language: 'en', values: { username: 'ada' }, link, ...draft };
 }
 

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { DAY, MINUTE } from '../../src/config/values.js';
 import { MAIL_POLICY } from '../../src/mail/mail-job.js';
 import { JobRunner } from '../../src/store/jobs/job-runner.js';
-import { Hopeless, type JobHandlers } from '../../src/store/jobs/job-type.js';
+import { type JobHandlers, PermanentError } from '../../src/store/jobs/job-type.js';
 import type { Store } from '../../src/store/store.js';
 import { onEachEngine } from '../support/databases.js';
 import { send } from '../support/http.js';
@@ -115,7 +115,7 @@ onEachEngine((newDatabase) => {
     };
     const { realms, api, jobs, retry, urls } = await startMailing({ url: 'smtp://localhost' }, config);
     for (const realm of ['acme', 'globex']) await enqueue(realms.shards.main, realm, 2, 'hook');
-    while (await runNext(realms.shards.main.jobs, { hook: () => Promise.reject(new Hopeless('never')) }));
+    while (await runNext(realms.shards.main.jobs, { hook: () => Promise.reject(new PermanentError('never')) }));
 
     const first = (await api('/jobs?limit=3')).json;
     const second = (await api(`/jobs?limit=3&cursor=${first.next}`)).json;

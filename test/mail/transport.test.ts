@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { mailSchema, smtpAddress } from '../../src/config/mail.js';
 import { send } from '../../src/mail/smtp.js';
-import { Hopeless } from '../../src/store/jobs/job-type.js';
+import { PermanentError } from '../../src/store/jobs/job-type.js';
 import { createAuthority } from '../support/certificates.js';
 import { Installation } from '../support/command.js';
 import { startInProcess } from '../support/in-process.js';
@@ -28,7 +28,7 @@ function onAuth({ username, password }, _session, done): void {
 function attempt(settings: object, deadlines?: Parameters<typeof send>[3]): Promise<string> {
   return send(mailSchema.parse({ from: FROM, ...settings }), MESSAGE, new AbortController().signal, deadlines).then(
     () => 'sent',
-    (error) => `${error instanceof Hopeless ? 'dead' : 'retry'}: ${error.message}`,
+    (error) => `${error instanceof PermanentError ? 'dead' : 'retry'}: ${error.message}`,
   );
 }
 

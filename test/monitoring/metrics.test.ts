@@ -5,7 +5,7 @@ import { MAX_NAMED_CONSUMERS, Traffic } from '../../src/gateway/monitoring/traff
 import { addShardGauges } from '../../src/management/shard-health.js';
 import { CallFault } from '../../src/outbound/call-fault.js';
 import { MAX_NAMED_ENDPOINTS, MAX_NAMED_PER_REALM, Outbound } from '../../src/outbound/outbound.js';
-import { Hopeless } from '../../src/store/jobs/job-type.js';
+import { PermanentError } from '../../src/store/jobs/job-type.js';
 import { enqueueStatement } from '../../src/store/jobs/jobs.js';
 import type { Shards } from '../../src/store/shards/shards.js';
 import { gauge } from '../battery/fixture.js';
@@ -44,7 +44,7 @@ test('tenants past the cap are counted together, but one in trouble is named for
       maxQueued: 1,
     }),
   );
-  for (const tenant of tenants) await tenant.call(tenant.patience(), async () => ({ outcome: 'accepted' }));
+  for (const tenant of tenants) await tenant.call(tenant.callDeadline(), async () => ({ outcome: 'accepted' }));
   const calls = await samples(registry, 'ballast_outbound_calls_total');
   expect(calls).toHaveLength(MAX_NAMED_ENDPOINTS + 1);
   expect(calls.at(-1)).toBe(
@@ -52,7 +52,7 @@ test('tenants past the cap are counted together, but one in trouble is named for
   );
 
   const last = tenants.at(-1);
-  await expect(last.call(last.patience(), () => Promise.reject(new CallFault('connect', 'no')))).rejects.toThrow();
+  await expect(last.call(last.callDeadline(), () => Promise.reject(new CallFault('connect', 'no')))).rejects.toThrow();
   const breakers = () => samples(registry, 'ballast_outbound_breaker_state');
   expect((await breakers()).slice(MAX_NAMED_ENDPOINTS)).toEqual([
     'ballast_outbound_breaker_state{realm="other",purpose="other",endpoint="other"} 0',
@@ -87,7 +87,7 @@ test('jobs are counted once they are due or dead, and not while the database fai
     enqueue('mail', 'later', 60_000),
     enqueue('doomed', 'one', 0),
   ]);
-  await runNext(store.jobs, { doomed: () => Promise.reject(new Hopeless('never')) });
+  await runNext(store.jobs, { doomed: () => Promise.reject(new PermanentError('never')) });
   expect(await samples(registry, 'ballast_jobs')).toEqual([
     'ballast_jobs_waiting{shard="main"} 1',
     'ballast_jobs_wait_seconds{shard="main"} 9',

@@ -37,7 +37,7 @@ function destinationOf(servers: Record<string, Manner>, limits = {}, budget = ne
   }
   /** Gives the name of the server that answered, or the fault's code. */
   const call = (hangUp?: AbortSignal, about?: string, source?: string): Promise<string> =>
-    destination.call(destination.patience(hangUp, about, source), attempt).then(
+    destination.call(destination.callDeadline(hangUp, about, source), attempt).then(
       ({ outcome }) => outcome,
       ({ code }) => code,
     );

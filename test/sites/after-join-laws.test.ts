@@ -16,7 +16,7 @@ import { removeRealm } from '../../src/realms/setup/remove-realm.js';
 import { clientScope } from '../../src/realms/tokens/scopes.js';
 import { effectiveRoles } from '../../src/realms/users/account.js';
 import { addUser, changeUser } from '../../src/realms/users/users.js';
-import type { Arrival } from '../../src/sites/merger.js';
+import type { ReplicatedRecord } from '../../src/sites/merger.js';
 import { sql } from '../../src/store/engines/sql.js';
 import type { Transaction } from '../../src/store/transaction.js';
 import { LocalSite } from './local-site.js';
@@ -39,7 +39,7 @@ beforeAll(async () => {
 /** A realm that every site has, and every state that any has had of its records since. */
 class Split {
   readonly realm = `realm${++realms}`;
-  readonly #states = new Map<string, Arrival>();
+  readonly #states = new Map<string, ReplicatedRecord>();
   #shared = 0;
 
   static async after(setUp: (transaction: Transaction) => Promise<unknown>): Promise<Split> {

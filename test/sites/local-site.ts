@@ -5,7 +5,7 @@ import { REPLICATED_KINDS } from '../../src/realms/kinds/all.js';
 import { replicatedRecords } from '../../src/realms/merging/after-join.js';
 import type { Realms } from '../../src/realms/realms.js';
 import { openRealms } from '../../src/service/open-realms.js';
-import type { Arrival } from '../../src/sites/merger.js';
+import type { ReplicatedRecord } from '../../src/sites/merger.js';
 import { name, sql } from '../../src/store/engines/sql.js';
 import type { Store } from '../../src/store/store.js';
 import { Transaction } from '../../src/store/transaction.js';
@@ -29,16 +29,16 @@ export class LocalSite {
   }
 
   /** With the markers. */
-  async records(realm: string): Promise<Arrival[]> {
+  async records(realm: string): Promise<ReplicatedRecord[]> {
     const read = ({ table }: { table: string }) =>
       this.shard.engine.read(
-        sql<Arrival>`SELECT ${table} AS kind, realm, id, fields FROM ${name(table)} WHERE realm = ${realm} ORDER BY id`,
+        sql<ReplicatedRecord>`SELECT ${table} AS kind, realm, id, fields FROM ${name(table)} WHERE realm = ${realm} ORDER BY id`,
       );
     return (await Promise.all(REPLICATED_KINDS.map(read))).flat();
   }
 
   /** As the merger does. Tells whether anything changed. */
-  async merge(realm: string, arrivals: Arrival[]): Promise<boolean> {
+  async merge(realm: string, arrivals: ReplicatedRecord[]): Promise<boolean> {
     const { shard } = this;
     const transaction = new Transaction(shard.engine, realm, { writer: shard.identity.writer, now: shard.now });
     for (const { kind: table, id, fields } of arrivals) {

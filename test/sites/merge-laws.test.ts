@@ -82,17 +82,17 @@ type History = ReturnType<typeof histories> extends fc.Arbitrary<infer Steps> ? 
 async function play(kind: AnyKind, policy: Replica['policy'], history: History) {
   const sites = ['a', 'b', 'c'].map((name) => new Replica(name, kind, policy));
   const pasts = sites.map((): (string | undefined)[] => [undefined]);
-  const mailed: string[] = [];
+  const replicated: string[] = [];
   for (const step of history) {
     const [site, past] = [sites[step.site], pasts[step.site]];
     if ('patch' in step) await site.patch(step.patch, step.now, step.weak === 1);
-    else if ('hears' in step) await site.join(mailed[step.hears % mailed.length]);
+    else if ('hears' in step) await site.join(replicated[step.hears % replicated.length]);
     else if ('action' in step) await site.do(step.action);
     else site.restore(past[step.goesBackTo % past.length]);
     past.push(site.text);
-    if (site.text && !mailed.includes(site.text)) mailed.push(site.text);
+    if (site.text && !replicated.includes(site.text)) replicated.push(site.text);
   }
-  return { sites, mailed };
+  return { sites, replicated };
 }
 
 const cases = fc
@@ -105,15 +105,15 @@ const RUNS = { numRuns: Number(process.env.MERGE_RUNS ?? 150) };
 describe.each(POLICIES)('under $merge', (policy) => {
   test('any order and any repeats give one state, after which nothing is news', async () => {
     const property = fc.asyncProperty(cases, picks, async ({ table, history }, order) => {
-      const { sites, mailed } = await play(kindOf(table), policy, history);
+      const { sites, replicated } = await play(kindOf(table), policy, history);
       for (const [index, site] of sites.entries()) {
         const places = order.slice(index * 16);
-        const shuffled = mailed.toSorted((a, b) => places[mailed.indexOf(a)] - places[mailed.indexOf(b)]);
+        const shuffled = replicated.toSorted((a, b) => places[replicated.indexOf(a)] - places[replicated.indexOf(b)]);
         for (const text of [...shuffled, ...shuffled.slice(0, index)]) await site.join(text);
       }
       const [a, b, c] = sites;
       expect([b.state, c.state]).toEqual([a.state, a.state]);
-      for (const text of [...mailed, b.text, c.text]) expect(await a.join(text)).toBe(false);
+      for (const text of [...replicated, b.text, c.text]) expect(await a.join(text)).toBe(false);
       if (a.state) expect(stateSchema(a.kind).safeParse(a.state).error).toBeUndefined();
     });
     await fc.assert(property, RUNS);
@@ -121,8 +121,8 @@ describe.each(POLICIES)('under $merge', (policy) => {
 
   test('the join is commutative, associative and idempotent', async () => {
     const property = fc.asyncProperty(cases, picks, async ({ table, history }, order) => {
-      const { mailed } = await play(kindOf(table), policy, history);
-      const [x, y, z] = order.map((pick) => mailed[pick % mailed.length]);
+      const { replicated } = await play(kindOf(table), policy, history);
+      const [x, y, z] = order.map((pick) => replicated[pick % replicated.length]);
       const join = async (ours?: string, theirs?: string) => {
         const site = new Replica('d', kindOf(table), policy);
         site.restore(ours);
@@ -150,7 +150,7 @@ test('sites that pass on each change, and seldom back to its sender, fall silent
       sites.filter((to) => to !== sender && to !== skip).map((to) => ({ sender, to, text: sender.text }));
     const letters = sites.flatMap((site) => from(site));
     for (const { sender, to, text } of letters) {
-      if (await to.join(text)) letters.push(...from(to, to.mailsBack ? undefined : sender));
+      if (await to.join(text)) letters.push(...from(to, to.replicatesBack ? undefined : sender));
       expect(letters.length).toBeLessThan(40);
     }
   });
@@ -169,7 +169,8 @@ test.each([
     { sender: a, to: b, text: a.text, at: reachesB },
   ];
   for (const { sender, to, text, at } of letters) {
-    if ((await to.join(text, at)) && to.mailsBack) letters.push({ sender: to, to: sender, text: to.text, at: 160 });
+    if ((await to.join(text, at)) && to.replicatesBack)
+      letters.push({ sender: to, to: sender, text: to.text, at: 160 });
   }
   const both = { count: { 'a.0': 1, 'b.0': 1 }, expiresAt: 200 };
   expect([a.state, b.state]).toEqual([both, both]);

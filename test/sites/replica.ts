@@ -13,8 +13,8 @@ const ID = 'one';
 /** One site's copy of one record. It goes through the real write path, and is kept as the text that a row holds. */
 export class Replica {
   text: string | undefined;
-  /** Whether its latest join would be mailed back to the sender too. */
-  mailsBack = false;
+  /** Whether its latest join would be replicated back to the sender too. */
+  replicatesBack = false;
   #incarnation = 0;
 
   constructor(
@@ -47,12 +47,12 @@ export class Replica {
     return this.#transact(1, (transaction) => transaction[action](this.kind, ID));
   }
 
-  /** Tells whether it wrote the row, which would mail it on. */
+  /** Tells whether it wrote the row, which would replicate it on. */
   async join(text: string | undefined, now = 1): Promise<boolean> {
     if (text === undefined) return false;
     return this.#transact(now, async (transaction) => {
       await transaction.join(this.kind, ID, JSON.parse(text), this.policy);
-      this.mailsBack = transaction.hasNewsForSender;
+      this.replicatesBack = transaction.hasChangesForSender;
     });
   }
 

@@ -5,12 +5,12 @@ import { type NodeReport, STEP } from '../../src/link/report.js';
 import { CallFault } from '../../src/outbound/call-fault.js';
 import { Outbound } from '../../src/outbound/outbound.js';
 import { Board } from '../../src/overview/board.js';
-import { type Findings, fleetOf, NO_SITES, workloadOf } from '../../src/overview/picture.js';
 import { emptySeries } from '../../src/overview/series.js';
-import { siteTroubles } from '../../src/overview/site-troubles.js';
+import { siteAlerts } from '../../src/overview/site-alerts.js';
+import { type Findings, fleetOf, NO_SITES, workloadOf } from '../../src/overview/summary.js';
 import { TenantHistory } from '../../src/overview/tenant-history.js';
 import { TrafficHistory } from '../../src/overview/traffic-history.js';
-import { workloadTroubles } from '../../src/overview/workload-troubles.js';
+import { workloadAlerts } from '../../src/overview/workload-alerts.js';
 import { MAX_ERRORS } from '../../src/store/reports.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { onEachEngine } from '../support/databases.js';
@@ -46,7 +46,7 @@ function judge(reports: NodeReport[], others: Partial<Findings> = {}) {
   };
   const fleet = fleetOf(findings);
   const workload = workloadOf(findings, fleet);
-  const troubles = headlines({ troubles: [...siteTroubles(findings, fleet), ...workloadTroubles(workload)] });
+  const troubles = headlines({ troubles: [...siteAlerts(findings, fleet), ...workloadAlerts(workload)] });
   return { ...workload, troubles, states: fleet.nodes.map(({ name, state }) => `${name} ${state}`) };
 }
 
@@ -95,7 +95,7 @@ test('a password server that hangs is named before its first timeout, ahead of b
   const call = (realm: string, purpose: string, attempt: () => Promise<{ outcome: string }>, times = 1) => {
     const limits = { timeout: MINUTE, maxConcurrent: 5, maxQueued: 0 };
     const server = outbound.destination({ realm, purpose }, new Map([['https://server.test', null]]), limits);
-    return Promise.allSettled(Array.from({ length: times }, () => server.call(server.patience(), attempt)));
+    return Promise.allSettled(Array.from({ length: times }, () => server.call(server.callDeadline(), attempt)));
   };
   const [accept, fail] = [async () => ({ outcome: 'accepted' }), () => Promise.reject(new CallFault('connect', 'no'))];
   for (let index = 0; index < 1000; index++) await call(`realm${index}`, 'passwords', accept);

@@ -109,7 +109,7 @@ onEachEngine((newDatabase) => {
     const { database, acme, patch, found } = await setUp();
     await patch('one', { name: 'ada' });
     await patch('one', { name: undefined });
-    await acme.rehearse((transaction) => transaction.patch(thingKind, 'two', {}));
+    await acme.dryRun((transaction) => transaction.patch(thingKind, 'two', {}));
     const failing = acme.transact(async (transaction) => {
       await transaction.patch(thingKind, 'three', {});
       throw new Error('changed my mind');
@@ -145,7 +145,7 @@ onEachEngine((newDatabase) => {
     await patch('one', { name: 'private again' });
     expect(await acme.get(thingKind, 'one')).toBeUndefined();
     expect(await found()).toEqual([]);
-    expect(await acme.rehearse((transaction) => transaction.isTaken(thingKind, 'one'))).toBe(true);
+    expect(await acme.dryRun((transaction) => transaction.isTaken(thingKind, 'one'))).toBe(true);
     expect(JSON.stringify(await database.sql('SELECT * FROM users'))).not.toContain('private');
   });
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { en, type Phrase } from '../../src/wording/en.js';
 import { CATALOGUES, LANGUAGES, type Language } from '../../src/wording/languages.js';
-import { PLACEHOLDER } from '../../src/wording/voice.js';
+import { PLACEHOLDER } from '../../src/wording/translator.js';
 
 const PHRASES = Object.keys(en) as Phrase[];
 

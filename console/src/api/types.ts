@@ -12,10 +12,10 @@ import type { serverView } from '../../../src/management/server-routes.js';
 import type { conflictView } from '../../../src/management/site-routes.js';
 import type { trialView } from '../../../src/management/trial-routes.js';
 import type { errorView } from '../../../src/overview/views.js';
-import type { factorView, outsideLinkView, sessionView, userView } from '../../../src/realms/users/user-views.js';
+import type { factorView, federatedIdentityView, sessionView, userView } from '../../../src/realms/users/user-views.js';
 
 export type { List } from '../../../src/management/input.js';
-export type { Overview, Trouble } from '../../../src/overview/views.js';
+export type { Alert, Overview } from '../../../src/overview/views.js';
 
 export type Activity = z.output<typeof activityReply>;
 export type AuditEvent = z.output<typeof eventReply>;
@@ -29,7 +29,7 @@ export type IssuedClient = z.output<typeof issuedClientView>;
 export type IssuedConsumer = z.output<typeof issuedConsumerView>;
 export type Job = z.output<typeof jobView>;
 export type Me = z.output<typeof callerView>;
-export type OutsideLink = z.output<typeof outsideLinkView>;
+export type FederatedIdentity = z.output<typeof federatedIdentityView>;
 export type Realm = z.output<typeof realmView>;
 export type Role = z.output<typeof roleView>;
 export type Server = z.output<typeof serverView>;

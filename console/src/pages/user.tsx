@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { path, withQuery, write } from '../api/client.js';
-import type { Factor, OutsideLink, User, UserSession } from '../api/types.js';
+import type { Factor, FederatedIdentity, User, UserSession } from '../api/types.js';
 import { useRead } from '../api/use-read.js';
 import { Form } from '../forms/form.js';
 import { useRights } from '../session/session.js';
@@ -153,8 +153,8 @@ function Factors({ address, user, mayChange }: PartProps): JSX.Element {
   );
 }
 
-function OutsideLinks({ address, user, mayChange }: PartProps): JSX.Element {
-  const unlink = ({ provider }: OutsideLink): JSX.Element => (
+function FederatedIdentities({ address, user, mayChange }: PartProps): JSX.Element {
+  const unlink = ({ provider }: FederatedIdentity): JSX.Element => (
     <Action
       label="Unlink"
       subject={provider}
@@ -165,7 +165,7 @@ function OutsideLinks({ address, user, mayChange }: PartProps): JSX.Element {
   );
   return (
     <Card title="Identity providers">
-      <PagedTable<OutsideLink>
+      <PagedTable<FederatedIdentity>
         address={`${address}/identities`}
         keyOf={({ provider }) => provider}
         columns={[
@@ -244,7 +244,7 @@ export function UserPage({ realm, id }: { realm: string; id: string }): JSX.Elem
             <Sessions {...part} />
             <div class="pair">
               <Factors {...part} />
-              <OutsideLinks {...part} />
+              <FederatedIdentities {...part} />
             </div>
           </Page>
         );

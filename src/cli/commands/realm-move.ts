@@ -20,7 +20,7 @@ export async function realmMove(options: { config: string; realm: string; to: st
         ) || '.';
       throw new Failure('invalid', 'unknown_shard', `The file has no shard "${options.to}"${hint}`);
     }
-    // A deleted realm leaves a marker, which must move too before its shard can go.
+    // A deleted realm leaves a tombstone, which must move too before its shard can go.
     const name = (await shards.find(options.realm)) ? options.realm : (await realmNamed(realms, options.realm)).name;
     const show = progressLines();
     const moved = await moveRealm(shards, name, target, (step, rows) =>

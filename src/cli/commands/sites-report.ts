@@ -1,6 +1,7 @@
 /** `sites status`, and what the other `sites` commands end with. */
-import type { Behind } from '../../sites/standing.js';
-import type { LinkStatus, ShardStatus, SitesStatus } from '../../sites/status.js';
+
+import type { ShardStatus, SiteLinkStatus, SitesStatus } from '../../sites/status.js';
+import type { Behind } from '../../sites/sync-state.js';
 import { plural } from '../../wording/plural.js';
 import { table } from '../terminal/table.js';
 
@@ -11,7 +12,7 @@ const BEHIND: Record<Behind, string> = {
   restored: 'it was restored',
 };
 
-function linkRow({ site, shard, state, inTouch, lagSeconds, backlog }: LinkStatus): string[] {
+function siteLinkRow({ site, shard, state, inTouch, lagSeconds, backlog }: SiteLinkStatus): string[] {
   const { unmerged, unsentBytes } = backlog;
   return [
     site,
@@ -24,7 +25,7 @@ function linkRow({ site, shard, state, inTouch, lagSeconds, backlog }: LinkStatu
   ];
 }
 
-function linkNotes(link: LinkStatus, name: string): string[] {
+function siteLinkNotes(link: SiteLinkStatus, name: string): string[] {
   const { site, state, detail, setAside, samePartitionSettings } = link;
   const notes = [
     state === 'waiting' && `run "ballast sites join" at ${site}, with this site in its file.`,
@@ -45,7 +46,7 @@ function shardNotes({ shard, serves, behind }: ShardStatus, isOnly: boolean): st
 }
 
 export function isHealthy({ shards, items, unavailableShards }: SitesStatus): boolean {
-  const isGood = (link: LinkStatus): boolean =>
+  const isGood = (link: SiteLinkStatus): boolean =>
     link.state === 'streaming' && link.inTouch && link.setAside === 0 && link.samePartitionSettings;
   return items.every(isGood) && shards.every(({ serves }) => serves === 'everything') && unavailableShards.length === 0;
 }
@@ -56,11 +57,11 @@ export function describeSites({ site, shards, items, setAside, unavailableShards
     ...unavailableShards.map((shard) => `The shard ${shard} is not answering.`),
     ...(items.some(({ state }) => state === 'idle') ? ['No node is running at this site, so nothing is merged.'] : []),
     ...shards.flatMap((shard) => shardNotes(shard, isOnly)),
-    ...items.flatMap((link) => linkNotes(link, isOnly ? link.site : `${link.site}, shard ${link.shard}`)),
+    ...items.flatMap((link) => siteLinkNotes(link, isOnly ? link.site : `${link.site}, shard ${link.shard}`)),
     ...setAside.map(({ kind, realm, id, reason }) => `  ${JSON.stringify(`${realm}/${kind}/${id}`)}: ${reason}`),
   ];
   const heading = ['Site', 'Shard', 'Link', 'In touch', 'Lag', 'To merge', 'To send'];
-  return [`This is the site ${site}.`, table([heading, ...items.map(linkRow)]), notes.join('\n')]
+  return [`This is the site ${site}.`, table([heading, ...items.map(siteLinkRow)]), notes.join('\n')]
     .filter(Boolean)
     .join('\n\n');
 }

@@ -9,7 +9,7 @@ import { withExistingRealms, withRealms } from '../../service/open-realms.js';
 import { askForRepair, join, removePeer, stopWaiting } from '../../sites/membership.js';
 import type { Sites } from '../../sites/sites.js';
 import { statusOf } from '../../sites/status.js';
-import type { LinkSurvey } from '../../sites/survey.js';
+import type { SiteLinkSurvey } from '../../sites/survey.js';
 import { Failure } from '../../telemetry/errors.js';
 import { plural } from '../../wording/plural.js';
 import { report } from '../terminal/output.js';
@@ -17,7 +17,7 @@ import { progressLines } from '../terminal/progress.js';
 import { describeSites, isHealthy } from './sites-report.js';
 
 /** PostgreSQL starts a subscription's worker within `wal_retrieve_retry_interval`, which is 5 s unless changed. */
-const CONNECT_PATIENCE = 15 * SECOND;
+const CONNECT_TIMEOUT = 15 * SECOND;
 
 interface Options {
   config: string;
@@ -35,7 +35,7 @@ function requireJoined({ all }: Sites): void {
   throw new Failure('not-found', 'not_joined', 'This database has joined no other site. Run "ballast sites join".');
 }
 
-function linksOf({ all }: Sites): (LinkSurvey & { name: string })[] {
+function siteLinksOf({ all }: Sites): (SiteLinkSurvey & { name: string })[] {
   return all.flatMap(({ joined, parts }) =>
     (joined?.survey.links ?? []).map((link) => ({
       ...link,
@@ -49,17 +49,17 @@ async function followCopies(sites: Sites, options: Options): Promise<void> {
   const show = progressLines();
   await sites.until(() => {
     for (const { shard } of sites.all.map(({ parts }) => parts)) shard.journal.requireFollowing();
-    const busy = linksOf(sites).filter(({ isCopied, isOutOfReach }) => !isCopied && !isOutOfReach);
+    const busy = siteLinksOf(sites).filter(({ isCopied, isOutOfReach }) => !isCopied && !isOutOfReach);
     show(busy.map(({ name, state, detail }) => `${name}: ${state}${detail ? `, ${detail}` : ''}`).join('; ') || 'done');
     return busy.length === 0;
   });
-  const deadline = performance.now() + CONNECT_PATIENCE;
-  const isSettled = ({ state }: LinkSurvey): boolean => state !== 'connecting' && state !== 'copying';
+  const deadline = performance.now() + CONNECT_TIMEOUT;
+  const isSettled = ({ state }: SiteLinkSurvey): boolean => state !== 'connecting' && state !== 'copying';
   const isCatchingUp = (): boolean =>
-    linksOf(sites).every(({ isCopied }) => isCopied) && sites.all.some(({ behind }) => behind);
-  await sites.until(() => (linksOf(sites).every(isSettled) && !isCatchingUp()) || performance.now() > deadline);
+    siteLinksOf(sites).every(({ isCopied }) => isCopied) && sites.all.some(({ behind }) => behind);
+  await sites.until(() => (siteLinksOf(sites).every(isSettled) && !isCatchingUp()) || performance.now() > deadline);
 
-  const links = linksOf(sites);
+  const links = siteLinksOf(sites);
   const lines = links.map(({ name, peer, state, detail, isCopied, lastCopy, setAside }) => {
     if (state === 'waiting') return `${name}: waiting. The link starts once "ballast sites join" has run at ${peer}.`;
     if (!isCopied || !lastCopy) return `${name}: ${state}.${detail ? ` ${detail}` : ''}`;

@@ -1,10 +1,10 @@
-import { about, ranked } from '../../overview/trouble.js';
-import { type NodeView, type Status, statusView, type Trouble } from '../../overview/views.js';
+import { about, ranked } from '../../overview/alert.js';
+import { type Alert, type NodeView, type Status, statusView } from '../../overview/views.js';
 import { report } from '../terminal/output.js';
 import { table } from '../terminal/table.js';
 import { askNodes, type Outcome, type ReachOptions } from './management-client.js';
 
-function noAnswer(url: string, address: string, error: string): Trouble {
+function noAnswer(url: string, address: string, error: string): Alert {
   return about('node', address, {
     severity: 'critical',
     code: 'node_unreachable',
@@ -14,12 +14,12 @@ function noAnswer(url: string, address: string, error: string): Trouble {
 }
 
 /** Identity nodes each tell of the whole site, so what several say is said once, in its gravest form. */
-function troublesIn(url: string, outcomes: Outcome<Status>[]): Trouble[] {
+function alertsIn(url: string, outcomes: Outcome<Status>[]): Alert[] {
   const all = outcomes.flatMap((node) => (node.ok ? node.reply.troubles : noAnswer(url, node.address, node.error)));
-  const distinct = new Map<string, Trouble>();
-  for (const trouble of ranked(all)) {
-    const key = JSON.stringify([trouble.code, trouble.subject, trouble.realm]);
-    if (!distinct.has(key)) distinct.set(key, trouble);
+  const distinct = new Map<string, Alert>();
+  for (const alert of ranked(all)) {
+    const key = JSON.stringify([alert.code, alert.subject, alert.realm]);
+    if (!distinct.has(key)) distinct.set(key, alert);
   }
   return [...distinct.values()];
 }
@@ -30,11 +30,11 @@ function nodesIn(replies: Status[]): NodeView[] {
   return [...new Map(all.map((node) => [node.id, node])).values()];
 }
 
-function textOf(troubles: Trouble[], nodes: NodeView[], complete: boolean): string {
-  const paragraphs = troubles.map(
+function textOf(alerts: Alert[], nodes: NodeView[], complete: boolean): string {
+  const paragraphs = alerts.map(
     ({ severity, summary, advice }) => `${severity.toUpperCase().padEnd(8)}  ${summary}\n${' '.repeat(10)}${advice}`,
   );
-  if (troubles.length === 0) paragraphs.push('Nothing is wrong.');
+  if (alerts.length === 0) paragraphs.push('Nothing is wrong.');
   if (nodes.length > 0) {
     const rows = nodes.map(({ name, roles, version, state, faults }) => [
       name,
@@ -54,10 +54,10 @@ function textOf(troubles: Trouble[], nodes: NodeView[], complete: boolean): stri
 export async function status(options: ReachOptions): Promise<void> {
   const { url, outcomes } = await askNodes(options, { method: 'GET', path: '/status', reply: statusView });
   const replies = outcomes.flatMap((node) => (node.ok ? node.reply : []));
-  const troubles = troublesIn(url, outcomes);
+  const alerts = alertsIn(url, outcomes);
   const nodes = nodesIn(replies);
   const complete = replies.some((reply) => reply.complete);
-  const ok = troubles.length === 0;
-  report(options, { ok, url, complete, troubles, nodes }, textOf(troubles, nodes, complete));
+  const ok = alerts.length === 0;
+  report(options, { ok, url, complete, troubles: alerts, nodes }, textOf(alerts, nodes, complete));
   if (!ok) process.exitCode = 1;
 }

@@ -27,7 +27,7 @@ export interface Tokens {
   refreshToken: string | undefined;
 }
 
-type Refusal = Exclude<Answer, { outcome: 'accepted' }>;
+type ProviderRefusal = Exclude<Answer, { outcome: 'accepted' }>;
 
 /** A longer one is not kept. */
 const MAX_REFRESH_TOKEN_LENGTH = 8192;
@@ -68,7 +68,7 @@ export class CodeFlow {
     { callbackUrl, state }: Pick<Invitation, 'callbackUrl' | 'state'>,
     parameters: URLSearchParams,
     memo: Memo,
-  ): Promise<Tokens | Refusal> {
+  ): Promise<Tokens | ProviderRefusal> {
     const url = new URL(`${callbackUrl}?${parameters}`);
     // Each provider has a callback of its own, which also prevents a mix-up (RFC 9700, section 4.4.2.2).
     if (this.server.issuer === undefined) url.searchParams.delete('iss');
@@ -77,7 +77,7 @@ export class CodeFlow {
     return this.#grant((configuration) => authorizationCodeGrant(configuration, url, checks));
   }
 
-  async refresh(refreshToken: string): Promise<Tokens | Refusal> {
+  async refresh(refreshToken: string): Promise<Tokens | ProviderRefusal> {
     const { refreshTokenGrant } = await import('openid-client');
     return this.#grant((configuration) => refreshTokenGrant(configuration, refreshToken));
   }
@@ -90,7 +90,9 @@ export class CodeFlow {
     await this.redeem({ callbackUrl: 'https://ballast.invalid/', state }, parameters, { verifier: randomToken() });
   }
 
-  async #grant(ask: (configuration: Configuration) => Promise<TokenEndpointResponse>): Promise<Tokens | Refusal> {
+  async #grant(
+    ask: (configuration: Configuration) => Promise<TokenEndpointResponse>,
+  ): Promise<Tokens | ProviderRefusal> {
     const library = await import('openid-client');
     const configuration = await this.#configuration();
     let idToken: string | undefined;

@@ -11,7 +11,7 @@ import type { KnownRealm, KnownRealms } from '../state/known-realms.js';
 import type { Credential } from './credential.js';
 
 /** How long a request waits for a renewal that it could do without. */
-const RENEWAL_PATIENCE = SECOND;
+const RENEWAL_TIMEOUT = SECOND;
 
 function grantOf({ claims }: Credential): string {
   return claims.ballast?.grant ?? claims.jti;
@@ -41,7 +41,7 @@ export class Battery {
     return this.switch.until > Date.now() || (this.settings.mode === 'auto' && isAnyDown);
   }
 
-  /** Tells whether it was news. */
+  /** Tells whether the switch was new. */
   adopt(next: BatterySwitch): boolean {
     if (!isLater(next, this.switch)) return false;
     this.switch = next;
@@ -69,7 +69,7 @@ export class Battery {
     const unanswered = (error: unknown): undefined => {
       if (!(error instanceof Refusal)) throw error;
     };
-    const answer = await Promise.race([asked.catch(unanswered), pause(RENEWAL_PATIENCE, undefined, { ref: false })]);
+    const answer = await Promise.race([asked.catch(unanswered), pause(RENEWAL_TIMEOUT, undefined, { ref: false })]);
     return answer === undefined && this.#use() ? expired : (answer ?? null);
   }
 

@@ -30,6 +30,7 @@ interface Login {
   nonce: string;
   isRetry?: boolean;
   /** The id of a form that waits to be posted to `returnTo`. */
+  /** The id of a stashed form. The key keeps its name, since it is sealed into the login's state. */
   parcel?: string | undefined;
   /** What the login must meet. The browser can take it out of the request to identity, but not out of here. */
   stepUp?: StepUp | undefined;
@@ -109,7 +110,7 @@ export class BrowserLogin {
     const { sealed, fragment } = splitState(exchange.query.get('state') ?? '');
     const login = this.#sealer.open(origin, sealed);
     if (!login) throw new Refusal('login_failed');
-    const { returnTo, parcel } = login;
+    const { returnTo, parcel: stashId } = login;
     const code = exchange.query.get('code') ?? '';
     exchange.realm = this.realms.require(login.realm);
     const held = await this.sessions.authenticate(exchange, exchange.realm);
@@ -119,7 +120,7 @@ export class BrowserLogin {
     const session = redeemed ?? held;
     // A session that falls short would be sent here again by its route, without end.
     if (session && (!login.stepUp || meets(session, login.stepUp, Date.now()))) {
-      if (parcel) setCookie(exchange, replayCookie(returnTo), parcel, { maxAge: REPLAY_SECONDS });
+      if (stashId) setCookie(exchange, replayCookie(returnTo), stashId, { maxAge: REPLAY_SECONDS });
       return exchange.send(303, { location: origin + returnTo + (returnTo.includes('#') ? '' : fragment) });
     }
     // The code expired, or another tab replaced the cookie. Single sign-on makes a second try invisible.
@@ -127,8 +128,8 @@ export class BrowserLogin {
       ? mayPassIfForced(redeemed, login) && { isForced: true }
       : !login.isRetry && { isRetry: true };
     if (again) return this.begin(exchange, login.realm, returnTo, { ...login, ...again, fragment });
-    if (parcel) exchange.waitingForm = { parcel, state: 'unsent' };
-    throw new Refusal(session ? 'step_up_failed' : 'login_failed', { returnTo: parcel ? '/' : returnTo });
+    if (stashId) exchange.waitingForm = { stashId, state: 'unsent' };
+    throw new Refusal(session ? 'step_up_failed' : 'login_failed', { returnTo: stashId ? '/' : returnTo });
   }
 
   /** Sends the browser to end its session at identity, and then back to `target`. */

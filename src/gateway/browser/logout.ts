@@ -58,5 +58,5 @@ export function signedOut(exchange: Exchange, parts: OwnParts): void {
   }
   // With several realms, the start page's route chooses one.
   const url = realms.length === 1 ? withFields(LOGIN_PATH, { realm }) : '/';
-  exchange.sendPage(signedOutPage(setting, [{ label: setting.voice.say('signOut.signInAgain'), url }]));
+  exchange.sendPage(signedOutPage(setting, [{ label: setting.translator.say('signOut.signInAgain'), url }]));
 }

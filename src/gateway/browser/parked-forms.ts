@@ -75,17 +75,17 @@ export class ParkedForms {
   readonly notice: Step = (exchange) => {
     const { method, request, url } = exchange;
     if (!request.headers.cookie?.includes('ballast_replay_')) return;
-    const parcel = readCookie(exchange, replayCookie(url));
-    if (!parcel || method !== 'GET' || !exchange.isNavigation || exchange.hasBody || exchange.asker) return;
+    const stashId = readCookie(exchange, replayCookie(url));
+    if (!stashId || method !== 'GET' || !exchange.isNavigation || exchange.hasBody || exchange.asker) return;
     // The form gets this one try. If a later step refuses, the page says so, and no reload sends it unawares.
     setCookie(exchange, replayCookie(url), '', { maxAge: 0 });
-    exchange.waitingForm = { parcel, state: 'unsent' };
+    exchange.waitingForm = { stashId, state: 'unsent' };
   };
 
   readonly replay: Step = (exchange) => {
     const { realm, credential, waitingForm } = exchange;
     return waitingForm && realm && credential?.via === 'cookie'
-      ? this.#collect(exchange, realm, waitingForm.parcel)
+      ? this.#collect(exchange, realm, waitingForm.stashId)
       : undefined;
   };
 
@@ -105,7 +105,7 @@ export class ParkedForms {
     const { realm, url } = exchange;
     if (!realm || !exchange.isNavigation) throw otherwise;
     if (exchange.isRead)
-      return void this.login.begin(exchange, realm.name, url, { stepUp, parcel: exchange.waitingForm?.parcel });
+      return void this.login.begin(exchange, realm.name, url, { stepUp, parcel: exchange.waitingForm?.stashId });
     if (exchange.asker || !isOwnForm(exchange) || !this.login.canReturnTo(exchange, url)) throw otherwise;
     return this.#park(exchange, realm, stepUp);
   }
@@ -117,9 +117,9 @@ export class ParkedForms {
       body: bytes.toString('base64'),
       owner: this.#ownerOf(exchange, realm),
     });
-    const parcel = await this.link.call('park', { realm: realm.name, address: networkOf(exchange.arrival), sealed });
-    if (parcel === null) throw new Refusal('too_many_forms');
-    this.login.begin(exchange, realm.name, exchange.url, { parcel, stepUp });
+    const stashId = await this.link.call('park', { realm: realm.name, address: networkOf(exchange.arrival), sealed });
+    if (stashId === null) throw new Refusal('too_many_forms');
+    this.login.begin(exchange, realm.name, exchange.url, { parcel: stashId, stepUp });
   }
 
   async #collect(exchange: Exchange, realm: ServedRealm, id: string): Promise<void> {

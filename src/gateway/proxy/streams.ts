@@ -9,7 +9,7 @@ import type { Note } from '../state/knowledge.js';
 /** A session that idles out is not announced, so no stream may outlast its check for longer than this. */
 const MAX_LIFE = DAY;
 
-/** WebSockets and event streams. They outlast the check that let them in, so each is checked again on any news. */
+/** WebSockets and event streams. They outlast the check that let them in, so each is checked again on any change event. */
 export class Streams {
   readonly #open = new Map<Exchange, () => void>();
   #isDraining = false;
@@ -25,7 +25,7 @@ export class Streams {
     if (response.destroyed || this.#isDraining) return void close();
     const life = Math.min(MAX_LIFE, (credential?.endsAt ?? Number.POSITIVE_INFINITY) - Date.now());
     const deadline = credential || proof ? setTimeout(close, life).unref() : undefined;
-    // No news comes when a rotated API key's overlap ends, or when a login grows too old for its route.
+    // No change event comes when a rotated API key's overlap ends, or when a login grows too old for its route.
     const mayLapse = proof !== undefined || (route.stepUp && route.stepUp.maxAge !== undefined);
     const lapseCheck = mayLapse ? setInterval(() => this.#check(exchange, false), SECOND).unref() : undefined;
     this.#open.set(exchange, close);
@@ -34,7 +34,7 @@ export class Streams {
       clearInterval(lapseCheck);
       this.#open.delete(exchange);
     });
-    // News may have come while the service was answering.
+    // Change events may have come while the service was answering.
     this.#check(exchange, true);
   }
 

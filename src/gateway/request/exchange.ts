@@ -8,7 +8,7 @@ import type { Account, ConsumerFacts } from '../../link/contract.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Span } from '../../telemetry/trace.js';
 import { browserLanguage } from '../../wording/languages.js';
-import { Voice } from '../../wording/voice.js';
+import { Translator } from '../../wording/translator.js';
 import type { Credential } from '../authentication/credential.js';
 import type { ServedRoute } from '../routing/served-route.js';
 import type { ServedRealm } from '../state/known-realms.js';
@@ -43,7 +43,7 @@ export class Exchange {
   /** Set once the gateway has read the body itself. */
   body: { bytes: Buffer; replayedType?: string } | undefined;
   /** A parked form that this request stands for. The browser knows only of a GET, so a refusal must tell of the form. */
-  waitingForm: { parcel: string; state: 'unsent' | 'sent' } | undefined;
+  waitingForm: { stashId: string; state: 'unsent' | 'sent' } | undefined;
   /** Set when another proxy asks whether to let the request through. */
   asker: 'proxy' | 'nginx' | 'nginx-again' | 'traefik' | undefined;
   /** Whether the route's `cors` lets the calling page use the cookie. */
@@ -133,7 +133,7 @@ export class Exchange {
 
   /** The gateway's own pages follow the browser's language. */
   get setting(): Setting {
-    return { voice: new Voice(browserLanguage(this.request.headers['accept-language']) ?? 'en') };
+    return { translator: new Translator(browserLanguage(this.request.headers['accept-language']) ?? 'en') };
   }
 
   sendPage({ headers, html }: Page): void {

@@ -1,7 +1,7 @@
 import { faultPage, type Onward } from '../../http/notice-pages.js';
 import type { Page } from '../../http/page.js';
 import type { Phrase } from '../../wording/en.js';
-import type { Voice } from '../../wording/voice.js';
+import type { Translator } from '../../wording/translator.js';
 import { LOGIN_PATH, LOGOUT_PATH, withFields } from '../endpoints/own-addresses.js';
 import { originOf } from './arrival.js';
 import type { Exchange } from './exchange.js';
@@ -19,7 +19,7 @@ const PASSING_STATUSES = [429, 502, 503, 504];
 const ABOUT_FORMS: ReasonCode[] = ['form_lost', 'too_many_forms'];
 const FORM_NOTES: Record<'unsent' | 'sent', Phrase> = { unsent: 'error.formNotSent', sent: 'error.formMaybeSent' };
 
-function waysOn(exchange: Exchange, { code, reason, details }: Refusal, { say }: Voice): Onward[] {
+function waysOn(exchange: Exchange, { code, reason, details }: Refusal, { say }: Translator): Onward[] {
   const { arrival, realm, credential, url, path, method, waitingForm } = exchange;
   // The request was too malformed to tell where it is from.
   if (!arrival) return [];
@@ -45,16 +45,16 @@ function waysOn(exchange: Exchange, { code, reason, details }: Refusal, { say }:
 /** A refusal as a person sees it: what happened, to whom, and where to go from here. */
 export function refusalPage(exchange: Exchange, refusal: Refusal): Page {
   const { setting, account, waitingForm, id } = exchange;
-  const { voice } = setting;
+  const { translator } = setting;
   const notes = [
-    refusal.code === 'missing_role' && account && voice.say('error.signedInAs', { name: account.username }),
-    waitingForm && !ABOUT_FORMS.includes(refusal.code) && voice.say(FORM_NOTES[waitingForm.state]),
+    refusal.code === 'missing_role' && account && translator.say('error.signedInAs', { name: account.username }),
+    waitingForm && !ABOUT_FORMS.includes(refusal.code) && translator.say(FORM_NOTES[waitingForm.state]),
   ];
   return faultPage(setting, {
     status: refusal.reason.status,
     detail: refusal.text,
     requestId: id,
     notes: notes.filter((note) => typeof note === 'string'),
-    onward: waysOn(exchange, refusal, voice),
+    onward: waysOn(exchange, refusal, translator),
   });
 }

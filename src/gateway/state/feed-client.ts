@@ -61,9 +61,9 @@ export class FeedClient {
       if (signal.aborted) continue;
       this.knowledge.battery.downSince ??= Date.now();
       this.link.leaveFeedNode();
-      if (++this.#failures === this.#patience)
+      if (++this.#failures === this.#toleratedFailures)
         this.log.warn({ cause }, 'the feed is down; new revocations cannot arrive');
-      if (this.#failures >= this.#patience) this.#settle();
+      if (this.#failures >= this.#toleratedFailures) this.#settle();
       void this.tradeBattery();
       await pause(Math.min(SLOWEST_RETRY_MS, FIRST_RETRY_MS * 2 ** this.#failures));
     }
@@ -98,7 +98,7 @@ export class FeedClient {
   }
 
   /** A feed that ends is routine. It is down once every node has been tried after that. */
-  get #patience(): number {
+  get #toleratedFailures(): number {
     return this.link.nodeCount + 1;
   }
 
@@ -200,7 +200,7 @@ export class FeedClient {
     for (const shard of realms.unavailable.keys()) {
       if (!unavailable.includes(shard)) this.log.warn({ shard }, 'the shard is back');
     }
-    if (this.#failures >= this.#patience) this.log.warn('the feed is back');
+    if (this.#failures >= this.#toleratedFailures) this.log.warn('the feed is back');
     battery.downSince = undefined;
     this.isConnected = true;
     this.#failures = 0;

@@ -62,7 +62,7 @@ export class KnownRealms {
   readonly #byApiKey = new Map<string, { realm: KnownRealm; consumer: ConsumerFacts; expiresAt: number }>();
   /** Whether a whole snapshot has ever arrived. */
   isReady = false;
-  /** The shards of which no news comes, and since when. */
+  /** The shards of which no change event comes, and since when. */
   readonly unavailable = new Map<string, number>();
 
   /** Whether a realm that it has not heard of can be taken not to exist. */

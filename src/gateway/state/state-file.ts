@@ -54,7 +54,7 @@ export class StateFile {
     this.knowledge.listeners.push((note) => {
       if (this.#waiting.push(note) > MAX_WAITING_NOTES) [this.#waiting, this.#room] = [[note], 0];
       this.#isStale ||= note.type !== 'loaded';
-      // After a failure, news must void the file at once. Everything else waits for the next try.
+      // After a failure, a change event must void the file at once. Everything else waits for the next try.
       if (this.fault === undefined || note.type !== 'loaded') this.#writing ??= this.#write();
     });
     this.#touching = setInterval(() => {

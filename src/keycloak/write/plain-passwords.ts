@@ -12,7 +12,7 @@ export async function hashPlainPasswords(store: RealmStore, batch: Enrolled[]): 
   const plain = batch.flatMap(({ user: { id, password } }) =>
     password && 'plain' in password ? { id, ...password } : [],
   );
-  const present = await store.rehearse((transaction) =>
+  const present = await store.dryRun((transaction) =>
     Promise.all(plain.map(({ id }) => transaction.get(userKind, id))),
   );
   const hashed = new Map<string, PasswordHash>();

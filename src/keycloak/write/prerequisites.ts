@@ -1,5 +1,5 @@
 /** Reports what was imported and needs a setting that the realm lacks. */
-import { handOverEnd } from '../../config/hand-over.js';
+import { tokenMigrationEnd } from '../../config/token-migration.js';
 import { timestamp } from '../../config/values.js';
 import type { RealmRecord } from '../../realms/kinds/setup.js';
 import { realmSettings } from '../../realms/settings.js';
@@ -36,8 +36,8 @@ export function noteUnmetActions(
   }
 }
 
-export function noteHandOver({ transaction, notices }: Writing, realm: RealmRecord): void {
-  const end = handOverEnd(realmSettings(realm));
+export function noteTokenMigration({ transaction, notices }: Writing, realm: RealmRecord): void {
+  const end = tokenMigrationEnd(realmSettings(realm));
   if (end > transaction.now) notices.add('sessions_kept', `until ${timestamp(end)}`);
   else notices.add('sessions');
 }

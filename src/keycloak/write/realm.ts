@@ -49,7 +49,7 @@ export async function writeRealm(
   const store = dryRun
     ? ((await realms.shards.locate(plan.name)) ?? realms.shards.main.realm(plan.name))
     : await placeRealm(realms, plan.name);
-  const { before, realm, rehearsed } = await rehearseSetup(store, plan, masterKey);
+  const { before, realm, dryRunWriting } = await dryRunSetup(store, plan, masterKey);
   const total = emptyTally();
   const step = async (work: (writing: Writing) => Promise<void>): Promise<void> => {
     const attempt = async (transaction: Transaction): Promise<Writing> => {
@@ -59,10 +59,10 @@ export async function writeRealm(
       await work(writing);
       return writing;
     };
-    account(total, await (dryRun ? store.rehearse(attempt) : store.transact(attempt)));
+    account(total, await (dryRun ? store.dryRun(attempt) : store.transact(attempt)));
   };
 
-  if (dryRun) account(total, rehearsed);
+  if (dryRun) account(total, dryRunWriting);
   else await step((writing) => begin(writing, realm));
 
   const schemes = chooseSchemes(realm, plan.roster);
@@ -111,20 +111,20 @@ function recordImport({ transaction, added }: Writing, earlier: Tally): void {
 }
 
 /** Finds any conflict before the first write, and gives the realm as it will be at the end. */
-function rehearseSetup(
+function dryRunSetup(
   store: RealmStore,
   plan: RealmPlan,
   masterKey: MasterKey,
-): Promise<{ before: RealmRecord | undefined; realm: RealmRecord; rehearsed: Writing }> {
-  return store.rehearse(async (transaction) => {
+): Promise<{ before: RealmRecord | undefined; realm: RealmRecord; dryRunWriting: Writing }> {
+  return store.dryRun(async (transaction) => {
     const before = await transaction.get(realmKind, plan.name);
-    const rehearsed = startWriting(transaction, plan, masterKey);
-    await writeRules(rehearsed);
-    const written = await writeWaysIn(rehearsed, await store.find(keyKind));
+    const dryRunWriting = startWriting(transaction, plan, masterKey);
+    await writeRules(dryRunWriting);
+    const written = await writeWaysIn(dryRunWriting, await store.find(keyKind));
     // Making a key is slow, and changes no report.
     await completeSetup(transaction, masterKey, { ...written, algorithms: [...ALGORITHMS] });
     const realm = (await transaction.get(realmKind, plan.name)) as RealmRecord;
-    return { before, realm, rehearsed };
+    return { before, realm, dryRunWriting };
   });
 }
 

@@ -12,7 +12,7 @@ import {
 import { addKey, algorithmsWithKey } from '../../realms/tokens/keys.js';
 import { Failure } from '../../telemetry/errors.js';
 import { writeClients } from './clients.js';
-import { noteHandOver } from './prerequisites.js';
+import { noteTokenMigration } from './prerequisites.js';
 import { isImported, releaseSettings, writeSettings } from './settings.js';
 import { writeSources } from './sources.js';
 import type { Writing } from './writing.js';
@@ -36,7 +36,7 @@ export async function writeWaysIn(writing: Writing, existingKeys: KeyRecord[]): 
   const before = (await writing.transaction.get(realmKind, writing.plan.name)) as RealmRecord;
   const isFirst = !isImported(before);
   const realm = await writeSources(writing, isFirst ? await releaseSettings(writing, before) : before);
-  noteHandOver(writing, realm);
+  noteTokenMigration(writing, realm);
   const clients = await writeClients(writing);
   return { realm, clients, algorithms: await writeKeys(writing, existingKeys, isFirst) };
 }

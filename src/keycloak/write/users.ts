@@ -6,8 +6,8 @@ import { type RealmRecord, realmKind } from '../../realms/kinds/setup.js';
 import { factorKind, identityKind, type User, userKind } from '../../realms/kinds/users.js';
 import { raiseUserEpoch } from '../../realms/sessions/sessions.js';
 import { isAction } from '../../realms/users/actions.js';
+import { federatedIdentityId } from '../../realms/users/federated-identities.js';
 import { holdersOf } from '../../realms/users/names.js';
-import { outsideLinkId } from '../../realms/users/outside-links.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Fields, Kind } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
@@ -16,7 +16,7 @@ import { DIRECTORY_MARKS } from '../plan/users/directory-users.js';
 import type { Enrolled, Roster } from '../plan/users/roster.js';
 import { hashOf, type PlannedUser } from '../plan/users/users.js';
 import { liftMarks, noteLostPasskeys, writeFactors } from './factors.js';
-import { writeLinks } from './links.js';
+import { writeFederatedIdentities } from './federated-identities.js';
 import { claimNames, isHeldByStranger } from './names.js';
 import { noteUnmetActions } from './prerequisites.js';
 import type { Writing } from './writing.js';
@@ -84,7 +84,7 @@ export async function writeUsers(
   const written: PlannedUser[] = [];
   for (const enrolled of batch) {
     let { user } = enrolled;
-    // A deleted user's marker keeps the id taken.
+    // A deleted user's tombstone keeps the id taken.
     if (await transaction.isTaken(userKind, user.id)) {
       await revisit(writing, terms, enrolled);
       continue;
@@ -103,7 +103,7 @@ export async function writeUsers(
     await addUser(transaction, user, imported ?? hashed.get(user.id));
     await claimNames(transaction, plan.roster, user);
     await writeFactors(writing, user);
-    await writeLinks(writing, user, true);
+    await writeFederatedIdentities(writing, user, true);
     noteWritten(writing, terms, enrolled);
     written.push(user);
   }
@@ -115,7 +115,7 @@ export async function writeUsers(
 /** Reads that are issued together share a query, and the transaction remembers them. */
 async function readAhead(transaction: Transaction, batch: Enrolled[]): Promise<void> {
   const readsFor = ({ id, fields, factors, links = [] }: PlannedUser): Promise<unknown>[] => [
-    ...links.map(({ alias, subject }) => transaction.knows(identityKind, outsideLinkId(alias, subject))),
+    ...links.map(({ alias, subject }) => transaction.knows(identityKind, federatedIdentityId(alias, subject))),
     transaction.isTaken(userKind, id),
     holdersOf(transaction, fields.username),
     ...(fields.email ? [holdersOf(transaction, fields.email.address)] : []),
@@ -155,14 +155,18 @@ function noteWritten({ notices }: Writing, terms: Terms, { user, notes }: Enroll
     const isKept = note.code === 'directory_user' && terms.directory !== 'none';
     notices.entries.push(isKept ? { ...note, code: 'directory_user_kept' } : note);
   }
-  noteLinks(notices, terms, user);
+  noteFederatedIdentities(notices, terms, user);
   if (lacksScheme(terms, user)) {
     notices.add('no_password', user.fields.username, `the realm has ${MAX_SCHEMES} hash settings already`);
   }
   noteUnmetActions(notices, terms.lacking, user);
 }
 
-function noteLinks(notices: Notices, { providers }: Terms, { fields, links = [], password }: PlannedUser): void {
+function noteFederatedIdentities(
+  notices: Notices,
+  { providers }: Terms,
+  { fields, links = [], password }: PlannedUser,
+): void {
   const aliases = links.map(({ alias }) => alias);
   if (aliases.length === 0) return;
   const isStranded =
@@ -192,7 +196,7 @@ async function revisit(writing: Writing, terms: Terms, enrolled: Enrolled): Prom
   if (!before) return;
   const prepared = terms.directory === 'added' ? await prepareForDirectory(writing, before, user) : before;
   const current = await liftMarks(writing, terms.realm, prepared, user);
-  if (!before.serviceAccountOf) await writeLinks(writing, user, false);
+  if (!before.serviceAccountOf) await writeFederatedIdentities(writing, user, false);
   if (await isStricter(transaction, user, current)) notices.add('stricter_in_export', current.username);
   if (!terms.isResumed) return;
   if (user.factors?.carried.length && current.factors.length === 0) noteLostPasskeys(notices, user);

@@ -4,21 +4,21 @@ import { askForNewAddress } from '../../realms/mailing/mail-requests.js';
 import type { SignedIn } from '../../realms/sessions/sessions.js';
 import { cancelNewAddress } from '../../realms/users/self-service.js';
 import { accountUrl } from '../flow.js';
+import type { RequestContext } from '../request-context.js';
 import { askerOf } from '../request-pages.js';
-import type { Visit } from '../visit.js';
 import { outcomeUrl } from './outcome.js';
 
-export async function resendNewAddress(visit: Visit, { user }: SignedIn): Promise<FastifyReply> {
-  const { realm, reply } = visit;
+export async function resendNewAddress(context: RequestContext, { user }: SignedIn): Promise<FastifyReply> {
+  const { realm, reply } = context;
   const { id, pendingEmail } = user;
   if (pendingEmail === undefined) return reply.redirect(outcomeUrl(realm, 'expired'), 303);
   const isTaken = await realm.store.transact((transaction) =>
-    askForNewAddress(realm, transaction, id, pendingEmail, askerOf(visit)),
+    askForNewAddress(realm, transaction, id, pendingEmail, askerOf(context)),
   );
   return reply.redirect(outcomeUrl(realm, isTaken ? 'resent' : 'throttled'), 303);
 }
 
-export async function dropNewAddress({ realm, reply }: Visit, { user }: SignedIn): Promise<FastifyReply> {
+export async function dropNewAddress({ realm, reply }: RequestContext, { user }: SignedIn): Promise<FastifyReply> {
   if (user.pendingEmail === undefined) return reply.redirect(outcomeUrl(realm, 'expired'), 303);
   await realm.store.transact((transaction) => cancelNewAddress(transaction, user.id));
   return reply.redirect(accountUrl(realm, true), 303);

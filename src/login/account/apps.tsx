@@ -6,21 +6,26 @@ import { type AllowedApp, withdrawConsent } from '../../realms/sessions/consents
 import type { SignedIn } from '../../realms/sessions/sessions.js';
 import { grantedScopes } from '../../realms/tokens/scopes.js';
 import { effectiveRoles } from '../../realms/users/account.js';
-import type { Voice } from '../../wording/voice.js';
+import type { Translator } from '../../wording/translator.js';
 import { PostButton } from '../controls.js';
 import { accountUrl } from '../flow.js';
+import type { RequestContext } from '../request-context.js';
 import { scopeTexts } from '../scope-texts.js';
-import type { Visit } from '../visit.js';
 import { formToken } from './owner.js';
 
-export function Apps(props: { visit: Visit; owner: SignedIn; voice: Voice; apps: AllowedApp[] }): VNode | null {
-  const { visit, owner, voice, apps } = props;
-  const { realm } = visit;
+export function Apps(props: {
+  context: RequestContext;
+  owner: SignedIn;
+  translator: Translator;
+  apps: AllowedApp[];
+}): VNode | null {
+  const { context, owner, translator, apps } = props;
+  const { realm } = context;
   if (apps.length === 0) return null;
   const roles = effectiveRoles(realm, owner.user);
   return (
     <section>
-      <h2>{voice.say('account.apps')}</h2>
+      <h2>{translator.say('account.apps')}</h2>
       <ul class="rows">
         {apps.map(({ client, scopes, roles: agreedRoles, at }, index) => {
           const allowed = grantedScopes(realm, client, scopes, roles).filter(({ name }) => scopes.includes(name));
@@ -28,16 +33,16 @@ export function Apps(props: { visit: Visit; owner: SignedIn; voice: Voice; apps:
             <li>
               <div>
                 <strong id={`app-${index}`}>{client.name ?? client.id}</strong>
-                <p>{scopeTexts(voice, client, allowed, agreedRoles).join(' · ')}</p>
-                <p>{voice.say('account.added', { date: voice.moment(at) })}</p>
+                <p>{scopeTexts(translator, client, allowed, agreedRoles).join(' · ')}</p>
+                <p>{translator.say('account.added', { date: translator.moment(at) })}</p>
               </div>
               <PostButton
                 action={`${accountUrl(realm)}/withdraw`}
-                fields={{ ...formToken(visit, owner), client: client.id }}
+                fields={{ ...formToken(context, owner), client: client.id }}
                 look="quiet"
                 describedBy={`app-${index}`}
               >
-                {voice.say('account.withdraw')}
+                {translator.say('account.withdraw')}
               </PostButton>
             </li>
           );
@@ -47,7 +52,10 @@ export function Apps(props: { visit: Visit; owner: SignedIn; voice: Voice; apps:
   );
 }
 
-export async function withdrawOwnConsent({ realm, request, reply }: Visit, { user }: SignedIn): Promise<FastifyReply> {
+export async function withdrawOwnConsent(
+  { realm, request, reply }: RequestContext,
+  { user }: SignedIn,
+): Promise<FastifyReply> {
   const clientId = formOf(request).get('client') ?? '';
   if (realm.clients.has(clientId))
     await realm.store.transact((transaction) => withdrawConsent(transaction, user.id, clientId));

@@ -19,10 +19,10 @@ import { browserSession, forgetSession } from '../cookies.js';
 import { accountUrl, newFlow, PATHS } from '../flow.js';
 import { leaveKeycloak } from '../keycloak-cookie.js';
 import { proceed, settle } from '../pending-login.js';
-import { voiceOf } from '../setting.js';
+import type { RequestContext } from '../request-context.js';
+import { translatorOf } from '../setting.js';
 import { type Showing, show } from '../show.js';
 import { begin } from '../sign-in.js';
-import type { Visit } from '../visit.js';
 import { outcomeUrl } from './outcome.js';
 import { formToken } from './owner.js';
 import { rememberReferrer } from './referrer.js';
@@ -40,24 +40,24 @@ export const TASKS = {
 
 export type Task = keyof typeof TASKS;
 
-function backToAccount({ realm, reply }: Visit, isSaved = false): FastifyReply {
+function backToAccount({ realm, reply }: RequestContext, isSaved = false): FastifyReply {
   return reply.redirect(accountUrl(realm, isSaved), 303);
 }
 
-export async function startTask(visit: Visit, action: Action): Promise<FastifyReply> {
-  rememberReferrer(visit);
-  const signedIn = await browserSession(visit);
-  return askToSignIn(visit, { returnTo: { url: accountUrl(visit.realm, true) }, action }, { signedIn });
+export async function startTask(context: RequestContext, action: Action): Promise<FastifyReply> {
+  rememberReferrer(context);
+  const signedIn = await browserSession(context);
+  return askToSignIn(context, { returnTo: { url: accountUrl(context.realm, true) }, action }, { signedIn });
 }
 
 /** Makes a change that ends all of the owner's sessions, and gives this browser one that ends no later. */
 export async function changeAndStay(
-  visit: Visit,
+  context: RequestContext,
   { session, assurance }: SignedIn,
   change: (transaction: Transaction, user: User) => Promise<void>,
 ): Promise<FastifyReply> {
-  const { realm } = visit;
-  const flow = newFlow(visit, { returnTo: { url: accountUrl(realm, true) } });
+  const { realm } = context;
+  const flow = newFlow(context, { returnTo: { url: accountUrl(realm, true) } });
   const settled = await realm.store.transact(async (transaction) => {
     const live = await findLiveSession(realm, transaction, session.id);
     if (!live) return undefined;
@@ -68,51 +68,51 @@ export async function changeAndStay(
       isResumed: true,
       provider: session.start.provider,
     });
-    return settle(visit, transaction, { flow, user, progress });
+    return settle(context, transaction, { flow, user, progress });
   });
-  return settled ? proceed(visit, flow, settled) : visit.reply.redirect(outcomeUrl(realm, 'expired'), 303);
+  return settled ? proceed(context, flow, settled) : context.reply.redirect(outcomeUrl(realm, 'expired'), 303);
 }
 
-export function signOutOthers(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
-  return changeAndStay(visit, owner, (transaction, user) => raiseUserEpoch(transaction, user.id));
+export function signOutOthers(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {
+  return changeAndStay(context, owner, (transaction, user) => raiseUserEpoch(transaction, user.id));
 }
 
 /** A device that is signed out from afar may be lost, so it is no longer trusted either. */
-export async function signOutDevice(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
+export async function signOutDevice(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {
+  const { realm, request, reply } = context;
   const named = formOf(request).get('session') ?? '';
   // What the page took for this browser's session may have been replaced since, in another tab.
   const id = named === formOf(request).get('own') ? owner.session.id : named;
   const isThisDevice = id === owner.session.id;
-  if (isThisDevice) await leaveKeycloak(visit);
+  if (isThisDevice) await leaveKeycloak(context);
   await realm.store.transact(async (transaction) => {
     const live = await findLiveSession(realm, transaction, id);
     if (live?.user.id !== owner.user.id) return;
     if (!isThisDevice && live.session.device !== undefined) await distrustDevice(transaction, live.session.device);
     await (isThisDevice ? logOut : endSession)(transaction, id);
   });
-  if (!isThisDevice) return backToAccount(visit, true);
-  forgetSession(visit);
+  if (!isThisDevice) return backToAccount(context, true);
+  forgetSession(context);
   return reply.redirect(realm.issuer + PATHS.signedOut, 303);
 }
 
 /** @param button Left out: the change cannot be made. */
 export function ask(
-  visit: Visit,
+  context: RequestContext,
   owner: SignedIn,
   showing: Showing & { note?: Phrase | undefined },
   path: string,
   button?: Phrase,
 ): FastifyReply {
-  return show(visit, showing, ({ say }) => (
+  return show(context, showing, ({ say }) => (
     <>
       {showing.note && <p>{say(showing.note)}</p>}
       {button && (
-        <PostButton action={accountUrl(visit.realm) + path} fields={formToken(visit, owner)} look="danger">
+        <PostButton action={accountUrl(context.realm) + path} fields={formToken(context, owner)} look="danger">
           {say(button)}
         </PostButton>
       )}
-      <Links to={[[accountUrl(visit.realm), say('common.cancel')]]} />
+      <Links to={[[accountUrl(context.realm), say('common.cancel')]]} />
     </>
   ));
 }
@@ -129,33 +129,33 @@ function isNeeded(realm: Realm, user: User, factors: Factor[], factor: Factor): 
   return !canStart || (isLastFactor(factors, factor) && needsSecondFactor(realm, effectiveRoles(realm, user)));
 }
 
-export function factorPath({ request }: Visit): string {
+export function factorPath({ request }: RequestContext): string {
   return `/factors/${encodeURIComponent((request.params as { id: string }).id)}`;
 }
 
-export async function removeOwnFactor(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
-  const { realm, request } = visit;
+export async function removeOwnFactor(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {
+  const { realm, request } = context;
   const factors = await factorsOf(realm.store, owner.user);
   const factor = factors.find(({ id }) => id === (request.params as { id: string }).id);
-  if (!factor) return backToAccount(visit);
-  const voice = voiceOf(visit);
-  const values = { factor: factorName(voice, factor, factors) };
+  if (!factor) return backToAccount(context);
+  const translator = translatorOf(context);
+  const values = { factor: factorName(translator, factor, factors) };
   if (isNeeded(realm, owner.user, factors, factor)) {
-    return ask(visit, owner, { title: 'remove.title', alert: 'remove.needed', values }, '');
+    return ask(context, owner, { title: 'remove.title', alert: 'remove.needed', values }, '');
   }
   if (request.method !== 'POST') {
     const note = factors.length > 1 && isLastFactor(factors, factor) ? 'remove.codesToo' : undefined;
     return ask(
-      visit,
+      context,
       owner,
       { title: 'remove.title', intro: 'remove.text', note, values },
-      factorPath(visit),
+      factorPath(context),
       'account.remove',
     );
   }
   // Another removal would have ended this session, so the factors are still those that were judged above.
-  return changeAndStay(visit, owner, async (transaction, user) => {
+  return changeAndStay(context, owner, async (transaction, user) => {
     await removeFactor(transaction, user, factor);
-    await writeTo(realm, transaction, user, { topic: 'factorRemoved', language: voice.language, values });
+    await writeTo(realm, transaction, user, { topic: 'factorRemoved', language: translator.language, values });
   });
 }

@@ -7,15 +7,15 @@ import { isProvisioned } from '../../realms/provisioning/scim-matches.js';
 import type { Realm } from '../../realms/realm.js';
 import { allowedApps } from '../../realms/sessions/consents.js';
 import { allSessions, type SignedIn } from '../../realms/sessions/sessions.js';
-import { outsideLinksOf } from '../../realms/users/outside-links.js';
-import { showFactor, showOutsideLink, showSession, showUser } from '../../realms/users/user-views.js';
+import { federatedIdentitiesOf } from '../../realms/users/federated-identities.js';
+import { showFactor, showFederatedIdentity, showSession, showUser } from '../../realms/users/user-views.js';
 import { deleteUser } from '../../realms/users/users.js';
 import { Links, PostButton } from '../controls.js';
 import { forgetSession } from '../cookies.js';
 import { accountUrl, PATHS } from '../flow.js';
+import type { RequestContext } from '../request-context.js';
 import { languageOf } from '../setting.js';
 import { show } from '../show.js';
-import type { Visit } from '../visit.js';
 import { ask } from './changes.js';
 import { formToken } from './owner.js';
 
@@ -24,30 +24,34 @@ const DOWNLOAD_ONCE =
   "if (performance.getEntriesByType('navigation')[0]?.type === 'navigate') document.forms[0].submit()";
 
 /** For the user who had to sign in first. A download in answer to the login would leave them on its page. */
-export function offerDownload(visit: Visit, owner: SignedIn): FastifyReply {
-  const url = accountUrl(visit.realm);
-  return show(visit, { title: 'account.data', intro: 'account.downloadText', scripts: [DOWNLOAD_ONCE] }, ({ say }) => (
-    <>
-      <PostButton action={`${url}/data`} fields={formToken(visit, owner)}>
-        {say('account.download')}
-      </PostButton>
-      <Links to={[[url, say('account.title')]]} />
-    </>
-  ));
+export function offerDownload(context: RequestContext, owner: SignedIn): FastifyReply {
+  const url = accountUrl(context.realm);
+  return show(
+    context,
+    { title: 'account.data', intro: 'account.downloadText', scripts: [DOWNLOAD_ONCE] },
+    ({ say }) => (
+      <>
+        <PostButton action={`${url}/data`} fields={formToken(context, owner)}>
+          {say('account.download')}
+        </PostButton>
+        <Links to={[[url, say('account.title')]]} />
+      </>
+    ),
+  );
 }
 
-export async function downloadData(visit: Visit, { user }: SignedIn): Promise<FastifyReply> {
-  const { realm, reply } = visit;
+export async function downloadData(context: RequestContext, { user }: SignedIn): Promise<FastifyReply> {
+  const { realm, reply } = context;
   const [factors, sessions] = await Promise.all([factorsOf(realm.store, user), allSessions(realm, user)]);
   const data = {
     ...showUser(user),
     pendingEmail: user.pendingEmail,
     factors: factors.map(showFactor),
-    identities: (await outsideLinksOf(realm.store, user)).map(showOutsideLink),
+    identities: (await federatedIdentitiesOf(realm.store, user)).map(showFederatedIdentity),
     consents: (await allowedApps(realm, user.id)).map(({ client, scopes }) => ({ clientId: client.id, scopes })),
     sessions: sessions.map((session) => showSession(realm, session)),
   };
-  const notice = { topic: 'dataDownloaded', language: languageOf(visit) } as const;
+  const notice = { topic: 'dataDownloaded', language: languageOf(context) } as const;
   await realm.store.transact((transaction) => writeTo(realm, transaction, user, notice));
   return reply
     .type('application/json')
@@ -60,19 +64,19 @@ export async function mayDelete(realm: Realm, user: User): Promise<boolean> {
   return realm.settings.accounts.deletion && !user.delegated && !(await isProvisioned(realm, realm.store, user));
 }
 
-export async function deleteOwnAccount(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
+export async function deleteOwnAccount(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {
+  const { realm, request, reply } = context;
   if (!(await mayDelete(realm, owner.user))) return reply.redirect(accountUrl(realm), 303);
   if (request.method !== 'POST') {
     const values = { username: owner.user.username };
-    return ask(visit, owner, { title: 'delete.title', intro: 'delete.text', values }, '/delete', 'delete.submit');
+    return ask(context, owner, { title: 'delete.title', intro: 'delete.text', values }, '/delete', 'delete.submit');
   }
   await realm.store.transact(async (transaction) => {
     // A second click finds the account gone.
     if (!(await transaction.get(userKind, owner.user.id))) return;
     const user = await deleteUser(transaction, owner.user.id);
-    await writeTo(realm, transaction, user, { topic: 'accountDeleted', language: languageOf(visit) });
+    await writeTo(realm, transaction, user, { topic: 'accountDeleted', language: languageOf(context) });
   });
-  forgetSession(visit);
+  forgetSession(context);
   return reply.redirect(`${realm.issuer}${PATHS.signedOut}?deleted`, 303);
 }

@@ -2,20 +2,20 @@
 import { queryOf } from '../../http/form.js';
 import type { Realm } from '../../realms/realm.js';
 import { accountUrl } from '../flow.js';
+import type { RequestContext } from '../request-context.js';
 import type { Showing } from '../show.js';
-import type { Visit } from '../visit.js';
 
 const OUTCOMES = {
-  saved: { news: 'account.saved' },
-  resent: { news: 'verify.resent' },
+  saved: { notice: 'account.saved' },
+  resent: { notice: 'verify.resent' },
   expired: { alert: 'signIn.expired' },
   throttled: { alert: 'common.throttled' },
-} satisfies Record<string, Pick<Showing, 'news' | 'alert'>>;
+} satisfies Record<string, Pick<Showing, 'notice' | 'alert'>>;
 
 export function outcomeUrl(realm: Realm, outcome: keyof typeof OUTCOMES): string {
   return `${accountUrl(realm)}?${outcome}`;
 }
 
-export function outcomeOf({ request }: Visit): Pick<Showing, 'news' | 'alert'> | undefined {
+export function outcomeOf({ request }: RequestContext): Pick<Showing, 'notice' | 'alert'> | undefined {
   return Object.entries(OUTCOMES).find(([outcome]) => queryOf(request).has(outcome))?.[1];
 }

@@ -3,26 +3,26 @@ import type { ComponentChildren, VNode } from 'preact';
 import { factorName, factorsOf, ofType } from '../../realms/credentials/factors.js';
 import { codesLeft } from '../../realms/credentials/recovery-codes.js';
 import type { Session } from '../../realms/kinds/sessions.js';
-import type { Factor, OutsideLink } from '../../realms/kinds/users.js';
-import { mayChangeEmail } from '../../realms/mailing/links.js';
+import type { Factor, FederatedIdentity } from '../../realms/kinds/users.js';
+import { mayChangeEmail } from '../../realms/mailing/email-links.js';
 import { enabledProviders } from '../../realms/providers.js';
 import { allowedApps } from '../../realms/sessions/consents.js';
 import { allSessions, type SignedIn } from '../../realms/sessions/sessions.js';
 import { fullName } from '../../realms/users/account.js';
-import { isOutsideOnly, outsideLinksOf } from '../../realms/users/outside-links.js';
+import { federatedIdentitiesOf, isFederatedOnly } from '../../realms/users/federated-identities.js';
 import type { Phrase } from '../../wording/en.js';
-import type { Voice } from '../../wording/voice.js';
+import type { Translator } from '../../wording/translator.js';
 import { providerName } from '../broker/pages.js';
 import { PostButton } from '../controls.js';
 import { mayChoose } from '../due-steps.js';
 import { accountUrl, appUrlOf, findFlow } from '../flow.js';
 import { deviceName } from '../names.js';
+import type { RequestContext } from '../request-context.js';
 import { show } from '../show.js';
-import type { Visit } from '../visit.js';
 import { Apps } from './apps.js';
 import { TASKS, type Task } from './changes.js';
 import { mayDelete } from './data.js';
-import { linkPath, mayLinkMore } from './links.js';
+import { linkPath, mayLinkMore } from './federated-identities.js';
 import { outcomeOf } from './outcome.js';
 import { formToken } from './owner.js';
 import { referrerOf } from './referrer.js';
@@ -30,9 +30,9 @@ import { referrerOf } from './referrer.js';
 const MAX_DEVICES_SHOWN = 50;
 
 interface Section {
-  visit: Visit;
+  context: RequestContext;
   owner: SignedIn;
-  voice: Voice;
+  translator: Translator;
 }
 
 /** Many rows have a button of the same name. Each button points to its row's title, for those who hear the page. */
@@ -64,26 +64,26 @@ function Go({ href, row, children }: { href: string; row?: string; children: str
 }
 
 function TaskLink({
-  visit,
+  context,
   owner,
-  voice,
+  translator,
   task,
   label,
   row,
 }: Section & { task: Task; label: Phrase; row?: string }): VNode | null {
-  if (!mayChoose(visit.realm, owner.user, TASKS[task])) return null;
+  if (!mayChoose(context.realm, owner.user, TASKS[task])) return null;
   return (
-    <Go href={`${accountUrl(visit.realm)}/${task}`} row={row}>
-      {voice.say(label)}
+    <Go href={`${accountUrl(context.realm)}/${task}`} row={row}>
+      {translator.say(label)}
     </Go>
   );
 }
 
-function NewAddress({ visit, owner, voice: { say }, address }: Section & { address: string }): VNode {
+function NewAddress({ context, owner, translator: { say }, address }: Section & { address: string }): VNode {
   const button = (path: string, label: Phrase): VNode => (
     <PostButton
-      action={accountUrl(visit.realm) + path}
-      fields={formToken(visit, owner)}
+      action={accountUrl(context.realm) + path}
+      fields={formToken(context, owner)}
       look="quiet"
       describedBy="new-email"
     >
@@ -99,7 +99,7 @@ function NewAddress({ visit, owner, voice: { say }, address }: Section & { addre
 }
 
 function Profile({ mayMove, ...section }: Section & { mayMove: boolean }): VNode {
-  const [{ user }, { say }] = [section.owner, section.voice];
+  const [{ user }, { say }] = [section.owner, section.translator];
   const { email } = user;
   const name = fullName(user);
   return (
@@ -131,10 +131,10 @@ function Profile({ mayMove, ...section }: Section & { mayMove: boolean }): VNode
 }
 
 function Security({ factors, ...section }: Section & { factors: Factor[] }): VNode {
-  const { visit, owner, voice } = section;
-  const { say } = voice;
+  const { context, owner, translator } = section;
+  const { say } = translator;
   const { password } = owner.user;
-  const isElsewhere = owner.user.delegated !== undefined || isOutsideOnly(owner.user);
+  const isElsewhere = owner.user.delegated !== undefined || isFederatedOnly(owner.user);
   const [codes] = ofType(factors, 'recovery-codes');
   const usual = factors.filter((factor) => factor !== codes);
   return (
@@ -153,13 +153,13 @@ function Security({ factors, ...section }: Section & { factors: Factor[] }): VNo
         {usual.map((factor) => (
           <Row
             id={factor.id}
-            title={factorName(voice, factor, factors)}
+            title={factorName(translator, factor, factors)}
             lines={[
-              say('account.added', { date: voice.moment(factor.createdAt) }),
-              factor.lastUsedAt > 0 && say('account.lastUsed', { date: voice.moment(factor.lastUsedAt) }),
+              say('account.added', { date: translator.moment(factor.createdAt) }),
+              factor.lastUsedAt > 0 && say('account.lastUsed', { date: translator.moment(factor.lastUsedAt) }),
             ]}
           >
-            <Go href={`${accountUrl(visit.realm)}/factors/${factor.id}`} row={factor.id}>
+            <Go href={`${accountUrl(context.realm)}/factors/${factor.id}`} row={factor.id}>
               {say('account.remove')}
             </Go>
           </Row>
@@ -182,9 +182,9 @@ function Security({ factors, ...section }: Section & { factors: Factor[] }): VNo
   );
 }
 
-function Providers({ visit, owner, voice, links }: Section & { links: OutsideLink[] }): VNode | null {
-  const { say } = voice;
-  const linkable = mayLinkMore(visit.realm, owner.user, links) ? enabledProviders(visit.realm) : [];
+function Providers({ context, owner, translator, links }: Section & { links: FederatedIdentity[] }): VNode | null {
+  const { say } = translator;
+  const linkable = mayLinkMore(context.realm, owner.user, links) ? enabledProviders(context.realm) : [];
   const unlinked = linkable.filter(
     ({ alias, button }) => button && !links.some(({ identity }) => identity.alias === alias),
   );
@@ -196,17 +196,17 @@ function Providers({ visit, owner, voice, links }: Section & { links: OutsideLin
         {links.map(({ id, identity: { alias, username }, linkedAt }) => (
           <Row
             id={id}
-            title={providerName(visit, alias)}
-            lines={[username ?? false, say('account.added', { date: voice.moment(linkedAt) })]}
+            title={providerName(context, alias)}
+            lines={[username ?? false, say('account.added', { date: translator.moment(linkedAt) })]}
           >
-            <Go href={accountUrl(visit.realm) + linkPath(alias, 'remove')} row={id}>
+            <Go href={accountUrl(context.realm) + linkPath(alias, 'remove')} row={id}>
               {say('account.remove')}
             </Go>
           </Row>
         ))}
         {unlinked.map(({ alias, displayName }) => (
           <Row id={`provider-${alias}`} title={displayName} lines={[say('account.notLinked')]}>
-            <Go href={accountUrl(visit.realm) + linkPath(alias, 'add')} row={`provider-${alias}`}>
+            <Go href={accountUrl(context.realm) + linkPath(alias, 'add')} row={`provider-${alias}`}>
               {say('broker.link')}
             </Go>
           </Row>
@@ -216,10 +216,10 @@ function Providers({ visit, owner, voice, links }: Section & { links: OutsideLin
   );
 }
 
-function Devices({ visit, owner, voice, sessions }: Section & { sessions: Session[] }): VNode {
-  const { say } = voice;
-  const action = `${accountUrl(visit.realm)}/sign-out`;
-  const token = formToken(visit, owner);
+function Devices({ context, owner, translator, sessions }: Section & { sessions: Session[] }): VNode {
+  const { say } = translator;
+  const action = `${accountUrl(context.realm)}/sign-out`;
+  const token = formToken(context, owner);
   const others = sessions.filter(({ id }) => id !== owner.session.id);
   return (
     <section>
@@ -228,13 +228,13 @@ function Devices({ visit, owner, voice, sessions }: Section & { sessions: Sessio
         {[owner.session, ...others.slice(0, MAX_DEVICES_SHOWN - 1)].map(({ id, start, lastSeenAt }) => (
           <Row
             id={id}
-            title={deviceName(voice, start.userAgent) ?? say('account.unknownDevice')}
+            title={deviceName(translator, start.userAgent) ?? say('account.unknownDevice')}
             tag={
               id === owner.session.id
                 ? say('account.thisDevice')
                 : start.offlineFrom !== undefined && say('account.offline')
             }
-            lines={[`${start.ip} · ${say('account.lastUsed', { date: voice.moment(lastSeenAt) })}`]}
+            lines={[`${start.ip} · ${say('account.lastUsed', { date: translator.moment(lastSeenAt) })}`]}
           >
             <PostButton
               action={action}
@@ -259,15 +259,15 @@ function Devices({ visit, owner, voice, sessions }: Section & { sessions: Sessio
   );
 }
 
-function Data({ visit, owner, voice: { say }, isDeletable }: Section & { isDeletable: boolean }): VNode {
-  const url = accountUrl(visit.realm);
+function Data({ context, owner, translator: { say }, isDeletable }: Section & { isDeletable: boolean }): VNode {
+  const url = accountUrl(context.realm);
   return (
     <section>
       <h2 id="data">{say('account.data')}</h2>
       <ul class="rows">
         <li>
           <div>{say('account.downloadText')}</div>
-          <PostButton action={`${url}/data`} fields={formToken(visit, owner)} look="quiet">
+          <PostButton action={`${url}/data`} fields={formToken(context, owner)} look="quiet">
             {say('account.download')}
           </PostButton>
         </li>
@@ -282,29 +282,29 @@ function Data({ visit, owner, voice: { say }, isDeletable }: Section & { isDelet
   );
 }
 
-export async function showOverview(visit: Visit, owner: SignedIn): Promise<FastifyReply> {
-  const { realm } = visit;
+export async function showOverview(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {
+  const { realm } = context;
   const [factors, sessions] = await Promise.all([factorsOf(realm.store, owner.user), allSessions(realm, owner.user)]);
   const apps = await allowedApps(realm, owner.user.id);
-  const links = await outsideLinksOf(realm.store, owner.user);
+  const links = await federatedIdentitiesOf(realm.store, owner.user);
   const mayMove = await mayChangeEmail(realm, realm.store, owner.user);
   const isDeletable = await mayDelete(realm, owner.user);
-  const [flow, referrer] = [findFlow(visit), referrerOf(visit)];
-  const appUrl = flow && appUrlOf(visit, flow);
+  const [flow, referrer] = [findFlow(context), referrerOf(context)];
+  const appUrl = flow && appUrlOf(context, flow);
   const hasNoCodes = factors.length > 0 && ofType(factors, 'recovery-codes').every((codes) => codesLeft(codes) === 0);
-  return show(visit, { title: 'account.title', ...outcomeOf(visit), isWide: true }, (voice) => {
-    const section = { visit, owner, voice };
+  return show(context, { title: 'account.title', ...outcomeOf(context), isWide: true }, (translator) => {
+    const section = { context, owner, translator };
     return (
       <>
-        {hasNoCodes && <p class="alert">{voice.say('account.noCodes')}</p>}
+        {hasNoCodes && <p class="alert">{translator.say('account.noCodes')}</p>}
         {appUrl && (
           <a class="button" href={appUrl}>
-            {voice.say('common.toApp')}
+            {translator.say('common.toApp')}
           </a>
         )}
         {!appUrl && referrer && (
           <div class="bar">
-            <Go href={referrer.url}>{voice.say('account.backTo', { app: referrer.name })}</Go>
+            <Go href={referrer.url}>{translator.say('account.backTo', { app: referrer.name })}</Go>
           </div>
         )}
         <Profile {...section} mayMove={mayMove} />

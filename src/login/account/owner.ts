@@ -7,19 +7,19 @@ import { askToSignIn, isEnough } from '../browser-login.js';
 import { browserSession, identifyBrowser } from '../cookies.js';
 import type { Demand } from '../due-steps.js';
 import { accountUrl } from '../flow.js';
-import { actAs, requireOwnForm, type Visit, type VisitHandler } from '../visit.js';
+import { actAs, type ContextHandler, type RequestContext, requireOwnForm } from '../request-context.js';
 import { outcomeUrl } from './outcome.js';
 import { rememberReferrer } from './referrer.js';
 
-export type OwnerHandler = (visit: Visit, owner: SignedIn) => FastifyReply | Promise<FastifyReply>;
+export type OwnerHandler = (context: RequestContext, owner: SignedIn) => FastifyReply | Promise<FastifyReply>;
 
 /**
  * Browsers send the session's cookie with posts from any site, so each form also carries this. It names the user and not
  * the session, which a new password in another tab replaces.
  */
-export function formToken(visit: Visit, { user }: SignedIn): { token: string } {
-  const { masterKey, name } = visit.realm;
-  return { token: masterKey.mac('account form', JSON.stringify([name, user.id, identifyBrowser(visit)])) };
+export function formToken(context: RequestContext, { user }: SignedIn): { token: string } {
+  const { masterKey, name } = context.realm;
+  return { token: masterKey.mac('account form', JSON.stringify([name, user.id, identifyBrowser(context)])) };
 }
 
 /**
@@ -28,20 +28,24 @@ export function formToken(visit: Visit, { user }: SignedIn): { token: string } {
  * @param page Where they come back to, under the account's address. A form is never sent again for them. Left out: the
  * account page, which after a form says that nothing was done.
  */
-export function asOwner(handle: OwnerHandler, demand?: Demand, page?: (visit: Visit) => string): VisitHandler {
-  return async (visit) => {
-    const { realm, request, reply } = visit;
+export function asOwner(
+  handle: OwnerHandler,
+  demand?: Demand,
+  page?: (context: RequestContext) => string,
+): ContextHandler {
+  return async (context) => {
+    const { realm, request, reply } = context;
     const isPost = request.method === 'POST';
-    if (isPost) requireOwnForm(visit);
-    else rememberReferrer(visit);
+    if (isPost) requireOwnForm(context);
+    else rememberReferrer(context);
     const notDone = outcomeUrl(realm, 'expired');
-    const url = isPost && !page ? notDone : accountUrl(realm) + (page?.(visit) ?? '');
+    const url = isPost && !page ? notDone : accountUrl(realm) + (page?.(context) ?? '');
     const purpose = { returnTo: { url }, demand };
-    const signedIn = await browserSession(visit);
-    if (!signedIn || !isEnough(visit, purpose, signedIn)) return askToSignIn(visit, purpose, { signedIn });
+    const signedIn = await browserSession(context);
+    if (!signedIn || !isEnough(context, purpose, signedIn)) return askToSignIn(context, purpose, { signedIn });
     addToLog(request, { userId: signedIn.user.id });
-    actAs(visit, signedIn.user);
-    const isOutOfDate = isPost && !sameSecret(formOf(request).get('token') ?? '', formToken(visit, signedIn).token);
-    return isOutOfDate ? reply.redirect(notDone, 303) : handle(visit, signedIn);
+    actAs(context, signedIn.user);
+    const isOutOfDate = isPost && !sameSecret(formOf(request).get('token') ?? '', formToken(context, signedIn).token);
+    return isOutOfDate ? reply.redirect(notDone, 303) : handle(context, signedIn);
   };
 }

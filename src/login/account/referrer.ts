@@ -3,7 +3,7 @@ import { queryOf } from '../../http/form.js';
 import { homeOf } from '../../realms/client-home.js';
 import { isRedirectAllowed } from '../../realms/redirects.js';
 import { type Cookie, readCookie, setCookie } from '../cookie-jar.js';
-import type { Visit } from '../visit.js';
+import type { RequestContext } from '../request-context.js';
 
 /** It outlasts the login and the pages of a task, whose addresses all end at the plain account page. */
 const REFERRER_COOKIE: Cookie = { name: 'ballast_referrer' };
@@ -16,7 +16,7 @@ export interface Referrer {
 }
 
 /** Anyone can write such a link, so it leads only where the client's own logins may. */
-function referrerIn({ realm }: Visit, query: URLSearchParams): Referrer | undefined {
+function referrerIn({ realm }: RequestContext, query: URLSearchParams): Referrer | undefined {
   const client = realm.clients.get(query.get('referrer') ?? '');
   if (!client?.enabled) return undefined;
   const asked = query.get('referrer_uri') ?? '';
@@ -26,17 +26,17 @@ function referrerIn({ realm }: Visit, query: URLSearchParams): Referrer | undefi
   return url === undefined ? undefined : { name: client.name ?? client.id, url };
 }
 
-export function rememberReferrer(visit: Visit): void {
-  const query = queryOf(visit.request);
-  if (!referrerIn(visit, query)) return;
-  const kept = new URLSearchParams({ realm: visit.realm.name, referrer: query.get('referrer') as string });
+export function rememberReferrer(context: RequestContext): void {
+  const query = queryOf(context.request);
+  if (!referrerIn(context, query)) return;
+  const kept = new URLSearchParams({ realm: context.realm.name, referrer: query.get('referrer') as string });
   const uri = query.get('referrer_uri');
   if (uri && uri.length <= MAX_KEPT_LENGTH) kept.set('referrer_uri', uri);
-  setCookie(visit, REFERRER_COOKIE, kept.toString());
+  setCookie(context, REFERRER_COOKIE, kept.toString());
 }
 
-export function referrerOf(visit: Visit): Referrer | undefined {
-  const kept = new URLSearchParams(readCookie(visit, REFERRER_COOKIE));
-  const named = referrerIn(visit, queryOf(visit.request));
-  return named ?? (kept.get('realm') === visit.realm.name ? referrerIn(visit, kept) : undefined);
+export function referrerOf(context: RequestContext): Referrer | undefined {
+  const kept = new URLSearchParams(readCookie(context, REFERRER_COOKIE));
+  const named = referrerIn(context, queryOf(context.request));
+  return named ?? (kept.get('realm') === context.realm.name ? referrerIn(context, kept) : undefined);
 }

@@ -1,6 +1,6 @@
 import type { Realm } from '../../realms/realm.js';
 import { Failure } from '../../telemetry/errors.js';
-import type { Visit } from '../visit.js';
+import type { RequestContext } from '../request-context.js';
 
 /** Under a realm's issuer. The endpoint is Keycloak's, so a provider's settings survive a move. */
 export const BROKER_PATHS = {
@@ -25,7 +25,7 @@ export function offerPath(key: string): string {
   return `/link-offers/${encodeURIComponent(key)}`;
 }
 
-export function pathOf({ request }: Visit): { alias: string; key: string } {
+export function pathOf({ request }: RequestContext): { alias: string; key: string } {
   return request.params as { alias: string; key: string };
 }
 

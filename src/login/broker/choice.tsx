@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import { normalizeName } from '../../config/user.js';
 import { enabledProviders, findProvider, type NamedProvider, ownerOfAddress } from '../../realms/providers.js';
 import type { Realm } from '../../realms/realm.js';
-import type { Voice } from '../../wording/voice.js';
+import type { Translator } from '../../wording/translator.js';
 import type { Flow } from '../flow.js';
 import { brokerPath } from './addresses.js';
 
@@ -24,18 +24,18 @@ export function providerForTyped(realm: Realm, flow: Flow, typed: string): Named
 export function ProviderButtons(props: {
   realm: Realm;
   flow: Flow;
-  voice: Voice;
+  translator: Translator;
   linkTo(path: string): string;
 }): VNode | null {
-  const { realm, flow, voice, linkTo } = props;
+  const { realm, flow, translator, linkTo } = props;
   const providers = choices(realm, flow).filter(({ alias, button }) => button || alias === flow.provider);
   if (providers.length === 0) return null;
   return (
     <div class="providers">
-      <p class="or">{voice.say('common.or')}</p>
+      <p class="or">{translator.say('common.or')}</p>
       {providers.map(({ alias, displayName }) => (
         <a class="button quiet" href={linkTo(brokerPath('login', alias))}>
-          {voice.say('broker.button', { provider: displayName })}
+          {translator.say('broker.button', { provider: displayName })}
         </a>
       ))}
     </div>

@@ -2,15 +2,15 @@ import { LdapConnector } from '../../connectors/ldap-connector.js';
 import type { User } from '../../realms/kinds/users.js';
 import { idOfSubject } from '../../realms/users/identity.js';
 import { owesPassword } from '../../realms/users/vouching.js';
-import { asUnavailable } from '../delegated-claimant.js';
-import type { Visit } from '../visit.js';
+import { asUnavailable } from '../delegated-verifier.js';
+import type { RequestContext } from '../request-context.js';
 
 /**
  * Why a user of the realm's own server may not sign in through a link, which must not outlive their account there. Only
  * LDAP with a service account can be asked without a password.
  */
 export async function directoryRefusal(
-  { realm, connectors }: Visit,
+  { realm, connectors }: RequestContext,
   user: User | undefined,
 ): Promise<'disabled' | 'password_needed' | undefined> {
   if (!user?.delegated) return undefined;

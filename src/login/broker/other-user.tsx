@@ -4,18 +4,18 @@ import { normalizeName } from '../../config/user.js';
 import type { User } from '../../realms/kinds/users.js';
 import { Links, PostButton } from '../controls.js';
 import { switchUserUrl } from '../flow.js';
+import type { RequestContext } from '../request-context.js';
 import { show } from '../show.js';
-import type { Visit } from '../visit.js';
 import { brokerPath } from './addresses.js';
 import { isFromEarlier } from './answer.js';
+import type { Welcome } from './broker-state.js';
 import { providerName } from './pages.js';
-import type { Welcome } from './trips.js';
 
 /** Whether someone has come back who is not known by the address that was typed, there or here. */
 export function isOtherUser(welcome: Welcome, linked: User | undefined): boolean {
-  const { typed, outsider, authenticatedAt } = welcome;
+  const { typed, outsider: brokered, authenticatedAt } = welcome;
   if (typed === undefined) return false;
-  const names = [outsider.email?.address, outsider.knownAs, outsider.subject, linked?.email?.address, linked?.username];
+  const names = [brokered.email?.address, brokered.knownAs, brokered.subject, linked?.email?.address, linked?.username];
   const addresses = names.filter((name): name is string => name?.includes('@') === true).map(normalizeName);
   if (addresses.length > 0) return !addresses.includes(normalizeName(typed));
   // With no address to compare, only a login that was made just now is surely the typist's.
@@ -23,17 +23,21 @@ export function isOtherUser(welcome: Welcome, linked: User | undefined): boolean
 }
 
 /** Going on is offered too, since one person may have several addresses. */
-export function showOtherUser(visit: Visit, { alias, flow, typed = '', outsider }: Welcome, key: string): FastifyReply {
-  const name = outsider.email?.address ?? outsider.knownAs ?? outsider.subject;
-  const values = { provider: providerName(visit, alias), typed, name };
-  const action = visit.realm.issuer + brokerPath('otherUser', alias, key);
-  return show(visit, { title: 'broker.otherTitle', intro: 'broker.otherText', values }, ({ say }) => (
+export function showOtherUser(
+  context: RequestContext,
+  { alias, flow, typed = '', outsider: brokered }: Welcome,
+  key: string,
+): FastifyReply {
+  const name = brokered.email?.address ?? brokered.knownAs ?? brokered.subject;
+  const values = { provider: providerName(context, alias), typed, name };
+  const action = context.realm.issuer + brokerPath('otherUser', alias, key);
+  return show(context, { title: 'broker.otherTitle', intro: 'broker.otherText', values }, ({ say }) => (
     <>
       <PostButton action={action}>{say('broker.signInAs', values)}</PostButton>
       <PostButton action={action} fields={{ accept: 'true' }} look="quiet">
         {say('broker.continueAs', values)}
       </PostButton>
-      <Links to={[[switchUserUrl(visit, flow), say('common.backToSignIn')]]} />
+      <Links to={[[switchUserUrl(context, flow), say('common.backToSignIn')]]} />
     </>
   ));
 }

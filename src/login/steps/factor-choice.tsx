@@ -4,29 +4,29 @@ import type { MAX_FACTORS } from '../../realms/credentials/factors.js';
 import { relyingPartyId } from '../../realms/credentials/passkeys.js';
 import { PostButton } from '../controls.js';
 import { advance, type Pending } from '../pending-login.js';
-import { voiceOf } from '../setting.js';
+import type { RequestContext } from '../request-context.js';
+import { translatorOf } from '../setting.js';
 import { show } from '../show.js';
-import type { Visit } from '../visit.js';
 import { afterEnrolment } from './new-factor.js';
 import { passkeyPage } from './new-passkey.js';
 import { totpPage } from './new-totp.js';
 import { Cancel, choiceOf, pageUrl, type StepPage } from './step-page.js';
 
-function offeredTypes({ realm }: Visit): (keyof typeof MAX_FACTORS)[] {
+function offeredTypes({ realm }: RequestContext): (keyof typeof MAX_FACTORS)[] {
   return relyingPartyId(realm) === undefined ? ['totp'] : ['passkey', 'totp'];
 }
 
-function chosenPage(visit: Visit): StepPage | undefined {
-  const type = offeredTypes(visit).find((offered) => offered === choiceOf(visit));
+function chosenPage(context: RequestContext): StepPage | undefined {
+  const type = offeredTypes(context).find((offered) => offered === choiceOf(context));
   return type && { totp: totpPage, passkey: passkeyPage }[type];
 }
 
-function Choices({ visit, pending }: { visit: Visit; pending: Pending }): VNode {
-  const { say } = voiceOf(visit);
+function Choices({ context, pending }: { context: RequestContext; pending: Pending }): VNode {
+  const { say } = translatorOf(context);
   return (
     <>
-      {offeredTypes(visit).map((type) => (
-        <a class="choice" href={pageUrl(visit, pending, type)}>
+      {offeredTypes(context).map((type) => (
+        <a class="choice" href={pageUrl(context, pending, type)}>
           <strong>{say(`enrol.${type}`)}</strong> <span>{say(`enrol.${type}Text`)}</span>
         </a>
       ))}
@@ -35,33 +35,33 @@ function Choices({ visit, pending }: { visit: Visit; pending: Pending }): VNode 
 }
 
 export const enrolPage: StepPage = {
-  show: (visit, pending, alert) =>
-    (offeredTypes(visit).length > 1 ? chosenPage(visit) : totpPage)?.show(visit, pending, alert) ??
-    show(visit, { title: 'enrol.title', intro: 'enrol.text' }, (voice) => (
+  show: (context, pending, alert) =>
+    (offeredTypes(context).length > 1 ? chosenPage(context) : totpPage)?.show(context, pending, alert) ??
+    show(context, { title: 'enrol.title', intro: 'enrol.text' }, (translator) => (
       <>
-        <Choices visit={visit} pending={pending} />
-        <Cancel visit={visit} pending={pending} voice={voice} />
+        <Choices context={context} pending={pending} />
+        <Cancel context={context} pending={pending} translator={translator} />
       </>
     )),
 
-  submit: (visit, pending) => (chosenPage(visit) ?? totpPage).submit(visit, pending),
+  submit: (context, pending) => (chosenPage(context) ?? totpPage).submit(context, pending),
 };
 
 /** After a recovery code that leaves the user with no other way in. */
 export const replaceFactorPage: StepPage = {
-  show: (visit, pending, alert) =>
-    chosenPage(visit)?.show(visit, pending, alert) ??
-    show(visit, { title: 'replace.title', intro: 'replace.text' }, ({ say }) => (
+  show: (context, pending, alert) =>
+    chosenPage(context)?.show(context, pending, alert) ??
+    show(context, { title: 'replace.title', intro: 'replace.text' }, ({ say }) => (
       <>
-        <Choices visit={visit} pending={pending} />
+        <Choices context={context} pending={pending} />
         <p class="hint">{say('replace.removeOld')}</p>
-        <PostButton action={pageUrl(visit, pending, '')} look="quiet">
+        <PostButton action={pageUrl(context, pending, '')} look="quiet">
           {say('replace.notLost')}
         </PostButton>
       </>
     )),
 
-  submit: (visit, pending) =>
-    chosenPage(visit)?.submit(visit, pending) ??
-    advance(visit, pending, (transaction, current) => afterEnrolment(visit, transaction, current)),
+  submit: (context, pending) =>
+    chosenPage(context)?.submit(context, pending) ??
+    advance(context, pending, (transaction, current) => afterEnrolment(context, transaction, current)),
 };

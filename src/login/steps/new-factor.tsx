@@ -16,16 +16,16 @@ import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
 import { Links, PostButton } from '../controls.js';
 import { advance, type Pending } from '../pending-login.js';
-import { voiceOf } from '../setting.js';
+import type { RequestContext } from '../request-context.js';
+import { translatorOf } from '../setting.js';
 import { show } from '../show.js';
 import { withSecondFactor } from '../sign-in.js';
-import type { Visit } from '../visit.js';
 import { withRecoveryCodes } from './recovery-codes.js';
 import { Cancel, choiceOf, finished, pageUrl, type StepPage } from './step-page.js';
 
 /** Setting a factor up shows it too. */
 export async function enrol(
-  visit: Visit,
+  context: RequestContext,
   transaction: Transaction,
   pending: Pending,
   { factor, method }: { factor: NewFactor & { credential: { type: keyof typeof MAX_FACTORS } }; method: Method },
@@ -36,58 +36,62 @@ export async function enrol(
   const { type } = factor.credential;
   if (ofType(held, type).length >= MAX_FACTORS[type]) return 'factor.tooMany';
   if (!(await addFactor(transaction, user.id, factor))) return 'passkey.failed';
-  const voice = voiceOf(visit);
-  const values = { factor: factorName(voice, factor) };
-  await noticeOfChange(visit.realm, transaction, user, { topic: 'factorAdded', language: voice.language, values });
+  const translator = translatorOf(context);
+  const values = { factor: factorName(translator, factor) };
+  await noticeOfChange(context.realm, transaction, user, {
+    topic: 'factorAdded',
+    language: translator.language,
+    values,
+  });
   const next = await finished(transaction, withSecondFactor(progress, method), ...actions);
-  return afterEnrolment(visit, transaction, { ...pending, progress: next });
+  return afterEnrolment(context, transaction, { ...pending, progress: next });
 }
 
 /** Ends the offer of a replacement, if one was made, and leaves the user with recovery codes. */
-export function afterEnrolment(visit: Visit, transaction: Transaction, pending: Pending): Promise<Progress> {
+export function afterEnrolment(context: RequestContext, transaction: Transaction, pending: Pending): Promise<Progress> {
   const progress: Progress = { ...pending.progress, recovery: pending.progress.recovery && 'done' };
-  return withRecoveryCodes(visit, transaction, { ...pending, progress });
+  return withRecoveryCodes(context, transaction, { ...pending, progress });
 }
 
 /** Says that there is no room for another factor before the user sets one up. If one is required, those that they have do. */
 export function unlessFull(type: keyof typeof MAX_FACTORS, page: StepPage): StepPage {
-  const isFull = async ({ realm }: Visit, { user }: Pending): Promise<boolean> =>
+  const isFull = async ({ realm }: RequestContext, { user }: Pending): Promise<boolean> =>
     ofType(await factorsOf(realm.store, user), type).length >= MAX_FACTORS[type];
   const isRequired = ({ step, user }: Pending): boolean =>
     step !== 'UPDATE_PASSWORD' && user.requiredActions.includes(step ?? '');
   return {
-    async show(visit, pending, alert) {
-      if (!(await isFull(visit, pending))) return page.show(visit, pending, alert);
+    async show(context, pending, alert) {
+      if (!(await isFull(context, pending))) return page.show(context, pending, alert);
       const showing = { title: `${type}.title`, alert: 'factor.tooMany', values: { max: MAX_FACTORS[type] } } as const;
-      return show(visit, showing, (voice) => (
+      return show(context, showing, (translator) => (
         <>
           {isRequired(pending) && (
-            <PostButton action={pageUrl(visit, pending)}>{voice.say('common.continue')}</PostButton>
+            <PostButton action={pageUrl(context, pending)}>{translator.say('common.continue')}</PostButton>
           )}
-          <OtherChoice visit={visit} pending={pending} />
-          <Cancel visit={visit} pending={pending} voice={voice} />
+          <OtherChoice context={context} pending={pending} />
+          <Cancel context={context} pending={pending} translator={translator} />
         </>
       ));
     },
-    async submit(visit, pending) {
-      if (!isRequired(pending) || !(await isFull(visit, pending))) return page.submit(visit, pending);
-      return advance(visit, pending, (transaction, { progress }) =>
+    async submit(context, pending) {
+      if (!isRequired(pending) || !(await isFull(context, pending))) return page.submit(context, pending);
+      return advance(context, pending, (transaction, { progress }) =>
         finished(transaction, progress, pending.step as Action),
       );
     },
   };
 }
 
-export function OtherChoice({ visit, pending }: { visit: Visit; pending: Pending }): VNode {
-  const { say } = voiceOf(visit);
-  const hasChoice = pending.step === 'enrol' && relyingPartyId(visit.realm) !== undefined;
-  const [use, text] = choiceOf(visit) === 'totp' ? ['passkey', say('enrol.passkey')] : ['totp', say('enrol.totp')];
+export function OtherChoice({ context, pending }: { context: RequestContext; pending: Pending }): VNode {
+  const { say } = translatorOf(context);
+  const hasChoice = pending.step === 'enrol' && relyingPartyId(context.realm) !== undefined;
+  const [use, text] = choiceOf(context) === 'totp' ? ['passkey', say('enrol.passkey')] : ['totp', say('enrol.totp')];
   return (
     <Links
       to={[
-        hasChoice && [pageUrl(visit, pending, use), text],
-        pending.step === 'replace_factor' && [pageUrl(visit, pending, ''), say('replace.otherWay')],
-        pending.step === 'UPDATE_PASSWORD' && [pageUrl(visit, pending, ''), say('password.title')],
+        hasChoice && [pageUrl(context, pending, use), text],
+        pending.step === 'replace_factor' && [pageUrl(context, pending, ''), say('replace.otherWay')],
+        pending.step === 'UPDATE_PASSWORD' && [pageUrl(context, pending, ''), say('password.title')],
       ]}
     />
   );

@@ -11,9 +11,9 @@ import { confirmAddress, setOwnPassword } from '../../realms/users/self-service.
 import type { Transaction } from '../../store/transaction.js';
 import { Checkbox, Field, Links } from '../controls.js';
 import { advance, type Pending } from '../pending-login.js';
+import { callerOf, type RequestContext } from '../request-context.js';
 import { languageOf } from '../setting.js';
 import { show } from '../show.js';
-import { callerOf, type Visit } from '../visit.js';
 import { addPasskey, passkeyPage } from './new-passkey.js';
 import { Cancel, choiceOf, finished, pageUrl, type StepPage } from './step-page.js';
 
@@ -26,15 +26,19 @@ const REVEAL = `{
 }`;
 
 /** Someone who comes by a mailed link, and has no password, may do without one. */
-function mayUsePasskey({ realm }: Visit, { user, progress }: Pending): boolean {
+function mayUsePasskey({ realm }: RequestContext, { user, progress }: Pending): boolean {
   return progress.link !== undefined && !user.password && !realm.delegate && relyingPartyId(realm) !== undefined;
 }
 
 /** The new credential has ended the user's sessions and links. This login goes on, under the new epoch. */
-async function afterNewCredential(visit: Visit, transaction: Transaction, progress: Progress): Promise<Progress> {
+async function afterNewCredential(
+  context: RequestContext,
+  transaction: Transaction,
+  progress: Progress,
+): Promise<Progress> {
   const user = (await transaction.get(userKind, progress.userId)) as User;
   if (progress.link && user.email?.verified === false) {
-    await confirmAddress(visit.realm, transaction, user, user.email.address, languageOf(visit));
+    await confirmAddress(context.realm, transaction, user, user.email.address, languageOf(context));
   }
   // Whoever used up the guesses had the old password.
   if (progress.methods.includes('mfa')) await forgiveCodes(transaction, user.id);
@@ -47,24 +51,25 @@ async function afterNewCredential(visit: Visit, transaction: Transaction, progre
 }
 
 export const passwordPage: StepPage = {
-  show(visit, pending, alert) {
-    if (choiceOf(visit) === 'passkey' && mayUsePasskey(visit, pending)) return passkeyPage.show(visit, pending, alert);
+  show(context, pending, alert) {
+    if (choiceOf(context) === 'passkey' && mayUsePasskey(context, pending))
+      return passkeyPage.show(context, pending, alert);
     const { user, progress } = pending;
     const values = {
-      min: visit.realm.settings.accounts.minPasswordLength,
+      min: context.realm.settings.accounts.minPasswordLength,
       max: MAX_PASSWORD_LENGTH,
       username: user.username,
     };
     const intro = progress.todo.includes('UPDATE_PASSWORD') ? 'common.forAccount' : 'password.temporary';
-    return show(visit, { title: 'password.title', intro, alert, values, scripts: [REVEAL] }, (voice) => (
+    return show(context, { title: 'password.title', intro, alert, values, scripts: [REVEAL] }, (translator) => (
       <>
-        <form method="post" action={pageUrl(visit, pending)}>
+        <form method="post" action={pageUrl(context, pending)}>
           {/* Tells a password manager whose password this is. */}
           <input type="text" name="username" autocomplete="username" value={user.username} readonly hidden />
           <Field
             name="password"
-            label={voice.say('password.new')}
-            hint={voice.say('password.hint', values)}
+            label={translator.say('password.new')}
+            hint={translator.say('password.hint', values)}
             type="password"
             autocomplete="new-password"
             minlength={values.min}
@@ -72,25 +77,30 @@ export const passwordPage: StepPage = {
             autofocus
             isInvalid={alert !== undefined}
           />
-          <Checkbox name="reveal" label={voice.say('password.show')} hidden />
-          <button type="submit">{voice.say('password.submit')}</button>
+          <Checkbox name="reveal" label={translator.say('password.show')} hidden />
+          <button type="submit">{translator.say('password.submit')}</button>
         </form>
         <Links
-          to={[mayUsePasskey(visit, pending) && [pageUrl(visit, pending, 'passkey'), voice.say('password.usePasskey')]]}
+          to={[
+            mayUsePasskey(context, pending) && [
+              pageUrl(context, pending, 'passkey'),
+              translator.say('password.usePasskey'),
+            ],
+          ]}
         />
-        <Cancel visit={visit} pending={pending} voice={voice} />
+        <Cancel context={context} pending={pending} translator={translator} />
       </>
     ));
   },
 
-  async submit(visit, pending) {
-    const { realm, request } = visit;
-    if (choiceOf(visit) === 'passkey' && mayUsePasskey(visit, pending)) {
-      return advance(visit, pending, async (transaction, current) => {
-        const progress = await addPasskey(visit, transaction, current);
+  async submit(context, pending) {
+    const { realm, request } = context;
+    if (choiceOf(context) === 'passkey' && mayUsePasskey(context, pending)) {
+      return advance(context, pending, async (transaction, current) => {
+        const progress = await addPasskey(context, transaction, current);
         if (typeof progress === 'string') return progress;
         await raiseUserEpoch(transaction, progress.userId);
-        return afterNewCredential(visit, transaction, progress);
+        return afterNewCredential(context, transaction, progress);
       });
     }
 
@@ -99,16 +109,22 @@ export const passwordPage: StepPage = {
     if (fault) return `password.${fault}`;
     // Someone else knows a temporary password.
     const temporary = pending.user.requiredActions.includes('UPDATE_PASSWORD') && pending.user.password;
-    if (temporary && (await verifyPassword(realm, password, temporary, callerOf(visit).hangUp)))
+    if (temporary && (await verifyPassword(realm, password, temporary, callerOf(context).hangUp)))
       return 'password.unchanged';
     for (const stolen of pending.progress.stolen ?? []) {
-      if (await verifyPassword(realm, password, stolen, callerOf(visit).hangUp)) return 'password.stolen';
+      if (await verifyPassword(realm, password, stolen, callerOf(context).hangUp)) return 'password.stolen';
     }
     const hash = await newPasswordHash(realm, password);
-    return advance(visit, pending, async (transaction, { user, progress }) => {
-      await setOwnPassword(realm, transaction, user, { hash, isReset: progress.link !== undefined }, languageOf(visit));
+    return advance(context, pending, async (transaction, { user, progress }) => {
+      await setOwnPassword(
+        realm,
+        transaction,
+        user,
+        { hash, isReset: progress.link !== undefined },
+        languageOf(context),
+      );
       const methods = progress.link ? [...progress.methods, 'pwd' as const] : progress.methods;
-      return afterNewCredential(visit, transaction, { ...progress, methods });
+      return afterNewCredential(context, transaction, { ...progress, methods });
     });
   },
 };

@@ -7,8 +7,8 @@ import { MAX_FACTORS } from '../../realms/credentials/factors.js';
 import { sealTotp, stepOfCode, totpSetup, USUAL_TOTP } from '../../realms/credentials/totp.js';
 import { Field } from '../controls.js';
 import { advance, type Pending } from '../pending-login.js';
+import type { RequestContext } from '../request-context.js';
 import { show } from '../show.js';
-import type { Visit } from '../visit.js';
 import { enrol, OtherChoice, unlessFull } from './new-factor.js';
 import { ONE_TIME_CODE } from './second-factor.js';
 import { Cancel, pageUrl, type StepPage } from './step-page.js';
@@ -18,12 +18,12 @@ const SEED_BYTES = 20;
 const MAX_LABEL_LENGTH = 40;
 
 /** The same throughout one login, since a phone may reload the page while its user is in the other app. */
-function seedOf({ realm }: Visit, { id }: Pending): Buffer {
+function seedOf({ realm }: RequestContext, { id }: Pending): Buffer {
   return Buffer.from(realm.masterKey.mac('totp enrolment', id), 'base64url').subarray(0, SEED_BYTES);
 }
 
 /** What the user calls the app, such as "Work phone". */
-function labelOf({ request }: Visit): string | undefined {
+function labelOf({ request }: RequestContext): string | undefined {
   return label.safeParse(formOf(request).get('label')?.trim().slice(0, MAX_LABEL_LENGTH)).data || undefined;
 }
 
@@ -38,47 +38,47 @@ function QrCode({ text, label }: { text: string; label: string }): VNode {
 }
 
 export const totpPage: StepPage = unlessFull('totp', {
-  show(visit, pending, alert) {
-    const { uri, key } = totpSetup(visit.realm, pending.user, seedOf(visit, pending));
+  show(context, pending, alert) {
+    const { uri, key } = totpSetup(context.realm, pending.user, seedOf(context, pending));
     return show(
-      visit,
+      context,
       { title: 'totp.title', intro: 'totp.text', alert, values: { max: MAX_FACTORS.totp } },
-      (voice) => (
+      (translator) => (
         <>
-          <QrCode text={uri} label={voice.say('totp.qr')} />
+          <QrCode text={uri} label={translator.say('totp.qr')} />
           <p class="hint">
-            {voice.say('totp.manual')} <code class="key">{key.replace(/.{4}(?!$)/g, '$& ')}</code>
+            {translator.say('totp.manual')} <code class="key">{key.replace(/.{4}(?!$)/g, '$& ')}</code>
           </p>
-          <form method="post" action={pageUrl(visit, pending)}>
-            <Field {...ONE_TIME_CODE} label={voice.say('factor.code')} isInvalid={alert !== undefined} />
+          <form method="post" action={pageUrl(context, pending)}>
+            <Field {...ONE_TIME_CODE} label={translator.say('factor.code')} isInvalid={alert !== undefined} />
             <Field
               name="label"
-              label={voice.say('totp.label')}
+              label={translator.say('totp.label')}
               type="text"
               maxlength={MAX_LABEL_LENGTH}
               autocomplete="off"
-              value={labelOf(visit)}
+              value={labelOf(context)}
             />
-            <button type="submit">{voice.say('factor.submit')}</button>
+            <button type="submit">{translator.say('factor.submit')}</button>
           </form>
-          <OtherChoice visit={visit} pending={pending} />
-          <Cancel visit={visit} pending={pending} voice={voice} />
+          <OtherChoice context={context} pending={pending} />
+          <Cancel context={context} pending={pending} translator={translator} />
         </>
       ),
     );
   },
 
-  async submit(visit, pending) {
-    const { realm, request } = visit;
-    const credential = sealTotp(realm.masterKey, realm.name, seedOf(visit, pending), USUAL_TOTP);
+  async submit(context, pending) {
+    const { realm, request } = context;
+    const credential = sealTotp(realm.masterKey, realm.name, seedOf(context, pending), USUAL_TOTP);
     const counter = stepOfCode(realm, credential, formOf(request).get('code') ?? '');
     if (counter === undefined) return 'factor.wrongCode';
-    return advance(visit, pending, (transaction, current) =>
+    return advance(context, pending, (transaction, current) =>
       enrol(
-        visit,
+        context,
         transaction,
         current,
-        { factor: { credential, counter, label: labelOf(visit) }, method: 'otp' },
+        { factor: { credential, counter, label: labelOf(context) }, method: 'otp' },
         'CONFIGURE_TOTP',
       ),
     );

@@ -9,52 +9,52 @@ import { show } from '../show.js';
 import { Cancel, finished, mayCancel, pageUrl, type StepPage } from './step-page.js';
 
 export const profilePage: StepPage = {
-  show(visit, pending, alert) {
-    const form = formOf(visit.request);
+  show(context, pending, alert) {
+    const form = formOf(context.request);
     const { firstName, lastName } = pending.user;
-    return show(visit, { title: 'profile.title', alert }, (voice) => (
+    return show(context, { title: 'profile.title', alert }, (translator) => (
       <>
-        <form method="post" action={pageUrl(visit, pending)}>
+        <form method="post" action={pageUrl(context, pending)}>
           <NameFields
-            voice={voice}
+            translator={translator}
             firstName={form.get('firstName') ?? firstName}
             lastName={form.get('lastName') ?? lastName}
             required={!mayCancel(pending)}
           />
-          <button type="submit">{voice.say('common.save')}</button>
+          <button type="submit">{translator.say('common.save')}</button>
         </form>
-        <Cancel visit={visit} pending={pending} voice={voice} />
+        <Cancel context={context} pending={pending} translator={translator} />
       </>
     ));
   },
 
-  async submit(visit, pending) {
-    const names = readNames(formOf(visit.request));
+  async submit(context, pending) {
+    const names = readNames(formOf(context.request));
     if (!names) return 'field.nameInvalid';
     const { firstName = null, lastName = null } = names;
     if (!mayCancel(pending) && !(firstName && lastName)) return 'profile.incomplete';
-    return advance(visit, pending, async (transaction, { user, progress }) => {
-      await changeUser(visit.realm, transaction, user, { firstName, lastName });
+    return advance(context, pending, async (transaction, { user, progress }) => {
+      await changeUser(context.realm, transaction, user, { firstName, lastName });
       return finished(transaction, progress, 'UPDATE_PROFILE');
     });
   },
 };
 
 export const termsPage: StepPage = {
-  show: (visit, pending) =>
-    show(visit, { title: 'terms.title', intro: 'terms.text' }, (voice) => (
+  show: (context, pending) =>
+    show(context, { title: 'terms.title', intro: 'terms.text' }, (translator) => (
       <>
-        <Links to={[[visit.realm.settings.accounts.termsUrl as string, voice.say('terms.read')]]} />
-        <PostButton action={pageUrl(visit, pending)}>{voice.say('terms.accept')}</PostButton>
-        <Cancel visit={visit} pending={pending} voice={voice} />
+        <Links to={[[context.realm.settings.accounts.termsUrl as string, translator.say('terms.read')]]} />
+        <PostButton action={pageUrl(context, pending)}>{translator.say('terms.accept')}</PostButton>
+        <Cancel context={context} pending={pending} translator={translator} />
       </>
     )),
 
-  submit: (visit, pending) =>
-    advance(visit, pending, async (transaction, { user, progress }) => {
+  submit: (context, pending) =>
+    advance(context, pending, async (transaction, { user, progress }) => {
       // The attribute in which Keycloak records the time.
       const attributes = { terms_and_conditions: [String(Math.floor(transaction.now / SECOND))] };
-      await changeUser(visit.realm, transaction, user, { attributes });
+      await changeUser(context.realm, transaction, user, { attributes });
       return finished(transaction, progress, 'TERMS_AND_CONDITIONS');
     }),
 };

@@ -2,20 +2,20 @@ import { factorsOf, ofType } from '../../realms/credentials/factors.js';
 import { codesLeft, drawRecoveryCodes, saveRecoveryCodes } from '../../realms/credentials/recovery-codes.js';
 import type { Progress } from '../../realms/kinds/sessions.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
-import { offersReset } from '../../realms/mailing/links.js';
-import { isOutsideOnly } from '../../realms/users/outside-links.js';
+import { offersReset } from '../../realms/mailing/email-links.js';
+import { isFederatedOnly } from '../../realms/users/federated-identities.js';
 import { noticeOfChange } from '../../realms/users/self-service.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Links, PostButton } from '../controls.js';
 import { advance, type Pending } from '../pending-login.js';
-import { voiceOf } from '../setting.js';
+import type { RequestContext } from '../request-context.js';
+import { translatorOf } from '../setting.js';
 import { show } from '../show.js';
-import type { Visit } from '../visit.js';
 import { Cancel, choiceOf, finished, pageUrl, type StepPage } from './step-page.js';
 
 /** A user who has no unused recovery code gets a set, whose page comes next. */
 export async function withRecoveryCodes(
-  { realm }: Visit,
+  { realm }: RequestContext,
   transaction: Transaction,
   { id, progress }: Pending,
 ): Promise<Progress> {
@@ -33,19 +33,19 @@ function isNewSet({ flow, step, progress }: Pending): boolean {
 }
 
 export const recoveryCodesPage: StepPage = {
-  show(visit, pending) {
-    const { realm, reply } = visit;
+  show(context, pending) {
+    const { realm, reply } = context;
     const codes = drawRecoveryCodes(realm, pending.id);
-    if (choiceOf(visit) === 'file') {
+    if (choiceOf(context) === 'file') {
       return reply
         .type('text/plain; charset=utf-8')
         .header('content-disposition', 'attachment; filename="recovery-codes.txt"')
         .send([`${realm.displayName}: ${pending.user.username}`, '', ...codes, ''].join('\n'));
     }
     return show(
-      visit,
-      { title: 'recovery.title', intro: 'recovery.text', news: pending.progress.recovery && 'recovery.wasLast' },
-      (voice) => (
+      context,
+      { title: 'recovery.title', intro: 'recovery.text', notice: pending.progress.recovery && 'recovery.wasLast' },
+      (translator) => (
         <>
           <ul class="codes">
             {codes.map((code) => (
@@ -54,24 +54,25 @@ export const recoveryCodesPage: StepPage = {
               </li>
             ))}
           </ul>
-          {!pending.user.password && offersReset(realm) && !pending.user.delegated && !isOutsideOnly(pending.user) && (
-            <p class="hint">{voice.say('recovery.howToUse')}</p>
-          )}
-          <Links to={[[pageUrl(visit, pending, 'file'), voice.say('recovery.download')]]} />
-          {isNewSet(pending) && <p class="hint">{voice.say('recovery.notYet')}</p>}
-          <PostButton action={pageUrl(visit, pending)}>{voice.say('recovery.submit')}</PostButton>
-          {isNewSet(pending) && <Cancel visit={visit} pending={pending} voice={voice} />}
+          {!pending.user.password &&
+            offersReset(realm) &&
+            !pending.user.delegated &&
+            !isFederatedOnly(pending.user) && <p class="hint">{translator.say('recovery.howToUse')}</p>}
+          <Links to={[[pageUrl(context, pending, 'file'), translator.say('recovery.download')]]} />
+          {isNewSet(pending) && <p class="hint">{translator.say('recovery.notYet')}</p>}
+          <PostButton action={pageUrl(context, pending)}>{translator.say('recovery.submit')}</PostButton>
+          {isNewSet(pending) && <Cancel context={context} pending={pending} translator={translator} />}
         </>
       ),
     );
   },
 
-  submit: (visit, pending) =>
-    advance(visit, pending, async (transaction, { id, user, progress }) => {
-      const { realm } = visit;
+  submit: (context, pending) =>
+    advance(context, pending, async (transaction, { id, user, progress }) => {
+      const { realm } = context;
       if (isNewSet(pending)) {
         await saveRecoveryCodes(realm, transaction, user, drawRecoveryCodes(realm, id));
-        const { language, say } = voiceOf(visit);
+        const { language, say } = translatorOf(context);
         await noticeOfChange(realm, transaction, user, {
           topic: 'factorAdded',
           language,

@@ -18,10 +18,10 @@ import { recordingOutage, recordRefusal, viaOf } from '../login-events.js';
 import { showLoginPage } from '../login-page.js';
 import { PASSKEY_SCRIPTS, PasskeyForm } from '../passkey-form.js';
 import { advance, type Pending } from '../pending-login.js';
+import type { RequestContext } from '../request-context.js';
 import { languageOf } from '../setting.js';
 import { show } from '../show.js';
 import { withSecondFactor } from '../sign-in.js';
-import type { Visit } from '../visit.js';
 import { withRecoveryCodes } from './recovery-codes.js';
 import { choiceOf, pageUrl, type StepPage } from './step-page.js';
 
@@ -40,14 +40,14 @@ export const ONE_TIME_CODE = {
 } as const;
 
 /** The one that was used last comes first, and recovery codes come last. */
-function usableTypes({ realm }: Visit, factors: Factor[]): FactorType[] {
+function usableTypes({ realm }: RequestContext, factors: Factor[]): FactorType[] {
   const usual = [...(relyingPartyId(realm) ? ofType(factors, 'passkey') : []), ...ofType(factors, 'totp')];
   const codes = ofType(factors, 'recovery-codes').filter((factor) => codesLeft(factor) > 0);
   const all = [...usual.sort((first, second) => second.lastUsedAt - first.lastUsedAt), ...codes];
   return [...new Set(all.map(({ credential }) => credential.type))];
 }
 
-function shown({ request }: Visit, progress: Progress, method: Method): Progress {
+function shown({ request }: RequestContext, progress: Progress, method: Method): Progress {
   const trust = formOf(request).has('trust') ? { device: randomToken(12), trusts: true } : {};
   return { ...withSecondFactor(progress, method), ...trust, isResumed: false };
 }
@@ -57,34 +57,38 @@ function holderOf({ user, progress: { dispute } }: Pending): User {
   return dispute ? { ...user, factors: user.factors.filter((id) => dispute.factors.includes(id)) } : user;
 }
 
-async function spendCode(visit: Visit, transaction: Transaction, pending: Pending): Promise<Progress | 'wrong'> {
-  const { realm, request } = visit;
+async function spendCode(
+  context: RequestContext,
+  transaction: Transaction,
+  pending: Pending,
+): Promise<Progress | 'wrong'> {
+  const { realm, request } = context;
   const [user, code] = [holderOf(pending), formOf(request).get('code') ?? ''];
-  const progress = shown(visit, pending.progress, 'otp');
-  if (choiceOf(visit) !== 'recovery-codes')
+  const progress = shown(context, pending.progress, 'otp');
+  if (choiceOf(context) !== 'recovery-codes')
     return (await spendTotp(realm, transaction, user, code)) ? progress : 'wrong';
   const count = await spendRecoveryCode(realm, transaction, user, code);
   if (count === undefined) return 'wrong';
-  await writeTo(realm, transaction, user, { topic: 'recoveryUsed', language: languageOf(visit), values: { count } });
+  await writeTo(realm, transaction, user, { topic: 'recoveryUsed', language: languageOf(context), values: { count } });
   const hasLostOnlyPasskey = progress.link !== undefined && !user.password;
   if (count > 0 && !hasLostOnlyPasskey) return progress;
   const recovering = { ...pending, progress: { ...progress, recovery: 'due' } } as const;
   // New codes come first, since setting up a factor may take longer than a login lasts. An undo would remove them again.
-  return progress.dispute ? recovering.progress : withRecoveryCodes(visit, transaction, recovering);
+  return progress.dispute ? recovering.progress : withRecoveryCodes(context, transaction, recovering);
 }
 
-async function submitCode(visit: Visit, pending: Pending): Promise<FastifyReply | Phrase> {
-  const kind = choiceOf(visit) === 'recovery-codes' ? 'recovery-codes' : 'totp';
-  const outcome = await guessCode(visit.realm, pending.user, pending.progress.link ? 'after-link' : kind, (forgive) =>
-    advance(visit, pending, async (transaction, current) => {
-      const progress = await spendCode(visit, transaction, current);
+async function submitCode(context: RequestContext, pending: Pending): Promise<FastifyReply | Phrase> {
+  const kind = choiceOf(context) === 'recovery-codes' ? 'recovery-codes' : 'totp';
+  const outcome = await guessCode(context.realm, pending.user, pending.progress.link ? 'after-link' : kind, (forgive) =>
+    advance(context, pending, async (transaction, current) => {
+      const progress = await spendCode(context, transaction, current);
       if (progress !== 'wrong') await forgive(transaction);
       return progress;
     }),
   );
   if (typeof outcome !== 'string') return outcome;
   await recordRefusal(
-    visit.realm,
+    context.realm,
     viaOf(pending.flow),
     outcome === 'wrong' ? 'wrong_code' : 'too_many_codes',
     pending.user,
@@ -93,45 +97,50 @@ async function submitCode(visit: Visit, pending: Pending): Promise<FastifyReply 
   return kind === 'totp' ? 'factor.wrongCode' : 'factor.wrongRecoveryCode';
 }
 
-async function submitPasskey(visit: Visit, pending: Pending, answer: string): Promise<FastifyReply | Phrase> {
-  const outcome = await advance(visit, pending, async (transaction, current) => {
-    const proof = await checkPasskey(visit.realm, transaction, current.id, answer, holderOf(current));
-    if ('method' in proof) return shown(visit, current.progress, proof.method);
-    addToLog(visit.request, { detail: proof.rejected });
+async function submitPasskey(
+  context: RequestContext,
+  pending: Pending,
+  answer: string,
+): Promise<FastifyReply | Phrase> {
+  const outcome = await advance(context, pending, async (transaction, current) => {
+    const proof = await checkPasskey(context.realm, transaction, current.id, answer, holderOf(current));
+    if ('method' in proof) return shown(context, current.progress, proof.method);
+    addToLog(context.request, { detail: proof.rejected });
     return 'passkey.failed';
   });
-  if (typeof outcome === 'string') await recordRefusal(visit.realm, viaOf(pending.flow), 'wrong_passkey', pending.user);
+  if (typeof outcome === 'string')
+    await recordRefusal(context.realm, viaOf(pending.flow), 'wrong_passkey', pending.user);
   return outcome;
 }
 
 export const secondFactorPage: StepPage = {
-  async show(visit, pending, alert) {
-    const { realm } = visit;
+  async show(context, pending, alert) {
+    const { realm } = context;
     const factors = await factorsOf(realm.store, holderOf(pending));
-    const types = usableTypes(visit, factors);
-    const type = types.find((usable) => usable === choiceOf(visit)) ?? types[0];
+    const types = usableTypes(context, factors);
+    const type = types.find((usable) => usable === choiceOf(context)) ?? types[0];
     if (!type)
-      return showLoginPage(visit, pending.flow, {
+      return showLoginPage(context, pending.flow, {
         alert: pending.progress.dispute ? 'undo.askAdmin' : 'refusal.secondFactor',
       });
-    const action = pageUrl(visit, pending, type);
+    const action = pageUrl(context, pending, type);
     const { trustDevice } = realm.settings.secondFactor;
     const scripts = type === 'passkey' ? PASSKEY_SCRIPTS : [];
 
-    return show(visit, { title: 'factor.title', intro: TEXTS[type].intro, alert, scripts }, (voice) => {
+    return show(context, { title: 'factor.title', intro: TEXTS[type].intro, alert, scripts }, (translator) => {
       const trust = trustDevice > 0 && (
-        <Checkbox name="trust" label={voice.say('factor.trust', { duration: voice.duration(trustDevice) })} />
+        <Checkbox name="trust" label={translator.say('factor.trust', { duration: translator.duration(trustDevice) })} />
       );
       const field =
         type === 'totp'
-          ? { ...ONE_TIME_CODE, label: voice.say('factor.code') }
-          : { ...AS_TYPED, name: 'code', autocomplete: 'off', label: voice.say('factor.recoveryCode') };
+          ? { ...ONE_TIME_CODE, label: translator.say('factor.code') }
+          : { ...AS_TYPED, name: 'code', autocomplete: 'off', label: translator.say('factor.recoveryCode') };
       const others = types.filter((other) => other !== type);
       return (
         <>
           {type === 'passkey' ? (
             <PasskeyForm
-              voice={voice}
+              translator={translator}
               action={action}
               options={requestOptions(realm, pending.id, ofType(factors, 'passkey'))}
               button="factor.usePasskey"
@@ -142,16 +151,16 @@ export const secondFactorPage: StepPage = {
             <form method="post" action={action}>
               <Field {...field} autofocus isInvalid={alert !== undefined} />
               {trust}
-              <button type="submit">{voice.say('factor.submit')}</button>
+              <button type="submit">{translator.say('factor.submit')}</button>
             </form>
           )}
           <Links
             to={[
               ...others.map((other): [string, string] => [
-                pageUrl(visit, pending, other),
-                voice.say(TEXTS[other].link),
+                pageUrl(context, pending, other),
+                translator.say(TEXTS[other].link),
               ]),
-              [switchUserUrl(visit, pending.flow), voice.say('factor.otherUser')],
+              [switchUserUrl(context, pending.flow), translator.say('factor.otherUser')],
             ]}
           />
         </>
@@ -159,9 +168,9 @@ export const secondFactorPage: StepPage = {
     });
   },
 
-  submit(visit, pending) {
-    const answer = formOf(visit.request).get('passkey');
-    const attempt = answer === null ? submitCode(visit, pending) : submitPasskey(visit, pending, answer);
-    return recordingOutage(visit.realm, viaOf(pending.flow), attempt);
+  submit(context, pending) {
+    const answer = formOf(context.request).get('passkey');
+    const attempt = answer === null ? submitCode(context, pending) : submitPasskey(context, pending, answer);
+    return recordingOutage(context.realm, viaOf(pending.flow), attempt);
   },
 };

@@ -6,26 +6,26 @@ import { type User, userKind } from '../../realms/kinds/users.js';
 import type { Action } from '../../realms/users/actions.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
-import type { Voice } from '../../wording/voice.js';
+import type { Translator } from '../../wording/translator.js';
 import { Links, PostButton } from '../controls.js';
 import { switchUserUrl } from '../flow.js';
 import { type Pending, stepUrl } from '../pending-login.js';
-import type { Visit } from '../visit.js';
+import type { RequestContext } from '../request-context.js';
 
 /** The page of one step. When `submit` gives a phrase, the page is shown again with that as its alert. */
 export interface StepPage {
-  show(visit: Visit, pending: Pending, alert?: Phrase): FastifyReply | Promise<FastifyReply>;
-  submit(visit: Visit, pending: Pending): Promise<FastifyReply | Phrase>;
+  show(context: RequestContext, pending: Pending, alert?: Phrase): FastifyReply | Promise<FastifyReply>;
+  submit(context: RequestContext, pending: Pending): Promise<FastifyReply | Phrase>;
 }
 
 /** Which of a step's pages is meant, where it has several. */
-export function choiceOf({ request }: Visit): string {
+export function choiceOf({ request }: RequestContext): string {
   return queryOf(request).get('use') ?? '';
 }
 
 /** It names the step, so that a form left open in another tab cannot answer a later one. */
-export function pageUrl(visit: Visit, pending: Pending, use = choiceOf(visit)): string {
-  return `${stepUrl(visit.realm, pending)}&${new URLSearchParams({ step: pending.step ?? '', use })}`;
+export function pageUrl(context: RequestContext, pending: Pending, use = choiceOf(context)): string {
+  return `${stepUrl(context.realm, pending)}&${new URLSearchParams({ step: pending.step ?? '', use })}`;
 }
 
 /** Only what users chose to do can be left undone, and not the password after a mailed link. */
@@ -34,11 +34,20 @@ export function mayCancel({ step, progress, user }: Pending): boolean {
 }
 
 /** The way out of a step. One that must be taken can only be left for another account. */
-export function Cancel({ visit, pending, voice }: { visit: Visit; pending: Pending; voice: Voice }): VNode {
-  if (!mayCancel(pending)) return <Links to={[[switchUserUrl(visit, pending.flow), voice.say('factor.otherUser')]]} />;
+export function Cancel({
+  context,
+  pending,
+  translator,
+}: {
+  context: RequestContext;
+  pending: Pending;
+  translator: Translator;
+}): VNode {
+  if (!mayCancel(pending))
+    return <Links to={[[switchUserUrl(context, pending.flow), translator.say('factor.otherUser')]]} />;
   return (
-    <PostButton action={pageUrl(visit, pending)} fields={{ cancel: 'true' }} look="quiet">
-      {voice.say('common.cancel')}
+    <PostButton action={pageUrl(context, pending)} fields={{ cancel: 'true' }} look="quiet">
+      {translator.say('common.cancel')}
     </PostButton>
   );
 }

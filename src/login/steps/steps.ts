@@ -8,7 +8,7 @@ import type { Step } from '../due-steps.js';
 import { type Flow, leave, newFlow, openFlow, undone } from '../flow.js';
 import { showLoginPage } from '../login-page.js';
 import { advance, findPending, type Pending, stepUrl } from '../pending-login.js';
-import { actAs, requireOwnForm, type Visit } from '../visit.js';
+import { actAs, type RequestContext, requireOwnForm } from '../request-context.js';
 import { isConfirmedMeanwhile, newEmailPage, verifyEmailPage } from './address.js';
 import { enrolPage, replaceFactorPage } from './factor-choice.js';
 import { passkeyPage } from './new-passkey.js';
@@ -36,40 +36,40 @@ const PAGES: Record<Step, StepPage> = {
   replace_factor: replaceFactorPage,
 };
 
-function cancel(visit: Visit, pending: Pending): Promise<FastifyReply> {
-  const isLeftUndone = pending.flow.action === pending.step && !isConfirmedMeanwhile(visit, pending.user);
-  const flow = isLeftUndone ? undone(visit, pending.flow) : pending.flow;
-  return advance(visit, { ...pending, flow }, async (_, { progress }) => ({
+function cancel(context: RequestContext, pending: Pending): Promise<FastifyReply> {
+  const isLeftUndone = pending.flow.action === pending.step && !isConfirmedMeanwhile(context, pending.user);
+  const flow = isLeftUndone ? undone(context, pending.flow) : pending.flow;
+  return advance(context, { ...pending, flow }, async (_, { progress }) => ({
     ...progress,
     todo: progress.todo.filter((action) => action !== pending.step),
   }));
 }
 
 /** The login has expired or ended, or another tab has finished it. Whoever sent a form is told that it did nothing. */
-async function startOver(visit: Visit, flow: Flow): Promise<FastifyReply> {
-  if (visit.request.method !== 'POST') return leave(visit, undone(visit, flow));
-  const signedIn = await browserSession(visit);
-  if (!signedIn) return showLoginPage(visit, newFlow(visit, flow), { alert: 'signIn.expired' });
-  const isUndone = (flow.action || flow.disputes) && !isConfirmedMeanwhile(visit, signedIn.user);
-  return isUndone ? visit.reply.redirect(outcomeUrl(visit.realm, 'expired'), 303) : leave(visit, flow);
+async function startOver(context: RequestContext, flow: Flow): Promise<FastifyReply> {
+  if (context.request.method !== 'POST') return leave(context, undone(context, flow));
+  const signedIn = await browserSession(context);
+  if (!signedIn) return showLoginPage(context, newFlow(context, flow), { alert: 'signIn.expired' });
+  const isUndone = (flow.action || flow.disputes) && !isConfirmedMeanwhile(context, signedIn.user);
+  return isUndone ? context.reply.redirect(outcomeUrl(context.realm, 'expired'), 303) : leave(context, flow);
 }
 
-export async function takeStep(visit: Visit): Promise<FastifyReply> {
-  const { realm, request, reply } = visit;
-  const [flow, query] = [openFlow(visit), queryOf(request)];
-  const pending = await findPending(visit, realm.store, flow, query.get('id') ?? '');
-  if (!pending) return startOver(visit, flow);
+export async function takeStep(context: RequestContext): Promise<FastifyReply> {
+  const { realm, request, reply } = context;
+  const [flow, query] = [openFlow(context), queryOf(request)];
+  const pending = await findPending(context, realm.store, flow, query.get('id') ?? '');
+  if (!pending) return startOver(context, flow);
   addToLog(request, { userId: pending.user.id, step: pending.step });
-  actAs(visit, pending.user);
-  if (pending.step === undefined) return advance(visit, pending, async (_, { progress }) => progress);
+  actAs(context, pending.user);
+  if (pending.step === undefined) return advance(context, pending, async (_, { progress }) => progress);
 
   const page = PAGES[pending.step];
-  if (request.method !== 'POST') return page.show(visit, pending);
-  requireOwnForm(visit);
+  if (request.method !== 'POST') return page.show(context, pending);
+  requireOwnForm(context);
   if (query.get('step') !== pending.step) return reply.redirect(stepUrl(realm, pending), 303);
-  if (formOf(request).has('cancel') && mayCancel(pending)) return cancel(visit, pending);
-  const outcome = await page.submit(visit, pending);
+  if (formOf(request).has('cancel') && mayCancel(pending)) return cancel(context, pending);
+  const outcome = await page.submit(context, pending);
   if (typeof outcome !== 'string') return outcome;
   addToLog(request, { reason: outcome });
-  return page.show(visit, pending, outcome);
+  return page.show(context, pending, outcome);
 }

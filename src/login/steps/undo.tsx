@@ -13,9 +13,9 @@ import { Field, PostButton } from '../controls.js';
 import { guessCode } from '../guessing.js';
 import { showLoginPage } from '../login-page.js';
 import { advance, type Pending } from '../pending-login.js';
-import { voiceOf } from '../setting.js';
+import { callerOf, type RequestContext } from '../request-context.js';
+import { translatorOf } from '../setting.js';
 import { show } from '../show.js';
-import { callerOf, type Visit } from '../visit.js';
 import { pageUrl, type StepPage } from './step-page.js';
 
 /** Whether the mailed link is all that the login has shown. */
@@ -29,14 +29,14 @@ function mayKeep({ progress }: Pending): boolean {
 }
 
 async function undo(
-  visit: Visit,
+  context: RequestContext,
   pending: Pending,
   checkpoint: Checkpoint,
   forgive?: (transaction: Transaction) => Promise<void>,
 ): Promise<FastifyReply> {
-  const { realm } = visit;
+  const { realm } = context;
   const unguessable = await newPasswordHash(realm, randomToken());
-  return advance(visit, pending, async (transaction, { user: held, progress }) => {
+  return advance(context, pending, async (transaction, { user: held, progress }) => {
     await forgive?.(transaction);
     const user = await undoChanges(realm, transaction, held, checkpoint, unguessable);
     const link = progress.link && user.password && { epoch: user.linkEpoch };
@@ -46,33 +46,33 @@ async function undo(
 }
 
 export const undoPage: StepPage = {
-  async show(visit, pending, alert) {
-    const { realm } = visit;
+  async show(context, pending, alert) {
+    const { realm } = context;
     const { user } = pending;
     const checkpoint = await disputedCheckpoint(realm, realm.store, user);
-    if (!checkpoint) return showLoginPage(visit, pending.flow, { alert: 'refusal.onHold' });
+    if (!checkpoint) return showLoginPage(context, pending.flow, { alert: 'refusal.onHold' });
     const { address, factors, links } = await changesSince(realm.store, user, checkpoint);
-    const values = { date: voiceOf(visit).moment(checkpoint.at), email: address ?? '' };
-    return show(visit, { title: 'undo.title', intro: 'undo.text', alert, values }, (voice) => {
+    const values = { date: translatorOf(context).moment(checkpoint.at), email: address ?? '' };
+    return show(context, { title: 'undo.title', intro: 'undo.text', alert, values }, (translator) => {
       const added = [
-        ...factors.map((factor) => factorName(voice, factor)),
-        ...links.map(({ identity }) => providerName(visit, identity.alias)),
+        ...factors.map((factor) => factorName(translator, factor)),
+        ...links.map(({ identity }) => providerName(context, identity.alias)),
       ];
       return (
         <>
           <ul class="rows" hidden={!address && added.length === 0}>
-            {address && <li>{voice.say('undo.address', values)}</li>}
+            {address && <li>{translator.say('undo.address', values)}</li>}
             {added.map((factor) => (
-              <li>{voice.say('undo.added', { factor })}</li>
+              <li>{translator.say('undo.added', { factor })}</li>
             ))}
           </ul>
-          {user.delegated && <p class="hint">{voice.say('undo.changeElsewhere')}</p>}
-          <form method="post" action={pageUrl(visit, pending)}>
+          {user.delegated && <p class="hint">{translator.say('undo.changeElsewhere')}</p>}
+          <form method="post" action={pageUrl(context, pending)}>
             {needsPassword(pending) && (
               <Field
                 name="password"
-                label={voice.say('field.password')}
-                hint={voice.say('undo.passwordHint', values)}
+                label={translator.say('field.password')}
+                hint={translator.say('undo.passwordHint', values)}
                 type="password"
                 autocomplete="current-password"
                 required
@@ -80,35 +80,35 @@ export const undoPage: StepPage = {
                 isInvalid={alert !== undefined}
               />
             )}
-            <button type="submit">{voice.say('undo.submit')}</button>
+            <button type="submit">{translator.say('undo.submit')}</button>
           </form>
           {mayKeep(pending) && (
-            <PostButton action={pageUrl(visit, pending)} fields={{ keep: 'true' }} look="quiet">
-              {voice.say('undo.keep')}
+            <PostButton action={pageUrl(context, pending)} fields={{ keep: 'true' }} look="quiet">
+              {translator.say('undo.keep')}
             </PostButton>
           )}
-          <p class="fine">{voice.say('undo.askAdmin')}</p>
+          <p class="fine">{translator.say('undo.askAdmin')}</p>
         </>
       );
     });
   },
 
-  async submit(visit, pending) {
-    const { realm, request } = visit;
+  async submit(context, pending) {
+    const { realm, request } = context;
     const checkpoint = await disputedCheckpoint(realm, realm.store, pending.user);
     if (!checkpoint) return 'refusal.onHold';
     if (formOf(request).has('keep') && mayKeep(pending)) {
-      return advance(visit, pending, async (transaction, { user, progress }) => {
+      return advance(context, pending, async (transaction, { user, progress }) => {
         await liftHold(realm, transaction, user, checkpoint);
         return { ...progress, link: undefined, dispute: undefined };
       });
     }
-    if (!needsPassword(pending)) return undo(visit, pending, checkpoint);
+    if (!needsPassword(pending)) return undo(context, pending, checkpoint);
 
     const password = formOf(request).get('password')?.slice(0, MAX_PASSWORD_LENGTH) ?? '';
     const outcome = await guessCode(realm, pending.user, 'after-link', async (forgive) =>
-      (await verifyPassword(realm, password, checkpoint.password, callerOf(visit).hangUp))
-        ? undo(visit, pending, checkpoint, forgive)
+      (await verifyPassword(realm, password, checkpoint.password, callerOf(context).hangUp))
+        ? undo(context, pending, checkpoint, forgive)
         : 'wrong',
     );
     if (typeof outcome !== 'string') return outcome;

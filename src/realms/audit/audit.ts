@@ -1,7 +1,7 @@
 import type { EventType } from '../../config/audit.js';
 import { OPERATORS_REALM } from '../../config/realm.js';
 import type { MasterKey } from '../../crypto/master-key.js';
-import { NO_REALM, type Witness } from '../../store/realm-store.js';
+import { type CommitHook, NO_REALM } from '../../store/realm-store.js';
 import type { Shards } from '../../store/shards/shards.js';
 import type { Transaction } from '../../store/transaction.js';
 import { realmKind } from '../kinds/setup.js';
@@ -26,7 +26,7 @@ function beginsDeletion(transaction: Transaction): boolean {
 }
 
 /** Sees every transaction of a process just before it commits, and adds its events to it. */
-export class Audit implements Witness {
+export class Audit implements CommitHook {
   /** Since this process started. */
   readonly logins: Record<LoginResult, number> = { success: 0, failure: 0, unavailable: 0 };
   readonly #failures: FailureLog;
@@ -38,7 +38,7 @@ export class Audit implements Witness {
     private readonly loaded: (name: string) => Realm | undefined,
   ) {
     this.#failures = new FailureLog(shards);
-    for (const shard of shards.all) shard.witness = this;
+    for (const shard of shards.all) shard.commitHook = this;
   }
 
   async beforeCommit(transaction: Transaction): Promise<void> {

@@ -119,7 +119,7 @@ function factorEvents(transaction: Transaction): NewEvent[] {
   });
 }
 
-function linkEvents(transaction: Transaction): NewEvent[] {
+function federatedIdentityEvents(transaction: Transaction): NewEvent[] {
   return transaction.changes(identityKind).flatMap(({ before, after }): NewEvent[] => {
     if (before?.identity.userId === after?.identity.userId) return [];
     const sides = [
@@ -204,7 +204,7 @@ const READERS: [kinds: AnyKind[], read: Reader][] = [
   [[consumerKind], consumerEvents],
   [[userKind], userEvents],
   [[factorKind], factorEvents],
-  [[identityKind], linkEvents],
+  [[identityKind], federatedIdentityEvents],
   [[consentKind], consentEvents],
   [[failureKind], unlockEvents],
   [[sessionKind], sessionEvents],

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { derivedId } from '../../crypto/secret.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
-import type { Voice } from '../../wording/voice.js';
+import type { Translator } from '../../wording/translator.js';
 import { type Factor, factorKind, type User, userKind } from '../kinds/users.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
 
@@ -61,7 +61,7 @@ export async function removeFactor(transaction: Transaction, user: User, factor:
 }
 
 /** @param among The user's factors. Those that would have the same name are numbered, from the second on. */
-export function factorName({ say }: Voice, factor: NewFactor, among: readonly Factor[] = []): string {
+export function factorName({ say }: Translator, factor: NewFactor, among: readonly Factor[] = []): string {
   const { type } = factor.credential;
   const kind = say(type === 'recovery-codes' ? 'account.recovery' : `account.${type}`);
   const namesakes = ofType(among, type).filter(({ label }) => label === factor.label);

@@ -2,7 +2,7 @@
 
 import type { AnyKind } from '../../store/records/kind.js';
 import { eventKind, tallyKind } from './audit.js';
-import { batteryKind, consumerKind, legacyKind, parcelKind } from './gateways.js';
+import { batteryKind, consumerKind, legacyKind, stashKind } from './gateways.js';
 import { scimGroupKind, scimMemberKind, scimUserKind } from './scim.js';
 import {
   consentKind,
@@ -59,7 +59,7 @@ export const EXPIRING_KINDS: AnyKind[] = [
   throttleKind,
   revocationKind,
   receiptKind,
-  parcelKind,
+  stashKind,
   legacyKind,
   batteryKind,
 ];

@@ -28,7 +28,7 @@ export const consumerKind = defineKind({
 });
 
 /** A form that a gateway sealed, while its sender signs in. */
-export const parcelKind = defineKind({ table: 'parcels', fields: { sealed: value<string>() } });
+export const stashKind = defineKind({ table: 'parcels', fields: { sealed: value<string>() } });
 
 /** What an old system's session was exchanged for. The id is a keyed digest of its cookie or header. */
 export const legacyKind = defineKind({

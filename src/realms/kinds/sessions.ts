@@ -190,7 +190,7 @@ export const failureKind = defineKind({
 /** How often something was asked for, until the record expires. */
 export const throttleKind = defineKind({ table: 'throttles', fields: { count: counter() } });
 
-/** News for the gateways. It expires with the last token that it could concern. */
+/** Change events for the gateways. It expires with the last token that it could concern. */
 export const revocationKind = defineKind({
   table: 'revocations',
   announced: true,

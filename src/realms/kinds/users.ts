@@ -119,7 +119,7 @@ export const identityKind = defineKind({
   },
 });
 
-export type OutsideLink = RecordOf<typeof identityKind>;
+export type FederatedIdentity = RecordOf<typeof identityKind>;
 
 export interface Totp {
   type: 'totp';

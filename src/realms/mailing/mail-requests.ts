@@ -14,11 +14,11 @@ import { spend } from '../receipts.js';
 import { storedSealer } from '../stored-seals.js';
 import { type Allowance, isWithin } from '../throttle.js';
 import { isOnHold } from '../users/checkpoints.js';
+import { isFederatedOnly } from '../users/federated-identities.js';
 import { isHeldByAnother } from '../users/names.js';
-import { isOutsideOnly } from '../users/outside-links.js';
 import { isUnfinished } from '../users/self-service.js';
 import { findUserByName } from '../users/users.js';
-import { type Link, newLink, offersReset } from './links.js';
+import { type EmailLink, newEmailLink, offersReset } from './email-links.js';
 import { MAIL_PRIORITY, post, writeTo } from './outbox.js';
 
 export const MAIL_REQUEST_JOB = 'mail-request';
@@ -32,7 +32,7 @@ const ANSWERED_FOR = 48 * HOUR;
 export type MailRequest =
   | { type: 'reset'; name: string }
   | { type: 'register'; address: string }
-  | { type: 'confirm'; link: Link; username: string };
+  | { type: 'confirm'; link: EmailLink; username: string };
 
 /** Who asks for a link. */
 export interface Asker {
@@ -78,18 +78,22 @@ export async function askForNewAddress(
 ): Promise<boolean> {
   const user = await transaction.get(userKind, userId);
   if (!user) return false;
-  const request = { type: 'confirm', link: newLink(realm, 'confirm', address, user), username: user.username } as const;
+  const request = {
+    type: 'confirm',
+    link: newEmailLink(realm, 'confirm', address, user),
+    username: user.username,
+  } as const;
   if (!(await requestMail(realm, transaction, request, asker))) return false;
   await transaction.patch(userKind, userId, { pendingEmail: ifChanged(address, user.pendingEmail) });
   return true;
 }
 
 /** A link with which the user chooses a password. Someone who has yet to accept their invitation gets that again. */
-function resetLink(realm: Realm, user: User, { returnUrl }: Queued): Link | undefined {
-  const isPossible = offersReset(realm) && user.enabled && !user.delegated && !isOutsideOnly(user);
+function resetLink(realm: Realm, user: User, { returnUrl }: Queued): EmailLink | undefined {
+  const isPossible = offersReset(realm) && user.enabled && !user.delegated && !isFederatedOnly(user);
   if (!isPossible || !user.email) return undefined;
   return {
-    ...newLink(realm, isUnfinished(user, 'invitation') ? 'invite' : 'reset', user.email.address, user),
+    ...newEmailLink(realm, isUnfinished(user, 'invitation') ? 'invite' : 'reset', user.email.address, user),
     returnUrl,
   };
 }
@@ -99,19 +103,19 @@ async function answer(realm: Realm, transaction: Transaction, request: Queued): 
   if (request.type === 'reset') {
     const user = await findUserByName(realm, request.name, true);
     if (!user?.enabled || isOnHold(user) || !offersReset(realm)) return undefined;
-    const link = resetLink(realm, user, request);
-    const topic = link?.purpose === 'invite' ? 'invite' : link ? 'reset' : 'resetElsewhere';
-    return writeTo(realm, transaction, user, { topic, language, link });
+    const emailLink = resetLink(realm, user, request);
+    const topic = emailLink?.purpose === 'invite' ? 'invite' : emailLink ? 'reset' : 'resetElsewhere';
+    return writeTo(realm, transaction, user, { topic, language, link: emailLink });
   }
 
-  const link = {
-    ...(request.type === 'confirm' ? request.link : newLink(realm, 'register', request.address)),
+  const emailLink = {
+    ...(request.type === 'confirm' ? request.link : newEmailLink(realm, 'register', request.address)),
     returnUrl,
   };
-  const to = link.address;
-  if (!(await isHeldByAnother(transaction, to, link.user?.id))) {
+  const to = emailLink.address;
+  if (!(await isHeldByAnother(transaction, to, emailLink.user?.id))) {
     const values = request.type === 'confirm' ? { username: request.username } : undefined;
-    return post(realm, transaction, { topic: request.type, to, language, values: values ?? {}, link });
+    return post(realm, transaction, { topic: request.type, to, language, values: values ?? {}, link: emailLink });
   }
   // The address may be just the holder's username, and then its owner is someone else.
   const holder = await findUserByName(realm, to, true);
@@ -120,7 +124,7 @@ async function answer(realm: Realm, transaction: Transaction, request: Queued): 
     return writeTo(realm, transaction, owner, {
       topic: 'register',
       language,
-      link: { ...newLink(realm, 'finish', to, owner), returnUrl },
+      link: { ...newEmailLink(realm, 'finish', to, owner), returnUrl },
     });
   }
   return post(realm, transaction, {

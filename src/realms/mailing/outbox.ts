@@ -4,12 +4,12 @@ import type { Sealer } from '../../crypto/sealer.js';
 import { randomToken } from '../../crypto/secret.js';
 import type { Transaction } from '../../store/transaction.js';
 import { firstSpoken, type Language } from '../../wording/languages.js';
-import type { Values } from '../../wording/voice.js';
+import type { Values } from '../../wording/translator.js';
 import type { User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { storedSealer } from '../stored-seals.js';
 import { type Allowance, isWithin } from '../throttle.js';
-import type { Link } from './links.js';
+import type { EmailLink } from './email-links.js';
 
 export const MAIL_JOB = 'mail';
 
@@ -37,7 +37,7 @@ export interface Letter {
   /** Whom to greet. */
   name?: string | undefined;
   values: Values;
-  link?: Link | undefined;
+  link?: EmailLink | undefined;
 }
 
 /**
@@ -66,10 +66,10 @@ export function openLetter(realm: Realm, payload: unknown): Letter {
 
 /** Tells whether the letter will go out, which it does unless the realm has no mail or its recipient has had too many. */
 export async function post(realm: Realm, transaction: Transaction, letter: Letter): Promise<boolean> {
-  const { topic, to, link } = letter;
+  const { topic, to, link: emailLink } = letter;
   const kind = kindOf(topic);
   // Another user's links are no use to this one. Nor are reset links from before a new password or address.
-  const subject = JSON.stringify([topic, to, link?.purpose === 'confirm' ? link.user?.id : link?.user]);
+  const subject = JSON.stringify([topic, to, emailLink?.purpose === 'confirm' ? emailLink.user?.id : emailLink?.user]);
   if (!realm.mail || !(await isWithin(realm, transaction, subject, kind === 'notice' ? NOTICES : LINKS))) return false;
   const payload = sealer(realm).seal(realm.name, letter);
   transaction.enqueue({ type: MAIL_JOB, key: `${topic}/${randomToken(12)}`, payload, priority: MAIL_PRIORITY[kind] });

@@ -19,8 +19,8 @@ import { endGrant } from '../sessions/grants.js';
 import { participantsOf, tellParticipants } from '../sessions/participants.js';
 import { announceUnlessRecent } from '../sessions/revocations.js';
 import { endSession, forgetSessionsSoon, isBehindEpochs } from '../sessions/sessions.js';
+import { dropFederatedIdentities } from '../users/federated-identities.js';
 import { dropClaims, holdersOf, moveNames, namesOf } from '../users/names.js';
-import { dropOutsideLinks } from '../users/outside-links.js';
 import { scheduleRecheck } from '../users/recheck-schedule.js';
 import { clearDeletedRealm } from './deleted-realms.js';
 import { followNamesakes } from './namesakes.js';
@@ -122,7 +122,7 @@ async function clearAfterDeletedUsers({ transaction }: Merge): Promise<void> {
   for (const { id, before, after } of transaction.changes(userKind)) {
     if (!before || after) continue;
     await dropClaims(transaction, id, namesOf(before));
-    await dropOutsideLinks(transaction, before);
+    await dropFederatedIdentities(transaction, before);
     for (const factorId of before.factors) await transaction.delete(factorKind, factorId);
   }
 }

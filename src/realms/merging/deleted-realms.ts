@@ -69,7 +69,7 @@ export async function clearDeletedRealm({
 /** The job, for what the merge left, and for what a request that was in flight wrote afterwards. */
 export async function clearRestOfDeletedRealm(shard: Store, realm: string): Promise<void> {
   const store = shard.realm(realm);
-  const firstLife = await store.rehearse(firstLifeIn);
+  const firstLife = await store.dryRun(firstLifeIn);
   for await (const remains of remainsOf(shard, realm, firstLife)) {
     await store.transact(async (transaction) => {
       transaction.isSummarised = true;

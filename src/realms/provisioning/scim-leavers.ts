@@ -4,8 +4,8 @@ import type { Transaction } from '../../store/transaction.js';
 import { type ScimProfile, scimUserKind } from '../kinds/scim.js';
 import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import { removeFederatedIdentity } from '../users/federated-identities.js';
 import { formerName, surrender, userNamed } from '../users/names.js';
-import { removeOutsideLink } from '../users/outside-links.js';
 import { addressIn, directoryLinkOf, recordsNamed } from './scim-matches.js';
 
 /** A request that repeats a user must stay a conflict, or it would make a second account for one person. */
@@ -35,7 +35,7 @@ async function takeFromLeaver(
   }
   // Where the provider's id is that very name, the successor would sign in to the leaver's account.
   const link = await directoryLinkOf(realm, transaction, user);
-  if (link && normalizeName(link.identity.subject) === name) await removeOutsideLink(transaction, user, link);
+  if (link && normalizeName(link.identity.subject) === name) await removeFederatedIdentity(transaction, user, link);
 }
 
 /**

@@ -5,13 +5,13 @@ import { MINUTE } from '../../config/values.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { type ScimProfile, type ScimUser, scimUserKind } from '../kinds/scim.js';
-import { type OutsideLink, type User, userKind } from '../kinds/users.js';
+import { type FederatedIdentity, type User, userKind } from '../kinds/users.js';
 import { providerSettings } from '../providers.js';
 import type { Realm } from '../realm.js';
 import { type Allowance, isWithin } from '../throttle.js';
+import type { BrokeredIdentity } from '../users/federated-accounts.js';
+import { federatedIdentitiesOf, findFederatedUser } from '../users/federated-identities.js';
 import { userNamed } from '../users/names.js';
-import type { Outsider } from '../users/outside-accounts.js';
-import { findLinkedUser, outsideLinksOf } from '../users/outside-links.js';
 import { areOthersIds } from './stable-ids.js';
 
 const UNLIMITED: Allowance = { limit: Number.POSITIVE_INFINITY, per: MINUTE };
@@ -44,10 +44,14 @@ export function addressIn({ emails = [] }: ScimProfile): string | undefined {
 }
 
 /** The user's link to the directory's own identity provider. */
-export async function directoryLinkOf(realm: Realm, records: Records, user: User): Promise<OutsideLink | undefined> {
+export async function directoryLinkOf(
+  realm: Realm,
+  records: Records,
+  user: User,
+): Promise<FederatedIdentity | undefined> {
   const alias = realm.settings.scim?.provider;
   if (alias === undefined) return undefined;
-  return (await outsideLinksOf(records, user)).find(({ identity }) => identity.alias === alias);
+  return (await federatedIdentitiesOf(records, user)).find(({ identity }) => identity.alias === alias);
 }
 
 /** Where anyone can open an account, its name and id say nothing of who they are in the directory. */
@@ -63,9 +67,9 @@ export async function isProvisioned(realm: Realm, records: Records, user: User):
   return believesNames(realm) && (await directoryLinkOf(realm, records, user)) !== undefined;
 }
 
-/** Those who may be the outsider, by each sign in turn, the surest first. */
-async function* candidatesFor(realm: Realm, records: Records, outsider: Outsider): AsyncGenerator<ScimUser[]> {
-  const { subject, objectId, knownAs, email } = outsider;
+/** Those who may be the brokered identity, by each sign in turn, the surest first. */
+async function* candidatesFor(realm: Realm, records: Records, brokered: BrokeredIdentity): AsyncGenerator<ScimUser[]> {
+  const { subject, objectId, knownAs, email } = brokered;
   if (believesNames(realm)) {
     yield recordsWithExternalId(realm, subject);
     if (objectId !== undefined && objectId !== subject) yield recordsWithExternalId(realm, objectId);
@@ -84,13 +88,13 @@ async function* candidatesFor(realm: Realm, records: Records, outsider: Outsider
 export async function provisionedAccountOf(
   realm: Realm,
   records: Records,
-  outsider: Outsider,
+  brokered: BrokeredIdentity,
 ): Promise<User | undefined> {
-  if (outsider.alias !== realm.settings.scim?.provider) return undefined;
-  for await (const [record, rival] of candidatesFor(realm, records, outsider)) {
+  if (brokered.alias !== realm.settings.scim?.provider) return undefined;
+  for await (const [record, rival] of candidatesFor(realm, records, brokered)) {
     if (!record) continue;
     // A weaker sign must not overrule this one.
-    const isTheirs = record.isOwn && !rival && !areOthersIds(record.profile, [outsider.subject, outsider.objectId]);
+    const isTheirs = record.isOwn && !rival && !areOthersIds(record.profile, [brokered.subject, brokered.objectId]);
     const user = isTheirs ? await records.get(userKind, record.id) : undefined;
     return user && !(await directoryLinkOf(realm, records, user)) ? user : undefined;
   }
@@ -101,11 +105,11 @@ export async function provisionedAccountOf(
 export async function accountAwaiting(
   realm: Realm,
   transaction: Transaction,
-  outsider: Outsider,
+  brokered: BrokeredIdentity,
 ): Promise<User | undefined> {
-  if (outsider.alias !== realm.settings.scim?.provider) return undefined;
-  await contendFor(realm, transaction, [outsider.subject, outsider.knownAs, outsider.email?.address]);
-  return provisionedAccountOf(realm, transaction, outsider);
+  if (brokered.alias !== realm.settings.scim?.provider) return undefined;
+  await contendFor(realm, transaction, [brokered.subject, brokered.knownAs, brokered.email?.address]);
+  return provisionedAccountOf(realm, transaction, brokered);
 }
 
 /** The same for someone whom the realm's own server accepts. Users there can often edit their address, so only the name counts. */
@@ -132,7 +136,7 @@ export async function accountFromBefore(
   const [name, address] = [normalizeName(profile.userName), addressIn(profile)];
   const subjects = believesNames(realm) ? [profile.externalId, profile.userName, name] : [];
   for (const subject of subjects) {
-    const linked = subject && (await findLinkedUser(records, realm.settings.scim?.provider as string, subject));
+    const linked = subject && (await findFederatedUser(records, realm.settings.scim?.provider as string, subject));
     if (linked) return linked;
   }
   const named = await userNamed(records, name, true);

@@ -9,8 +9,8 @@ import { BadFields, Failure } from '../../telemetry/errors.js';
 import { ENTERPRISE_USER, type ScimProfile, type ScimUser, scimUserKind } from '../kinds/scim.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import { isFederatedOnly } from '../users/federated-identities.js';
 import { isHeldByAnother, userNamed } from '../users/names.js';
-import { isOutsideOnly } from '../users/outside-links.js';
 import { addNewcomer } from '../users/self-service.js';
 import { changeUser, deleteUser } from '../users/users.js';
 import { freeLeaversNames } from './scim-leavers.js';
@@ -120,7 +120,7 @@ async function claimName(realm: Realm, transaction: Transaction, { userName }: S
 /** Whoever sets the address of an account that has a password can reset that, and so has the account's roles. */
 async function mayRename(realm: Realm, records: Records, { user, record }: Provisioned): Promise<boolean> {
   if (user.delegated) return false;
-  return record?.isOwn ?? (isOutsideOnly(user) && (await directoryLinkOf(realm, records, user)) !== undefined);
+  return record?.isOwn ?? (isFederatedOnly(user) && (await directoryLinkOf(realm, records, user)) !== undefined);
 }
 
 /** A directory finds users by name. It must not pass a namesake's account, or a leaver's, on to someone else. */

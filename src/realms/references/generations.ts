@@ -129,7 +129,7 @@ async function clearAfterDeletions(transaction: Transaction): Promise<void> {
  * A request that began before a deletion may give a user the deleted name afterwards. Only a directory means a deleted
  * name on purpose: its groups need not exist in the realm.
  */
-async function dropLateGifts(transaction: Transaction): Promise<void> {
+async function dropLateMappedRoles(transaction: Transaction): Promise<void> {
   for (const { id, found } of await unboundAdditions(transaction, USERS)) {
     const fromDirectory = (await transaction.get(userKind, id))?.delegated?.groups ?? [];
     const late: Name[] = [];
@@ -150,7 +150,7 @@ export async function bindReferences(transaction: Transaction): Promise<void> {
       if (after && life > formerLife && generation > 0) await transaction.patch(kind, id, { generation });
     }
   }
-  await dropLateGifts(transaction);
+  await dropLateMappedRoles(transaction);
   for (const holder of HOLDERS) {
     for (const { id, found } of await unboundAdditions(transaction, holder)) {
       const add = found.map(({ name, generation }) => bindingTo(...name, generation));
@@ -173,7 +173,7 @@ export async function dropStaleReferences({ transaction }: { transaction: Transa
 
 /** The job. No index tells who holds a role, so it reads every user. Until then, `RoleGraph` passes over what is stale. */
 export async function dropStaleFromUsers(store: RealmStore, payload: unknown): Promise<void> {
-  const generations = await store.rehearse(async (transaction) => {
+  const generations = await store.dryRun(async (transaction) => {
     const life = await transaction.lifeOf(realmKind, store.realm);
     const entryOf = async (name: Name) => [keyOf(name), await generationOf(transaction, name, life)] as const;
     return new Map(await Promise.all((payload as Name[]).map(entryOf)));

@@ -2,7 +2,7 @@
  * How far the word of a realm's old Keycloak counts. That server hears of nothing that happens in Ballast, and goes on
  * issuing tokens. So its refresh and access tokens are judged by records that last, and not by revocations, which expire.
  */
-import { handOverEnd } from '../../config/hand-over.js';
+import { tokenMigrationEnd } from '../../config/token-migration.js';
 import { DAY, MINUTE } from '../../config/values.js';
 import { derivedId, digest } from '../../crypto/secret.js';
 import { type AccessClaims, isBehind } from '../../link/access-token.js';
@@ -31,9 +31,9 @@ interface Shown {
   amr?: string[] | undefined;
 }
 
-/** Well past the hand-over's end, which an operator may put off. */
+/** Well past the token migration's end, which an operator may put off. */
 export function receiptsEnd(realm: Realm): number {
-  return handOverEnd(realm.settings) + 90 * DAY;
+  return tokenMigrationEnd(realm.settings) + 90 * DAY;
 }
 
 /** Keycloak's offline session shares its login's id, and outlives the login. So in Ballast it needs another. */
@@ -99,7 +99,7 @@ function logoutMark(sessionId: string, userId: string): string {
 }
 
 /** Ends a session of which no token has come yet. Whose it is cannot be checked now, so this holds only if it is this user's. */
-export async function closeBeforeHandOver(
+export async function closeBeforeMigration(
   realm: Realm,
   transaction: Transaction,
   sessionId: string,
@@ -110,7 +110,7 @@ export async function closeBeforeHandOver(
 
 /** Keycloak may still accept the app's earlier tokens of that login, and none of them may undo a revocation. */
 export async function closeToEarlierTokens(realm: Realm, transaction: Transaction, token: RefreshToken): Promise<void> {
-  if (handOverEnd(realm.settings) <= transaction.now) return;
+  if (tokenMigrationEnd(realm.settings) <= transaction.now) return;
   await spend(transaction, revokedMark(token.sessionId, token.clientId), receiptsEnd(realm));
 }
 
@@ -122,7 +122,7 @@ export async function acceptsKeycloakToken(
   claims: AccessClaims,
 ): Promise<boolean> {
   const { store } = realm;
-  if (realm.settings.keycloak && handOverEnd(realm.settings) <= store.now) return false;
+  if (realm.settings.keycloak && tokenMigrationEnd(realm.settings) <= store.now) return false;
   for (const sessionId of sessionsBehind(realm, claims)) {
     if (await closedTo(realm, store, { client, userId: user.id, sessionId })) return false;
   }

@@ -1,6 +1,6 @@
 /**
  * With several sites, a code or a refresh token carries what it needs of its session. So another site can serve it
- * before replication has arrived, or during a split. A copy only fills a gap: it never beats a marker or an epoch.
+ * before replication has arrived, or during a split. A copy only fills a gap: it never beats a tombstone or an epoch.
  */
 
 import { compactEpoch } from '../../link/access-token.js';
@@ -65,7 +65,7 @@ export async function adoptCopy(
 
 /**
  * For a record that a genuine token names, and that was not found. Taking it for deleted would make a client throw
- * that token away. So only a marker lets this pass, and not a record that has come in since it was looked for.
+ * that token away. So only a tombstone lets this pass, and not a record that has come in since it was looked for.
  */
 export async function requireArrived(records: Records, kind: AnyKind, id: string): Promise<void> {
   if (records.peers.length === 0) return;

@@ -1,5 +1,5 @@
-import { handOverEnd } from '../../config/hand-over.js';
 import { REALM_DEFAULTS } from '../../config/realm.js';
+import { tokenMigrationEnd } from '../../config/token-migration.js';
 import { MINUTE } from '../../config/values.js';
 import { orderedId } from '../../crypto/secret.js';
 import { type Epoch, isBehind } from '../../link/access-token.js';
@@ -134,7 +134,7 @@ export async function allSessions(realm: Realm, user: User): Promise<Session[]> 
 /**
  * Deletes a session or a grant, and tells the gateways. With several sites it may not have arrived yet, or may be kept
  * alive across a split, or by a site that was removed and joins again. So it is ended even if it is not here, and its
- * marker lasts as long as it possibly could.
+ * tombstone lasts as long as it possibly could.
  *
  * @param endsAt The session's latest end, if a token says so.
  */
@@ -147,7 +147,7 @@ export async function revoke(
   const isAlone = transaction.peers.length === 0;
   const isHere = (await transaction.get(kind, id)) !== undefined;
   // Nor may a session that is still at the realm's old Keycloak be handed over later.
-  const awaitedUntil = isHere ? 0 : handOverEnd(await settingsIn(transaction));
+  const awaitedUntil = isHere ? 0 : tokenMigrationEnd(await settingsIn(transaction));
   if (!isHere && ((isAlone && awaitedUntil <= transaction.now) || (await transaction.knows(kind, id)))) return;
   await transaction.delete(
     kind,

@@ -195,7 +195,7 @@ class FileRun {
 
   #write<Result>({ shard, record }: Stored, work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
     const store = shard.realm(record.id).as(this.#actor);
-    return this.options.dryRun ? store.rehearse(work) : store.transact(work);
+    return this.options.dryRun ? store.dryRun(work) : store.transact(work);
   }
 
   async #declare(name: string, own: RealmDeclaration, stored: Stored | undefined): Promise<Outcome> {

@@ -1,4 +1,4 @@
-/** The steps that bring one realm to its declaration. A dry run rehearses the same transaction. */
+/** The steps that bring one realm to its declaration. A dry run runs the same transaction without committing it. */
 import { isDeepStrictEqual } from 'node:util';
 import { ALGORITHMS, type RealmDeclaration, type Template } from '../../config/realm.js';
 import type { Actor } from '../../store/actor.js';
@@ -82,7 +82,7 @@ async function recordsAfter<Own extends Fields>(
   return [...records.values()].filter((record) => record !== undefined);
 }
 
-async function writeSetup(job: Job, transaction: Transaction, isRehearsal: boolean): Promise<Setup> {
+async function writeSetup(job: Job, transaction: Transaction, isDryRun: boolean): Promise<Setup> {
   const { name, declaration, store, manner } = job;
   const { masterKey } = job.realms;
   const before = await transaction.get(realmKind, name);
@@ -102,7 +102,7 @@ async function writeSetup(job: Job, transaction: Transaction, isRehearsal: boole
   await applyGroups(applying);
   const clients = await applyClients(applying);
   // Making a key is slow, and no diff shows it.
-  const algorithms = isRehearsal ? [...ALGORITHMS] : algorithmsWithKey(await store.find(keyKind));
+  const algorithms = isDryRun ? [...ALGORITHMS] : algorithmsWithKey(await store.find(keyKind));
   await completeSetup(transaction, masterKey, { realm, clients, algorithms });
   const pruned = manner.prune ? await prune(applying) : undefined;
 
@@ -132,8 +132,8 @@ async function seedEach(
   return outcome;
 }
 
-function rehearse(job: Job): Promise<Omit<Outcome, 'shard'>> {
-  return job.store.rehearse(async (transaction) => {
+function dryRunDeclaration(job: Job): Promise<Omit<Outcome, 'shard'>> {
+  return job.store.dryRun(async (transaction) => {
     const setup = await writeSetup(job, transaction, true);
     return seedEach(setup, (seed) => plant(transaction, setup.rules, seed));
   });
@@ -145,13 +145,13 @@ async function commit(job: Job): Promise<Omit<Outcome, 'shard'>> {
     pruned && dropHolders(store, pruned, (read) => manner.progress?.(`${name}: looked through ${read} users`));
 
   // Holders go first, so that an interruption leaves the role to be pruned again. Then those who got it meanwhile.
-  if (manner.prune) await drop(await store.rehearse((transaction) => writeSetup(job, transaction, true)));
+  if (manner.prune) await drop(await store.dryRun((transaction) => writeSetup(job, transaction, true)));
   const setup = await store.transact((transaction) => writeSetup(job, transaction, false));
   await drop(setup);
 
   const outcome = await seedEach(setup, async (seed) => {
     // It finds a conflict before the slow hash does.
-    await store.rehearse((transaction) => plant(transaction, setup.rules, seed));
+    await store.dryRun((transaction) => plant(transaction, setup.rules, seed));
     const hash = seed.password === undefined ? undefined : await newPasswordHash(await realms.get(name), seed.password);
     return store.transact((transaction) => plant(transaction, setup.rules, seed, hash));
   });
@@ -170,5 +170,5 @@ export async function declare(realms: Realms, wanted: Wanted, manner: Manner = {
   const shard = await shardFor(realms, wanted, manner);
   const cleared = manner.dryRun ? undefined : await clearRemains(shard, wanted.name);
   const job = { ...wanted, realms, store: shard.realm(wanted.name).as(wanted.actor), manner, cleared };
-  return { shard: shard.name, ...(await (manner.dryRun ? rehearse(job) : commit(job))) };
+  return { shard: shard.name, ...(await (manner.dryRun ? dryRunDeclaration(job) : commit(job))) };
 }

@@ -10,7 +10,7 @@ import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { eventKind, tallyKind } from '../kinds/audit.js';
-import { consumerKind, legacyKind, parcelKind } from '../kinds/gateways.js';
+import { consumerKind, legacyKind, stashKind } from '../kinds/gateways.js';
 import { scimGroupKind, scimMemberKind, scimUserKind } from '../kinds/scim.js';
 import {
   consentKind,
@@ -41,7 +41,7 @@ const UNIQUE_KINDS = [
   consentKind,
   deviceLoginKind,
   loginKind,
-  parcelKind,
+  stashKind,
   eventKind,
   scimUserKind,
   scimGroupKind,
@@ -151,8 +151,8 @@ export async function finishDeletion(shard: Store, realm: string, progress: (del
 export async function clearRemains(shard: Store, realm: string): Promise<number | undefined> {
   const store = shard.realm(realm);
   const recordOf = (transaction: Transaction): Promise<RealmRecord> => transaction.patch(realmKind, realm, {});
-  // Patching a released record revives it, which shows what its marker kept.
-  if (total((await store.rehearse(recordOf)).deletions) === 0) return undefined;
+  // Patching a released record revives it, which shows what its tombstone kept.
+  if (total((await store.dryRun(recordOf)).deletions) === 0) return undefined;
   const record = await store.transact(
     async (transaction) =>
       (await transaction.get(realmKind, realm)) ??

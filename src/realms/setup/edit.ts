@@ -171,6 +171,6 @@ export async function shrinkSetup(editing: Editing, edit: Edit): Promise<void> {
       new Set(changes.filter(({ after }) => !after).map(({ id }) => id));
     return { roles: gone(transaction.changes(roleKind)), groups: gone(transaction.changes(groupKind)) };
   };
-  await dropHolders(store, await store.rehearse(deletions));
+  await dropHolders(store, await store.dryRun(deletions));
   await dropHolders(store, await store.transact(deletions));
 }

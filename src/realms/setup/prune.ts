@@ -32,7 +32,7 @@ async function importedIds({ store, transaction }: Applying, kind: Kind, field: 
 export async function removeClient(transaction: Transaction, { id, serviceAccountId }: ClientRecord): Promise<void> {
   await raiseClientEpoch(transaction, id);
   await transaction.release(clientKind, id);
-  // Another site may be making the account just now. The marker keeps it from the next client of this name.
+  // Another site may be making the account just now. The tombstone keeps it from the next client of this name.
   const accountId = serviceAccountId ?? serviceAccountIdOf(transaction.realm, id);
   await raiseUserEpoch(transaction, accountId);
   await transaction.release(userKind, accountId);

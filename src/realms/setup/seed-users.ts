@@ -12,7 +12,7 @@ export type Seed = NewUser & { id: string };
 export type SeedRules = Pick<Realm, 'settings' | 'roleGraph'>;
 
 /**
- * Those that were never made. The id derives from the name, so its record or its marker proves that one was.
+ * Those that were never made. The id derives from the name, so its record or its tombstone proves that one was.
  * After a deletion of the realm it differs, since apps would take a new user for the old one of that name.
  */
 export async function dueSeeds(transaction: Transaction, deletions: number, users: NewUser[]): Promise<Seed[]> {

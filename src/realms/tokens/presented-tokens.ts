@@ -79,7 +79,7 @@ async function hasEnded({ store }: Realm, sessionId: string): Promise<boolean> {
 /** Whether another site may have made or renewed the grant just now. Then the token is good unless it was ended. */
 async function isOnItsWay(realm: Realm, grantId: string, { sid = '', iat }: AccessClaims): Promise<boolean> {
   if (realm.store.peers.length === 0) return false;
-  return realm.store.rehearse(async (transaction) => {
+  return realm.store.dryRun(async (transaction) => {
     const [grant, session] = await Promise.all([
       transaction.get(grantKind, grantId),
       transaction.get(sessionKind, sid),

@@ -7,7 +7,7 @@ import type { Sealer } from '../../crypto/sealer.js';
 import { digest, randomToken } from '../../crypto/secret.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
-import { parcelKind } from '../kinds/gateways.js';
+import { stashKind } from '../kinds/gateways.js';
 import type { User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { storedSealer } from '../stored-seals.js';
@@ -34,7 +34,7 @@ function sealer(realm: Realm): Sealer<Checkpoint[]> {
   return storedSealer(realm.masterKey, 'checkpoints');
 }
 
-function parcelId(userId: string): string {
+function stashId(userId: string): string {
   return `checkpoints/${digest(userId)}`;
 }
 
@@ -44,8 +44,8 @@ export function isOnHold({ requiredActions }: User): boolean {
 
 /** The earliest first, including those that can no longer be disputed. */
 async function storedCheckpoints(realm: Realm, records: Records, userId: string): Promise<Checkpoint[]> {
-  const parcel = await records.get(parcelKind, parcelId(userId));
-  const all = (parcel && sealer(realm).open(realm.name, parcel.sealed)) ?? [];
+  const stashed = await records.get(stashKind, stashId(userId));
+  const all = (stashed && sealer(realm).open(realm.name, stashed.sealed)) ?? [];
   return all.filter(({ until }) => until + REMEMBERED_FOR > realm.store.now);
 }
 
@@ -57,12 +57,12 @@ export async function checkpointsOf(realm: Realm, records: Records, userId: stri
 async function save(realm: Realm, transaction: Transaction, userId: string, checkpoints: Checkpoint[]): Promise<void> {
   const kept = checkpoints.map((one) => (one.until > transaction.now ? one : { ...one, password: undefined }));
   const expiresAt = Math.max(...kept.map(({ until }) => until)) + REMEMBERED_FOR;
-  await transaction.patch(parcelKind, parcelId(userId), { sealed: sealer(realm).seal(realm.name, kept), expiresAt });
+  await transaction.patch(stashKind, stashId(userId), { sealed: sealer(realm).seal(realm.name, kept), expiresAt });
 }
 
 /** Voids the links of all notices so far. */
 export async function forgetCheckpoints(transaction: Transaction, userId: string): Promise<void> {
-  if (await transaction.get(parcelKind, parcelId(userId))) await transaction.release(parcelKind, parcelId(userId));
+  if (await transaction.get(stashKind, stashId(userId))) await transaction.release(stashKind, stashId(userId));
 }
 
 /**

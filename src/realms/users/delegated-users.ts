@@ -6,9 +6,9 @@ import { realmKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
 import { accountAwaitingName } from '../provisioning/scim-matches.js';
 import type { Realm } from '../realm.js';
+import { isFederatedOnly } from './federated-identities.js';
 import { type Identity, idOfSubject, subjectOfName } from './identity.js';
 import { formerName, holdersOf, isReserved, moveNames, namesOf, surrender } from './names.js';
-import { isOutsideOnly } from './outside-links.js';
 
 /** The account of the user whom the realm's own server knows as `subject`. */
 export async function findDelegatedUser(realm: Realm, subject: string): Promise<User | undefined> {
@@ -97,7 +97,7 @@ export async function syncAccount(
   const username = usernameFor(identity, before);
 
   const nameRivals = username === before?.username ? [] : await rivalsFor(transaction, username, id);
-  if (nameRivals.some((rival) => !rival.delegated && !isOutsideOnly(rival)) || isReserved(username))
+  if (nameRivals.some((rival) => !rival.delegated && !isFederatedOnly(rival)) || isReserved(username))
     return 'name_taken';
   // The server has given the name to someone else. Its last holder gets their new one when they are next seen.
   for (const rival of nameRivals) await surrender(transaction, rival, [username, identity.email]);

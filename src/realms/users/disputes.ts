@@ -6,20 +6,20 @@ import type { PasswordHash } from '../../crypto/password-hash.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { dropFactors, factorsOf } from '../credentials/factors.js';
-import { type Factor, type OutsideLink, type User, userKind } from '../kinds/users.js';
+import { type Factor, type FederatedIdentity, type User, userKind } from '../kinds/users.js';
 import { preferredLanguage, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
 import { type Checkpoint, checkpointsOf, DISPUTE_WITHIN, isOnHold, ON_HOLD, rewindTo } from './checkpoints.js';
+import { federatedIdentitiesOf, removeFederatedIdentity } from './federated-identities.js';
 import { formerName, isHeldByAnother } from './names.js';
-import { outsideLinksOf, removeOutsideLink } from './outside-links.js';
 import { changeUser } from './users.js';
 
 /** What an account has gained since a checkpoint. */
 export interface Changes {
   address: string | undefined;
   factors: Factor[];
-  links: OutsideLink[];
+  links: FederatedIdentity[];
 }
 
 async function current(transaction: Transaction, { id }: User): Promise<User> {
@@ -47,7 +47,7 @@ export async function changesSince(records: Records, user: User, checkpoint: Che
   return {
     address: user.email?.address === checkpoint.address ? undefined : user.email?.address,
     factors: (await factorsOf(records, user)).filter(({ id }) => !checkpoint.factors.includes(id)),
-    links: (await outsideLinksOf(records, user)).filter(({ id }) => !checkpoint.identities.includes(id)),
+    links: (await federatedIdentitiesOf(records, user)).filter(({ id }) => !checkpoint.identities.includes(id)),
   };
 }
 
@@ -76,7 +76,7 @@ export async function undoChanges(
 ): Promise<User> {
   const { factors, links } = await changesSince(transaction, held, checkpoint);
   await dropFactors(transaction, held.id, factors);
-  for (const link of links) await removeOutsideLink(transaction, await current(transaction, held), link);
+  for (const link of links) await removeFederatedIdentity(transaction, await current(transaction, held), link);
   await raiseUserEpoch(transaction, held.id);
   const user = await liftHold(realm, transaction, held, checkpoint);
   if (user.delegated) return user;

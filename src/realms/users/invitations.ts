@@ -3,7 +3,7 @@ import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Language } from '../../wording/languages.js';
 import { type User, userKind } from '../kinds/users.js';
-import { newLink } from '../mailing/links.js';
+import { newEmailLink } from '../mailing/email-links.js';
 import { preferredLanguage, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
 import { requirePossible } from './actions.js';
@@ -38,7 +38,7 @@ export async function invite(
   const user =
     holder ??
     (await addNewcomer(realm, transaction, 'invitation', { ...invitee, username, emailVerified: false }, language));
-  const link = { ...newLink(realm, 'invite', email, user), returnUrl };
+  const link = { ...newEmailLink(realm, 'invite', email, user), returnUrl };
   if (
     await writeTo(realm, transaction, user, {
       topic: 'invite',

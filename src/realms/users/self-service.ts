@@ -4,7 +4,7 @@ import type { NewUser } from '../../config/user.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Language } from '../../wording/languages.js';
 import { type User, userKind } from '../kinds/users.js';
-import { newLink } from '../mailing/links.js';
+import { newEmailLink } from '../mailing/email-links.js';
 import type { Asker } from '../mailing/mail-requests.js';
 import { type Letter, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
@@ -74,7 +74,7 @@ export function askToConfirm(
   user: User,
   { language, returnUrl }: Pick<Asker, 'language' | 'returnUrl'>,
 ): Promise<boolean> {
-  const link = user.email && { ...newLink(realm, 'confirm', user.email.address, user), returnUrl };
+  const link = user.email && { ...newEmailLink(realm, 'confirm', user.email.address, user), returnUrl };
   return writeTo(realm, transaction, user, { topic: 'confirm', language, link });
 }
 
@@ -91,7 +91,7 @@ export async function noticeOfChange(
   notice: Pick<Letter, 'language' | 'values'> & { topic: 'emailChanged' | 'factorAdded' },
 ): Promise<void> {
   const checkpoint = await recordCheckpoint(realm, transaction, before);
-  const link = checkpoint && { ...newLink(realm, 'dispute', checkpoint.address, before), id: checkpoint.id };
+  const link = checkpoint && { ...newEmailLink(realm, 'dispute', checkpoint.address, before), id: checkpoint.id };
   await writeTo(realm, transaction, before, { ...notice, link });
 }
 

@@ -4,7 +4,7 @@ import { timestamp } from '../../config/values.js';
 import { ofType } from '../credentials/factors.js';
 import { codesLeft } from '../credentials/recovery-codes.js';
 import type { Session } from '../kinds/sessions.js';
-import type { Factor, OutsideLink, User } from '../kinds/users.js';
+import type { Factor, FederatedIdentity, User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { sessionEnd } from '../sessions/sessions.js';
 
@@ -38,7 +38,7 @@ export const sessionView = z.object({
   userAgent: optionalText,
 });
 
-export const outsideLinkView = z.object({
+export const federatedIdentityView = z.object({
   provider: z.string(),
   subject: z.string(),
   username: optionalText,
@@ -88,7 +88,10 @@ export function showSession(realm: Realm, session: Session): z.output<typeof ses
   };
 }
 
-export function showOutsideLink({ identity, linkedAt }: OutsideLink): z.output<typeof outsideLinkView> {
+export function showFederatedIdentity({
+  identity,
+  linkedAt,
+}: FederatedIdentity): z.output<typeof federatedIdentityView> {
   const { alias, subject, username = null } = identity;
   return { provider: alias, subject, username, linkedAt: timestamp(linkedAt) };
 }

@@ -16,8 +16,8 @@ import { once, type Repeatable } from '../receipts.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
 import { requirePossible } from './actions.js';
 import { forgetCheckpoints, isOnHold, ON_HOLD } from './checkpoints.js';
+import { dropFederatedIdentities } from './federated-identities.js';
 import { moveNames, namesOf, requireFree, userNamed } from './names.js';
-import { dropOutsideLinks } from './outside-links.js';
 
 /** Patches add up, and could otherwise make a record too large for a backup to hold. */
 const MAX_ATTRIBUTE_MEGABYTES = 1;
@@ -187,7 +187,7 @@ export async function deleteUser(transaction: Transaction, id: string): Promise<
   await raiseUserEpoch(transaction, id);
   await moveNames(transaction, id, namesOf(user), {});
   for (const factorId of user.factors) await transaction.delete(factorKind, factorId);
-  await dropOutsideLinks(transaction, user);
+  await dropFederatedIdentities(transaction, user);
   await forgetCheckpoints(transaction, id);
   await transaction.delete(userKind, id);
   return user;

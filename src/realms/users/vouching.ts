@@ -10,7 +10,7 @@ import { DAY, HOUR, SECOND } from '../../config/values.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { scimUserKind } from '../kinds/scim.js';
-import { type OutsideLink, type User, userKind } from '../kinds/users.js';
+import { type FederatedIdentity, type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
 
@@ -48,7 +48,7 @@ export function isTimeToAsk(vouchedAt: number, term: number, now: number): boole
  *
  * @param link Left out: for any of its users.
  */
-export function mustVouch(provider: IdentityProvider | undefined, link?: OutsideLink): boolean {
+export function mustVouch(provider: IdentityProvider | undefined, link?: FederatedIdentity): boolean {
   if (!provider || provider.recheck !== undefined || !isSocial(provider)) return true;
   const isHeld = (part: 'roles' | 'groups', ids: string[]): boolean =>
     ids.some((id) => !link || link.given?.[part].includes(id));

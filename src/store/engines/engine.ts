@@ -34,7 +34,7 @@ export interface StoredRow {
 }
 
 /** Whose work a statement is. */
-export interface Errand {
+export interface QueryOptions {
   /** Realms share the connections fairly. Left out: Ballast's own work, which counts as one more realm. */
   realm?: string;
   /** Lifts the deadline to an hour, for work that grows with the database. */
@@ -58,13 +58,13 @@ export interface Engine {
   readonly clock?: Sql;
   /** Finds the server that takes writes. It is called first, and again after an outage. */
   connect(): Promise<void>;
-  read<Row>(query: Sql<Row>, errand?: Errand): Promise<Row[]>;
+  read<Row>(query: Sql<Row>, queryOptions?: QueryOptions): Promise<Row[]>;
   /** The query's first rows, up to its limit or a page's size in bytes. */
-  readPage<Row>(query: PageQuery<Row>, errand?: Errand): Promise<Page<Row>>;
+  readPage<Row>(query: PageQuery<Row>, queryOptions?: QueryOptions): Promise<Page<Row>>;
   /** One record's row. Nearly all reads are these, so an engine may gather them. */
   lookUp(table: string, realm: string, id: string): Promise<StoredRow | undefined>;
   /** Durable, and all or nothing. Gives the name of the guard that failed, if one did. */
-  commit(statements: Statement[], errand?: Errand): Promise<string | undefined>;
+  commit(statements: Statement[], queryOptions?: QueryOptions): Promise<string | undefined>;
   /** What goes before a realm's writes, so that they fail with `FENCED` once it is being moved away. */
   fence(realm: string): Statement[];
   /** Up to `limit` entries of those kinds, of one realm or all, committed since `cursor`. Without one, just the present cursor. */

@@ -8,9 +8,9 @@ import {
   CHANNEL,
   databaseUnavailable,
   type Engine,
-  type Errand,
   type JournalEntry,
   type JournalPage,
+  type QueryOptions,
   type Statement,
   type StoredRow,
   type Wake,
@@ -103,17 +103,17 @@ export class PostgresEngine implements Engine {
     if (this.#wake) this.listen(this.#wake);
   }
 
-  read<Row>(query: Sql<Row>, errand: Errand = {}): Promise<Row[]> {
+  read<Row>(query: Sql<Row>, queryOptions: QueryOptions = {}): Promise<Row[]> {
     const read = (): Promise<Row[]> =>
-      this.#inTransaction(errand, async (run) => {
+      this.#inTransaction(queryOptions, async (run) => {
         const [{ rows }] = await Promise.all([run(query), run(sql`COMMIT`)]);
         return rows;
       });
     return inQuerySpan('postgresql', () => summaryOf(query), read);
   }
 
-  readPage<Row>(query: PageQuery<Row>, errand: Errand = {}): Promise<Page<Row>> {
-    return readPostgresPage((page) => this.read(page, errand), query);
+  readPage<Row>(query: PageQuery<Row>, queryOptions: QueryOptions = {}): Promise<Page<Row>> {
+    return readPostgresPage((page) => this.read(page, queryOptions), query);
   }
 
   lookUp(table: string, realm: string, id: string): Promise<StoredRow | undefined> {
@@ -124,8 +124,8 @@ export class PostgresEngine implements Engine {
     );
   }
 
-  commit(statements: Statement[], errand: Errand = {}): Promise<string | undefined> {
-    return inCommitSpan('postgresql', statements, () => this.writes.observe(this.#commit(statements, errand)));
+  commit(statements: Statement[], queryOptions: QueryOptions = {}): Promise<string | undefined> {
+    return inCommitSpan('postgresql', statements, () => this.writes.observe(this.#commit(statements, queryOptions)));
   }
 
   /**
@@ -182,8 +182,8 @@ export class PostgresEngine implements Engine {
     await pool?.end();
   }
 
-  #commit(statements: Statement[], errand: Errand): Promise<string | undefined> {
-    return this.#inTransaction(errand, async (run) => {
+  #commit(statements: Statement[], queryOptions: QueryOptions): Promise<string | undefined> {
+    return this.#inTransaction(queryOptions, async (run) => {
       const results = await Promise.allSettled(statements.map((statement) => run(statement.sql)));
       // In order, since a statement after a failed guard ran too, and may have failed for that reason.
       for (const [index, result] of results.entries()) {
@@ -202,7 +202,7 @@ export class PostgresEngine implements Engine {
 
   /** `work` must end the transaction. What it sends at once leaves in one packet, together with the beginning. */
   #inTransaction<Result>(
-    { realm = '', isLong, byIndex }: Errand,
+    { realm = '', isLong, byIndex }: QueryOptions,
     work: (run: (query: Sql) => Promise<pg.QueryResult>) => Promise<Result>,
   ): Promise<Result> {
     const timeout = isLong ? HOUR : STATEMENT_TIMEOUT_MS;

@@ -31,8 +31,8 @@ type PlainHandler = (realm: string, payload: unknown) => Promise<void>;
 export type JobHandlers = Record<string, PlainHandler | JobType>;
 
 /** Thrown by a job that no retry can help. It is dead at once. */
-export class Hopeless extends Error {
-  override readonly name = 'Hopeless';
+export class PermanentError extends Error {
+  override readonly name = 'PermanentError';
 }
 
 const DEFAULT_POLICY: JobPolicy = { maxRunning: 200, maxRunningPerRealm: 20, maxAttempts: 12, maxBackOff: HOUR };

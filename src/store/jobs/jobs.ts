@@ -7,7 +7,7 @@ import { storable } from '../queries/rows.js';
 import type { Clock } from '../realm-store.js';
 import { ELSEWHERE } from '../shards/fences.js';
 import { removeRows, rowPages } from '../tables.js';
-import { Hopeless, type JobPolicy, type JobType } from './job-type.js';
+import { type JobPolicy, type JobType, PermanentError } from './job-type.js';
 
 /** A job whose worker died is taken over after this long. */
 const CLAIM_TIME = 5 * MINUTE;
@@ -200,7 +200,7 @@ export class Jobs {
   }
 
   async #fail(job: ClaimedJob, { maxAttempts, maxBackOff }: JobPolicy, err: unknown): Promise<JobState> {
-    const state = job.attempts >= maxAttempts || err instanceof Hopeless ? 'dead' : 'ready';
+    const state = job.attempts >= maxAttempts || err instanceof PermanentError ? 'dead' : 'ready';
     this.#log.error({ err, realm: job.realm, job: job.id }, state === 'dead' ? 'gave up on a job' : 'a job failed');
     // The message may quote another server, so it can hold anything.
     const error = explain(err).slice(0, MAX_ERROR_LENGTH).replaceAll('\0', '');

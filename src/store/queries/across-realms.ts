@@ -1,6 +1,6 @@
 /**
  * Reads for the gateways' feed, which needs the same few kinds of thousands of realms. They count as Ballast's own
- * work, so a realm that has used up its share of the connections delays no news.
+ * work, so a realm that has used up its share of the connections delays no change event.
  */
 
 import { list, name, type Sql, sql } from '../engines/sql.js';

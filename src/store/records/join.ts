@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { MergePolicy } from '../../config/sites.js';
 import { type FieldConflict, flag, maximum } from './fields.js';
-import { type AnyKind, CORE_FIELDS, type Fields, isContent, markerOf, type State } from './kind.js';
+import { type AnyKind, CORE_FIELDS, type Fields, isContent, type State, tombstoneOf } from './kind.js';
 
 const BOOKKEEPING: Fields = { ...CORE_FIELDS, released: flag(), lives: maximum() };
 /** Like a record's contents, these belong to one of its lives. */
@@ -23,7 +23,7 @@ export function joinStates(own: Fields, ours: State, theirs: State, policy: Merg
     const [first, second] = copies.map((copy) => copy[name]).filter((stored) => stored !== undefined);
     if (first !== undefined) joined[name] = field && second !== undefined ? field.join(first, second, policy) : first;
   }
-  return joined.deleted ? markerOf(own, joined) : joined;
+  return joined.deleted ? tombstoneOf(own, joined) : joined;
 }
 
 /** What a copy from another site must look like. One with a field that is unknown here is from a newer release. */

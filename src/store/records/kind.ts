@@ -16,7 +16,7 @@ export type Patch<Own extends Fields> = { expiresAt?: number } & {
   [Name in keyof Own]?: Parameters<Own[Name]['write']>[1];
 };
 
-/** A record as it is stored. `lives` counts how often it was revived, so that a marker ends only its own life. */
+/** A record as it is stored. `lives` counts how often it was revived, so that a tombstone ends only its own life. */
 export type State = { expiresAt?: number; deleted?: true; released?: true; lives?: number } & Record<string, unknown>;
 
 export interface Kind<Own extends Fields = Fields, Column extends string = string> {
@@ -69,7 +69,7 @@ export function isContent(field: Field | undefined): boolean {
 }
 
 /** What is left of a deleted record: its contents go, and whatever only ever grows stays. */
-export function markerOf(fields: Fields, state: State): State {
+export function tombstoneOf(fields: Fields, state: State): State {
   const kept = Object.entries(state).filter(([name]) => !isContent(fields[name]));
   return { ...Object.fromEntries(kept), deleted: true };
 }

@@ -66,7 +66,7 @@ export function readRegister<Value>({ values, shown }: Register<Value>): Value {
   return values.length > 1 ? (shown as Value) : (values[0] as Entry<Value>).value;
 }
 
-/** The greater of each pair. Counts in which ours are ahead go last, so the latest news is at the end. */
+/** The greater of each pair. Counts in which ours are ahead go last, so the latest change is at the end. */
 export function joinCounts(ours: Record<string, number>, theirs: Record<string, number>): Record<string, number> {
   const joined = new Map(Object.entries(theirs));
   for (const [writer, count] of Object.entries(ours)) {
@@ -83,17 +83,17 @@ export function joinRegisters<Value>(
   rules: Rules<Value>,
   policy: MergePolicy,
 ): Register<Value> {
-  const isNews = ({ writer, at }: Entry<Value>, { seen }: Register<Value>): boolean => at > (seen[writer] ?? 0);
+  const isNew = ({ writer, at }: Entry<Value>, { seen }: Register<Value>): boolean => at > (seen[writer] ?? 0);
   const isShared = ({ writer, at }: Entry<Value>): boolean =>
     theirs.values.some((other) => other.writer === writer && other.at === at);
   const values = [
-    ...ours.values.filter((entry) => isShared(entry) || isNews(entry, theirs)),
-    ...theirs.values.filter((entry) => isNews(entry, ours)),
+    ...ours.values.filter((entry) => isShared(entry) || isNew(entry, theirs)),
+    ...theirs.values.filter((entry) => isNew(entry, ours)),
   ].sort((first, second) => second.at - first.at || (first.writer < second.writer ? -1 : 1));
   if (values.length === 0) throw new Error('each copy claims to have replaced the other');
   const seen = joinCounts(ours.seen, theirs.seen);
   if (values.length === 1) return { values, seen };
-  // A sender is not mailed its own change back, so after a change of policy it would not hear of a second decision.
+  // A sender is not replicated its own change back, so after a change of policy it would not hear of a second decision.
   const [decided, other = decided] = [ours, theirs].filter((copy) => isDeepStrictEqual(copy.values, values));
   if (decided && isDeepStrictEqual(decided.shown, other?.shown)) return { values, seen, shown: decided.shown };
   return { values, seen, shown: asStored(decide(values, rules, policy)) };

@@ -15,7 +15,7 @@ import { JOURNAL_RETENTION, MAX_LAG } from '../journal.js';
 import type { Store } from '../store.js';
 import { insertRows, REALM_TABLES, RECORD_TABLES, removeRows, rowPages } from '../tables.js';
 import { DATABASE_NOW, type FenceState, fenceLock } from './fences.js';
-import { completeArrival, newsOf } from './placement.js';
+import { changeEventOf, completeArrival } from './placement.js';
 import type { Shards } from './shards.js';
 
 /** A fence lapses this long after its mover last renewed it. */
@@ -86,7 +86,13 @@ class Move {
     const leave = sql`INSERT INTO fences VALUES (${realm}, 'leaving', ${this.#id}, ${DATABASE_NOW} + ${FENCE_LIFE})
       ON CONFLICT (realm) DO UPDATE SET state = excluded.state, move = excluded.move, until = excluded.until
       WHERE fences.state IN ('leaving', 'paused') AND fences.until <= ${DATABASE_NOW}`;
-    if (await from.engine.commit([fenceLock(realm, 'alone'), { sql: leave, guard: 'busy' }, newsOf(realm, from.now)])) {
+    if (
+      await from.engine.commit([
+        fenceLock(realm, 'alone'),
+        { sql: leave, guard: 'busy' },
+        changeEventOf(realm, from.now),
+      ])
+    ) {
       throw new Failure(
         'conflict',
         'realm_moving',
@@ -118,7 +124,7 @@ class Move {
   async #setFence(state: FenceState): Promise<void> {
     const { realm, from } = this;
     const update = sql`UPDATE fences SET state = ${state}, until = ${DATABASE_NOW} + ${FENCE_LIFE} WHERE ${this.#isOurs()}`;
-    const statements = [fenceLock(realm, 'alone'), { sql: update, guard: 'lapsed' }, newsOf(realm, from.now)];
+    const statements = [fenceLock(realm, 'alone'), { sql: update, guard: 'lapsed' }, changeEventOf(realm, from.now)];
     if (await from.engine.commit(statements)) throw lost();
   }
 
@@ -126,7 +132,7 @@ class Move {
   async #abandon(): Promise<void> {
     const { realm, from } = this;
     const lift = sql`DELETE FROM fences WHERE realm = ${realm} AND move = ${this.#id} AND state IN ('leaving', 'paused')`;
-    if (await from.engine.commit([{ sql: lift, guard: 'decided' }, newsOf(realm, from.now)])) return;
+    if (await from.engine.commit([{ sql: lift, guard: 'decided' }, changeEventOf(realm, from.now)])) return;
     for (const table of REALM_TABLES.toReversed()) await this.#empty(table);
   }
 

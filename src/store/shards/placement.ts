@@ -68,14 +68,14 @@ export async function recordPlacement(main: Store, realm: string, shard: string)
 }
 
 /** Makes every node drop what it has cached of the realm, and look for it again. */
-export function newsOf(realm: string, now: number): Statement {
+export function changeEventOf(realm: string, now: number): Statement {
   return journalStatement([{ realm, kind: 'realms', record: realm, change: 'changed' }], now);
 }
 
 /** The last step of a move. Anyone may take it, any number of times, once the old shard has let the realm go. */
 export async function completeArrival(shard: Store, realm: string, move: string): Promise<void> {
   const open = sql`DELETE FROM fences WHERE realm = ${realm} AND state = 'arriving' AND move = ${move}`;
-  await shard.engine.commit([{ sql: open, guard: 'arrived already' }, newsOf(realm, shard.now)]);
+  await shard.engine.commit([{ sql: open, guard: 'arrived already' }, changeEventOf(realm, shard.now)]);
 }
 
 /** The shards that hold realms, each with one of them. */

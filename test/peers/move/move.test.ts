@@ -224,8 +224,8 @@ describe('the move', () => {
     const throwaway = await Installation.create();
     await runImport(throwaway, exported, ['--realm', 'acme']);
     const program = await throwaway.start();
-    const rehearsed = await new App(throwaway.urls, 'acme', 'shop', SECRET).signIn('ada', PASSWORD);
-    expect(decodeJwt(rehearsed.id_token).sub).toBe(logins.ada.claims.sub);
+    const dryRunWriting = await new App(throwaway.urls, 'acme', 'shop', SECRET).signIn('ada', PASSWORD);
+    expect(decodeJwt(dryRunWriting.id_token).sub).toBe(logins.ada.claims.sub);
     await program.stop();
   });
 

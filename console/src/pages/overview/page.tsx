@@ -3,12 +3,12 @@ import type { Overview } from '../../api/types.js';
 import { useRead } from '../../api/use-read.js';
 import { Notice, Page } from '../../ui/parts.js';
 import { Loaded } from '../../ui/states.js';
+import { Alerts } from './alerts.js';
 import { BatteryState, BatterySwitch } from './battery.js';
 import { Nodes, Sites } from './installation.js';
 import { Logins } from './logins.js';
 import { Tenants } from './tenants.js';
 import { Consumers, Gateway, Routes } from './traffic.js';
-import { Troubles } from './troubles.js';
 
 const REFRESH_MS = 2000;
 
@@ -28,7 +28,7 @@ export function OverviewPage(): JSX.Element {
       <Loaded from={reading}>
         {(overview) => (
           <>
-            <Troubles overview={overview} />
+            <Alerts overview={overview} />
             {!overview.complete && <Notice tone="warn">What follows is only what this one node knows.</Notice>}
             <div class="pair">
               <Logins />

@@ -17,7 +17,7 @@ const NOT_NEEDED = [
 const FIELDS = ['email', 'firstName', 'lastName'];
 
 /** What an exported user can only have had from the directory, which may therefore take it away. */
-export interface DirectoryGifts {
+export interface DirectoryMappedRoles {
   attributes: string[];
   groups: Set<string>;
   roles: Set<string>;
@@ -27,7 +27,7 @@ interface Mapped {
   attributes: Record<string, string>;
   groups?: Draft;
   roles: Draft[];
-  gifts: DirectoryGifts;
+  mappedRoles: DirectoryMappedRoles;
   faults: string[];
 }
 
@@ -87,7 +87,7 @@ const READERS: Record<string, Reader> = {
     if (!attributeSchema.safeParse(from).success) return 'the attribute has no valid name, or may hold a secret';
     const field = FIELDS.find((known) => known.toLowerCase() === name.toLowerCase());
     mapped.attributes[field ?? name] = from as string;
-    if (!field) mapped.gifts.attributes.push(name);
+    if (!field) mapped.mappedRoles.attributes.push(name);
     return undefined;
   },
 
@@ -122,7 +122,7 @@ const READERS: Record<string, Reader> = {
       nested.length > 0 ? Object.fromEntries(nested.map((group) => [pathKey(nameOf(group)), group.id])) : undefined;
     mapped.groups = { ...search, under, paths };
     if (under === undefined && !isLdapOnly(config)) noteKept(reading, 'groups');
-    else for (const { id } of below) mapped.gifts.groups.add(id);
+    else for (const { id } of below) mapped.mappedRoles.groups.add(id);
     return undefined;
   },
 
@@ -136,7 +136,7 @@ const READERS: Record<string, Reader> = {
     mapped.roles.push({ ...search, client });
     const { roles } = translation;
     const own = roles.all().filter(({ id, identity }) => identity.client === client && id !== roles.defaultRole);
-    if (isLdapOnly(config)) for (const { id } of own) mapped.gifts.roles.add(id);
+    if (isLdapOnly(config)) for (const { id } of own) mapped.mappedRoles.roles.add(id);
     else noteKept(reading, 'roles');
     return undefined;
   },
@@ -150,8 +150,8 @@ export function readDirectoryMappers(
   groups: Map<string, PlannedGroup>,
   directory: Reading['directory'],
 ): Mapped {
-  const gifts = { attributes: [], groups: new Set<string>(), roles: new Set<string>() };
-  const mapped: Mapped = { attributes: {}, roles: [], gifts, faults: [] };
+  const mappedRoles = { attributes: [], groups: new Set<string>(), roles: new Set<string>() };
+  const mapped: Mapped = { attributes: {}, roles: [], mappedRoles, faults: [] };
   for (const { name = 'unnamed', providerId, config } of directory.component.subComponents[MAPPERS] ?? []) {
     if (NOT_NEEDED.includes(providerId)) continue;
     const read = Object.hasOwn(READERS, providerId) ? READERS[providerId] : undefined;

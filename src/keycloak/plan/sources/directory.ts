@@ -7,7 +7,7 @@ import { hasPlaceholder, unsetNote } from '../../read/placeholders.js';
 import { asLine, check, commaList, type Draft, secretFault } from '../drafts.js';
 import type { PlannedGroup } from '../groups.js';
 import type { Translation } from '../plan.js';
-import { type DirectoryGifts, ofClasses, readDirectoryMappers } from './directory-mappers.js';
+import { type DirectoryMappedRoles, ofClasses, readDirectoryMappers } from './directory-mappers.js';
 
 const USER_STORAGE = 'org.keycloak.storage.UserStorageProvider';
 const ID_ATTRIBUTES: Partial<Record<string, string>> = {
@@ -27,7 +27,7 @@ export interface PlannedDirectory {
   line: string;
   /** Set if Keycloak kept no copy of its users. Each one's id is then this and their name. */
   idPrefix: string | undefined;
-  gifts: DirectoryGifts;
+  mappedRoles: DirectoryMappedRoles;
 }
 
 export function storagesOf(realm: ExportedRealm): ExportedStorage[] {
@@ -111,6 +111,6 @@ export function planDirectory(
     faults: [...faultsOf(component, isPlain, id), ...mapped.faults, ...faults],
     line: asLine(realm.realm, ['delegate'], draft, 'bindPassword'),
     idPrefix: component.id && !isOn(config.importEnabled ?? 'true') ? `f:${component.id}:` : undefined,
-    gifts: mapped.gifts,
+    mappedRoles: mapped.mappedRoles,
   };
 }

@@ -33,9 +33,9 @@ export function delegationOf(
   const printed = id && own?.component.config.vendor === 'ad' && GUID.test(id) ? id.toLowerCase() : id;
   return {
     subject: printed ? subjectOfId(printed) : subjectOfName(username),
-    roles: roles.filter((role) => own?.gifts.roles.has(role)),
-    groups: groups.filter((group) => own?.gifts.groups.has(group)),
-    attributes: own?.gifts.attributes.filter((name) => Object.hasOwn(user.attributes, name)) ?? [],
+    roles: roles.filter((role) => own?.mappedRoles.roles.has(role)),
+    groups: groups.filter((group) => own?.mappedRoles.groups.has(group)),
+    attributes: own?.mappedRoles.attributes.filter((name) => Object.hasOwn(user.attributes, name)) ?? [],
   };
 }
 

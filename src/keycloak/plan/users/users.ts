@@ -15,9 +15,9 @@ import type { PlannedDirectory } from '../sources/directory.js';
 import type { PlannedProvider } from '../sources/providers.js';
 import { DIRECTORY_MARKS, type DirectoryMark, delegationOf, directoryMarkOf } from './directory-users.js';
 import { type PlannedFactors, planFactors } from './factors.js';
+import { type PlannedIdentity, planFederatedIdentities } from './federated-identities.js';
 import { describeCost, type PlannedPassword, planPassword } from './passwords.js';
 import type { Roster } from './roster.js';
-import { type PlannedLink, planLinks } from './user-links.js';
 
 export interface PlannedUser {
   id: string;
@@ -39,7 +39,7 @@ export interface PlannedUser {
   >;
   password?: PlannedPassword;
   factors?: PlannedFactors;
-  links?: PlannedLink[] | undefined;
+  links?: PlannedIdentity[] | undefined;
   directoryMark?: DirectoryMark | undefined;
 }
 
@@ -65,7 +65,7 @@ export function enrolUser(
   const { id, fields } = planAccount(translation, groups, user);
   // Keycloak gave such a user the default roles each time that it read their entry.
   if (user.isUncopied) fields.roles.push(translation.roles.defaultRole);
-  const links = planLinks(translation.notices, providers, user, fields);
+  const links = planFederatedIdentities(translation.notices, providers, user, fields);
   const account = {
     id,
     fields: { ...fields, delegated: delegationOf(directory, user, fields) },

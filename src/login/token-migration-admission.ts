@@ -1,0 +1,100 @@
+/** Lets in a login that the realm's old Keycloak has vouched for. */
+import { SECOND } from '../config/values.js';
+import type { OldLogin, OldSession } from '../connectors/old-keycloak.js';
+import type { Epoch } from '../link/access-token.js';
+import type { Client } from '../realms/clients.js';
+import { receiptKind, sessionKind } from '../realms/kinds/sessions.js';
+import type { User } from '../realms/kinds/users.js';
+import { findProvider } from '../realms/providers.js';
+import type { Realm } from '../realms/realm.js';
+import { giveConsent, isWithdrawn, rolesAtStake } from '../realms/sessions/consents.js';
+import { type Access, openGrant } from '../realms/sessions/grants.js';
+import { closedTo, methodsOf, receiptsEnd, sessionReceipt } from '../realms/sessions/keycloak-logins.js';
+import { grantedScopes, knownScopes, OFFLINE_ACCESS, offeredScopes } from '../realms/tokens/scopes.js';
+import { effectiveRoles } from '../realms/users/account.js';
+import type { Transaction } from '../store/transaction.js';
+import { admit, begin, type Origin } from './sign-in.js';
+
+/** Where the records of a Keycloak token or code are. */
+export interface Ids {
+  session: string;
+  grant: string;
+}
+
+/** A login that Keycloak has accepted, with its client and user in Ballast. */
+interface Vouched {
+  client: Client;
+  user: User;
+  session: OldSession;
+  login: OldLogin;
+  ids: Ids;
+}
+
+/** Its message is the cause, for the log. It is thrown, so that a refusal leaves no half-opened session behind. */
+export class Unwelcome extends Error {}
+
+/** A login of unknown age counts as very old. One that Keycloak kept beyond the realm's limit gets one more lifetime. */
+function timesOf(realm: Realm, { typ }: OldSession, { auth_time = 0 }: OldLogin): { at: number; since: number } {
+  const { now } = realm.store;
+  const { max, offlineMax } = realm.settings.sessions;
+  const at = Math.min(Math.max(auth_time * SECOND, 0), now);
+  return { at, since: at > 0 && at + (typ === 'Offline' ? offlineMax : max) > now ? at : now };
+}
+
+/** Keycloak renews a token only while the user's consent there covers its scopes. */
+async function carryConsent(
+  realm: Realm,
+  transaction: Transaction,
+  client: Client,
+  user: User,
+  scopes: string[],
+): Promise<Epoch> {
+  if (await isWithdrawn(transaction, user.id, client.id, {})) throw new Unwelcome('consent_withdrawn');
+  const roles = rolesAtStake(realm, client, user, grantedScopes(realm, client, scopes, effectiveRoles(realm, user)));
+  return giveConsent(transaction, user.id, client, knownScopes(client, scopes), roles);
+}
+
+/** Opens the grant, and the session unless another of its tokens has. It throws `Unwelcome` if it may not. */
+export async function admitOldLogin(
+  realm: Realm,
+  transaction: Transaction,
+  { client, user, session, login, ids }: Vouched,
+  caller: Pick<Origin, 'ip' | 'userAgent'>,
+): Promise<Access> {
+  const closed = await closedTo(realm, transaction, { client, userId: user.id, sessionId: ids.session });
+  if (closed) throw new Unwelcome(closed);
+  const earlier = await transaction.get(sessionKind, ids.session);
+  if (earlier && earlier.start.userId !== user.id) throw new Unwelcome('another_users_session');
+
+  const isOffline = session.typ === 'Offline';
+  const methods = await methodsOf(transaction, client, user, login);
+  const progress = begin(realm, user, methods, {
+    earlier: timesOf(realm, session, login),
+    provider: findProvider(realm, login.identity_provider)?.alias,
+  });
+  const via = { protocol: 'keycloak', clientId: client.id } as const;
+  const opens = { id: ids.session, offlineFrom: isOffline ? session.sid : undefined };
+  const admission = await admit(
+    realm,
+    transaction,
+    { user, progress },
+    { ...caller, sessionId: ids.session, opens, via },
+  );
+  if (admission.is !== 'admitted') {
+    throw new Unwelcome(admission.is === 'refused' ? admission.refusal : 'action_required');
+  }
+  // A session's record goes when it idles out, and its tombstone when it would have ended. This outlasts both.
+  if (!earlier) {
+    const receipt = { request: session.typ, made: String(transaction.now) };
+    await transaction.patch(receiptKind, sessionReceipt(ids.session), { receipt, expiresAt: receiptsEnd(realm) });
+  }
+
+  const online = login.scopes.filter((name) => name !== OFFLINE_ACCESS);
+  // Up to Keycloak 24, no token names a scope that is kept out of the `scope` claim, such as `roles`.
+  const unlisted = offeredScopes(client).filter(({ always, listed }) => always && !listed);
+  const scopes = [...online, ...unlisted.map(({ name }) => name), ...(isOffline ? [OFFLINE_ACCESS] : [])];
+  const consent = client.consent ? await carryConsent(realm, transaction, client, user, scopes) : undefined;
+  const access = await openGrant(realm, transaction, admission.signedIn, { id: ids.grant, client, scopes, consent });
+  if ('denied' in access) throw new Unwelcome('not_allowed');
+  return access;
+}

@@ -1,0 +1,53 @@
+/**
+ * One of Keycloak's pages was open at the switch, and its form comes here. The app's request cannot go on, since only
+ * Keycloak knows its nonce and PKCE challenge. So the user is led back to the app, which makes a new one.
+ */
+import type { FastifyReply } from 'fastify';
+import { addToLog } from '../http/api-server.js';
+import { queryOf } from '../http/form.js';
+import { homeOf } from '../realms/client-home.js';
+import { isRedirectAllowed } from '../realms/redirects.js';
+import { wayOn } from './flow.js';
+import type { RequestContext } from './request-context.js';
+import { show } from './show.js';
+
+/** Those of Keycloak's addresses at which Ballast has no page of its own. */
+export const KEYCLOAK_PAGES = [
+  'authenticate',
+  'required-action',
+  'restart',
+  'first-broker-login',
+  'post-broker-login',
+].map((name) => `/login-actions/${name}`);
+
+/** Since version 25, Keycloak's forms carry the request's `redirect_uri`. */
+function redirectUriIn(clientData: string): string {
+  try {
+    return String(JSON.parse(Buffer.from(clientData, 'base64url').toString()).ru);
+  } catch {
+    return '';
+  }
+}
+
+/** Anyone can write such a link, so it leads only where the client's own logins may. */
+function appUrlIn({ realm, request }: RequestContext): string | undefined {
+  const query = queryOf(request);
+  const client = realm.clients.get(query.get('client_id') ?? '');
+  if (!client?.enabled) return undefined;
+  const named = redirectUriIn(query.get('client_data') ?? '');
+  const isAllowed = isRedirectAllowed(client.redirectUris, named, realm.issuer);
+  return homeOf(client, isAllowed ? named : client.redirectUris[0]?.replace(/\*$/, ''));
+}
+
+export function showAfterKeycloakPage(context: RequestContext): FastifyReply {
+  addToLog(context.request, { reason: 'keycloak_page', detail: 'the login began at Keycloak, before the switch' });
+  const appUrl = appUrlIn(context);
+  return show(context, { title: 'signIn.title', intro: 'signIn.moved', status: 400 }, (translator) => {
+    const { url, label } = wayOn(context, appUrl === undefined ? undefined : { returnTo: { url: appUrl } }, translator);
+    return (
+      <a class="button" href={url}>
+        {label}
+      </a>
+    );
+  });
+}

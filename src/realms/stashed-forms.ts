@@ -1,0 +1,45 @@
+import { LRUCache } from 'lru-cache';
+import { atMost } from '../config/cache-size.js';
+import { DAY } from '../config/values.js';
+import { digest, randomToken } from '../crypto/secret.js';
+import { STASHED_FORM_LIFE } from '../link/contract.js';
+import { stashKind } from './kinds/gateways.js';
+import type { Realm } from './realm.js';
+
+/** Anyone can park a form, so each node takes only this much within one stashed form's life. */
+const QUOTAS = { realm: 256 * 1024 * 1024, address: 16 * 1024 * 1024 };
+/** What even an empty stashed form counts for. */
+const MIN_CHARGE = 16 * 1024;
+
+/** Keeps sealed forms for the gateways while their senders sign in. Identity cannot read them. */
+export class StashedForms {
+  readonly #used = new LRUCache<string, number>({ ...atMost(100_000), ttl: STASHED_FORM_LIFE, noUpdateTTL: true });
+
+  /** Gives the stashed form's id, or `null` if a quota is used up. */
+  async park(realm: Realm, address: string, sealed: string): Promise<string | null> {
+    const charge = Math.max(MIN_CHARGE, sealed.length);
+    const accounts = [
+      [`realm ${realm.name}`, QUOTAS.realm],
+      // Over all realms, or each new tenant would give every address more room.
+      [`address ${address}`, QUOTAS.address],
+    ] as const;
+    if (accounts.some(([key, quota]) => (this.#used.get(key) ?? 0) + charge > quota)) return null;
+    for (const [key] of accounts) this.#used.set(key, (this.#used.get(key) ?? 0) + charge);
+
+    const id = randomToken(18);
+    await realm.store.transact(async (transaction) =>
+      transaction.create(stashKind, digest(id), { sealed, expiresAt: transaction.now + STASHED_FORM_LIFE }),
+    );
+    return id;
+  }
+
+  /** Of all who ask for a stashed form, at any gateway, one gets it. The others get it empty, and `null` means that it expired. */
+  collect(realm: Realm, id: string): Promise<string | null> {
+    return realm.store.transact(async (transaction) => {
+      const stashed = await transaction.get(stashKind, digest(id));
+      if (stashed?.sealed)
+        await transaction.patch(stashKind, stashed.id, { sealed: '', expiresAt: transaction.now + DAY });
+      return stashed?.sealed ?? null;
+    });
+  }
+}
