@@ -3,7 +3,7 @@ import { realmName, timestamp } from '../config/values.js';
 import { optionalText, time } from '../http/reply-fields.js';
 import type { Realms } from '../realms/realms.js';
 import type { FailedJobQuery } from '../store/jobs/jobs.js';
-import { inByteOrder } from '../store/shards/shards.js';
+import { inByteOrder } from '../store/queries/page.js';
 import { Failure } from '../telemetry/errors.js';
 import { listOf, pageQuery } from './input.js';
 import { listReply } from './replies.js';

@@ -1,25 +1,49 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { ACTIONS, attribute, email, userSchema } from '../config/user.js';
-import { label, name, timestamp } from '../config/values.js';
+import { ACTIONS, attribute, email, groupPath, roleId, userSchema } from '../config/user.js';
+import { label, name, timestamp, toggle } from '../config/values.js';
 import { time } from '../http/reply-fields.js';
 import { forgiveAll, lockedUntil } from '../realms/credentials/lockout.js';
+import { attributeTerm, enabledTerm, groupTerm, roleTerm } from '../realms/kinds/user-terms.js';
 import type { User } from '../realms/kinds/users.js';
 import { endSession, findLiveSession, listSessions, raiseUserEpoch } from '../realms/sessions/sessions.js';
-import { listNamesakes, listUsers } from '../realms/users/user-list.js';
 import { sessionView, showSession, showUser, userView } from '../realms/users/user-views.js';
 import { createUser, deleteUser, getUser, updateUser } from '../realms/users/users.js';
-import { mapPage } from '../store/queries/page.js';
 import { Failure } from '../telemetry/errors.js';
 import { listOf, pageQuery, repeatableOf } from './input.js';
 import { API_PREFIX } from './openapi.js';
 import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
+import { userList, userListQuery, userListReply } from './user-lists.js';
 import { requireVersion, withVersion } from './versions.js';
 
 const USERS = '/realms/:realm/users';
 
-const usersQuery = pageQuery.extend({ username: label.optional(), email: label.optional(), search: label.optional() });
+const usersQuery = userListQuery
+  .extend({
+    username: label.optional(),
+    email: label.optional(),
+    search: label.optional().describe("An id, or the start of a name, an address, an @domain or an attribute's value."),
+    group: groupPath.optional().describe('A group that the user is in directly.'),
+    role: roleId.optional().describe('A role that the user was given directly.'),
+    enabled: toggle.optional(),
+    attribute: name.optional().describe('The name of an attribute that has `value`.'),
+    value: label.optional().describe('The whole value, in any letter case.'),
+  })
+  .refine(({ attribute, value }) => (attribute === undefined) === (value === undefined), {
+    path: ['value'],
+    error: 'must be given if, and only if, attribute is',
+  });
+
+/** The likely rarest comes first. */
+function termsOf({ attribute, value = '', group, role, enabled }: z.output<typeof usersQuery>): string[] {
+  return [
+    attribute !== undefined && attributeTerm(attribute, value),
+    group !== undefined && groupTerm(group),
+    role !== undefined && roleTerm(role),
+    enabled !== undefined && enabledTerm(enabled),
+  ].filter((term) => term !== false);
+}
 
 const userChanges = userSchema
   .extend({
@@ -51,18 +75,10 @@ export const userRoutes: Route[] = [
     path: USERS,
     summary: 'List or search users',
     query: usersQuery,
-    reply: listReply(userView),
-    async handle({ realm, query: { limit, cursor, ...filter } }) {
-      const users = await listUsers(realm, filter, cursor, limit + 1);
-      const page = listOf(mapPage(users, showUser), limit, (user) => user.username);
-      if (page.next === null) return page;
-      // Two sites may have given out the last name. The next page begins after it, so this one must have all who claim it.
-      const username = page.items.at(-1)?.username;
-      const namesakes = await listNamesakes(realm, { ...filter, username });
-      return {
-        ...page,
-        items: [...page.items.filter((user) => user.username !== username), ...namesakes.map(showUser)],
-      };
+    reply: userListReply,
+    handle({ realm, query }) {
+      const { username, email, search } = query;
+      return userList(realm, { username, email, search, terms: termsOf(query) }, query);
     },
   }),
   route({

@@ -30,7 +30,7 @@ import type { Board } from '../overview/board.js';
 import type { Health, Observed } from '../overview/health.js';
 import { keepTallies, TALLY_PAUSE } from '../realms/audit/activity.js';
 import { WEBHOOK_JOB } from '../realms/audit/events.js';
-import { EXPIRING_KINDS } from '../realms/kinds/all.js';
+import { EXPIRING_KINDS, INDEXED_KINDS } from '../realms/kinds/all.js';
 import { answerMailRequest, MAIL_REQUEST_JOB } from '../realms/mailing/mail-requests.js';
 import { MAIL_JOB } from '../realms/mailing/outbox.js';
 import { CLEAR_DELETED_REALM_JOB, clearRestOfDeletedRealm } from '../realms/merging/deleted-realms.js';
@@ -117,6 +117,7 @@ export class IdentityRole implements Observed {
         },
         [keyRotation(realms.masterKey), () => settleMoves(realms.shards, shard)],
       );
+    for (const shard of realms.shards.all) shard.startIndexing(INDEXED_KINDS);
     for (const shard of realms.shards.all) shard.every(TALLY_PAUSE, keepTallies);
     for (const shard of realms.shards.all) shard.every(SECOND, resumeRechecks(realms.masterKey));
     this.#battery = await BatteryReconciler.open(realms.shards, log);

@@ -1,10 +1,11 @@
 import { DAY, MINUTE } from '../config/values.js';
-import type { Engine } from './engines/engine.js';
+import type { Engine, StoredRow } from './engines/engine.js';
 import { name, type Sql, sql } from './engines/sql.js';
 import { JOURNAL_RETENTION } from './journal.js';
 import type { Lease } from './lease.js';
 import type { AnyKind } from './records/kind.js';
-import { REALM_TABLES, removeRows } from './tables.js';
+import { removeRows, VACATED_TABLES } from './tables.js';
+import { reindexStatements } from './terms/entries.js';
 
 const BATCH = 500;
 const DEPARTED_ROWS_KEPT = 15 * MINUTE;
@@ -39,7 +40,10 @@ function litter(kinds: readonly AnyKind[], now: number): Litter[] {
  */
 export async function sweep(engine: Engine, lease: Lease, kinds: readonly AnyKind[], now: number): Promise<boolean> {
   let removed = false;
-  for (const { table, key, condition, among = table } of litter(kinds, now)) {
+  for (const { table, key, condition, among = table } of litter(
+    kinds.filter(({ terms }) => !terms),
+    now,
+  )) {
     const batch = (limit: number): Sql => sql`SELECT ${key} FROM ${among} WHERE ${condition} LIMIT ${limit}`;
     if ((await engine.read(batch(1))).length === 0) continue;
     // The condition is repeated for a row that is written again while the delete waits for its lock.
@@ -47,7 +51,21 @@ export async function sweep(engine: Engine, lease: Lease, kinds: readonly AnyKin
     if (!(await lease.commit([{ sql: remove }]))) return false;
     removed = true;
   }
+  for (const kind of kinds) if (kind.terms && (await sweepIndexed(engine, lease, kind, now))) removed = true;
   return (await sweepDeparted(engine, lease, now)) || removed;
+}
+
+/** These records' entries go with them. Only a record's state tells which those are, so it is read first. */
+async function sweepIndexed(engine: Engine, lease: Lease, kind: AnyKind, now: number): Promise<boolean> {
+  const table = name(kind.table);
+  const select = sql<StoredRow & { realm: string; id: string }>`SELECT * FROM ${table} WHERE expires_at <= ${now}`;
+  const { items: rows } = await engine.readPage({ select, orderBy: sql`expires_at`, limit: BATCH });
+  for (const { realm, id, revision, fields } of rows) {
+    const remove = sql`DELETE FROM ${table} WHERE realm = ${realm} AND id = ${id} AND revision = ${revision}`;
+    const unindex = reindexStatements(realm, [{ kind, id, before: JSON.parse(fields) }]);
+    if (!(await lease.commit([{ sql: remove, guard: 'written again' }, ...unindex]))) return false;
+  }
+  return rows.length > 0;
 }
 
 /** A realm's old rows wait a while, for requests that were reading them when it moved. `until` is 0 once they are gone. */
@@ -58,7 +76,7 @@ async function sweepDeparted(engine: Engine, lease: Lease, now: number): Promise
   const { realm } = departed;
   // The realm may start to move back at any moment.
   const stillDue = sql`EXISTS (SELECT 1 FROM fences WHERE realm = ${realm} AND ${isDue})`;
-  for (const table of REALM_TABLES) {
+  for (const table of VACATED_TABLES) {
     const rows = await engine.read(sql`SELECT 1 FROM ${name(table)} WHERE realm = ${realm} LIMIT 1`);
     if (rows.length > 0) return lease.commit([removeRows(table, realm, stillDue)]);
   }

@@ -1,6 +1,7 @@
 import type { Engine, Statement } from './engines/engine.js';
 import { list, name, type Sql, sql } from './engines/sql.js';
 import { INSTALLATION, journalStatement } from './journal.js';
+import { markUnindexed } from './terms/backlog.js';
 
 type Ddl = Engine['ddl'];
 
@@ -20,6 +21,32 @@ function recordTable({ sortedText }: Ddl, tableName: string, indexed: string[] =
     ...indexed.map(
       (column) => sql`CREATE INDEX ${name(`${tableName}_${column}`)} ON ${table} (realm, ${name(column)}, id)`,
     ),
+  ];
+}
+
+/** The index that `terms/` keeps. It starts empty, so that an upgrade takes no longer with many users. */
+function termTables({ sortedText, storedByKey, dropsIndexAtOnce }: Ddl): Sql[] {
+  return [
+    sql`CREATE TABLE terms (
+      realm ${sortedText} NOT NULL,
+      kind ${sortedText} NOT NULL,
+      term ${sortedText} NOT NULL,
+      id ${sortedText} NOT NULL,
+      place ${sortedText} NOT NULL,
+      bucket ${sortedText},
+      wide_bucket ${sortedText},
+      PRIMARY KEY (realm, kind, term, id, place)) ${storedByKey}`,
+    sql`CREATE INDEX terms_bucket ON terms (realm, kind, bucket, place, id, term) WHERE bucket IS NOT NULL`,
+    sql`CREATE INDEX terms_wide_bucket ON terms (realm, kind, wide_bucket, place, id, term) WHERE wide_bucket IS NOT NULL`,
+    sql`CREATE TABLE unindexed (
+      realm ${sortedText} NOT NULL,
+      kind ${sortedText} NOT NULL,
+      next_id ${sortedText} NOT NULL,
+      PRIMARY KEY (realm, kind))`,
+    markUnindexed('users').sql,
+    markUnindexed('scim_users').sql,
+    // Their columns stay, since SQLite would rewrite every row to drop one.
+    ...(dropsIndexAtOnce ? [sql`DROP INDEX users_first_name`, sql`DROP INDEX users_last_name`] : []),
   ];
 }
 
@@ -107,9 +134,9 @@ const MIGRATIONS: ((ddl: Ddl) => Sql[])[] = [
       sql`CREATE INDEX ${name(`users_${column}`)} ON users (realm, ${name(column)}, username, id)`,
     ]),
   ],
-  // No table changes. A release that knows nothing of eras and bindings must not write here: its records would be
+  // A release that knows nothing of eras and bindings must not write here: its records would be
   // taken for those of a deleted realm or role.
-  () => [],
+  (ddl) => [...termTables(ddl)],
 ];
 
 export const FORMAT = MIGRATIONS.length;

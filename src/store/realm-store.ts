@@ -3,13 +3,15 @@ import type { Actor } from './actor.js';
 import type { Engine } from './engines/engine.js';
 import type { Journal } from './journal.js';
 import { LEASE_LOST, type Lease } from './lease.js';
-import { everyPage, mapPage, type Page } from './queries/page.js';
-import { countFitting, findPage, findRecords, type Query, readRow } from './queries/rows.js';
-import { type Search, searchRows } from './queries/search.js';
+import { findPage, findRecords } from './queries/find.js';
+import { everyPage, type Page } from './queries/page.js';
+import { countFitting, type Query, readRow } from './queries/rows.js';
 import { type Slice, sliceRows } from './queries/slice.js';
 import { type AnyKind, type Fields, isExpired, type Kind, type View, viewOf } from './records/kind.js';
 import { FENCED } from './shards/fences.js';
 import type { Identity, SingleUse, Site } from './site.js';
+import type { Criteria } from './terms/criteria.js';
+import { Listing } from './terms/listing.js';
 import { Transaction } from './transaction.js';
 import type { Turns } from './turns.js';
 
@@ -127,13 +129,18 @@ export class RealmStore {
     return findPage(this.#engine, kind, this.realm, query, this.now);
   }
 
-  /** As `page` with `startsWith`, for a table that may be large and whose records never expire. */
-  async search<Own extends Fields, Column extends string>(
-    kind: Kind<Own, Column>,
-    search: Search<NoInfer<Column>>,
+  /** A page of the records that meet the criteria, which must not be empty, in the order of the kind's `listedBy`. */
+  async list<Own extends Fields>(
+    kind: Kind<Own>,
+    criteria: Criteria,
+    { after = '', limit }: { after?: string | undefined; limit: number },
   ): Promise<Page<View<Own>>> {
-    const page = await searchRows(this.#engine, kind.table, this.realm, search);
-    return mapPage(page, (row) => viewOf(kind.fields, row.id, JSON.parse(row.fields)));
+    return new Listing(this.#engine, kind, this.realm, criteria).page(after, limit);
+  }
+
+  /** How many records `list` gives on all its pages. */
+  async count<Own extends Fields>(kind: Kind<Own>, criteria: Criteria): Promise<number> {
+    return new Listing(this.#engine, kind, this.realm, criteria).count();
   }
 
   /** How many of these records, from the first on, fit in a page. It sizes a batch that is then read or changed by id. */
@@ -152,7 +159,7 @@ export class RealmStore {
   /** Every matching record, a bounded page at a time. */
   pages<Own extends Fields, Column extends string>(
     kind: Kind<Own, Column>,
-    query: Pick<Query<NoInfer<Column>>, 'ids' | 'where' | 'containing'> = {},
+    query: Pick<Query<NoInfer<Column>>, 'ids' | 'where' | 'term' | 'containing'> = {},
   ): AsyncGenerator<View<Own>[]> {
     return everyPage((last) => this.page(kind, { ...query, after: last?.id, limit: PAGE_SIZE }));
   }

@@ -8,7 +8,7 @@ interface Schema {
   indexes: CatalogIndex[];
 }
 
-const CREATE_TABLE = /^CREATE TABLE (?:IF NOT EXISTS )?(\w+) \((.*)\)$/;
+const CREATE_TABLE = /^CREATE TABLE (?:IF NOT EXISTS )?(\w+) \((.*)\)[A-Z ]*$/;
 const ADD_COLUMN = /^ALTER TABLE (\w+) ADD (.*)$/;
 const CREATE_INDEX = /^CREATE INDEX (\w+) ON (\w+) \((.*?)\)/;
 const DROP_INDEX = /^DROP INDEX (\w+)$/;

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { setTimeout as rest } from 'node:timers/promises';
 import { MAIN_SHARD } from '../config/database.js';
 import { MINUTE, SECOND } from '../config/values.js';
 import type { MasterKey } from '../crypto/master-key.js';
@@ -23,7 +24,10 @@ import { type Clock, type CommitHook, RealmStore, type StoreParts } from './real
 import { type AnyKind, type Fields, type Kind, type View, viewOf } from './records/kind.js';
 import { ELSEWHERE } from './shards/fences.js';
 import { ALONE, type Identity, type Site } from './site.js';
+import { Backfill } from './terms/backfill.js';
 import { Turns } from './turns.js';
+
+const BACKLOG_POLL = 5 * SECOND;
 
 export type Location = { postgres: string; connections?: number } | { sqlite: string };
 
@@ -232,6 +236,17 @@ export class Store {
     this.#repeat(SECOND, () => runner.poll().then(() => false));
     this.#repeat(MINUTE, () => this.sweep(kinds));
     for (const work of periodic) this.every(MINUTE, work);
+  }
+
+  /** Indexes the records that an upgrade or a restore has brought. It rests as long as it works, so requests come first. */
+  startIndexing(kinds: readonly AnyKind[]): void {
+    const backfill = new Backfill(this.engine, kinds);
+    this.#repeat(BACKLOG_POLL, async () => {
+      const began = performance.now();
+      const hasMore = await backfill.step();
+      if (hasMore) await rest(Math.min(performance.now() - began, SECOND));
+      return hasMore;
+    });
   }
 
   /** Runs `work` after each `pause` in which the store serves, until it is closed. */

@@ -38,8 +38,23 @@ export const RECORD_TABLES = [
 
 export const REALM_TABLES = [...RECORD_TABLES, 'jobs'] as const;
 
-/** Every other table. They describe one database, so a backup leaves them out and a restore makes them anew. */
-export const LOCAL_TABLES = ['installation', 'journal', 'leases', 'placements', 'fences', 'nodes', 'errors'] as const;
+/** The index of terms, by each table's key. It follows from the records, so whatever copies those builds it anew. */
+const INDEX_KEYS: Record<string, Sql> = { terms: sql`realm, kind, term, id, place`, unindexed: sql`realm, kind` };
+
+/** Every table that a realm which leaves a database must be removed from. */
+export const VACATED_TABLES = [...REALM_TABLES, ...Object.keys(INDEX_KEYS)];
+
+/** The tables that are not in `REALM_TABLES`. A backup leaves them out, and a restore makes them anew. */
+export const LOCAL_TABLES = [
+  'installation',
+  'journal',
+  'leases',
+  'placements',
+  'fences',
+  'nodes',
+  'errors',
+  ...Object.keys(INDEX_KEYS),
+];
 
 export type Row = { realm: string; id: string } & Record<string, string | number | null>;
 
@@ -74,9 +89,10 @@ export function insertRows(table: string, rows: Row[]): Statement {
 
 /** Removes one page of a realm's rows. Its guard fails when there are none. */
 export function removeRows(table: string, realm: string, condition: Sql = sql`1 = 1`): Statement {
-  const page = sql`SELECT id FROM ${name(table)} WHERE realm = ${realm} LIMIT ${PAGE_ROWS}`;
+  const key = INDEX_KEYS[table] ?? sql`realm, id`;
+  const page = sql`SELECT ${key} FROM ${name(table)} WHERE realm = ${realm} LIMIT ${PAGE_ROWS}`;
   return {
-    sql: sql`DELETE FROM ${name(table)} WHERE realm = ${realm} AND id IN (${page}) AND ${condition}`,
+    sql: sql`DELETE FROM ${name(table)} WHERE (${key}) IN (${page}) AND ${condition}`,
     guard: 'none left',
   };
 }

@@ -6,7 +6,8 @@ import type { Engine, JournalEntry, Statement } from './engines/engine.js';
 import { list, name, type Sql, sql } from './engines/sql.js';
 import { enqueueStatement, jobId, type NewJob } from './jobs/jobs.js';
 import { journalStatement } from './journal.js';
-import { findRecords, readRow, storable } from './queries/rows.js';
+import { findRecords } from './queries/find.js';
+import { type Query, readRow, storable } from './queries/rows.js';
 import type { Records } from './realm-store.js';
 import type { Counts } from './records/fields.js';
 import { conflictsIn, joinStates, type RecordConflict } from './records/join.js';
@@ -23,6 +24,7 @@ import {
   viewOf,
 } from './records/kind.js';
 import type { Register, Stamp } from './records/register.js';
+import { reindexStatements } from './terms/entries.js';
 
 const JOURNAL_ROWS_PER_STATEMENT = 500;
 
@@ -103,9 +105,12 @@ export class Transaction {
     };
   }
 
-  /** Every record of a kind, without this transaction's changes. The commit does not check them. */
-  findStored<Own extends Fields>(kind: Kind<Own>): Promise<View<Own>[]> {
-    return findRecords(this.#engine, kind, this.realm, {}, this.now);
+  /** The records that match, without this transaction's changes. The commit does not check them. */
+  findStored<Own extends Fields, Column extends string>(
+    kind: Kind<Own, Column>,
+    query: Query<NoInfer<Column>> = {},
+  ): Promise<View<Own>[]> {
+    return findRecords(this.#engine, kind, this.realm, query, this.now);
   }
 
   /** Reads records in one round trip, which `get` would read one after another as each names the next. */
@@ -292,6 +297,13 @@ export class Transaction {
       guard: this.#nameOf(slot),
     }));
     const { realm } = this;
+    const transitions = changed.map(({ kind, id, stored, state }) => ({
+      kind,
+      id,
+      before: stored?.state,
+      after: state,
+    }));
+    statements.push(...reindexStatements(realm, transitions));
     const entries = changed.map(({ kind, id, change = 'changed' }) => ({
       realm,
       kind: kind.table,
@@ -374,6 +386,7 @@ export class Transaction {
       ['fields', JSON.stringify(state)],
       // SQLite rewrites the index of every column that an update names.
       ...Object.entries(columnsOf(kind, id, state)).filter(([column, value]) => !before || before[column] !== value),
+      ...(kind.retiredColumns ?? []).map((column) => [column, null] as const),
     ] as const;
     const [table, columns] = [name(kind.table), list(row.map(([column]) => name(column)))];
     const values = list(row.map(([, value]) => value));

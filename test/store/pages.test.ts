@@ -27,8 +27,7 @@ onEachEngine(
       const acme = store.realm('acme');
       async function* searched() {
         for (let after: string | undefined, isLast = false; !isLast; ) {
-          const search = { columns: ['username', 'email'], text: 'thing', orderBy: 'username', after, limit: 1000 };
-          const page = await acme.search(thingKind, search);
+          const page = await acme.list(thingKind, { prefix: 'thing' }, { after, limit: 1000 });
           yield page.items;
           [after, isLast] = [page.items.at(-1)?.name, page.isLast];
         }
@@ -36,6 +35,7 @@ onEachEngine(
       const scans = [
         acme.pages(thingKind),
         acme.pages(thingKind, { ids: NAMES }),
+        acme.pages(thingKind, { term: FILLER }),
         rowPages(store.engine, 'users'),
         searched(),
       ];

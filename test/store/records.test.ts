@@ -181,7 +181,7 @@ onEachEngine((newDatabase) => {
     await other.transact((transaction) => transaction.patch(thingKind, 'one', { name: 'ada', peak: 2 }));
     expect((await acme.get(thingKind, 'one')).peak).toBe(1);
     await remove('one');
-    const queries = [{}, { ids: ['one', 'two'] }, { startsWith: { columns: ['username', 'email'], text: 'ada' } }];
+    const queries = [{}, { ids: ['one', 'two'] }, { where: { username: 'ada' } }];
     for (const query of queries) expect(await other.find(thingKind, query)).toMatchObject([{ id: 'one', peak: 2 }]);
     expect(await other.get(thingKind, 'two')).toBeUndefined();
   });
@@ -200,38 +200,18 @@ onEachEngine((newDatabase) => {
   });
 
   test('prefixes are literal, and pages come in byte order', async () => {
-    const { found, addNames } = await setUp();
+    const { acme, found, addNames } = await setUp();
     const letters = ['a', 'B', '%', '_', '\\', "'", ' ', 'é', '李', '\uFFFD', '😀'];
     const names = letters.flatMap((first) => [first, ...letters.map((second) => first + second)]);
     await addNames(names);
     names.sort((first, second) => Buffer.compare(Buffer.from(first), Buffer.from(second)));
-    for (const text of ['', 'b', 'a%', '__', ...letters]) {
-      const startsWith = { columns: ['username', 'email'], text };
-      expect(await found({ startsWith })).toEqual(names.filter((name) => name.startsWith(text)));
+    for (const text of ['b', 'a%', '__', ...letters]) {
+      const { items } = await acme.list(thingKind, { prefix: text }, { limit: 100 });
+      expect(items.map(({ name }) => name)).toEqual(names.filter((name) => name.startsWith(text)));
     }
     for (let start = 0; start < names.length; start += 25) {
       const page = await found({ orderBy: 'username', after: names[start - 1], limit: 25 });
       expect(page).toEqual(names.slice(start, start + 25));
-    }
-  });
-
-  test('a search gives each match once and in order, whether they are few, dense or far apart', async () => {
-    const { store, acme, remove } = await setUp();
-    // The first 100 and those from 600 on have an address with x, so a short walk from in between finds none.
-    const things = Array.from({ length: 1500 }, (_, index) => {
-      const name = `${'abx'[Math.floor(index / 500)]}${String(index).padStart(4, '0')}`;
-      return { name, email: index < 100 || index >= 600 ? `x${1500 - index}@x` : `${name}@x` };
-    });
-    await acme.transact(async (transaction) => things.map((thing) => transaction.create(thingKind, thing.name, thing)));
-    await store.realm('other').transact(async (transaction) => transaction.create(thingKind, 'a', { name: 'a' }));
-    await remove(things.splice(1, 1)[0].name);
-    for (const text of ['a', 'x', 'x14', 'x1400', 'b05', 'x%', 'y', 'a\0']) {
-      for (const after of [undefined, 'a0098', 'a0150', 'b0590', 'x1498']) {
-        const search = { columns: ['username', 'email'], text, orderBy: 'username', after, limit: 2 };
-        const matches = things.filter(({ name, email }) => name.startsWith(text) || email.startsWith(text));
-        const expected = matches.map(({ name }) => name).filter((name) => name > (after ?? ''));
-        expect((await acme.search(thingKind, search)).items.map(({ name }) => name)).toEqual(expected.slice(0, 2));
-      }
     }
   });
 
@@ -241,8 +221,7 @@ onEachEngine((newDatabase) => {
   ])('text with %s matches nothing, and is refused as an id or in a column', async (_what, text) => {
     const { store, acme, patch, found, addNames } = await setUp();
     await addNames(['a', 'a\uFFFD']);
-    const startsWith = { columns: ['username'], text };
-    for (const query of [{ ids: [text] }, { where: { username: text } }, { startsWith }]) {
+    for (const query of [{ ids: [text] }, { where: { username: text } }, { term: text }]) {
       expect(await found(query)).toEqual([]);
     }
     expect(await acme.get(thingKind, text)).toBeUndefined();

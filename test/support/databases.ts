@@ -25,6 +25,9 @@ export const thingKind = defineKind({
     spent: flag(),
   },
   columns: { username: (thing) => thing.name, email: (thing) => thing.email },
+  terms: (thing) => thing.tags,
+  listedBy: 'username',
+  phrases: ({ name, email }) => [name, email].filter((text) => text !== undefined),
 });
 
 export const noteKind = defineKind({ table: 'receipts', fields: { text: value<string>() } });

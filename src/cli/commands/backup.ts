@@ -6,7 +6,7 @@ import { loadConfig } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
 import { peersIn } from '../../config/sites.js';
 import type { MasterKey } from '../../crypto/master-key.js';
-import { REPLICATED_KINDS } from '../../realms/kinds/all.js';
+import { INDEXED_KINDS, REPLICATED_KINDS } from '../../realms/kinds/all.js';
 import { realmKind } from '../../realms/kinds/setup.js';
 import { MAIL_REQUEST_JOB } from '../../realms/mailing/mail-requests.js';
 import { masterKeyFile } from '../../service/data-files.js';
@@ -62,6 +62,7 @@ export async function restore(path: string, options: RestoreOptions): Promise<vo
         progress,
         // A queued letter's link dies with the epoch, but a queued request would make its link under the new one.
         droppedJobs: keepSessions ? [] : [MAIL_REQUEST_JOB],
+        indexedKinds: INDEXED_KINDS,
         amend: keepSessions ? undefined : endSessions,
         closing: hasPeers ? rejoinAfterRestore(config, REPLICATED_KINDS) : undefined,
       });

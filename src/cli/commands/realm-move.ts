@@ -1,5 +1,6 @@
 import { suggestion } from '../../config/faults.js';
 import { loadConfig } from '../../config/load.js';
+import { INDEXED_KINDS } from '../../realms/kinds/all.js';
 import { realmNamed, withExistingRealms } from '../../service/open-realms.js';
 import { moveRealm } from '../../store/shards/move.js';
 import { Failure } from '../../telemetry/errors.js';
@@ -23,7 +24,7 @@ export async function realmMove(options: { config: string; realm: string; to: st
     // A deleted realm leaves a tombstone, which must move too before its shard can go.
     const name = (await shards.find(options.realm)) ? options.realm : (await realmNamed(realms, options.realm)).name;
     const show = progressLines();
-    const moved = await moveRealm(shards, name, target, (step, rows) =>
+    const moved = await moveRealm(shards, name, target, INDEXED_KINDS, (step, rows) =>
       show(`${name}: ${step}, ${plural(rows, 'row')} so far`),
     );
     const text = moved

@@ -1,9 +1,8 @@
 import { typesOf } from '../../config/audit.js';
 import { idBoundary } from '../../store/event-ids.js';
-import { mergePages, PAGE_BYTES, type Page } from '../../store/queries/page.js';
+import { inByteOrder, mergePages, PAGE_BYTES, type Page } from '../../store/queries/page.js';
 import type { Query } from '../../store/queries/rows.js';
 import type { RealmStore } from '../../store/realm-store.js';
-import { inByteOrder } from '../../store/shards/shards.js';
 import { type AuditEvent, eventKind } from '../kinds/audit.js';
 import type { EventRecord } from './events.js';
 

@@ -63,3 +63,6 @@ export const EXPIRING_KINDS: AnyKind[] = [
   legacyKind,
   batteryKind,
 ];
+
+/** Those that have terms. Whatever copies rows past the write path must index them. */
+export const INDEXED_KINDS = [...new Set([...REPLICATED_KINDS, ...EXPIRING_KINDS])].filter(({ terms }) => terms);

@@ -17,6 +17,10 @@ export type ScimProfile = {
   [ENTERPRISE_USER]?: Record<string, unknown>;
 };
 
+export function employeeNumberTerm(employeeNumber: string): string {
+  return `employeeNumber/${normalizeName(employeeNumber)}`;
+}
+
 /** The id is the user's. */
 export const scimUserKind = defineKind({
   table: 'scim_users',
@@ -31,6 +35,10 @@ export const scimUserKind = defineKind({
   columns: {
     name: ({ profile }) => normalizeName(profile.userName),
     external_id: ({ profile }) => profile.externalId,
+  },
+  terms({ profile }) {
+    const employeeNumber = profile[ENTERPRISE_USER]?.employeeNumber;
+    return typeof employeeNumber === 'string' ? [employeeNumberTerm(employeeNumber)] : [];
   },
 });
 

@@ -1,9 +1,9 @@
 /** The stored format of users, and of what they sign in with. */
 
-import { normalizeName } from '../../config/user.js';
 import { claims, counter, maximum, set, value } from '../../store/records/fields.js';
 import { defineKind, type RecordOf } from '../../store/records/kind.js';
 import { CLASHES, DELEGATION, GIVEN, OPTIONAL, PASSWORD, type Password, RESET, safeIf } from './merge-rules.js';
+import { userPhrases, userTerms } from './user-terms.js';
 
 /** The latest time that a password was set without the old one, and the factors that are known not to be a thief's. */
 export interface Reset {
@@ -22,8 +22,6 @@ export interface Given {
 export interface Delegation extends Given {
   subject: string;
 }
-
-const searchable = (text: string | undefined): string | undefined => text && normalizeName(text);
 
 export const userKind = defineKind({
   table: 'users',
@@ -84,9 +82,11 @@ export const userKind = defineKind({
     username: (user) => (user.serviceAccountOf ? undefined : user.username),
     email: (user) => user.email?.address,
     delegated_as: (user) => user.delegated?.subject,
-    first_name: (user) => searchable(user.firstName),
-    last_name: (user) => searchable(user.lastName),
   },
+  retiredColumns: ['first_name', 'last_name'],
+  terms: (user) => userTerms(user),
+  listedBy: 'username',
+  phrases: (user) => userPhrases(user),
 });
 
 export type User = RecordOf<typeof userKind>;

@@ -3,12 +3,12 @@
 import { timestamp } from '../../config/values.js';
 import { digest } from '../../crypto/secret.js';
 import { type ConflictedQuery, findConflicted, type RecordKey } from '../../store/queries/conflicted.js';
-import { mapPage, mergePages } from '../../store/queries/page.js';
+import { inByteOrder, mapPage, mergePages } from '../../store/queries/page.js';
 import type { Records } from '../../store/realm-store.js';
 import type { RecordConflict } from '../../store/records/join.js';
 import type { Kind } from '../../store/records/kind.js';
 import { siteOf } from '../../store/records/register.js';
-import { inByteOrder, type Shards } from '../../store/shards/shards.js';
+import type { Shards } from '../../store/shards/shards.js';
 import type { Store } from '../../store/store.js';
 import { Failure } from '../../telemetry/errors.js';
 import { REPLICATED_KINDS } from '../kinds/all.js';

@@ -7,8 +7,10 @@ import { batchesOf } from '../batches.js';
 import type { Statement } from '../engines/engine.js';
 import { sql } from '../engines/sql.js';
 import { migrate } from '../migrations.js';
+import type { AnyKind } from '../records/kind.js';
 import { openEngine } from '../store.js';
 import { insertRows, type Row, rowPages } from '../tables.js';
+import { markUnindexed } from '../terms/backlog.js';
 import { Transaction } from '../transaction.js';
 import type { RowProgress } from './backup.js';
 import type { BackupReader } from './backup-file.js';
@@ -25,6 +27,8 @@ export interface RestoreOptions {
   progress: RowProgress;
   /** The types of job that are left out. */
   droppedJobs: readonly string[];
+  /** A backup holds no index of terms. These kinds' records are indexed while the restored site serves. */
+  indexedKinds: readonly AnyKind[];
   /** Changes each realm before anything can serve it. */
   amend?: ((transaction: Transaction) => Promise<unknown>) | undefined;
   /** The last change to each database before it can be opened. */
@@ -45,6 +49,7 @@ export async function restoreBackup(backup: BackupReader, options: RestoreOption
     await load(backup, targets, options);
     for (const { engine } of targets) await migrate(engine, header.format);
     for (const target of targets) {
+      await target.commit(options.indexedKinds.map(({ table }) => markUnindexed(table)));
       for await (const page of rowPages(target.engine, 'realms')) {
         const realms = page.map(({ realm }) => realm);
         await main.commit(

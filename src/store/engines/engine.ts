@@ -39,7 +39,7 @@ export interface QueryOptions {
   realm?: string;
   /** Lifts the deadline to an hour, for work that grows with the database. */
   isLong?: boolean;
-  /** For a table that is mostly empty. Its statistics say so even while it is full, and a plan by them reads it all. */
+  /** Keeps to indexes, and to their order. Statistics may take a full table for empty, and a plan by them reads it all. */
   byIndex?: boolean;
 }
 
@@ -51,7 +51,18 @@ export interface Engine {
   /** The one of its URL's servers that it is connected to, and whether another has been promoted since. */
   readonly primary?: { url: string; isReplaced: boolean } | undefined;
   /** The pieces of DDL that the two spell differently. */
-  readonly ddl: { sortedText: Sql; journalKey: Sql; prepare: Sql[]; journalIndexes: Sql[] };
+  readonly ddl: {
+    sortedText: Sql;
+    journalKey: Sql;
+    prepare: Sql[];
+    journalIndexes: Sql[];
+    /** Ends the definition of a table whose rows are little more than their keys. */
+    storedByKey: Sql;
+    /** Whether dropping an index takes the same time whatever its size. */
+    dropsIndexAtOnce: boolean;
+  };
+  /** Ends a SELECT inside a commit. It keeps writers off those rows until the end, and leaves out any that one has now. */
+  readonly holdRows: Sql;
   readonly catalog: Catalog;
   readonly writes: WriteWatch;
   /** The server's time in milliseconds, if it has a clock of its own. */

@@ -52,10 +52,13 @@ export const POSTGRES_DDL: Engine['ddl'] = {
   journalKey: sql`id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, xid xid8 NOT NULL DEFAULT pg_current_xact_id()`,
   prepare: [sql`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`],
   journalIndexes: [sql`CREATE INDEX journal_xid ON journal (xid)`],
+  storedByKey: sql``,
+  dropsIndexAtOnce: true,
 };
 
 export class PostgresEngine implements Engine {
   readonly ddl = POSTGRES_DDL;
+  readonly holdRows = sql`FOR SHARE SKIP LOCKED`;
   readonly writes = new WriteWatch();
   readonly clock = DATABASE_NOW;
   readonly catalog = POSTGRES_CATALOG;

@@ -31,11 +31,15 @@ export const SQLITE_DDL: Engine['ddl'] = {
   journalKey: sql`id integer PRIMARY KEY AUTOINCREMENT`,
   prepare: [],
   journalIndexes: [],
+  storedByKey: sql`WITHOUT ROWID`,
+  dropsIndexAtOnce: false,
 };
 
 /** Reads on this thread, where they never wait for a writer, and writes on another. */
 export class SqliteEngine implements Engine {
   readonly ddl = SQLITE_DDL;
+  /** There is only one writer. */
+  readonly holdRows = sql``;
   readonly writes = new WriteWatch();
   readonly catalog = SQLITE_CATALOG;
   /** Missing until the file has been opened. */

@@ -26,6 +26,11 @@ export interface PageQuery<Row> {
   measured?: string;
 }
 
+/** The order in which both engines sort text. */
+export function inByteOrder(first: string, second: string): number {
+  return Buffer.compare(Buffer.from(first), Buffer.from(second));
+}
+
 export function isFull(rows: number, bytes: number, limit: number): boolean {
   return rows >= limit || bytes >= PAGE_BYTES;
 }

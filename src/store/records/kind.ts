@@ -31,10 +31,20 @@ export interface Kind<Own extends Fields = Fields, Column extends string = strin
   readonly listsConflicts?: readonly string[];
   /** The indexed columns that the migrations gave the table, and how each is filled. */
   readonly columns?: Record<Column, (record: View<Own>) => string | undefined>;
+  /** Columns that an earlier release filled. Each write clears them, so that they keep nothing that was deleted. */
+  readonly retiredColumns?: readonly string[];
+  /** What a query's `term` finds a record by. Any text may be one. They must follow from the record alone. */
+  terms?(record: View<Own>): Iterable<string>;
+  /** The column in whose order `list` gives records. One that has no value there is not listed. */
+  readonly listedBy?: NoInfer<Column>;
+  /** Texts by whose start `list` finds a record. They count only in a kind that has `terms` and `listedBy`. */
+  phrases?(record: View<Own>): Iterable<string>;
 }
 
 /** A kind whose fields don't matter to the code at hand. */
-export type AnyKind = Omit<Kind, 'columns'> & {
+export type AnyKind = Omit<Kind, 'columns' | 'terms' | 'phrases'> & {
+  terms?(record: never): Iterable<string>;
+  phrases?(record: never): Iterable<string>;
   readonly columns?: Record<string, (record: never) => string | undefined>;
 };
 

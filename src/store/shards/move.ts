@@ -12,8 +12,10 @@ import { batchesOf } from '../batches.js';
 import type { Statement } from '../engines/engine.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
 import { JOURNAL_RETENTION, MAX_LAG } from '../journal.js';
+import type { AnyKind } from '../records/kind.js';
 import type { Store } from '../store.js';
-import { insertRows, REALM_TABLES, RECORD_TABLES, removeRows, rowPages } from '../tables.js';
+import { insertRows, RECORD_TABLES, type Row, removeRows, rowPages, VACATED_TABLES } from '../tables.js';
+import { reindexStatements } from '../terms/entries.js';
 import { DATABASE_NOW, type FenceState, fenceLock } from './fences.js';
 import { changeEventOf, completeArrival } from './placement.js';
 import type { Shards } from './shards.js';
@@ -53,6 +55,7 @@ class Move {
     private readonly realm: string,
     private readonly from: Store,
     private readonly to: Store,
+    private readonly indexedKinds: readonly AnyKind[],
     private readonly progress: MoveProgress,
   ) {}
 
@@ -133,7 +136,7 @@ class Move {
     const { realm, from } = this;
     const lift = sql`DELETE FROM fences WHERE realm = ${realm} AND move = ${this.#id} AND state IN ('leaving', 'paused')`;
     if (await from.engine.commit([{ sql: lift, guard: 'decided' }, changeEventOf(realm, from.now)])) return;
-    for (const table of REALM_TABLES.toReversed()) await this.#empty(table);
+    for (const table of VACATED_TABLES.toReversed()) await this.#empty(table);
   }
 
   /** Commits on the new shard, unless another move has taken it over. Gives the guard that failed, if another did. */
@@ -148,9 +151,30 @@ class Move {
     while ((await this.#write([removeRows(table, this.realm)])) === undefined);
   }
 
+  /** Adds the index entries of rows that the new shard gets, or removes those of rows that it loses. */
+  #reindex(table: string, rows: Row[], side: 'before' | 'after'): Statement[] {
+    const kind = this.indexedKinds.find((candidate) => candidate.table === table);
+    if (!kind) return [];
+    const transitions = rows.map(({ id, fields }) => ({ kind, id, [side]: JSON.parse(fields as string) }));
+    return reindexStatements(this.realm, transitions);
+  }
+
+  #isIndexed(table: string): boolean {
+    return this.indexedKinds.some((kind) => kind.table === table);
+  }
+
+  /** Leaves out the rows that catching up has brought already. Those stay as they are, and so must their entries. */
+  async #notYetCopied(table: string, rows: Row[]): Promise<Row[]> {
+    const select = sql<{ id: string }>`SELECT id FROM ${name(table)}
+      WHERE realm = ${this.realm} AND id BETWEEN ${rows[0]?.id} AND ${rows.at(-1)?.id} ORDER BY id`;
+    const copied = new Set((await this.to.engine.read(select, { byIndex: true })).map(({ id }) => id));
+    return rows.filter(({ id }) => !copied.has(id));
+  }
+
   async #copyTable(table: string, condition?: Sql): Promise<void> {
     for await (const rows of rowPages(this.from.engine, table, this.realm, condition)) {
-      await this.#write([insertRows(table, rows)]);
+      const fresh = this.#isIndexed(table) ? await this.#notYetCopied(table, rows) : [];
+      await this.#write([insertRows(table, rows), ...this.#reindex(table, fresh, 'after')]);
       // The journal is trimmed after an hour, and a large realm may take longer than that.
       if (this.from.now - this.#readAt > CATCH_UP_EVERY) await this.#catchUp();
       this.#rows += rows.length;
@@ -161,7 +185,7 @@ class Move {
   async #copyAll(): Promise<void> {
     this.#readAt = this.from.now;
     this.#cursor = (await this.from.engine.readJournal(undefined, [], 1)).cursor;
-    for (const table of REALM_TABLES) await this.#empty(table);
+    for (const table of VACATED_TABLES) await this.#empty(table);
     for (const table of RECORD_TABLES) await this.#copyTable(table);
     await this.#copyTable('jobs', this.#longDone);
   }
@@ -178,9 +202,14 @@ class Move {
       for (const ids of batchesOf(changed, CHANGES_PER_COMMIT)) {
         const these = sql`realm = ${realm} AND id IN (${list(ids)})`;
         // The old rows go with the first page of new ones, since the realm's writes may be waiting for this.
-        const statements = [{ sql: sql`DELETE FROM ${name(table)} WHERE ${these}` }];
+        const statements: Statement[] = [{ sql: sql`DELETE FROM ${name(table)} WHERE ${these}` }];
+        if (this.#isIndexed(table)) {
+          for await (const rows of rowPages(this.to.engine, table, realm, these)) {
+            statements.push(...this.#reindex(table, rows, 'before'));
+          }
+        }
         for await (const rows of rowPages(from.engine, table, realm, these)) {
-          await this.#write([...statements.splice(0), insertRows(table, rows)]);
+          await this.#write([...statements.splice(0), insertRows(table, rows), ...this.#reindex(table, rows, 'after')]);
         }
         if (statements.length > 0) await this.#write(statements);
       }
@@ -194,6 +223,7 @@ export async function moveRealm(
   shards: Shards,
   realm: string,
   to: Store,
+  indexedKinds: readonly AnyKind[],
   progress: MoveProgress,
 ): Promise<MoveReport | undefined> {
   const from = (await shards.find(realm))?.shard;
@@ -209,7 +239,7 @@ export async function moveRealm(
   ) {
     throw new Failure('conflict', 'rotation_unfinished', 'Finish "ballast secret rotate" first.');
   }
-  const report = from === to ? undefined : await new Move(realm, from, to, progress).run();
+  const report = from === to ? undefined : await new Move(realm, from, to, indexedKinds, progress).run();
   const record = sql`INSERT INTO placements VALUES (${realm}, ${to.name}) ON CONFLICT (realm) DO UPDATE SET shard = ${to.name}`;
   // It is the shards' own word that counts, so a main shard that is down stops no move.
   await shards.main.engine.commit([{ sql: record }]).catch(() => {});

@@ -6,6 +6,7 @@ import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
 import { databaseUnavailable } from '../engines/engine.js';
 import { isMisconfigured } from '../engines/faults.js';
+import { inByteOrder } from '../queries/page.js';
 import type { RealmStore } from '../realm-store.js';
 import type { Fields, Kind, View } from '../records/kind.js';
 import { type Location, type RealmQuery, Store, type StoreOptions } from '../store.js';
@@ -28,10 +29,6 @@ export type Home = Pick<Presence, 'shard' | 'isMoving' | 'fence'>;
 export interface Gathered<Item> {
   items: Item[];
   unavailable: string[];
-}
-
-export function inByteOrder(first: string, second: string): number {
-  return Buffer.compare(Buffer.from(first), Buffer.from(second));
 }
 
 /**

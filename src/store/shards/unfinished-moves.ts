@@ -2,7 +2,7 @@
 
 import { sql } from '../engines/sql.js';
 import type { Store } from '../store.js';
-import { REALM_TABLES, removeRows } from '../tables.js';
+import { removeRows, VACATED_TABLES } from '../tables.js';
 import { DATABASE_NOW, fenceLock } from './fences.js';
 import type { Shards } from './shards.js';
 
@@ -22,7 +22,7 @@ async function isOver(home: Store, { realm, move }: Copy): Promise<boolean> {
 async function removeCopy(shard: Store, { realm, move }: Copy): Promise<void> {
   const stillCopy = sql`EXISTS (SELECT FROM fences WHERE realm = ${realm} AND state = 'arriving' AND move = ${move})`;
   // The realm's own row goes last, since the copy is found by it.
-  for (const table of REALM_TABLES.toReversed()) {
+  for (const table of VACATED_TABLES.toReversed()) {
     while ((await shard.engine.commit([removeRows(table, realm, stillCopy)])) === undefined);
   }
 }
