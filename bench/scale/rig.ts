@@ -24,6 +24,7 @@ export function sized(full: number): number {
 export interface Site {
   installation: Installation;
   database: pg.Client;
+  url: string;
 }
 
 export async function postmasterOf(postgres: Postgres): Promise<number> {
@@ -56,7 +57,7 @@ export class Rig {
     const database = new pg.Client(url);
     await database.connect();
     atEnd(() => database.end());
-    return { installation: await Installation.create({ ...config, database: url }), database };
+    return { installation: await Installation.create({ ...config, database: url }), database, url };
   }
 
   /** One round: what an operation costs the server, and PostgreSQL. */

@@ -16,6 +16,7 @@ const MODEL = realmName(0);
 
 /** Whatever is sealed or digested is bound to the realm's name. */
 function copyOf(row: Row, table: string, realm: string): Row {
+  if (table === 'terms') return { ...row, realm };
   const sealer = new Sealer(secret, table === 'signing_keys' ? 'signing key' : 'realm declaration');
   const context = (name: string): string => (table === 'signing_keys' ? `${name}/${row.id}` : name);
   const redigest = (text: string): string =>
@@ -31,7 +32,7 @@ function copyOf(row: Row, table: string, realm: string): Row {
 /** Adds the realms from number 1 on. */
 export async function seedRealms(database: pg.Client, count: number): Promise<void> {
   const names = Array.from({ length: count - 1 }, (_, index) => realmName(index + 1));
-  for (const table of RECORD_TABLES) {
+  for (const table of [...RECORD_TABLES, 'terms']) {
     const { rows } = await database.query<Row>(`SELECT * FROM ${table} WHERE realm = $1`, [MODEL]);
     for (let start = 0; start < names.length && rows.length > 0; start += BATCH) {
       const copies = names.slice(start, start + BATCH).flatMap((name) => rows.map((row) => copyOf(row, table, name)));

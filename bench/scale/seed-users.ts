@@ -2,12 +2,17 @@
  * Fills a realm with copies of one user whom Ballast wrote, with their name records, session and grant. Every id and
  * name of a copy follows from its number, here and in SQL alike, so the benchmark keeps no list of them.
  */
+
 import { createHash } from 'node:crypto';
 import { decodeJwt } from 'jose';
 import pg from 'pg';
 import { writeOwnJwt } from '../../src/crypto/jwt.js';
 import { digest, Secret } from '../../src/crypto/secret.js';
+import { INDEXED_KINDS } from '../../src/realms/kinds/all.js';
 import { KEY_PURPOSE } from '../../src/realms/sessions/refresh-token.js';
+import { openEngine } from '../../src/store/store.js';
+import { Backfill } from '../../src/store/terms/backfill.js';
+import { markUnindexed } from '../../src/store/terms/backlog.js';
 import { SECRETS } from '../../test/support/command.js';
 
 /** No other text in a record looks like these. */
@@ -44,6 +49,8 @@ const wordSql = (label: string, number: string, length: number): string =>
 const digestSql = (text: string): string => `translate(encode(sha256(${text}::bytea), 'base64'), '+/=', '-_')`;
 
 export const usernameOf = (number: number): string => wordOf('username', number, 14);
+export const userIdOf = (number: number): string => idOf('user', number);
+export const lastNameOf = (number: number): string => wordOf('last', number % LAST_NAMES, 8);
 export const firstNameOf = (number: number): string => wordOf('first', number % FIRST_NAMES, 6);
 
 /** The refresh token that each copy would have got, given the model's. */
@@ -72,7 +79,7 @@ export async function seedUsers(database: pg.Client, modelToken: string, count: 
     Object.assign(names, { [name]: text, [name.toLowerCase()]: text });
   }
 
-  await withoutIndexes(database, async () => {
+  await withoutIndexes(database, TABLES, async () => {
     await copy(database, 'users', sub, count, { ...user, ...names });
     for (const [name, text] of [
       [MODEL.username, username],
@@ -84,6 +91,20 @@ export async function seedUsers(database: pg.Client, modelToken: string, count: 
     await copy(database, 'grants', ballast.grant, count, { ...session, [ballast.grant]: idSql('grant') });
   });
   await database.query(`VACUUM ANALYZE ${TABLES.join(', ')}`);
+}
+
+/** Gives the copies their terms, with the steps that Ballast takes after an upgrade. */
+export async function indexUsers(database: pg.Client, url: string): Promise<void> {
+  const engine = await openEngine({ postgres: url });
+  await engine.connect();
+  await database.query("DELETE FROM terms WHERE kind = 'users'");
+  await withoutIndexes(database, ['terms'], async () => {
+    await engine.commit([markUnindexed('users')]);
+    const backfill = new Backfill(engine, INDEXED_KINDS);
+    while (await backfill.step());
+  });
+  await engine.close();
+  await database.query('VACUUM ANALYZE terms, unindexed');
 }
 
 /** @param swaps For each text in the model's row, the SQL for what stands in copy number `n` instead. */
@@ -109,10 +130,10 @@ async function copy(
 }
 
 /** Building an index afterwards is many times quicker than growing it. */
-async function withoutIndexes(database: pg.Client, load: () => Promise<void>): Promise<void> {
+async function withoutIndexes(database: pg.Client, tables: string[], load: () => Promise<void>): Promise<void> {
   const { rows } = await database.query<{ tablename: string; indexname: string; indexdef: string }>(
     'SELECT tablename, indexname, indexdef FROM pg_indexes WHERE tablename = ANY ($1)',
-    [TABLES],
+    [tables],
   );
   const isKey = (index: string): boolean => index.endsWith('_pkey');
   for (const { tablename, indexname } of rows) {

@@ -7,7 +7,17 @@ import { repeat } from '../measure.js';
 import { figure, print, printTable, printTarget } from '../report.js';
 import { startBallast } from '../servers.js';
 import { type Cost, inLanes, medianCosts, Rig, type Site, scattered, sized, succeeded } from './rig.js';
-import { bytesOf, firstNameOf, MODEL, refreshTokens, seedUsers, usernameOf } from './seed-users.js';
+import {
+  bytesOf,
+  firstNameOf,
+  indexUsers,
+  lastNameOf,
+  MODEL,
+  refreshTokens,
+  seedUsers,
+  userIdOf,
+  usernameOf,
+} from './seed-users.js';
 
 const PAGE = 20;
 const WARM_UP_SECONDS = 4;
@@ -32,28 +42,43 @@ function refresh({ app, tokenOf }: Population, user: number): Promise<unknown> {
   return succeeded(app.refresh(tokenOf(user)));
 }
 
+/** Usernames start with the letters a to p, so this is in the last eighth. */
+function deepCursor(user: number): string {
+  return `cursor=${Buffer.from(`o${usernameOf(user)}`).toString('base64url')}`;
+}
+
 const OPERATIONS: Record<string, (realm: Population, user: number) => Promise<unknown>> = {
   'Password login': ({ app }, user) => app.signIn(usernameOf(user), USER.password),
   Refresh: refresh,
   'Search, one user': (realm, user) => list(realm, `search=${usernameOf(user).slice(0, 10)}`, 'some'),
   'Search, a first name': (realm, user) => list(realm, `search=${firstNameOf(user)}`, 'some'),
+  'Search, a full name': (realm, user) => list(realm, `search=${firstNameOf(user)}+${lastNameOf(user)}`, 'some'),
+  'Search, a domain': (realm) => list(realm, 'search=@example.com', 'some'),
+  'Search, an id': (realm, user) => list(realm, `search=${userIdOf(user)}`, 'some'),
   'Search, two letters': (realm, user) => list(realm, `search=${usernameOf(user).slice(0, 2)}`, 'some'),
   'Search, one letter': (realm, user) => list(realm, `search=${usernameOf(user).slice(0, 1)}`, 'some'),
   'Search, no match': (realm, user) => list(realm, `search=${usernameOf(user).slice(0, 3)}z`, 'none'),
-  // Usernames start with the letters a to p, so this is in the last eighth.
-  'A deep page': (realm, user) =>
-    list(realm, `cursor=${Buffer.from(`o${usernameOf(user)}`).toString('base64url')}`, 'some'),
+  "A role's holders": (realm, user) => list(realm, `role=staff&${deepCursor(user)}`, 'some'),
+  'Search and two filters': (realm, user) => list(realm, `search=${firstNameOf(user)}&role=staff&enabled=true`, 'some'),
+  'A deep page': (realm, user) => list(realm, deepCursor(user), 'some'),
 };
 
 async function populate(rig: Rig, size: number): Promise<Population> {
-  const users = [{ ...MODEL, password: USER.password }];
-  const acme = { tokens: { algorithm: 'ES256' }, sessions: { idle: `${IDLE_SECONDS}s` }, users, clients: CLIENTS };
+  const users = [{ ...MODEL, password: USER.password, roles: ['staff'] }];
+  const acme = {
+    tokens: { algorithm: 'ES256' },
+    sessions: { idle: `${IDLE_SECONDS}s` },
+    roles: ['staff'],
+    users,
+    clients: CLIENTS,
+  };
   const site = await rig.site({ realms: { acme } });
   const ballast = await startBallast(site.installation, '--role', 'identity');
   const app = new App(site.installation.urls, 'acme', 'mobile');
   const { refresh_token: token } = await app.signIn(MODEL.username, USER.password);
   await ballast.stop();
   await Promise.all([seedUsers(site.database, token, size), pause(USE_STEP_MS)]);
+  await indexUsers(site.database, site.url);
   return { ...site, size, app, next: scattered(size), tokenOf: refreshTokens(token) };
 }
 
@@ -64,7 +89,7 @@ export async function usersCase(): Promise<void> {
   const realms = await Promise.all([populate(rig, size / 10), populate(rig, size)]);
   const [, { database }] = realms;
   await database.query('CHECKPOINT');
-  const perUser = (await bytesOf(database, ['users', 'names'])) / size;
+  const perUser = (await bytesOf(database, ['users', 'names', 'terms'])) / size;
   const perSession = (await bytesOf(database, ['sessions', 'grants'])) / size;
 
   const servers: { realm: Population; pid: number }[] = [];

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { suggestion } from '../config/faults.js';
 import { realmSchema } from '../config/realm.js';
 import { checkTemplated } from '../config/template.js';
+import { normalizeName } from '../config/user.js';
 import { label, realmName, toggle } from '../config/values.js';
 import { addToLog } from '../http/api-server.js';
 import { optionalText, texts } from '../http/reply-fields.js';
@@ -42,6 +43,12 @@ export const callerView = z.object({
 
 type RealmView = z.output<typeof realmView>;
 
+/** The names beyond `after` that start with `search`, in any letter case. */
+function namesFound(names: string[], search: string, after = ''): string[] {
+  const start = normalizeName(search);
+  return names.filter((name) => normalizeName(name).startsWith(start) && inByteOrder(name, after) > 0);
+}
+
 export function realmRoutes(realms: Realms, declarations: Declarations): Route[] {
   function show(record: RealmRecord, shard: string): RealmView {
     const settings = realmSettings(record);
@@ -66,18 +73,19 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
     withVersion(reply, versionOf(found.record));
     return found.shown;
   }
-  function listAll(after: string | undefined, from: string, limit: number): Promise<Gathered<Page<RealmView>>> {
+  function listAll(after: string | undefined, search: string, limit: number): Promise<Gathered<Page<RealmView>>> {
     return realms.shards.gather(async (shard) => {
-      const first = after === undefined && from !== '' ? await shard.realm(from).get(realmKind, from) : undefined;
-      const page = await shard.realmPage(realmKind, { after: after ?? from, limit });
-      if (first) page.items.unshift(first);
-      return [mapPage(page, (record) => show(record, shard.name))];
+      // No index ignores letter case, and the names of 10,000 realms are read in a few milliseconds.
+      const found = search === '' ? undefined : namesFound(await shard.realmNames(), search, after);
+      const page = await shard.realmPage(realmKind, { ...(found && { ids: found.slice(0, limit) }), after, limit });
+      const isLast = page.isLast && (found?.length ?? 0) <= limit;
+      return [mapPage({ ...page, isLast }, (record) => show(record, shard.name))];
     });
   }
-  async function listOwn(names: string[], after = ''): Promise<Gathered<Page<RealmView>>> {
+  async function listOwn(names: string[]): Promise<Gathered<Page<RealmView>>> {
     const items: RealmView[] = [];
     // One at a time, since a realm's record may be large.
-    for (const name of names.filter((name) => inByteOrder(name, after) > 0)) {
+    for (const name of names) {
       const found = await find(name);
       if (found) items.push(found.shown);
     }
@@ -113,18 +121,13 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
       path: '/realms',
       summary: 'List realms',
       access: 'filtered',
-      query: pageQuery.extend({ search: label.optional().describe('The start of the name.') }),
+      query: pageQuery.extend({ search: label.optional().describe('The start of the name, in any letter case.') }),
       reply: listReply(realmView),
       async handle({ caller, query: { limit, cursor, search = '' } }) {
         const { items: pages, unavailable } = await (caller.readsAll
           ? listAll(cursor, search, limit + 1)
-          : listOwn(caller.adminOf, cursor));
-        const matching = pages.map((page) => {
-          const items = page.items.filter(({ name }) => name.startsWith(search));
-          // The names are in order, so after one that does not match, none does.
-          return { ...page, items, isLast: page.isLast || items.length < page.items.length };
-        });
-        const found = mergePages(matching, (first, second) => inByteOrder(first.name, second.name), limit);
+          : listOwn(namesFound(caller.adminOf, search, cursor)));
+        const found = mergePages(pages, (first, second) => inByteOrder(first.name, second.name), limit);
         return listOf(found, limit, ({ name }) => name, unavailable);
       },
     }),

@@ -138,7 +138,10 @@ export function termsIn(filter: Filter, above: Attribute[] = []): Term[] {
   if (filter.op === 'not') return termsIn(filter.filter, above);
   const chain = [...above, ...filter.chain];
   if (filter.op === '[]') return termsIn(filter.filter, chain);
-  const path = chain.map(({ name }) => name).join('.');
+  // A colon follows an extension's URN (RFC 7644, section 3.10).
+  const path = chain
+    .map(({ name }) => name)
+    .reduce((start, name, index) => start + (index === 1 && start.includes(':') ? ':' : '.') + name);
   return [{ op: filter.op, path, value: filter.op === 'pr' ? '' : String(filter.value) }];
 }
 

@@ -1,5 +1,5 @@
 import { normalizeName } from '../config/user.js';
-import type { ScimProfile } from '../realms/kinds/scim.js';
+import { ENTERPRISE_USER, employeeNumberTerm, type ScimProfile, scimUserKind } from '../realms/kinds/scim.js';
 import { userKind } from '../realms/kinds/users.js';
 import { recordsWithExternalId } from '../realms/provisioning/scim-matches.js';
 import {
@@ -87,6 +87,8 @@ export const users: Endpoint<Shown> = {
           limit: MAX_RESULTS,
         }),
       ),
+    [`${ENTERPRISE_USER}:employeeNumber`]: async ({ store }, employeeNumber) =>
+      idsOf(await store.find(scimUserKind, { term: employeeNumberTerm(employeeNumber), limit: MAX_RESULTS })),
   },
   slice: ({ store }, offset, limit) => store.slice(userKind, { orderBy: 'username', offset, limit }),
   find: findShown,

@@ -116,5 +116,8 @@ onEachEngine((newDatabase) => {
     expect(await surplus(restored)).toBe(await surplus(source));
     expect(await restored.countRows('users')).toBeLessThan(await source.countRows('users'));
     expect(await restored.countRows('receipts')).toBe(2500);
+    expect(await restored.sql("SELECT realm, next_id FROM unindexed WHERE kind = 'users'")).toEqual([
+      { realm: 'acme', next_id: '' },
+    ]);
   });
 });

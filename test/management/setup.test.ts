@@ -268,9 +268,9 @@ test('a realm takes 20 webhooks, and no more', async () => {
   expect(refusal(await api('PUT', '/webhooks/more', webhook))).toEqual([409, 'realm_full']);
 });
 
-test('realms are found by the start of their name', async () => {
-  for (const name of ['zed', 'zed-1', 'zee']) await apiOf(name)('PUT', '', ES256);
-  const first = (await admin(ballast.urls, 'GET', '/realms?search=zed&limit=1')).json;
+test('realms are found by the start of their name, in any letter case', async () => {
+  for (const name of ['ZED', 'Zee', 'zed-1', 'zee']) await apiOf(name)('PUT', '', ES256);
+  const first = (await admin(ballast.urls, 'GET', '/realms?search=Zed&limit=1')).json;
   const second = (await admin(ballast.urls, 'GET', `/realms?search=zed&cursor=${first.next}`)).json;
-  expect([first, second]).toMatchObject([{ items: [{ name: 'zed' }] }, { items: [{ name: 'zed-1' }], next: null }]);
+  expect([first, second]).toMatchObject([{ items: [{ name: 'ZED' }] }, { items: [{ name: 'zed-1' }], next: null }]);
 });

@@ -213,6 +213,12 @@ describe('users', () => {
     const account = await directory.account(user);
     expect(account).toMatchObject({ username: 'corp\\zoe', email: 'zoe@corp.test', lastName: 'Bell', roles: [] });
     expect(account.attributes).toEqual({ employeeNumber: ['42'] });
+    for (const path of ['employeeNumber', `${ENTERPRISE}:employeeNumber`]) {
+      expect([await directory.idsWhere(`${path} eq "42"`), await directory.idsWhere(`${path} eq "4"`)]).toEqual([
+        [user.id],
+        [],
+      ]);
+    }
   });
 
   test('the work address takes the place of an untyped primary one, and a private one does not', async () => {

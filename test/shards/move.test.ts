@@ -76,6 +76,7 @@ describeWith(['postgresql'], 'moving a realm', () => {
         const { status, json } = await addUser(`user${round}`);
         made.push(json.id);
         statuses.add((await admin(second.urls, 'GET', `/realms/acme/users/${json.id}`)).status);
+        await admin(second.urls, 'PATCH', `/realms/acme/users/${made[0]}`, { lastName: `name${round}` });
         return status;
       }),
       repeat(async (round) => {
@@ -93,6 +94,11 @@ describeWith(['postgresql'], 'moving a realm', () => {
     expect(statuses).toEqual(new Set([200, 201]));
     expect([await realmsIn(main), await realmsIn(eu)]).toEqual([['other'], ['acme']]);
     expect(await query(eu, 'SELECT id FROM users WHERE id = ANY ($1)', [made])).toHaveLength(made.length);
+    const { json: found } = await admin(second.urls, 'GET', '/realms/acme/users?search=user&count=true');
+    const { json: renamed } = await admin(second.urls, 'GET', '/realms/acme/users?search=name');
+    expect([found.count, renamed.items.length]).toEqual([made.length, 1]);
+    const phrases = await query(eu, "SELECT term FROM terms WHERE term LIKE '~name%'");
+    expect(phrases).toEqual([{ term: `~name${made.length - 1}` }]);
     expect((await refresh()).status).toBe(200);
     expect(await far.shop.refresh(revoked.refresh_token)).toMatchObject(INVALID_GRANT);
     expect(JSON.parse((await installation.run([...MOVE, 'eu'])).stdout).moved).toBe(false);
@@ -106,7 +112,7 @@ describeWith(['postgresql'], 'moving a realm', () => {
     });
     while (await later.sweep([]));
     await later.close();
-    expect(await query(main, 'SELECT DISTINCT realm FROM users')).toEqual([{ realm: 'other' }]);
+    expect(await query(main, 'SELECT realm FROM users UNION SELECT realm FROM terms')).toEqual([{ realm: 'other' }]);
     expect((await refresh()).status).toBe(200);
   });
 
@@ -152,7 +158,10 @@ describeWith(['postgresql'], 'moving a realm', () => {
     const { main, eu, installation, addUser } = await running();
     await query(eu, "ALTER TABLE sessions ADD CHECK (realm = '')");
     expect((await installation.run([...MOVE, 'eu'])).code).toBe(1);
-    expect([await fenceIn(main), await query(eu, 'SELECT FROM users')]).toEqual([undefined, []]);
+    expect([await fenceIn(main), await query(eu, 'SELECT FROM users UNION ALL SELECT FROM terms')]).toEqual([
+      undefined,
+      [],
+    ]);
     expect((await addUser('bob')).status).toBe(201);
     expect(await installation.run([...MOVE, 'ue'])).toMatchObject({
       code: 2,

@@ -32,7 +32,7 @@ export function UsersPage({ realm }: { realm: string }): JSX.Element {
         address={users}
         what="users"
         icon="users"
-        searches="The start of a username, email address or name"
+        searches="A name, an email address, an @domain, an id or an attribute"
         hint="They appear when they are added, imported or provisioned, or first sign in through a connector."
         keyOf={({ id }) => id}
         columns={[
