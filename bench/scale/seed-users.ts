@@ -18,7 +18,8 @@ import { SECRETS } from '../../test/support/command.js';
 /** No other text in a record looks like these. */
 export const MODEL = { username: 'model-user', email: 'model@example.com', firstName: 'Model-A', lastName: 'Model-B' };
 const FIRST_NAMES = 1000;
-const LAST_NAMES = 50_000;
+/** It shares no factor with the number of first names, so that a full name means one user in a realm of any size. */
+const LAST_NAMES = 49_999;
 const TABLES = ['users', 'names', 'sessions', 'grants'];
 const [DIGITS, LETTERS] = ['0123456789', 'ghijklmnop'];
 const secret = new Secret(SECRETS.BALLAST_SECRET);

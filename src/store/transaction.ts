@@ -3,7 +3,7 @@ import type { MergePolicy } from '../config/sites.js';
 import type { Actor } from './actor.js';
 import { batchesOf } from './batches.js';
 import type { Engine, JournalEntry, Statement } from './engines/engine.js';
-import { list, name, type Sql, sql } from './engines/sql.js';
+import { list, name, opaque, type Sql, sql } from './engines/sql.js';
 import { enqueueStatement, jobId, type NewJob } from './jobs/jobs.js';
 import { journalStatement } from './journal.js';
 import { findRecords } from './queries/find.js';
@@ -375,7 +375,7 @@ export class Transaction {
   /** An update is the row lock that both engines have. */
   #lock({ kind, id, stored }: Slot): Sql {
     return sql`UPDATE ${name(kind.table)} SET revision = revision
-      WHERE realm = ${this.realm} AND id = ${id} AND revision = ${stored?.revision}`;
+      WHERE realm = ${opaque(this.realm)} AND id = ${id} AND revision = ${stored?.revision}`;
   }
 
   #write({ kind, id, stored, state = {} }: Slot): Sql {
@@ -395,7 +395,7 @@ export class Transaction {
         VALUES (${storable(this.realm)}, ${storable(id)}, ${values}) ON CONFLICT DO NOTHING`;
     }
     return sql`UPDATE ${table} SET (${columns}) = (${values})
-      WHERE realm = ${this.realm} AND id = ${id} AND revision = ${stored.revision}`;
+      WHERE realm = ${opaque(this.realm)} AND id = ${id} AND revision = ${stored.revision}`;
   }
 }
 

@@ -153,6 +153,7 @@ onEachEngine((newDatabase) => {
     await apply({ two: ES256 }, { prune: true });
     for (const table of RECORD_TABLES)
       expect(await database.countRows(`${table} WHERE realm = 'one' AND deleted = 0`)).toBe(0);
+    expect(await database.countRows("terms WHERE realm = 'one'")).toBe(0);
     await createUser(stale, { username: 'late' });
     await Promise.all([1, 2].map(() => apply({ one: ES256, two: ES256 })));
     for (const realm of [await realms.get('one'), await realms.get('two')]) {

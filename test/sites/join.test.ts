@@ -137,6 +137,11 @@ describeWith(['postgresql'], 'sites join', () => {
     expect(await stop()).toEqual([]);
     const keys = Object.keys(await clouds.untilEqual());
     expect(keys.filter((key) => key.startsWith('main/roles/'))).toHaveLength(4200);
+    const [termsAtA, termsAtB] = await Promise.all(
+      [a, b].map((site) => site.query('SELECT * FROM terms ORDER BY 1, 2, 3, 4')),
+    );
+    expect(termsAtA).toContainEqual(expect.objectContaining({ kind: 'users', term: '=enabled' }));
+    expect(termsAtB).toEqual(termsAtA);
   });
 
   test('takes a restored backup, and keeps a password out of every log though subscribing fails', async () => {

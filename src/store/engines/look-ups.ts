@@ -1,5 +1,5 @@
 import type { StoredRow } from './engine.js';
-import { list, name, type Sql, sql } from './sql.js';
+import { list, name, opaque, type Sql, sql } from './sql.js';
 
 const MAX_BATCH = 1000;
 
@@ -44,7 +44,7 @@ export class LookUps {
   async #send(realm: string, asked: [table: string, ids: string[]][]): Promise<Map<string, StoredRow>> {
     const selects = asked.map(
       ([table, ids], source) => sql`SELECT ${source}::integer AS source, id, revision, fields FROM ${name(table)}
-        WHERE realm = ${realm} AND id = ANY (${ids})`,
+        WHERE realm = ${opaque(realm)} AND id = ANY (${ids})`,
     );
     const rows = await this.read(realm, list(selects, ' UNION ALL ') as Sql<FoundRow>);
     return new Map(rows.map((row) => [`${asked[row.source]?.[0]}/${row.id}`, row]));

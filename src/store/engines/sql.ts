@@ -35,3 +35,11 @@ export function name(identifier: string): Sql {
 export function list(items: readonly unknown[], separator: ', ' | ' AND ' | ' OR ' | ' UNION ALL ' = ', '): Sql {
   return new Sql([...items.map((_, index) => (index === 0 ? '' : separator)), ''], items);
 }
+
+/**
+ * A value that the planner does not get to see. PostgreSQL takes a realm that is newer than its statistics for empty,
+ * and may then look for one record by reading all of that realm in another index. So it assumes an average realm.
+ */
+export function opaque(value: string): Sql {
+  return sql`(SELECT ${value})`;
+}

@@ -134,19 +134,23 @@ export class Listing<Own extends Fields> {
         this.#options,
       );
       const within = end ? sql`${from} AND (place, id) <= (${end.place}, ${end.id})` : from;
-      yield this.#hits(plan, this.#walk(plan, within, Number.MAX_SAFE_INTEGER));
+      yield this.#hits(plan, this.#walk(plan, within));
       if (!end) return;
       from = beyond(end);
       await nextTurn();
       if (plan.budget === MAX_BUDGET) continue;
       plan = { ...(await this.#plan(Math.min(plan.budget * BUDGET_GROWTH, MAX_BUDGET))), unindexed: first.unindexed };
     }
-    yield this.#hits(plan, sql`SELECT place, id, term ${this.#entries} AND ${plan.rarest.inRange} AND ${from}`);
+    yield this.#hits(plan, this.#inOrder(sql`${plan.rarest.inRange} AND ${from}`));
   }
 
-  #walk({ rarest }: Plan, within: Sql, limit: number): Sql {
-    return sql`SELECT place, id, term ${this.#entries} AND ${rarest.inBucket} AND ${within}
-      ORDER BY place, id LIMIT CAST(${limit} AS bigint)`;
+  /** The limit also keeps this a step of its own, so that only the entries which a page needs are tested further. */
+  #inOrder(condition: Sql, limit: number = Number.MAX_SAFE_INTEGER): Sql {
+    return sql`SELECT place, id, term ${this.#entries} AND ${condition} ORDER BY place, id LIMIT CAST(${limit} AS bigint)`;
+  }
+
+  #walk({ rarest }: Plan, within: Sql, limit?: number): Sql {
+    return this.#inOrder(sql`${rarest.inBucket} AND ${within}`, limit);
   }
 
   /** Those candidates that meet every criterion. */
