@@ -5,8 +5,8 @@ import type { ExportedRealm } from '../read/export-schema.js';
 import { Flow } from './flows.js';
 import { hasDirectory } from './left-out.js';
 import { ENROLLING_ACTIONS, type LoginRules } from './login-rules.js';
-import type { Translation } from './plan.js';
 import { defaultActionsOf, isActionEnabled } from './required-actions.js';
+import type { Translation } from './translation.js';
 
 const MAX_MIN_LENGTH = 64;
 

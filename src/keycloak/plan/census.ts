@@ -1,5 +1,5 @@
 import type { ExportedUser } from '../read/export-schema.js';
-import { WEBAUTHN_TYPES } from './users/webauthn.js';
+import { WEBAUTHN_TYPES } from '../read/export-schema.js';
 
 /** What the realm's own settings depend on among its users. It is complete once all of them are planned. */
 export class Census {

@@ -2,7 +2,7 @@ import type { Path } from '../../config/faults.js';
 import { userSchema } from '../../config/user.js';
 import type { GroupRecord } from '../../realms/kinds/setup.js';
 import type { ExportedGroup } from '../read/export-schema.js';
-import type { Translation } from './plan.js';
+import type { Translation } from './translation.js';
 
 const MAX_PATH_LENGTH = 512;
 

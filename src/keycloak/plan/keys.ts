@@ -7,7 +7,7 @@ import type { SigningKey } from '../../crypto/jwt.js';
 import type { ExportedComponent, ExportedRealm } from '../read/export-schema.js';
 import { asCertificate, isOn } from '../read/export-values.js';
 import { hasPlaceholder, isMask, unsetNote } from '../read/placeholders.js';
-import type { Translation } from './plan.js';
+import type { Translation } from './translation.js';
 
 const KEY_PROVIDERS = 'org.keycloak.keys.KeyProvider';
 

@@ -1,7 +1,7 @@
 import { ENROLLING_ACTIONS } from './login-rules.js';
-import type { Translation } from './plan.js';
 import { defaultActionsOf } from './required-actions.js';
 import { storagesOf } from './sources/directory.js';
+import type { Translation } from './translation.js';
 
 /** The rules of a password policy that carry over, or that only say how Keycloak hashed. */
 const KNOWN_PASSWORD_RULES = ['length', 'hashAlgorithm', 'hashIterations'];

@@ -5,9 +5,9 @@ import type { Notices } from '../notices.js';
 import type { ExportedRealm } from '../read/export-schema.js';
 import { type Demand, Flow, isOneFactor, namesOf } from './flows.js';
 import type { PlannedGroup } from './groups.js';
-import type { Translation } from './plan.js';
 import { defaultActionsOf } from './required-actions.js';
-import type { PlannedUser } from './users/users.js';
+import type { Translation } from './translation.js';
+import type { PlannedUser } from './users/planned-user.js';
 
 export const ENROLLING_ACTIONS = ['CONFIGURE_TOTP', 'webauthn-register', 'webauthn-register-passwordless'];
 

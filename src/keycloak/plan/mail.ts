@@ -3,7 +3,7 @@ import { type MailSettings, mailSchema, smtpAddress } from '../../config/mail.js
 import type { ExportedRealm } from '../read/export-schema.js';
 import { isOn, oneLine } from '../read/export-values.js';
 import { hasPlaceholder, isMask, unsetNote } from '../read/placeholders.js';
-import type { Translation } from './plan.js';
+import type { Translation } from './translation.js';
 
 type Smtp = ExportedRealm['smtpServer'];
 

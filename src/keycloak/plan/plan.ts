@@ -3,8 +3,8 @@ import type { StatedRealmSettings } from '../../config/realm.js';
 import { NoticeLog } from '../notice-log.js';
 import { Notices } from '../notices.js';
 import type { Progress } from '../progress.js';
-import type { ExportedRealm, ExportedUser } from '../read/export-schema.js';
-import type { RealmSource, Refuse } from '../read/read-export.js';
+import type { ExportedUser } from '../read/export-schema.js';
+import type { RealmSource } from '../read/read-export.js';
 import type { Spool } from '../spool.js';
 import { planAccounts, planLook } from './accounts.js';
 import { Census } from './census.js';
@@ -19,19 +19,10 @@ import { type PlannedRole, RoleBook } from './roles.js';
 import { planSettings } from './settings.js';
 import { type PlannedDirectory, planDirectory, storagesOf } from './sources/directory.js';
 import { type PlannedProvider, planProviders } from './sources/providers.js';
+import type { PlannedUser } from './users/planned-user.js';
 import { type Enrolled, Roster } from './users/roster.js';
-import { enrolUser, noteSharedAddress, type PlannedUser } from './users/users.js';
+import { enrolUser, noteSharedAddress } from './users/users.js';
 import { planPasskeySettings } from './users/webauthn.js';
-
-/** What each step of translating one realm works with. */
-export interface Translation {
-  realm: ExportedRealm;
-  roles: RoleBook;
-  census: Census;
-  notices: Notices;
-  refuse: Refuse;
-  now: number;
-}
 
 /** An exported realm in Ballast's terms. It does not depend on what the database holds. */
 export interface RealmPlan {

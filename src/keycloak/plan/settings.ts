@@ -3,7 +3,7 @@ import { DAY, formatDuration, HOUR, MINUTE, SECOND } from '../../config/values.j
 import type { ExportedRealm } from '../read/export-schema.js';
 import { oneLine } from '../read/export-values.js';
 import { hasPlaceholder } from '../read/placeholders.js';
-import type { Translation } from './plan.js';
+import type { Translation } from './translation.js';
 
 const MAX_LIFETIME = 3650 * DAY;
 const MAX_LOCKOUT = 12 * HOUR;

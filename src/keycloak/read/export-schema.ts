@@ -313,3 +313,6 @@ export type ExportedStorage = z.output<typeof storage>;
 export type ExportedProvider = z.output<typeof provider>;
 export type ExportedProviderMapper = z.output<typeof providerMapper>;
 export type RoleHolder = Pick<ExportedUser, keyof typeof roleHolder>;
+
+/** Keycloak's credential types for a security key and for a passkey. */
+export const WEBAUTHN_TYPES = ['webauthn', 'webauthn-passwordless'];

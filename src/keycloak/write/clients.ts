@@ -5,7 +5,7 @@ import { raiseClientEpoch } from '../../realms/sessions/revocations.js';
 import { raiseUserEpoch } from '../../realms/sessions/sessions.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { PlannedClient } from '../plan/clients/clients.js';
-import type { PlannedUser } from '../plan/users/users.js';
+import type { PlannedUser } from '../plan/users/planned-user.js';
 import { addUser, revokeDisabled } from './users.js';
 import type { Writing } from './writing.js';
 

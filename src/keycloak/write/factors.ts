@@ -5,7 +5,7 @@ import { type User, userKind } from '../../realms/kinds/users.js';
 import type { Notices } from '../notices.js';
 import { SECOND_FACTOR_STEPS } from '../plan/flows.js';
 import type { PlannedFactor } from '../plan/users/factors.js';
-import type { PlannedUser } from '../plan/users/users.js';
+import type { PlannedUser } from '../plan/users/planned-user.js';
 import { asksAsMuch } from './settings.js';
 import type { Writing } from './writing.js';
 

@@ -1,7 +1,7 @@
 import { identityKind } from '../../realms/kinds/users.js';
 import { addFederatedIdentity, federatedIdentityId } from '../../realms/users/federated-identities.js';
 import { Failure } from '../../telemetry/errors.js';
-import type { PlannedUser } from '../plan/users/users.js';
+import type { PlannedUser } from '../plan/users/planned-user.js';
 import type { Writing } from './writing.js';
 
 /** A link that the user lost in Ballast stays lost. */

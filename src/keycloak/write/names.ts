@@ -3,8 +3,8 @@ import { digest } from '../../crypto/secret.js';
 import { nameKind } from '../../realms/kinds/users.js';
 import { holdersOf, moveNames, OTHERS } from '../../realms/users/names.js';
 import type { Transaction } from '../../store/transaction.js';
+import type { PlannedUser } from '../plan/users/planned-user.js';
 import type { Roster } from '../plan/users/roster.js';
-import type { PlannedUser } from '../plan/users/users.js';
 
 /** A record is rewritten whole for each new holder. So that of an address such as noreply@ lists only `OTHERS`. */
 export const MAX_LISTED_HOLDERS = 100;

@@ -5,7 +5,7 @@ import type { RealmRecord } from '../../realms/kinds/setup.js';
 import { realmSettings } from '../../realms/settings.js';
 import type { Notices } from '../notices.js';
 import type { RealmPlan } from '../plan/plan.js';
-import type { PlannedUser } from '../plan/users/users.js';
+import type { PlannedUser } from '../plan/users/planned-user.js';
 import type { Writing } from './writing.js';
 
 /** Of each required action, the setting that it needs and the realm lacks. */

@@ -5,7 +5,7 @@ import type { ExportedClient } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
 import { type Demand, Flow, isOneFactor, namesOf } from '../flows.js';
 import { asksFactorOfAll } from '../login-rules.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 
 const DENY = 'deny-access-authenticator';
 

@@ -3,7 +3,7 @@ import type { ClientLayer, ClientScope } from '../../../realms/kinds/setup.js';
 import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../../../realms/tokens/scopes.js';
 import type { ExportedClient, ExportedMapper, ExportedRealm, ExportedScope } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 import {
   changesSubject,
   FOR_SERVICES,

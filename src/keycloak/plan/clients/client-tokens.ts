@@ -7,7 +7,7 @@ import type { ClientLayer, ClientScope } from '../../../realms/kinds/setup.js';
 import type { ExportedClient } from '../../read/export-schema.js';
 import { embedded, isOn } from '../../read/export-values.js';
 import { hasPlaceholder } from '../../read/placeholders.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 
 const MAX_AUDIENCES = 100;
 

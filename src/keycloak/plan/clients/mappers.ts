@@ -17,7 +17,7 @@ import type { ClaimGroup, ClientScope } from '../../../realms/kinds/setup.js';
 import { ADDRESS_PARTS } from '../../../realms/tokens/scopes.js';
 import type { ExportedClient, ExportedMapper } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 import { couldUsersEdit } from './editable-attributes.js';
 
 type Config = ExportedMapper['config'];

@@ -14,7 +14,7 @@ import type { ClientLayer } from '../../../realms/kinds/setup.js';
 import { clientScope, OWN_MAPPERS } from '../../../realms/tokens/scopes.js';
 import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 import { hasPlaintextRedirect, planAddresses } from './client-addresses.js';
 import { planRoleScope } from './client-scopes.js';
 import { addressOf, pemOf } from './client-tokens.js';

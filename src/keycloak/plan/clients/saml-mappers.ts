@@ -4,7 +4,7 @@ import { clientRoleId } from '../../../config/role-id.js';
 import { type SamlClient, samlClientSchema } from '../../../config/saml.js';
 import type { ExportedClient, ExportedMapper } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 import { mappedRoles, ownMappers, scopeNamesOf, stockScopesOf } from './client-scopes.js';
 import { couldUsersEdit } from './editable-attributes.js';
 import { splitRole, USER_FIELDS } from './mappers.js';

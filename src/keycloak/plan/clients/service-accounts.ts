@@ -2,8 +2,9 @@ import { derivedId } from '../../../crypto/secret.js';
 import { SERVICE_ACCOUNT_PREFIX } from '../../../realms/clients.js';
 import type { ExportedUser } from '../../read/export-schema.js';
 import type { PlannedGroup } from '../groups.js';
-import type { Translation } from '../plan.js';
-import { type PlannedUser, planAccount } from '../users/users.js';
+import type { Translation } from '../translation.js';
+import type { PlannedUser } from '../users/planned-user.js';
+import { planAccount } from '../users/users.js';
 
 /** The account of each of these clients. Where the export has none, Keycloak makes one like any new user. */
 export function planServiceAccounts(

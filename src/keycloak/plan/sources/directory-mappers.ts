@@ -5,7 +5,7 @@ import type { ExportedComponent, ExportedStorage } from '../../read/export-schem
 import { isOn } from '../../read/export-values.js';
 import { commaList, type Draft } from '../drafts.js';
 import { groupIdOf, type PlannedGroup } from '../groups.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 
 const MAPPERS = 'org.keycloak.storage.ldap.mappers.LDAPStorageMapper';
 /** Ballast reads the marks of a closed account by itself. */

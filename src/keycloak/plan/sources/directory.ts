@@ -6,7 +6,7 @@ import { isOn } from '../../read/export-values.js';
 import { hasPlaceholder, unsetNote } from '../../read/placeholders.js';
 import { asLine, check, commaList, type Draft, secretFault } from '../drafts.js';
 import type { PlannedGroup } from '../groups.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 import { type DirectoryMappedRoles, ofClasses, readDirectoryMappers } from './directory-mappers.js';
 
 const USER_STORAGE = 'org.keycloak.storage.UserStorageProvider';

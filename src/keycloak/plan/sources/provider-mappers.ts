@@ -7,7 +7,7 @@ import type { Given } from '../../../realms/kinds/users.js';
 import type { ExportedProvider, ExportedProviderMapper } from '../../read/export-schema.js';
 import { embedded, isOn } from '../../read/export-values.js';
 import { groupIdOf, type PlannedGroup } from '../groups.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 
 type Rule = Partial<IdentityProvider['rules'][number]>;
 type Config = ExportedProviderMapper['config'];

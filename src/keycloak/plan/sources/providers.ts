@@ -7,8 +7,8 @@ import { hasPlaceholder, unsetNote } from '../../read/placeholders.js';
 import { asLine, check, commaList, type Draft, secretFault } from '../drafts.js';
 import { Flow } from '../flows.js';
 import type { PlannedGroup } from '../groups.js';
-import type { Translation } from '../plan.js';
 import { defaultActionsOf } from '../required-actions.js';
+import type { Translation } from '../translation.js';
 import { readProviderMappers } from './provider-mappers.js';
 import { draftProvider } from './provider-types.js';
 

@@ -4,7 +4,7 @@ import type { Delegation } from '../../../realms/kinds/users.js';
 import { subjectOfId, subjectOfName } from '../../../realms/users/identity.js';
 import type { ExportedUser } from '../../read/export-schema.js';
 import type { PlannedDirectory } from '../sources/directory.js';
-import type { PlannedUser } from './users.js';
+import type { PlannedFields } from './planned-fields.js';
 
 /** Marks in `secondFactors`, for users whom the realm's directory must not let in. */
 export const DIRECTORY_MARKS = {
@@ -24,7 +24,7 @@ function isFrom({ component }: PlannedDirectory, { federationLink }: ExportedUse
 export function delegationOf(
   directory: PlannedDirectory | undefined,
   user: ExportedUser,
-  { username, roles, groups }: PlannedUser['fields'],
+  { username, roles, groups }: PlannedFields,
 ): Delegation | undefined {
   if (!user.federationLink) return undefined;
   const own = directory && isFrom(directory, user) ? directory : undefined;

@@ -2,10 +2,11 @@ import { derivedId } from '../../../crypto/secret.js';
 import { MAX_FACTORS, passkeyId } from '../../../realms/credentials/factors.js';
 import type { Passkey } from '../../../realms/kinds/users.js';
 import type { ExportedCredential, ExportedUser } from '../../read/export-schema.js';
+import { WEBAUTHN_TYPES } from '../../read/export-schema.js';
 import { oneLine } from '../../read/export-values.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 import { type PlannedTotp, planOtp } from './otp.js';
-import { planPasskey, WEBAUTHN_TYPES } from './webauthn.js';
+import { planPasskey } from './webauthn.js';
 
 const NOT_FACTORS = ['password', 'password-history', 'kerberos'];
 

@@ -5,7 +5,7 @@ import type { Notices } from '../../notices.js';
 import type { ExportedUser } from '../../read/export-schema.js';
 import { oneLine } from '../../read/export-values.js';
 import type { PlannedProvider } from '../sources/providers.js';
-import type { PlannedUser } from './users.js';
+import type { PlannedFields } from './planned-fields.js';
 
 export interface PlannedIdentity {
   alias: string;
@@ -19,7 +19,7 @@ export function planFederatedIdentities(
   notices: Notices,
   providers: ReadonlyMap<string, PlannedProvider>,
   user: ExportedUser,
-  fields: PlannedUser['fields'],
+  fields: PlannedFields,
 ): PlannedIdentity[] {
   return user.federatedIdentities.flatMap(({ identityProvider: alias = '', userId: subject = '', userName }) => {
     const decides = providers.get(alias)?.decides;

@@ -1,7 +1,7 @@
 import { schemeText } from '../../../crypto/password-hash.js';
 import type { Entry } from '../../notices.js';
 import type { Spool } from '../../spool.js';
-import { hashOf, type PlannedUser } from './users.js';
+import { hashOf, type PlannedUser } from './planned-user.js';
 
 /** A user, and what the report says of them if they are written. */
 export interface Enrolled {

@@ -1,47 +1,24 @@
 import { email as emailSchema, normalizeName, username as usernameSchema, userSchema } from '../../../config/user.js';
 import { SECOND } from '../../../config/values.js';
-import { isCostly, type PasswordHash } from '../../../crypto/password-hash.js';
+import { isCostly } from '../../../crypto/password-hash.js';
 import { derivedId } from '../../../crypto/secret.js';
-import type { User } from '../../../realms/kinds/users.js';
 import { isAction } from '../../../realms/users/actions.js';
+import type { NoticeLog } from '../../notice-log.js';
 import { Notices } from '../../notices.js';
 import type { ExportedPassword, ExportedUser } from '../../read/export-schema.js';
 import { oneLine } from '../../read/export-values.js';
 import { hasPlaceholder, unsetNote } from '../../read/placeholders.js';
 import { groupIdOf, type PlannedGroup } from '../groups.js';
-import type { RealmPlan, Translation } from '../plan.js';
 import { requiredActionsOf } from '../required-actions.js';
 import type { PlannedDirectory } from '../sources/directory.js';
 import type { PlannedProvider } from '../sources/providers.js';
-import { DIRECTORY_MARKS, type DirectoryMark, delegationOf, directoryMarkOf } from './directory-users.js';
-import { type PlannedFactors, planFactors } from './factors.js';
-import { type PlannedIdentity, planFederatedIdentities } from './federated-identities.js';
+import type { Translation } from '../translation.js';
+import { DIRECTORY_MARKS, delegationOf, directoryMarkOf } from './directory-users.js';
+import { planFactors } from './factors.js';
+import { planFederatedIdentities } from './federated-identities.js';
 import { describeCost, type PlannedPassword, planPassword } from './passwords.js';
+import type { PlannedUser } from './planned-user.js';
 import type { Roster } from './roster.js';
-
-export interface PlannedUser {
-  id: string;
-  fields: Pick<
-    User,
-    | 'username'
-    | 'email'
-    | 'firstName'
-    | 'lastName'
-    | 'attributes'
-    | 'enabled'
-    | 'roles'
-    | 'groups'
-    | 'secondFactors'
-    | 'requiredActions'
-    | 'serviceAccountOf'
-    | 'delegated'
-    | 'createdAt'
-  >;
-  password?: PlannedPassword;
-  factors?: PlannedFactors;
-  links?: PlannedIdentity[] | undefined;
-  directoryMark?: DirectoryMark | undefined;
-}
 
 /** The parts of a realm that its users refer to. */
 interface Surroundings {
@@ -50,15 +27,11 @@ interface Surroundings {
   providers: ReadonlyMap<string, PlannedProvider>;
 }
 
-export function hashOf({ password }: PlannedUser): PasswordHash | undefined {
-  return password && 'hash' in password ? password.hash : undefined;
-}
-
 /** Adds a user who signs in to the roster, or reports why not. A service account goes with its client. */
 export function enrolUser(
   shared: Translation,
   { groups, directory, providers }: Surroundings,
-  { roster, log }: Pick<RealmPlan, 'roster' | 'log'>,
+  { roster, log }: { roster: Roster; log: NoticeLog },
   user: ExportedUser,
 ): void {
   const translation = { ...shared, notices: new Notices() };

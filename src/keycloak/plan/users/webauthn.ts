@@ -3,10 +3,8 @@ import { passkeysSchema } from '../../../config/accounts.js';
 import type { StatedRealmSettings } from '../../../config/realm.js';
 import type { Passkey } from '../../../realms/kinds/users.js';
 import { embedded, integer, list, text } from '../../read/export-values.js';
-import type { Translation } from '../plan.js';
+import type { Translation } from '../translation.js';
 import { readCoseKey } from './cose-key.js';
-
-export const WEBAUTHN_TYPES = ['webauthn', 'webauthn-passwordless'];
 
 const TRANSPORTS = ['ble', 'cable', 'hybrid', 'internal', 'nfc', 'smart-card', 'usb'];
 const MAX_COUNTER = 2 ** 32 - 1;
