@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { claimPattern, looksLikePattern } from './claim-pattern.js';
+import { isSharedEntra } from './entra-tenants.js';
 import { clientTls, publicOnly } from './outbound.js';
 import { checkSamlProvider, samlProviderKeys } from './saml-provider.js';
-import { isSharedEntra } from './social-providers.js';
 import { trustedUrl } from './urls.js';
 import { groupPath, roleId } from './user.js';
 import { duration, label, MINUTE, name, toggle } from './values.js';

@@ -1,9 +1,6 @@
 /** Tells a social provider, where anyone can open an account, from a company's, whose accounts an employer gives out. */
+import { isSharedEntra, SHARED_TENANTS } from './entra-tenants.js';
 import type { IdentityProvider } from './identity-provider.js';
-
-/** The directory that holds every personal Microsoft account. */
-export const PERSONAL_ACCOUNTS = '9188040d-6c67-4c5b-b112-36a304b66dad';
-export const SHARED_TENANTS = ['common', 'organizations', 'consumers', PERSONAL_ACCOUNTS];
 
 const MICROSOFT_HOSTS = ['login.microsoftonline.com', 'login.microsoft.com', 'login.windows.net', 'sts.windows.net'];
 
@@ -55,11 +52,6 @@ function isSocialUrl(url: string | undefined): boolean {
   if (url === undefined) return false;
   if (!isAt(MICROSOFT_HOSTS, url)) return isAt(SOCIAL_DOMAINS, url) || isAt(CUSTOMER_DOMAINS, url);
   return SHARED_TENANTS.includes(new URL(url).pathname.split('/')[1]?.toLowerCase() ?? '');
-}
-
-/** Whether it lets in the users of any directory, or personal accounts. */
-export function isSharedEntra(provider: { tenant: string; allowedTenants?: string[] | undefined }): boolean {
-  return provider.allowedTenants?.includes(PERSONAL_ACCOUNTS) ?? SHARED_TENANTS.includes(provider.tenant);
 }
 
 export function isSocial(provider: IdentityProvider): boolean {

@@ -10,7 +10,8 @@ import type { Translator } from '../wording/translator.js';
 import { isAnswered } from './answered.js';
 import { identifyBrowser } from './cookies.js';
 import type { Demand } from './due-steps.js';
-import type { ProtocolName, RequestContext } from './request-context.js';
+import type { RequestContext } from './request-context.js';
+import type { ReturnTo } from './return-to.js';
 
 /** Under a realm's issuer. Those that apps link to are Keycloak's. */
 export const PATHS = {
@@ -24,8 +25,7 @@ export const PATHS = {
 
 /** Why the user is signing in. */
 export interface Purpose {
-  /** A protocol's own request, which it gets back afterwards, or else an address that Ballast chose. */
-  returnTo: { protocol: ProtocolName; request: string } | { url: string };
+  returnTo: ReturnTo;
   clientId?: string | undefined;
   appName?: string | undefined;
   /** The app that the user came from, if `returnTo` only offers a button to it. */

@@ -21,11 +21,15 @@ import { FRESH_LOGIN } from './due-steps.js';
 import { openEmailLink } from './email-link-pages.js';
 import { showSignedOut } from './farewell.js';
 import { PATHS } from './flow.js';
+import type { ContextOptions } from './request-context.js';
 import { type ContextHandler, LOGIN } from './request-context.js';
 import { askForEmailLink } from './request-pages.js';
-import type { PageOptions } from './server.js';
 import { takeStep } from './steps/steps.js';
 import { KEYCLOAK_PAGES, showAfterKeycloakPage } from './token-migration-page.js';
+
+export interface PageOptions extends ContextOptions {
+  bodyLimit?: number;
+}
 
 type PageRoute = [methods: ('GET' | 'POST')[], path: string, handle: ContextHandler, options?: PageOptions];
 

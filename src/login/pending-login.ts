@@ -15,7 +15,7 @@ import { askToConfirm, confirmAddress } from '../realms/users/self-service.js';
 import type { Records } from '../store/realm-store.js';
 import type { Transaction } from '../store/transaction.js';
 import { identifyBrowser, originOf, rememberSession, rememberTrust } from './cookies.js';
-import { withDispute } from './dispute.js';
+import { withDispute } from './dispute-proof.js';
 import type { Step } from './due-steps.js';
 import { type Flow, flowUrl, leave, PATHS, undone } from './flow.js';
 import { hasFailedOften } from './known-browser.js';

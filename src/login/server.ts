@@ -1,4 +1,5 @@
 /** The identity listener: the pages, and each protocol's addresses. */
+
 import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod } from 'fastify';
 import { type ApiServerOptions, createApiServer, explainError, sendPage } from '../http/api-server.js';
 import { acceptOnlyForms } from '../http/form.js';
@@ -6,6 +7,7 @@ import { faultPage } from '../http/notice-pages.js';
 import { Failure } from '../telemetry/errors.js';
 import { en } from '../wording/en.js';
 import { findFlow, wayOn } from './flow.js';
+import type { PageOptions } from './pages.js';
 import { PAGES } from './pages.js';
 import {
   type ContextHandler,
@@ -22,10 +24,6 @@ const MAX_BODY_BYTES = 64 * 1024;
 export const REALM = '/realms/:realm';
 
 export type Methods = ('GET' | 'POST')[];
-
-export interface PageOptions extends ContextOptions {
-  bodyLimit?: number;
-}
 
 export interface Routes {
   server: FastifyInstance;

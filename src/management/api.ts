@@ -4,10 +4,10 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { addToLog } from '../http/api-server.js';
 import { takingTurns } from '../login/request-turns.js';
 import { actingAs } from '../realms/realm.js';
-import { type ApiCaller, admit, type Credentials } from './callers.js';
+import { admit, type Credentials } from './callers.js';
 import { parse } from './input.js';
 import { API_PREFIX, describeApi } from './openapi.js';
-import type { Call, Route } from './route.js';
+import type { ApiCaller, Call, Route } from './route.js';
 
 /**
  * Operators queue apart from a realm's admins, so that they can always stop a realm that floods the API. Outside a

@@ -1,4 +1,5 @@
 /** Who calls the API, and what they may do. */
+
 import type { FastifyRequest } from 'fastify';
 import { OPERATORS_REALM } from '../config/realm.js';
 import { sameSecret } from '../crypto/secret.js';
@@ -6,13 +7,9 @@ import { bearerToken } from '../http/bearer.js';
 import { type Rights, rightsOf } from '../realms/operators.js';
 import type { Realms } from '../realms/realms.js';
 import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
-import type { Actor } from '../store/actor.js';
 import { Failure } from '../telemetry/errors.js';
+import type { ApiCaller } from './route.js';
 import { isUnderRealm, type Route } from './route.js';
-
-export interface ApiCaller extends Rights {
-  actor: Actor;
-}
 
 export interface Credentials {
   adminToken?: string | undefined;

@@ -15,9 +15,10 @@ import {
   updateConsumer,
 } from '../realms/consumers.js';
 import { mapPage } from '../store/queries/page.js';
-import { type ApiCaller, requireOperator } from './callers.js';
+import { requireOperator } from './callers.js';
 import { listOf, pageQuery, repeatableOf } from './input.js';
 import { listReply } from './replies.js';
+import type { ApiCaller } from './route.js';
 import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
 

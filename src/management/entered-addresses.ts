@@ -15,7 +15,8 @@ import type { Realm } from '../realms/realm.js';
 import type { Server } from '../realms/sealed-settings.js';
 import type { ClientChanges } from '../realms/setup/edit-clients.js';
 import { BadFields } from '../telemetry/errors.js';
-import { type ApiCaller, requireOperator } from './callers.js';
+import { requireOperator } from './callers.js';
+import type { ApiCaller } from './route.js';
 
 /** For all the names of one save. */
 const DNS_DEADLINE = 3 * SECOND;

@@ -5,11 +5,12 @@ import { searchEvents } from '../realms/audit/event-search.js';
 import { showEvent } from '../realms/audit/events.js';
 import type { Realms } from '../realms/realms.js';
 import { Failure } from '../telemetry/errors.js';
-import { type ApiCaller, maySee } from './callers.js';
+import { maySee } from './callers.js';
 import { EXPORT_FORMATS, sendEvents } from './event-export.js';
 import { activityQuery, activityReply, eventFilter, eventReply } from './event-replies.js';
 import { pageQuery } from './input.js';
 import { listReply } from './replies.js';
+import type { ApiCaller } from './route.js';
 import { type Route, route } from './route.js';
 
 /** The realms to count, unless it is all of them. */

@@ -1,8 +1,14 @@
 /** A route is declared once. Its checks, who may call it, and its part of the OpenAPI document all come from that. */
+
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { z } from 'zod';
+import type { Rights } from '../realms/operators.js';
 import type { Realm } from '../realms/realm.js';
-import type { ApiCaller } from './callers.js';
+import type { Actor } from '../store/actor.js';
+
+export interface ApiCaller extends Rights {
+  actor: Actor;
+}
 
 type ParamsOf<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Record<Name, string> & ParamsOf<Rest>

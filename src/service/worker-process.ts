@@ -2,7 +2,7 @@ import cluster, { type Worker } from 'node:cluster';
 import { createRequire } from 'node:module';
 import type { DestinationStream } from 'pino';
 import { SECOND } from '../config/values.js';
-import type { Note } from '../gateway/state/knowledge.js';
+import type { Note } from '../gateway/state/notes.js';
 import { DRAIN_MS } from '../http/listener.js';
 import { Failure } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';

@@ -4,7 +4,7 @@ import cluster from 'node:cluster';
 import { Registry } from 'prom-client';
 import type { Config } from '../config/schema.js';
 import type { Address } from '../config/values.js';
-import type { Note } from '../gateway/state/knowledge.js';
+import type { Note } from '../gateway/state/notes.js';
 import type { Listener } from '../http/listener.js';
 import type { BatterySwitch } from '../link/battery.js';
 import { Meter } from '../overview/meter.js';

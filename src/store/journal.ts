@@ -1,6 +1,7 @@
 import { HOUR, SECOND } from '../config/values.js';
 import { isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
+import type { Clock } from './clock.js';
 import {
   databaseUnavailable,
   type Engine,
@@ -10,7 +11,6 @@ import {
 } from './engines/engine.js';
 import { isMisconfigured } from './engines/faults.js';
 import { list, sql } from './engines/sql.js';
-import type { Clock } from './realm-store.js';
 import type { AnyKind } from './records/kind.js';
 import { coalesce } from './turns.js';
 

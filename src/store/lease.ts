@@ -1,8 +1,8 @@
 import { MINUTE } from '../config/values.js';
 import { randomToken } from '../crypto/secret.js';
+import type { Clock } from './clock.js';
 import type { Engine, Statement } from './engines/engine.js';
 import { sql } from './engines/sql.js';
-import type { Clock } from './realm-store.js';
 
 export const LEASE_TIME = 2 * MINUTE;
 export const LEASE_LOST = 'lease';

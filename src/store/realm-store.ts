@@ -1,5 +1,6 @@
 import { Failure } from '../telemetry/errors.js';
 import type { Actor } from './actor.js';
+import type { Clock } from './clock.js';
 import type { Engine } from './engines/engine.js';
 import type { Journal } from './journal.js';
 import { LEASE_LOST, type Lease } from './lease.js';
@@ -22,8 +23,6 @@ const MAX_ATTEMPTS = 50;
 const PAGE_SIZE = 5000;
 
 type Outcome<Result> = { result: Result } | { contested: string };
-
-export type Clock = () => number;
 
 /** Sees each transaction that `transact` runs. */
 export interface CommitHook {

@@ -8,7 +8,6 @@ import { enqueueStatement, jobId, type NewJob } from './jobs/jobs.js';
 import { journalStatement } from './journal.js';
 import { findRecords } from './queries/find.js';
 import { type Query, readRow, storable } from './queries/rows.js';
-import type { Records } from './realm-store.js';
 import type { Counts } from './records/fields.js';
 import { conflictsIn, joinStates, type RecordConflict } from './records/join.js';
 import {
@@ -93,7 +92,7 @@ export class Transaction {
   }
 
   /** The records without this transaction's changes. */
-  get asFound(): Records {
+  get asFound(): Pick<Transaction, 'get' | 'knows' | 'peers'> {
     const stateOf = async (kind: AnyKind, id: string): Promise<State | undefined> => {
       const state = (await this.#slot(kind, id)).stored?.state;
       return state && !isExpired(state, this.now) ? state : undefined;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { encodeHeaderValue } from '../../src/gateway/proxy/identity-headers.js';
+import { encodeHeaderValue } from '../../src/http/header-value.js';
 import type { Urls } from '../support/command.js';
 import { bearer, send, serveEcho } from '../support/http.js';
 import { logLineOf, startInProcess } from '../support/in-process.js';

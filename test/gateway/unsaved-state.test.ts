@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Sealer } from '../../src/crypto/sealer.js';
 import { Secret } from '../../src/crypto/secret.js';
-import type { Note } from '../../src/gateway/state/knowledge.js';
+import type { Note } from '../../src/gateway/state/notes.js';
 import { admin } from '../support/app.js';
 import { Installation, SECRETS } from '../support/command.js';
 import { bearer, send, serveEcho } from '../support/http.js';

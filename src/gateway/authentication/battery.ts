@@ -6,8 +6,8 @@ import { SECOND } from '../../config/values.js';
 import { type BatterySwitch, isLater, NEVER_SWITCHED } from '../../link/battery.js';
 import type { Exchange } from '../request/exchange.js';
 import { Refusal } from '../request/refusal.js';
-import type { Note } from '../state/knowledge.js';
 import type { KnownRealm, KnownRealms } from '../state/known-realms.js';
+import type { Note } from '../state/notes.js';
 import type { Credential } from './credential.js';
 
 /** How long a request waits for a renewal that it could do without. */

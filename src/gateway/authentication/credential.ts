@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { SECOND } from '../../config/values.js';
+import { encodeHeaderValue } from '../../http/header-value.js';
 import type { AccessClaims } from '../../link/access-token.js';
-import { encodeHeaderValue } from '../proxy/identity-headers.js';
 
 const MAX_ENTRIES = 200_000;
 const KEY_LENGTH = 12;

@@ -3,7 +3,7 @@
 import { isCrossOrigin } from '../../http/cross-site.js';
 import { signedOutPage, signOutPage } from '../../http/notice-pages.js';
 import { LOGIN_PATH, LOGOUT_PATH, SIGNED_OUT_PATH, withFields } from '../endpoints/own-addresses.js';
-import type { OwnParts } from '../endpoints/own-paths.js';
+import type { OwnParts } from '../endpoints/own-parts.js';
 import { realmsMeant, returnPath } from '../endpoints/own-request.js';
 import { originOf } from '../request/arrival.js';
 import type { Exchange } from '../request/exchange.js';

@@ -1,28 +1,13 @@
-import type { Users } from '../authentication/users.js';
-import type { ValetKeys } from '../authentication/valet-keys.js';
-import type { BrowserLogin } from '../browser/browser-login.js';
-import type { BrowserSessions } from '../browser/browser-sessions.js';
 import { logout, signedOut } from '../browser/logout.js';
 import { challengeFor, shortfallOf } from '../policy/assurance.js';
 import type { Exchange } from '../request/exchange.js';
 import { Refusal } from '../request/refusal.js';
-import type { RouteTable } from '../routing/route-table.js';
-import type { Accounts } from '../state/accounts.js';
-import { type KnownRealms, realmNameOf } from '../state/known-realms.js';
+import { realmNameOf } from '../state/known-realms.js';
 import { CALLBACK_PATH, LOGIN_PATH, LOGOUT_PATH, OWN_PREFIX, SIGNED_OUT_PATH } from './own-addresses.js';
+import type { OwnParts } from './own-parts.js';
 import { realmsMeant, returnPath } from './own-request.js';
 
 const VALET_PATH = `${OWN_PREFIX}valet-keys`;
-
-export interface OwnParts {
-  routes: RouteTable;
-  realms: KnownRealms;
-  sessions: BrowserSessions;
-  login: BrowserLogin;
-  accounts: Accounts;
-  users: Users;
-  valetKeys: ValetKeys;
-}
 
 function login(exchange: Exchange, parts: OwnParts): void {
   const returnTo = returnPath(exchange) ?? '/';

@@ -4,7 +4,7 @@ import { originOf } from '../request/arrival.js';
 import type { Exchange } from '../request/exchange.js';
 import { Refusal } from '../request/refusal.js';
 import { realmNameOf } from '../state/known-realms.js';
-import type { OwnParts } from './own-paths.js';
+import type { OwnParts } from './own-parts.js';
 
 /** The `returnTo` parameter, as a path on this origin. */
 export function returnPath({ query, arrival }: Exchange): string | undefined {

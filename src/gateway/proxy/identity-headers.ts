@@ -1,22 +1,9 @@
 import { clientRoleId } from '../../config/role-id.js';
 import type { Route } from '../../config/route.js';
+import { encodeHeaderValue } from '../../http/header-value.js';
 import type { Account } from '../../link/contract.js';
 import type { Credential } from '../authentication/credential.js';
 import type { Exchange } from '../request/exchange.js';
-
-// A space at either end is escaped too, since HTTP would trim it.
-const UNSAFE_IN_VALUE = /[^ -$&-~]+|^ | $/g;
-const UNSAFE_IN_ITEM = /[^ -$&-+\--~]+|^ | $/g;
-
-function percentEncode(text: string): string {
-  return Buffer.from(text).toString('hex').toUpperCase().replace(/../g, '%$&');
-}
-
-/** `decodeURIComponent` reverses it. Split a list at its commas first. */
-export function encodeHeaderValue(value: string | readonly string[]): string {
-  if (typeof value === 'string') return value.replace(UNSAFE_IN_VALUE, percentEncode);
-  return value.map((item) => item.replace(UNSAFE_IN_ITEM, percentEncode)).join(',');
-}
 
 /**
  * The user's realm roles, and those clients' roles that the route asks for. A bearer token keeps a role only

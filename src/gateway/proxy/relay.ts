@@ -9,7 +9,7 @@ import { Refusal } from '../request/refusal.js';
 import { strippedUrl } from '../routing/route-table.js';
 import { responseHead } from './forwarded-headers.js';
 import type { Streams } from './streams.js';
-import type { Upstream } from './upstreams.js';
+import type { Upstream } from './upstream.js';
 
 /** A whole body up to this size goes out in one write with the headers. */
 const SMALL_BODY_BYTES = 8192;

@@ -4,7 +4,7 @@ import { checkCaller } from '../policy/authorization.js';
 import type { Exchange } from '../request/exchange.js';
 import { Refusal } from '../request/refusal.js';
 import type { Accounts } from '../state/accounts.js';
-import type { Note } from '../state/knowledge.js';
+import type { Note } from '../state/notes.js';
 
 /** A session that idles out is not announced, so no stream may outlast its check for longer than this. */
 const MAX_LIFE = DAY;

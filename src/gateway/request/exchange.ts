@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Route } from '../../config/route.js';
 import type { Setting } from '../../http/notice-pages.js';
 import type { Page } from '../../http/page.js';
 import { PROBLEM_TYPE, problem, RETRY_AFTER_SECONDS } from '../../http/problem.js';
@@ -10,7 +11,7 @@ import type { Span } from '../../telemetry/trace.js';
 import { browserLanguage } from '../../wording/languages.js';
 import { Translator } from '../../wording/translator.js';
 import type { Credential } from '../authentication/credential.js';
-import type { ServedRoute } from '../routing/served-route.js';
+import type { RouteTraffic } from '../monitoring/traffic.js';
 import type { ServedRealm } from '../state/known-realms.js';
 import type { Arrival } from './arrival.js';
 import type { Refusal } from './refusal.js';
@@ -184,3 +185,13 @@ export class Exchange {
 
 /** Does one thing for a request, and throws a `Refusal` to end it. It gives a promise only if it has to wait. */
 export type Step = (exchange: Exchange) => void | Promise<void>;
+
+/** A route, with all that can be worked out before a request comes. */
+export interface ServedRoute extends Route {
+  /** As metrics and rate limits name it. */
+  name: string;
+  steps: Step[];
+  /** The header under which each field of the user goes out. */
+  userHeaders: [header: string, field: string][];
+  traffic: RouteTraffic;
+}

@@ -1,11 +1,26 @@
-import { faultPage, type Onward } from '../../http/notice-pages.js';
+import { faultPage, type Onward, type Setting } from '../../http/notice-pages.js';
 import type { Page } from '../../http/page.js';
+import type { Account } from '../../link/contract.js';
 import type { Phrase } from '../../wording/en.js';
 import type { Translator } from '../../wording/translator.js';
+import type { Credential } from '../authentication/credential.js';
 import { LOGIN_PATH, LOGOUT_PATH, withFields } from '../endpoints/own-addresses.js';
-import { originOf } from './arrival.js';
-import type { Exchange } from './exchange.js';
+import { type Arrival, originOf } from './arrival.js';
 import type { ReasonCode, Refusal } from './refusal.js';
+
+/** What the page needs to know of an `Exchange`. */
+interface RefusedRequest {
+  id: string;
+  method: string;
+  url: string;
+  path: string;
+  arrival: Arrival | undefined;
+  setting: Setting;
+  realm: { name: string } | undefined;
+  credential: Credential | undefined;
+  account: Account | undefined;
+  waitingForm: { state: 'unsent' | 'sent' } | undefined;
+}
 
 const CURED_BY_LOGIN: ReasonCode[] = [
   'signed_out',
@@ -19,7 +34,7 @@ const PASSING_STATUSES = [429, 502, 503, 504];
 const ABOUT_FORMS: ReasonCode[] = ['form_lost', 'too_many_forms'];
 const FORM_NOTES: Record<'unsent' | 'sent', Phrase> = { unsent: 'error.formNotSent', sent: 'error.formMaybeSent' };
 
-function waysOn(exchange: Exchange, { code, reason, details }: Refusal, { say }: Translator): Onward[] {
+function waysOn(exchange: RefusedRequest, { code, reason, details }: Refusal, { say }: Translator): Onward[] {
   const { arrival, realm, credential, url, path, method, waitingForm } = exchange;
   // The request was too malformed to tell where it is from.
   if (!arrival) return [];
@@ -43,7 +58,7 @@ function waysOn(exchange: Exchange, { code, reason, details }: Refusal, { say }:
 }
 
 /** A refusal as a person sees it: what happened, to whom, and where to go from here. */
-export function refusalPage(exchange: Exchange, refusal: Refusal): Page {
+export function refusalPage(exchange: RefusedRequest, refusal: Refusal): Page {
   const { setting, account, waitingForm, id } = exchange;
   const { translator } = setting;
   const notes = [

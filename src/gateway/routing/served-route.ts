@@ -1,16 +1,5 @@
 import type { Route } from '../../config/route.js';
-import type { RouteTraffic } from '../monitoring/traffic.js';
-import type { Step } from '../request/exchange.js';
-
-/** A route, with all that can be worked out before a request comes. */
-export interface ServedRoute extends Route {
-  /** As metrics and rate limits name it. */
-  name: string;
-  steps: Step[];
-  /** The header under which each field of the user goes out. */
-  userHeaders: [header: string, field: string][];
-  traffic: RouteTraffic;
-}
+import type { ServedRoute } from '../request/exchange.js';
 
 export function routeName({ host = '', path }: Route): string {
   return host + path;

@@ -2,27 +2,13 @@ import { LRUCache } from 'lru-cache';
 import { atMost } from '../../config/cache-size.js';
 import { MAX_GRACE } from '../../config/gateway.js';
 import { MAX_ACCESS_TTL } from '../../config/realm.js';
-import type { FeedMessage } from '../../link/contract.js';
 import { Battery } from '../authentication/battery.js';
-import { Accounts, type KnownAccount } from './accounts.js';
+import { Accounts } from './accounts.js';
 import { KnownRealms } from './known-realms.js';
 import type { LinkClient } from './link-client.js';
+import type { Note, OwedLogout } from './notes.js';
 
 const NOTES_PER_BATCH = 2000;
-
-/** Something that the gateway has learned: from the feed, or from identity's answer to a call. */
-export type Note =
-  | FeedMessage
-  | { type: 'loaded'; accounts: KnownAccount[] }
-  | { type: 'refused'; grants: string[] }
-  | ({ type: 'signedOut' } & OwedLogout);
-
-/** A logout that identity could not be told of. */
-export interface OwedLogout {
-  realm: string;
-  sessionId: string;
-  refreshToken: string;
-}
 
 function* batches<Item>(items: Iterable<Item>): Generator<Item[]> {
   let batch: Item[] = [];

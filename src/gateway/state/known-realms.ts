@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { REALM_LABEL, type Route } from '../../config/route.js';
+import { encodeHeaderValue } from '../../http/header-value.js';
 import { type AccessClaims, TokenVerifier } from '../../link/access-token.js';
 import type { ConsumerFacts, RealmFacts, Revocation } from '../../link/contract.js';
-import { encodeHeaderValue } from '../proxy/identity-headers.js';
 import { Refusal } from '../request/refusal.js';
 import { RevocationList } from './revocation-list.js';
 

@@ -6,7 +6,8 @@ import { Sealer } from '../../crypto/sealer.js';
 import type { Secret } from '../../crypto/secret.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
-import type { Knowledge, Note } from './knowledge.js';
+import type { Knowledge } from './knowledge.js';
+import type { Note } from './notes.js';
 
 /** A gateway that was off for longer has missed too much to serve by it. */
 const MAX_AGE = DAY;

@@ -1,10 +1,10 @@
 import { MINUTE, SECOND } from '../../config/values.js';
 import { explain } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
+import type { Clock } from '../clock.js';
 import type { Engine, Statement } from '../engines/engine.js';
 import { list, type Sql, sql } from '../engines/sql.js';
 import { storable } from '../queries/rows.js';
-import type { Clock } from '../realm-store.js';
 import { ELSEWHERE } from '../shards/fences.js';
 import { removeRows, rowPages } from '../tables.js';
 import { type JobPolicy, type JobType, PermanentError } from './job-type.js';

@@ -1,6 +1,7 @@
 /** What differs by a provider's type. Each must name a user by the very id that Keycloak stored in their link. */
+
+import { SHARED_TENANTS } from '../../../config/entra-tenants.js';
 import type { IdentityProvider } from '../../../config/identity-provider.js';
-import { SHARED_TENANTS } from '../../../config/social-providers.js';
 import type { ExportedProvider, ExportedRealm } from '../../read/export-schema.js';
 import { asCertificate, isOn } from '../../read/export-values.js';
 import { commaList, type Draft } from '../drafts.js';

@@ -1,0 +1,13 @@
+// A space at either end is escaped too, since HTTP would trim it.
+const UNSAFE_IN_VALUE = /[^ -$&-~]+|^ | $/g;
+const UNSAFE_IN_ITEM = /[^ -$&-+\--~]+|^ | $/g;
+
+function percentEncode(text: string): string {
+  return Buffer.from(text).toString('hex').toUpperCase().replace(/../g, '%$&');
+}
+
+/** `decodeURIComponent` reverses it. Split a list at its commas first. */
+export function encodeHeaderValue(value: string | readonly string[]): string {
+  if (typeof value === 'string') return value.replace(UNSAFE_IN_VALUE, percentEncode);
+  return value.map((item) => item.replace(UNSAFE_IN_ITEM, percentEncode)).join(',');
+}
