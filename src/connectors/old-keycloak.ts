@@ -21,15 +21,16 @@ const REFUSALS: unknown[] = ['invalid_grant', 'invalid_scope', 'not_allowed'];
 
 const sessionId = z.string().regex(/^[\w-]{8,100}$/);
 
+/** Up to Keycloak 14, `session_state` is the only name for `sid`. */
+const sessionClaims = { sid: sessionId.optional(), session_state: sessionId.optional() };
+
 const refreshClaims = z.object({
   typ: z.enum(['Refresh', 'Offline']),
   iss: z.string(),
   azp: z.string(),
   jti: z.string().min(1).max(255),
   sub: z.string().min(1).max(255).optional(),
-  sid: sessionId.optional(),
-  /** Up to Keycloak 14, the only name for `sid`. */
-  session_state: sessionId.optional(),
+  ...sessionClaims,
   /** An offline token has none, or 0. */
   exp: z.number().optional(),
   scope: z.string().default(''),
@@ -39,7 +40,7 @@ const refreshClaims = z.object({
   ballast: z.never().optional(),
 });
 
-const identityCookieClaims = z.object({ sub: z.string(), sid: sessionId });
+const identityCookieClaims = z.object({ sub: z.string(), ...sessionClaims });
 
 const issuedClaims = z.object({
   iss: z.string(),
@@ -91,7 +92,9 @@ export function readOldToken(text: string): OldToken | undefined {
 
 /** Whose session a `KEYCLOAK_IDENTITY` cookie says that it is. Anyone can write such a cookie. */
 export function readIdentityCookie(text: string | undefined): { sub: string; sid: string } | undefined {
-  return claimsOf(identityCookieClaims, text);
+  const claims = claimsOf(identityCookieClaims, text);
+  const sid = claims?.sid ?? claims?.session_state;
+  return claims && sid !== undefined ? { sub: claims.sub, sid } : undefined;
 }
 
 export function isOldCode(text: string): boolean {

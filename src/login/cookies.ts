@@ -8,6 +8,7 @@ import type { Realm } from '../realms/realm.js';
 import type { Assurance } from '../realms/sessions/assurance.js';
 import { findLiveSession, latestEnd, type SignedIn } from '../realms/sessions/sessions.js';
 import { type Cookie, deleteCookie, fullName, readCookie, readUnprefixed, setCookie } from './cookie-jar.js';
+import { deleteKeycloakCookies } from './keycloak-cookie.js';
 import { rememberAccount } from './known-browser.js';
 import type { RequestContext } from './request-context.js';
 import type { Origin } from './sign-in.js';
@@ -63,6 +64,7 @@ export function rememberSession(context: RequestContext, { session, assurance, u
 
 export function forgetSession(context: RequestContext): void {
   deleteCookie(context, SESSION_COOKIE);
+  deleteKeycloakCookies(context);
 }
 
 /** Several users may trust one browser. */

@@ -15,7 +15,7 @@ import { Links } from './controls.js';
 import { browserSession, browserSessionId } from './cookies.js';
 import { depart } from './depart.js';
 import { accountUrl, PATHS } from './flow.js';
-import { handedOverSessionOf } from './keycloak-cookie.js';
+import { migratedSessionOf, readKeycloakCookie } from './keycloak-cookie.js';
 import type { RequestContext } from './request-context.js';
 import { show } from './show.js';
 
@@ -47,12 +47,28 @@ export function openNotice({ realm, request }: RequestContext): Participant {
   throw new Failure('invalid', 'expired', 'This sign-out page is out of date.');
 }
 
-/** A session that this site has not heard of, or takes for idle, may be alive at another. It must end all the same. */
-export async function ownSessionOf(context: RequestContext): Promise<string | undefined> {
+/** What a logout would take from a browser. */
+export interface BrowserLogin {
+  /** The session to end. */
+  sessionId: string | undefined;
+  /** Who is signed in to Ballast. */
+  userId?: string | undefined;
+  /**
+   * The session that a request must name, or else the user is asked first. It may be one that only Keycloak's cookie
+   * names: without that cookie, no later logout could find it.
+   */
+  atStake: string | undefined;
+}
+
+export async function browserLoginOf(context: RequestContext): Promise<BrowserLogin> {
   const { store } = context.realm;
   const id = browserSessionId(context);
-  if (id !== undefined && store.peers.length > 0 && !(await store.knows(sessionKind, id))) return id;
-  return (await browserSession(context))?.session.id ?? handedOverSessionOf(context);
+  // A session that this site has not heard of, or takes for idle, may be alive at another. It must end all the same.
+  const mayLiveElsewhere = id !== undefined && store.peers.length > 0 && !(await store.knows(sessionKind, id));
+  if (mayLiveElsewhere) return { sessionId: id, atStake: id };
+  const signedIn = await browserSession(context);
+  const sessionId = signedIn?.session.id ?? (await migratedSessionOf(context, store));
+  return { sessionId, userId: signedIn?.user.id, atStake: sessionId ?? readKeycloakCookie(context)?.sid };
 }
 
 /** Ends sessions, and gives the apps that the browser should visit. Jobs try those too, since a tab may close. */

@@ -9,7 +9,13 @@ import { findProvider } from '../realms/providers.js';
 import type { Realm } from '../realms/realm.js';
 import { giveConsent, isWithdrawn, rolesAtStake } from '../realms/sessions/consents.js';
 import { type Access, openGrant } from '../realms/sessions/grants.js';
-import { closedTo, methodsOf, receiptsEnd, sessionReceipt } from '../realms/sessions/keycloak-logins.js';
+import {
+  closedTo,
+  contendForSession,
+  methodsOf,
+  receiptsEnd,
+  sessionReceipt,
+} from '../realms/sessions/keycloak-logins.js';
 import { grantedScopes, knownScopes, OFFLINE_ACCESS, offeredScopes } from '../realms/tokens/scopes.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import type { Transaction } from '../store/transaction.js';
@@ -61,6 +67,7 @@ export async function admitOldLogin(
   { client, user, session, login, ids }: Vouched,
   caller: Pick<Origin, 'ip' | 'userAgent'>,
 ): Promise<Access> {
+  await contendForSession(transaction, ids.session, user.id);
   const closed = await closedTo(realm, transaction, { client, userId: user.id, sessionId: ids.session });
   if (closed) throw new Unwelcome(closed);
   const earlier = await transaction.get(sessionKind, ids.session);

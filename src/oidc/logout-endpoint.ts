@@ -8,8 +8,8 @@ import { queryOf } from '../http/form.js';
 import { signOutPage } from '../http/notice-pages.js';
 import { logoutProof } from '../link/contract.js';
 import { browserSessionId, forgetSession } from '../login/cookies.js';
-import { endSessions, ownSessionOf, sayFarewell } from '../login/farewell.js';
-import { leaveKeycloak } from '../login/keycloak-cookie.js';
+import { type BrowserLogin, browserLoginOf, endSessions, sayFarewell } from '../login/farewell.js';
+import { endKeycloakSession } from '../login/keycloak-cookie.js';
 import type { RequestContext } from '../login/request-context.js';
 import { settingOf } from '../login/setting.js';
 import { migrateRefreshToken } from '../login/token-migration.js';
@@ -50,15 +50,16 @@ export async function logoutInBrowser(
   const hint = await readHint(realm, parameters);
   const client = await readClient(realm, parameters, hint);
   const gatewayAddress = client?.id === GATEWAY_CLIENT_ID ? readGatewayAddress(parameters, gatewaySecret) : undefined;
+  const browser = await browserLoginOf(context);
   const logout: Logout = {
     returnTo: gatewayAddress ?? readReturnAddress(realm, parameters, client),
     clientId: client?.id,
-    browserSessionId: await ownSessionOf(context),
+    browserSessionId: browser.atStake,
     hintedSessionId: await loginSessionOf(realm, hint),
   };
   const isMeant =
     logout.browserSessionId === logout.hintedSessionId || (gatewayAddress && comesFrom(context, gatewayAddress));
-  if (logout.browserSessionId === undefined || isMeant) return finish(context, logout);
+  if (logout.browserSessionId === undefined || isMeant) return finish(context, browser, logout);
   const action = `${realm.issuer}/logout?confirm=${logoutSealer(realm).seal(realm.name, logout)}`;
   return sendPage(reply, signOutPage(settingOf(context), action));
 }
@@ -67,12 +68,13 @@ export async function logoutInBrowser(
 export async function confirmLogout(context: RequestContext): Promise<FastifyReply> {
   const { realm, request } = context;
   const logout = logoutSealer(realm).open(realm.name, queryOf(request).get('confirm') ?? '');
-  const current = await ownSessionOf(context);
-  if (!logout || (current !== undefined && ![current, browserSessionId(context)].includes(logout.browserSessionId))) {
+  const browser = await browserLoginOf(context);
+  const held = [browser.atStake, browserSessionId(context)];
+  if (!logout || (browser.atStake !== undefined && !held.includes(logout.browserSessionId))) {
     throw invalidRequest('This sign-out page is out of date.');
   }
   // A second click, or a second tab, finds the browser signed out already, and goes on all the same.
-  return finish(context, { ...logout, browserSessionId: current });
+  return finish(context, browser, logout);
 }
 
 /** Keycloak's way for an app to end a session without the browser. */
@@ -149,12 +151,13 @@ async function loginSessionOf(realm: Realm, hint: IdTokenHint | undefined): Prom
 
 async function finish(
   context: RequestContext,
-  { browserSessionId, hintedSessionId, returnTo, clientId }: Logout,
+  browser: BrowserLogin,
+  { hintedSessionId, returnTo, clientId }: Logout,
 ): Promise<FastifyReply> {
-  await leaveKeycloak(context);
-  const apps = await context.realm.store.transact((transaction) =>
-    endSessions(transaction, [browserSessionId, hintedSessionId]),
-  );
-  if (browserSessionId !== undefined) forgetSession(context);
+  const apps = await context.realm.store.transact(async (transaction) => {
+    await endKeycloakSession(context, transaction, browser.userId);
+    return endSessions(transaction, [browser.sessionId, hintedSessionId]);
+  });
+  if (browser.atStake !== undefined) forgetSession(context);
   return sayFarewell(context, apps, returnTo === undefined ? undefined : { redirect: returnTo }, clientId);
 }

@@ -7,8 +7,8 @@ import { addToLog, sendPage } from '../http/api-server.js';
 import { queryOf } from '../http/form.js';
 import { signOutPage } from '../http/notice-pages.js';
 import { forgetSession } from '../login/cookies.js';
-import { endSessions, ownSessionOf, sayFarewell } from '../login/farewell.js';
-import { leaveKeycloak } from '../login/keycloak-cookie.js';
+import { browserLoginOf, endSessions, sayFarewell } from '../login/farewell.js';
+import { endKeycloakSession } from '../login/keycloak-cookie.js';
 import type { RequestContext } from '../login/request-context.js';
 import { settingOf } from '../login/setting.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
@@ -16,6 +16,7 @@ import type { Realm } from '../realms/realm.js';
 import { spend } from '../realms/receipts.js';
 import { leaveSession, type Participant, participantsOf } from '../realms/sessions/participants.js';
 import type { Records } from '../store/realm-store.js';
+import type { Transaction } from '../store/transaction.js';
 import { type Received, writePost, writeRedirect } from '../xml/bindings.js';
 import type { Endpoint } from '../xml/metadata.js';
 import { NS } from '../xml/saml-names.js';
@@ -87,21 +88,23 @@ async function provenOf(records: Records, logout: Logout, sessionIds: string[]):
 }
 
 /** A session that has ended already is a success, and one that the request could not end is not. */
-function end(realm: Realm, logout: Logout, ids: string[]): Promise<{ apps: Participant[]; status: Status }> {
-  return realm.store.transact(async (transaction) => {
-    const receipt = `saml logout/${digest(JSON.stringify([logout.clientId, logout.requestId]))}`;
-    if (logout.isSigned && !(await spend(transaction, receipt, transaction.now + 3 * REQUEST_WINDOW))) {
-      throw invalid('replayed', 'This request to sign out has been used already.');
-    }
-    for (const id of ids) {
-      const session = await transaction.get(sessionKind, id);
-      if (session) await leaveSession(transaction, session, (participant) => isSender(logout, participant));
-    }
-    const apps = await endSessions(transaction, ids);
-    const left = await Promise.all((logout.sessionIds ?? []).map((id) => transaction.get(sessionKind, id)));
-    const isUnnamed = logout.sessionIds === undefined && ids.length === 0;
-    return { apps, status: isUnnamed || left.some(Boolean) ? UNPROVEN : SUCCESS };
-  });
+async function end(
+  transaction: Transaction,
+  logout: Logout,
+  ids: string[],
+): Promise<{ apps: Participant[]; status: Status }> {
+  const receipt = `saml logout/${digest(JSON.stringify([logout.clientId, logout.requestId]))}`;
+  if (logout.isSigned && !(await spend(transaction, receipt, transaction.now + 3 * REQUEST_WINDOW))) {
+    throw invalid('replayed', 'This request to sign out has been used already.');
+  }
+  for (const id of ids) {
+    const session = await transaction.get(sessionKind, id);
+    if (session) await leaveSession(transaction, session, (participant) => isSender(logout, participant));
+  }
+  const apps = await endSessions(transaction, ids);
+  const left = await Promise.all((logout.sessionIds ?? []).map((id) => transaction.get(sessionKind, id)));
+  const isUnnamed = logout.sessionIds === undefined && ids.length === 0;
+  return { apps, status: isUnnamed || left.some(Boolean) ? UNPROVEN : SUCCESS };
 }
 
 function logStatus({ request }: RequestContext, status: Status): void {
@@ -138,29 +141,31 @@ export async function logOutInBrowser(context: RequestContext): Promise<FastifyR
     throw invalid('expired', 'This sign-out page is out of date.');
   }
   addToLog(request, { clientId: logout.clientId });
-  const own = await ownSessionOf(context);
-  const ownIds = own === undefined ? [] : [own];
+  const { sessionId, userId, atStake } = await browserLoginOf(context);
+  const ownIds = sessionId === undefined ? [] : [sessionId];
   const proven = await provenOf(realm.store, logout, logout.sessionIds ?? ownIds);
-  const isConfirmed = request.method === 'POST' && logout.asked === own;
-  if (own !== undefined && !proven.includes(own) && !isConfirmed) {
-    return sendPage(reply, signOutPage(settingOf(context), urlOf(realm, { ...logout, asked: own })));
+  const isConfirmed = request.method === 'POST' && logout.asked === atStake;
+  if (atStake !== undefined && !proven.includes(atStake) && !isConfirmed) {
+    return sendPage(reply, signOutPage(settingOf(context), urlOf(realm, { ...logout, asked: atStake })));
   }
-  await leaveKeycloak(context);
-  const { apps, status } = await end(realm, logout, [...proven, ...ownIds]);
+  const { apps, status } = await realm.store.transact(async (transaction) => {
+    await endKeycloakSession(context, transaction, userId);
+    return end(transaction, logout, [...proven, ...ownIds]);
+  });
   logStatus(context, status);
-  if (own !== undefined) forgetSession(context);
+  if (atStake !== undefined) forgetSession(context);
   const answer = answerOf(realm, logout, status);
-  if (!answer && own === undefined && status.code !== 'Success') throw invalid('unsigned', status.message);
+  if (!answer && atStake === undefined && status.code !== 'Success') throw invalid('unsigned', status.message);
   return sayFarewell(context, apps, answer);
 }
 
 export async function logOutBySoap(context: RequestContext, request: AppRequest): Promise<FastifyReply> {
   const { realm, reply } = context;
   const logout = readLogout(request);
-  const { status } =
-    logout.isSigned && logout.sessionIds
-      ? await end(realm, logout, await provenOf(realm.store, logout, logout.sessionIds))
-      : { status: UNPROVEN };
+  const proven = logout.isSigned && logout.sessionIds && (await provenOf(realm.store, logout, logout.sessionIds));
+  const { status } = proven
+    ? await realm.store.transact((transaction) => end(transaction, logout, proven))
+    : { status: UNPROVEN };
   logStatus(context, status);
   const message = response(realm, 'samlp:LogoutResponse', logout, status);
   return reply.type(SOAP_TYPE).send(writeSoap(signXml(message, signerOf(realm, logout.clientId))));

@@ -1,22 +1,25 @@
 import { decodeJwt } from 'jose';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { tokenMigrationSchema } from '../../src/config/token-migration.js';
 import { DAY, HOUR, MINUTE } from '../../src/config/values.js';
 import { writeOwnJwt } from '../../src/crypto/jwt.js';
+import { Transaction } from '../../src/store/transaction.js';
 import { eventsOf } from '../audit/fixture.js';
 import { client, exportFile, hashed, otp, PASSWORD, realm, runImport, SECRET, user } from '../keycloak/exports.js';
 import { App, admin, browserFor, CALLBACK } from '../support/app.js';
 import { bearer, queryString, send, serveEcho } from '../support/http.js';
 import { type InProcess, skipAhead, startInProcess } from '../support/in-process.js';
-import { hiddenFields } from '../support/plain-browser.js';
+import { hiddenFields, type PlainBrowser } from '../support/plain-browser.js';
 import { until } from '../support/processes.js';
 import { startMockTokenEndpoint } from './mock-token-endpoint.js';
+import { fileOf, metadataOf, type Pair, redirectQuery, requestXml, rsaPair } from './saml-app.js';
 
 let ballast: InProcess;
 let mock: Awaited<ReturnType<typeof startMockTokenEndpoint>>;
 let reports: Awaited<ReturnType<typeof runImport>>;
 let app: App;
 let spa: App;
+let samlKeys: Pair;
 
 const appIn = (name: string, id = 'app') => new App(ballast.urls, name, id, SECRET);
 const throughGateway = async (token: string, path = '/acme') =>
@@ -26,9 +29,15 @@ beforeAll(async () => {
   mock = await startMockTokenEndpoint({ app: SECRET, bank: SECRET, partner: SECRET });
   const settings = { url: mock.url, until: new Date(Date.now() + DAY).toISOString() };
   const upstream = await serveEcho();
+  samlKeys = rsaPair();
+  const wiki = { saml: { metadata: fileOf(metadataOf('wiki', [samlKeys], 'https://wiki.test/acs')) } };
   const config = (loop: string) => ({
     realms: {
-      acme: { keycloak: settings, clients: { fresh: { secret: SECRET, redirectUris: [CALLBACK] } } },
+      acme: {
+        keycloak: settings,
+        accounts: { deletion: true },
+        clients: { fresh: { secret: SECRET, redirectUris: [CALLBACK] }, wiki },
+      },
       strict: {
         keycloak: settings,
         secondFactor: { required: true },
@@ -68,7 +77,7 @@ beforeAll(async () => {
       },
     ],
     users: [
-      ...['ada', 'bob'].map((id) => user(id, { id, realmRoles: ['offline_access'] })),
+      ...['ada', 'bob', 'leaver'].map((id) => user(id, { id, realmRoles: ['offline_access'] })),
       user('otto', { id: 'otto', credentials: [hashed(), otp()] }),
       user('off', { id: 'off', enabled: false }),
       user('due', { id: 'due', requiredActions: ['UPDATE_PASSWORD'] }),
@@ -198,7 +207,28 @@ describe("a browser that still has Keycloak's cookie", () => {
   const logoutUrl = (hint?: string) => `${app.endpoint('logout')}?${queryString({ id_token_hint: hint })}`;
   const isAlive = async ({ refresh_token }) => (await app.refresh(refresh_token)).status === 200;
 
-  function browserWith(claims: { sub: string; sid: string }) {
+  const hasCookie = (browser: PlainBrowser) => /KEYCLOAK/.test(browser.cookieHeader(logoutUrl()) ?? '');
+
+  function samlLogoutUrl() {
+    const endpoint = `${app.issuer}/protocol/saml`;
+    const request = requestXml('LogoutRequest', 'wiki', { Destination: endpoint }, '<saml:NameID>ada</saml:NameID>');
+    return `${endpoint}?${redirectQuery(request, samlKeys)}`;
+  }
+
+  /** Runs `rival` to its end when a transaction is about to write the record whose id starts so. */
+  function interrupt(idStart: string, rival: () => Promise<unknown>) {
+    const { patch } = Transaction.prototype;
+    const spy = vi.spyOn(Transaction.prototype, 'patch').mockImplementation(async function (kind, id, change) {
+      if (id.startsWith(idStart)) {
+        spy.mockRestore();
+        await rival();
+      }
+      return patch.call(this, kind, id, change);
+    });
+    onTestFinished(() => spy.mockRestore());
+  }
+
+  function browserWith(claims: { sub: string; sid?: string; session_state?: string }) {
     const browser = browserFor(app.urls);
     const [name, path] = ['KEYCLOAK_IDENTITY', '/realms/acme/'];
     browser.cookies.set(path + name, {
@@ -219,7 +249,7 @@ describe("a browser that still has Keycloak's cookie", () => {
 
       await browser.open(logoutUrl(own.id_token));
       expect([await isAlive(old), await isAlive(own)]).toEqual([false, false]);
-      expect(browser.cookieHeader(logoutUrl())).not.toContain('KEYCLOAK');
+      expect(hasCookie(browser)).toBe(false);
     },
   );
 
@@ -245,6 +275,67 @@ describe("a browser that still has Keycloak's cookie", () => {
     await browser.submit(question);
     expect(await isAlive(old)).toBe(false);
   });
+
+  test.each([
+    ['OpenID Connect', () => logoutUrl()],
+    ['SAML', samlLogoutUrl],
+  ])('keeps the cookie until the user confirms a logout by %s, though nothing is redeemed', async (_, urlOf) => {
+    const browser = browserWith({ sub: 'ada', sid: (await mock.signIn(app, 'ada')).session_state });
+    const question = await browser.open(urlOf());
+    expect(hasCookie(browser)).toBe(true);
+
+    await browser.submit(await browserWith({ sub: 'bob', sid: 'another-session' }).open(urlOf()));
+    expect(hasCookie(browser)).toBe(true);
+    expect((await browser.submit(question)).status).toBe(200);
+    expect(hasCookie(browser)).toBe(false);
+  });
+
+  test.each(['sid', 'session_state'])('is not asked if the hint names the %s in the cookie', async (claim) => {
+    const old = await mock.signIn(app, 'ada');
+    const browser = browserWith({ sub: 'ada', [claim]: old.session_state });
+    await browser.open(logoutUrl(old.id_token));
+    expect([hasCookie(browser), await isAlive(old)]).toEqual([false, false]);
+  });
+
+  test('loses the cookie when its user deletes the account', async () => {
+    const browser = browserWith({ sub: 'leaver', sid: (await mock.signIn(app, 'leaver')).session_state });
+    await app.signIn('leaver', PASSWORD, {}, browser);
+    const question = await browser.open(`${app.issuer}/account/delete`);
+    expect((await browser.submit(question, hiddenFields(question))).text).toContain('Your account is deleted');
+    expect(hasCookie(browser)).toBe(false);
+  });
+
+  test('a SAML logout that is replayed changes nothing', async () => {
+    const url = samlLogoutUrl();
+    await browserFor(app.urls).open(url);
+    const old = await mock.signIn(app, 'ada');
+    const browser = browserWith({ sub: 'ada', sid: old.session_state });
+    await app.signIn('ada', PASSWORD, {}, browser);
+
+    expect((await browser.submit(await browser.open(url))).status).toBe(400);
+    expect([hasCookie(browser), await isAlive(old)]).toEqual([true, true]);
+  });
+
+  test.each(['redemption', 'logout'])(
+    'a redemption does not escape a logout, if the %s commits first',
+    async (first) => {
+      const old = await mock.signIn(app, 'ada');
+      const browser = browserWith({ sub: 'ada', sid: old.session_state });
+      const own = await app.signIn('ada', PASSWORD, {}, browser);
+      const [redeem, logOut] = [() => app.refresh(old.refresh_token), () => browser.open(logoutUrl(own.id_token))];
+
+      if (first === 'redemption') {
+        interrupt('spent/keycloak logout', redeem);
+        await logOut();
+      } else {
+        interrupt('keycloak session/', logOut);
+        await redeem();
+      }
+      const { json } = await admin(ballast.urls, 'GET', '/realms/acme/users/ada/sessions');
+      expect(json.items.map(({ id }) => id)).not.toContain(old.session_state);
+      expect([hasCookie(browser), await isAlive(old)]).toEqual([false, false]);
+    },
+  );
 
   test("ends no session of Ballast's own by it, and none of a user whom it does not name", async () => {
     const [waiting, handedOver] = [await mock.signIn(app, 'ada'), await mock.signIn(app, 'ada')];

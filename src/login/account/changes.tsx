@@ -17,7 +17,7 @@ import { askToSignIn } from '../browser-login.js';
 import { Links, PostButton } from '../controls.js';
 import { browserSession, forgetSession } from '../cookies.js';
 import { accountUrl, newFlow, PATHS } from '../flow.js';
-import { leaveKeycloak } from '../keycloak-cookie.js';
+import { endKeycloakSession } from '../keycloak-cookie.js';
 import { proceed, settle } from '../pending-login.js';
 import type { RequestContext } from '../request-context.js';
 import { translatorOf } from '../setting.js';
@@ -84,8 +84,8 @@ export async function signOutDevice(context: RequestContext, owner: SignedIn): P
   // What the page took for this browser's session may have been replaced since, in another tab.
   const id = named === formOf(request).get('own') ? owner.session.id : named;
   const isThisDevice = id === owner.session.id;
-  if (isThisDevice) await leaveKeycloak(context);
   await realm.store.transact(async (transaction) => {
+    if (isThisDevice) await endKeycloakSession(context, transaction, owner.user.id);
     const live = await findLiveSession(realm, transaction, id);
     if (live?.user.id !== owner.user.id) return;
     if (!isThisDevice && live.session.device !== undefined) await distrustDevice(transaction, live.session.device);

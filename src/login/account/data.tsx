@@ -13,6 +13,7 @@ import { deleteUser } from '../../realms/users/users.js';
 import { Links, PostButton } from '../controls.js';
 import { forgetSession } from '../cookies.js';
 import { accountUrl, PATHS } from '../flow.js';
+import { endKeycloakSession } from '../keycloak-cookie.js';
 import type { RequestContext } from '../request-context.js';
 import { languageOf } from '../setting.js';
 import { show } from '../show.js';
@@ -74,6 +75,7 @@ export async function deleteOwnAccount(context: RequestContext, owner: SignedIn)
   await realm.store.transact(async (transaction) => {
     // A second click finds the account gone.
     if (!(await transaction.get(userKind, owner.user.id))) return;
+    await endKeycloakSession(context, transaction, owner.user.id);
     const user = await deleteUser(transaction, owner.user.id);
     await writeTo(realm, transaction, user, { topic: 'accountDeleted', language: languageOf(context) });
   });

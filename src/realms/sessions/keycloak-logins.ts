@@ -3,7 +3,7 @@
  * issuing tokens. So its refresh and access tokens are judged by records that last, and not by revocations, which expire.
  */
 import { tokenMigrationEnd } from '../../config/token-migration.js';
-import { DAY, MINUTE } from '../../config/values.js';
+import { DAY, HOUR, MINUTE } from '../../config/values.js';
 import { derivedId, digest } from '../../crypto/secret.js';
 import { type AccessClaims, isBehind } from '../../link/access-token.js';
 import type { Records } from '../../store/realm-store.js';
@@ -96,6 +96,14 @@ function revokedMark(sessionId: string, clientId: string): string {
 
 function logoutMark(sessionId: string, userId: string): string {
   return `keycloak logout ${digest(JSON.stringify([sessionId, userId]))}`;
+}
+
+/**
+ * A logout and the first redemption of a session's token change different records, so both could commit at once and
+ * leave the session alive. Each calls this before it reads anything. Then both write one record, and the loser runs again.
+ */
+export async function contendForSession(transaction: Transaction, sessionId: string, userId: string): Promise<void> {
+  await spend(transaction, `keycloak race ${digest(JSON.stringify([sessionId, userId]))}`, transaction.now + HOUR);
 }
 
 /** Ends a session of which no token has come yet. Whose it is cannot be checked now, so this holds only if it is this user's. */
