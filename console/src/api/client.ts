@@ -42,8 +42,11 @@ export interface Write {
 /** For each address that the page shows, a function that reads it again. It never rejects. */
 export const reloaders = new Set<() => Promise<void>>();
 
-function reloadAll(): Promise<unknown> {
-  return Promise.all([...reloaders].map((reload) => reload()));
+let reloading: Promise<unknown> = Promise.resolve();
+
+/** Ends once the page shows the latest write. Until then, another change would be made on the version before it. */
+export function untilReloaded(): Promise<unknown> {
+  return reloading;
 }
 
 export function messageOf(error: unknown): string {
@@ -98,7 +101,6 @@ export async function read<Value>(address: string, signal?: AbortSignal): Promis
   return versioned(await send(address, { signal: signal ? AbortSignal.any([signal, deadline]) : deadline }));
 }
 
-/** Ends once the page shows the result. Otherwise the user's next change could be made on the version before this one. */
 export async function write<Value>(method: Method, address: string, options: Write = {}): Promise<Value> {
   const { body, etag, isNew } = options;
   try {
@@ -112,13 +114,10 @@ export async function write<Value>(method: Method, address: string, options: Wri
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(WRITE_DEADLINE_MS),
     });
-    const { value } = await versioned<Value>(response);
-    await reloadAll();
-    return value;
-  } catch (error) {
-    // A failure often means that the page is out of date. In an outage the reads may hang, so the error does not wait.
-    void reloadAll();
-    throw error;
+    return (await versioned<Value>(response)).value;
+  } finally {
+    // After a failure too: it often means that the page is out of date.
+    reloading = Promise.all([...reloaders].map((reload) => reload()));
   }
 }
 

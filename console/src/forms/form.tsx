@@ -132,9 +132,9 @@ function Draft<Reply>(props: FormProps<Reply> & Start): JSX.Element {
         etag: base.etag,
         isNew: props.isNew ?? named !== undefined,
       });
-      dialog.close();
-      toast(props.done);
       props.onDone?.(reply, draft);
+      await dialog.close();
+      toast(props.done);
     } catch (error) {
       if (!dialog.isOpen()) return showFailure(`${dialog.title}: that did not work`, messageOf(error));
       if (!(error instanceof Problem && error.status === 412)) throw error;

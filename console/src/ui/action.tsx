@@ -1,7 +1,7 @@
 /** A button that changes something, and says how that went. */
 import type { ComponentChildren, JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { messageOf, Problem } from '../api/client.js';
+import { messageOf, Problem, untilReloaded } from '../api/client.js';
 import { DialogButtons, openDialog, presentDialog, showFailure } from './dialog.js';
 import { Notice } from './parts.js';
 import { toast } from './toast.js';
@@ -24,7 +24,7 @@ function Confirmation({ label, ask, run, done }: ActionProps): JSX.Element {
     const dialog = presentDialog();
     try {
       await run();
-      dialog.close();
+      await dialog.close();
       toast(done);
     } catch (error) {
       if (!dialog.isOpen()) showFailure(`${dialog.title} That did not work`, messageOf(error));
@@ -64,6 +64,7 @@ export function Action(props: ActionProps): JSX.Element {
     setRunning(true);
     try {
       await run();
+      await untilReloaded();
       toast(done);
     } catch (error) {
       showFailure('That did not work', messageOf(error));

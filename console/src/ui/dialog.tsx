@@ -1,6 +1,7 @@
 /** One dialog at a time, over whichever page opened it. The browser traps the focus, and gives it back. */
 import type { ComponentChildren, JSX } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { untilReloaded } from '../api/client.js';
 import { Cell, useCell } from './cell.js';
 import { Notice } from './parts.js';
 import { dismissToast } from './toast.js';
@@ -50,13 +51,15 @@ export function showFailure(title: string, message: string): void {
 }
 
 /** For work that takes a while. By its end the dialog that is open now may be closed, or have given way to another. */
-export function presentDialog(): { title: string; isOpen(): boolean; close(): void } {
+export function presentDialog(): { title: string; isOpen(): boolean; close(): Promise<void> } {
   const own = opened.value;
   const isOpen = (): boolean => opened.value === own;
   return {
     title: own?.title ?? '',
     isOpen,
-    close() {
+    async close() {
+      // A waiting dialog may hold a secret that is shown only once, so no slow read may delay it.
+      if (waiting.length === 0) await untilReloaded();
       if (isOpen()) closeDialog();
     },
   };
