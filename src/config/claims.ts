@@ -3,7 +3,7 @@ import { MAX_ATTRIBUTE_LENGTH, roleId } from './user.js';
 import { label, name, toggle } from './values.js';
 
 export const MAX_MAPPERS = 200;
-const MAX_SCOPES = 1000;
+export const MAX_SCOPES = 1000;
 const MAX_DEPTH = 8;
 
 export const CLAIM_TARGETS = ['accessToken', 'idToken', 'userinfo', 'introspection'] as const;
@@ -150,7 +150,7 @@ export type TokenRole = z.output<typeof tokenRoleSchema>;
 
 export const scopeName = z.string().regex(/^[!#-[\]-~]{1,255}$/, 'a scope has no spaces, quotes or backslashes');
 
-const clientScopeSchema = z.strictObject({
+export const clientScopeSchema = z.strictObject({
   description: label.optional().describe('What the consent page says of it.'),
   listed: toggle.optional().meta({ default: true, description: 'Whether the `scope` claim names it.' }),
   roles: z.array(roleId).optional().describe('Only holders of one of these get it. They pass any `roleScope`.'),
@@ -163,12 +163,31 @@ const clientScopeSchema = z.strictObject({
 
 export type DeclaredScope = z.output<typeof clientScopeSchema>;
 
+export const clientScopeName = scopeName.refine((scope) => scope !== 'openid', 'openid cannot be declared');
+
 export const clientScopesSchema = z
-  .record(
-    scopeName.refine((scope) => scope !== 'openid', 'openid cannot be declared'),
-    clientScopeSchema,
-  )
+  .record(clientScopeName, clientScopeSchema)
   .refine((all) => Object.keys(all).length <= MAX_SCOPES, `must have at most ${MAX_SCOPES} scopes`);
+
+export type ClaimGroup = (typeof CLAIM_GROUPS)[number];
+
+/** A scope that a client may hold, and what it puts in a token. */
+export interface ClientScope {
+  name: string;
+  /** What the consent page says of it. */
+  description?: string | undefined;
+  /** Granted without being asked for. */
+  always: boolean;
+  /** Named in the `scope` claim. */
+  listed: boolean;
+  /** If there are any, only their holders get the scope, and it lets them into the token. */
+  roles: string[];
+  claims: ClaimGroup[];
+  audience: string[];
+  idAudience?: string[] | undefined;
+  mappers?: Mapper[] | undefined;
+  tokenRoles?: TokenRole[] | undefined;
+}
 
 /** The keys of a client that decide what its tokens hold. */
 export const clientClaimKeys = {

@@ -86,7 +86,6 @@ const realmSettings = z.strictObject({
   accounts: accountsSchema.optional().describe('What users may do for themselves.'),
   secondFactor: secondFactorSchema.optional().describe('Who needs more than a password.'),
   passkeys: passkeysSchema.optional().describe('Passkeys and security keys.'),
-  clientScopes: clientScopesSchema.optional().describe('Scopes that clients can take, by name.'),
   keycloak: tokenMigrationSchema
     .optional()
     .describe('The server that the realm has moved from, whose refresh tokens it redeems.'),
@@ -94,6 +93,12 @@ const realmSettings = z.strictObject({
   audit: auditSchema.optional().describe('The audit log.'),
   scim: scimSchema.optional().describe('Lets a directory provision users and groups. Left out: none can.'),
   outbound: outboundSchema.optional().describe("Where the addresses that the realm's admins enter may lead."),
+});
+
+export const realmSettingsSchema = z.strictObject({
+  ...realmSettings.shape,
+  legacy: legacySchema.optional().describe("An old system whose sessions the gateway turns into Ballast's."),
+  mail: mailSchema.optional().describe('Replaces the top-level `mail` for this realm.'),
 });
 
 /** The settings that are maps. Where two layers state one, their keys add up. */
@@ -220,18 +225,17 @@ export function isBuiltIn(clientId: string): boolean {
 export const clientId = name.refine((id) => !isBuiltIn(id), "this is the name of one of Ballast's own clients");
 
 export const realmSchema = z.strictObject({
-  ...realmSettings.shape,
+  ...realmSettingsSchema.shape,
+  clientScopes: clientScopesSchema.optional().describe('Scopes that clients can take, by name.'),
   shard: shardName
     .optional()
     .describe("Where a new realm is placed: `main`, or one of `shards`. Left out: by its name's hash."),
   delegate: delegateSchema.optional().describe("The realm's own server, which checks its users' passwords."),
-  legacy: legacySchema.optional().describe("An old system whose sessions the gateway turns into Ballast's."),
   identityProviders: z
     .record(providerAlias, identityProviderSchema)
     .optional()
     .describe('Outside providers that users sign in through, by alias.'),
   webhooks: z.record(webhookName, webhookSchema).optional().describe('Servers that get the audit events, by name.'),
-  mail: mailSchema.optional().describe('Replaces the top-level `mail` for this realm.'),
   roles: z.array(role).default([]).describe('Realm roles.'),
   groups: z.array(group).default([]).describe('Groups of users.'),
   clients: z.record(clientId, client).default({}).describe('Apps, by client id.'),

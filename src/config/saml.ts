@@ -107,3 +107,11 @@ export const samlClientSchema = samlClient.superRefine(checkSamlClient);
 export function entityIdOf(clientId: string, saml: SamlClient): string {
   return saml.entityId ?? (saml.metadata === undefined ? clientId : readSpMetadata(saml.metadata).entityId);
 }
+
+export function hasReadableMetadata({ entityId, metadata }: SamlClient): boolean {
+  try {
+    return entityId !== undefined || metadata === undefined || readSpMetadata(metadata) !== undefined;
+  } catch {
+    return false;
+  }
+}

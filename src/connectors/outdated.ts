@@ -1,4 +1,5 @@
 import { WEBHOOK_JOB } from '../realms/audit/events.js';
+import { resourceKind } from '../realms/kinds/resources.js';
 import { realmKind } from '../realms/kinds/setup.js';
 import type { Realms } from '../realms/realms.js';
 import { coalesce } from '../store/turns.js';
@@ -40,7 +41,7 @@ export async function closeOutdated(connectors: Connectors, realms: Realms, log:
 
   for (const { journal } of realms.shards.all) {
     await journal.follow({
-      kinds: [realmKind],
+      kinds: [realmKind, resourceKind],
       changed: (entries) => note(entries.map(({ realm }) => realm)),
       reset: () => note(connectors.realms),
     });

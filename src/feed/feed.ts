@@ -1,11 +1,16 @@
 import type { ServerResponse } from 'node:http';
+import { clientResource } from '../config/resources/client.js';
+import { consumerResource } from '../config/resources/consumer.js';
+import type { AnyDefinition } from '../config/resources/definition.js';
+import { groupResource } from '../config/resources/group.js';
+import { roleResource } from '../config/resources/role.js';
 import { HEARTBEAT_INTERVAL, type LinkRequest } from '../link/contract.js';
 import { within } from '../queues/deadline.js';
-import { consumerKind } from '../realms/kinds/gateways.js';
+import { CACHED_KINDS } from '../realms/cached-realm.js';
+import { kindIn, resourceKind } from '../realms/kinds/resources.js';
 import { revocationKind } from '../realms/kinds/sessions.js';
-import { clientKind, groupKind, keyKind, realmKind, roleKind } from '../realms/kinds/setup.js';
+import { keyKind, realmKind } from '../realms/kinds/setup.js';
 import { userKind } from '../realms/kinds/users.js';
-import { SETUP_KINDS } from '../realms/realm.js';
 import type { Realms } from '../realms/realms.js';
 import { revocationOf } from '../realms/sessions/revocations.js';
 import { batchesOf } from '../store/batches.js';
@@ -23,6 +28,10 @@ const INTRODUCTION_MS = 200;
 
 function ofKinds(entries: JournalEntry[], ...kinds: AnyKind[]): JournalEntry[] {
   return entries.filter((entry) => kinds.some((kind) => kind.table === entry.kind));
+}
+
+function ofResources(entries: JournalEntry[], ...definitions: AnyDefinition[]): JournalEntry[] {
+  return ofKinds(entries, resourceKind).filter(({ record }) => definitions.some(({ kind }) => kind === kindIn(record)));
 }
 
 function realmsIn(entries: JournalEntry[]): string[] {
@@ -53,7 +62,7 @@ export class Feed {
     const feed = new Feed(realms, battery, log);
     for (const shard of realms.shards.all) {
       await shard.journal.follow({
-        kinds: [...SETUP_KINDS, userKind, consumerKind, revocationKind],
+        kinds: [...CACHED_KINDS, userKind, revocationKind],
         changed: (entries) => feed.#publish(shard, entries),
         reset: () => {
           for (const gateway of feed.#gateways) void feed.#snapshots.sendShard(gateway, shard);
@@ -107,17 +116,22 @@ export class Feed {
 
     const revoked = ofKinds(entries, revocationKind);
     const ids = revoked.map(({ record }) => record);
-    for await (const page of recordPages(shard, revocationKind, realmsIn(revoked), ids)) {
+    for await (const page of recordPages(shard, revocationKind, realmsIn(revoked), { ids })) {
       for (const [realm, records] of page)
         send(this.#followersOf(realm), { type: 'revoked', realm, revocations: records.map(revocationOf) });
     }
-    for (const names of realmPagesIn(ofKinds(entries, realmKind, keyKind, consumerKind, roleKind)))
+    for (const names of realmPagesIn([
+      ...ofKinds(entries, realmKind, keyKind),
+      ...ofResources(entries, consumerResource, roleResource),
+    ]))
       await this.#snapshots.sendFacts([...this.#gateways], shard, names);
     this.#publishAccounts(entries);
   }
 
   #publishAccounts(entries: JournalEntry[]): void {
-    const whole = new Set(realmsIn(ofKinds(entries, realmKind, roleKind, groupKind, clientKind)));
+    const whole = new Set(
+      realmsIn([...ofKinds(entries, realmKind), ...ofResources(entries, roleResource, groupResource, clientResource)]),
+    );
     const users = new Map<string, string[]>();
     for (const { realm, record, change } of ofKinds(entries, userKind)) {
       if (change === 'created' || whole.has(realm)) continue;

@@ -1,40 +1,47 @@
+import { consumerResource } from '../config/resources/consumer.js';
+import { roleResource } from '../config/resources/role.js';
 import type { ConsumerFacts, RealmFacts } from '../link/contract.js';
-import { consumerKind } from '../realms/kinds/gateways.js';
-import { keyKind, type RealmRecord, realmKind, roleKind } from '../realms/kinds/setup.js';
-import { secretSettingsOf } from '../realms/realm.js';
+import { consumerOf } from '../realms/consumers.js';
+import { resourceId, resourceKind } from '../realms/kinds/resources.js';
+import { keyKind, type RealmRecord, realmKind } from '../realms/kinds/setup.js';
 import type { Realms } from '../realms/realms.js';
+import { Collection, ResourceCache } from '../realms/resources/collection.js';
+import { LayerSeal } from '../realms/resources/resource.js';
 import { RoleGraph } from '../realms/roles.js';
 import { tokenHorizon } from '../realms/sessions/revocations.js';
-import { realmSettings } from '../realms/settings.js';
+import { plainSettings, sealedSettings } from '../realms/settings.js';
 import { KeyRing } from '../realms/tokens/keys.js';
 import { recordsByRealm } from '../store/queries/across-realms.js';
 import { everyPage } from '../store/queries/page.js';
-import type { RecordOf } from '../store/records/kind.js';
 import type { Store } from '../store/store.js';
 
-function consumerFacts(records: RecordOf<typeof consumerKind>[], roleGraph: RoleGraph, now: number): ConsumerFacts[] {
-  return records.flatMap(({ id, settings, keys = [] }) => {
-    if (!settings?.enabled) return [];
-    const { roles, rateLimit, createdAt } = settings;
-    const live = keys.filter(({ expiresAt }) => expiresAt === undefined || expiresAt > now);
-    return { name: id, roles: [...roleGraph.expand(roles)], rateLimit, keys: live, createdAt };
-  });
+function consumerFacts(cache: ResourceCache, now: number): ConsumerFacts[] {
+  const roleGraph = new RoleGraph(cache);
+  const consumers = Collection.of(cache, consumerResource, (resource) => consumerOf(resource, now)).values();
+  return consumers.flatMap(({ name, enabled, roles, rateLimit, keys, createdAt }) =>
+    enabled ? { name, roles: [...roleGraph.expand(roles)], rateLimit, keys, createdAt } : [],
+  );
 }
 
 /** The facts of those of the realms that live on this shard. It takes a few queries, and loads no realm. */
 export async function readFacts(realms: Realms, shard: Store, names: string[]): Promise<Map<string, RealmFacts>> {
   const { masterKey } = realms;
   const keys = await recordsByRealm(shard, keyKind, names);
-  const consumers = await recordsByRealm(shard, consumerKind, names);
-  const roles = await recordsByRealm(shard, roleKind, [...consumers.keys()]);
+  const consumers = await recordsByRealm(shard, resourceKind, names, { prefix: resourceId(consumerResource.kind, '') });
+  const roles = await recordsByRealm(shard, resourceKind, [...consumers.keys()], {
+    prefix: resourceId(roleResource.kind, ''),
+  });
   const facts = new Map<string, RealmFacts>();
   // Last, so that a realm that is still here was here for all that was read before.
   const records = everyPage<RealmRecord>((last) => shard.realmPage(realmKind, { ids: names, after: last?.id }));
   for await (const page of records)
     for (const record of page) {
       const { id: name, epoch } = record;
-      const { enabled, template } = realmSettings(record);
-      const { legacy } = secretSettingsOf(record, masterKey);
+      const { enabled, template } = plainSettings(record);
+      const { legacy } = sealedSettings(record, masterKey);
+      const cache = new ResourceCache(new LayerSeal(masterKey, name));
+      for (const resource of [consumers, roles].flatMap((byRealm) => byRealm.get(name) ?? []))
+        cache.set(resource.id, resource);
       facts.set(name, {
         issuer: realms.issuerOf(record),
         epoch,
@@ -44,7 +51,7 @@ export async function readFacts(realms: Realms, shard: Store, names: string[]): 
           shard.now,
         ),
         legacy: legacy && { cookie: legacy.cookie, header: legacy.header?.toLowerCase() },
-        consumers: consumerFacts(consumers.get(name) ?? [], new RoleGraph(roles.get(name) ?? [], []), shard.now),
+        consumers: consumerFacts(cache, shard.now),
       });
     }
   return facts;

@@ -1,5 +1,5 @@
+import type { ClientScope } from '../config/claims.js';
 import type { Client } from '../realms/clients.js';
-import type { ClientScope } from '../realms/kinds/setup.js';
 import { OFFLINE_ACCESS } from '../realms/tokens/scopes.js';
 import type { Phrase } from '../wording/en.js';
 import type { Translator } from '../wording/translator.js';

@@ -1,6 +1,5 @@
 import { normalizeName } from '../config/user.js';
 import { LdapConnector } from '../connectors/ldap-connector.js';
-import { realmKind } from '../realms/kinds/setup.js';
 import { type User, userKind } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import { findDelegatedUser, syncAccount } from '../realms/users/delegated-users.js';
@@ -18,7 +17,7 @@ type Account = (transaction: Transaction) => Promise<User | undefined>;
 export async function accountOfOldLogin({ realm, connectors }: RequestContext, sub: string): Promise<Account> {
   const known = await realm.store.get(userKind, sub);
   const connector = connectors.of(realm);
-  const name = known ? unmatchedName(known) : await nameInId(realm, sub);
+  const name = known ? unmatchedName(known) : nameInId(realm, sub);
   if (name === undefined || !(connector instanceof LdapConnector) || !connector.canSearch) {
     return async (transaction) => {
       const user = await transaction.get(userKind, sub);
@@ -38,8 +37,8 @@ function unmatchedName({ delegated, username }: User): string | undefined {
   return delegated && idOfSubject(delegated.subject) === undefined ? username : undefined;
 }
 
-async function nameInId({ name, store }: Realm, sub: string): Promise<string | undefined> {
-  const prefix = (await store.get(realmKind, name))?.base?.directoryIdPrefix;
+function nameInId(realm: Realm, sub: string): string | undefined {
+  const prefix = realm.settings.directoryIdPrefix;
   return prefix !== undefined && sub.startsWith(prefix) ? normalizeName(sub.slice(prefix.length)) : undefined;
 }
 

@@ -74,7 +74,7 @@ export async function admitOldLogin(
   if (earlier && earlier.start.userId !== user.id) throw new Unwelcome('another_users_session');
 
   const isOffline = session.typ === 'Offline';
-  const methods = await methodsOf(transaction, client, user, login);
+  const methods = methodsOf(client, user, login);
   const progress = begin(realm, user, methods, {
     earlier: timesOf(realm, session, login),
     provider: findProvider(realm, login.identity_provider)?.alias,

@@ -5,7 +5,6 @@ import { isOldCode } from '../connectors/old-keycloak.js';
 import { derivedId, digest, sameSecret } from '../crypto/secret.js';
 import type { Client } from '../realms/clients.js';
 import { receiptKind } from '../realms/kinds/sessions.js';
-import { clientKind } from '../realms/kinds/setup.js';
 import { type Access, type Denial, endGrant } from '../realms/sessions/grants.js';
 import { callerOf, type RequestContext } from './request-context.js';
 import { askingKeycloak, clientProofOf, sessionIdOf } from './token-migration.js';
@@ -65,5 +64,5 @@ async function mayBeKeycloaks(
   if (!isOldCode(code) || tokenMigrationEnd(realm.settings) <= realm.store.now) return false;
   if (verifier === undefined && (!client.confidential || client.requirePkce)) return false;
   // Anyone can send an app a made-up code, and the secret of a client that Keycloak never had must not go there.
-  return (await realm.store.get(clientKind, client.id))?.base !== undefined;
+  return client.imported !== undefined;
 }

@@ -1,7 +1,6 @@
 import { realmKind } from '../realms/kinds/setup.js';
-import { secretSettingsOf } from '../realms/realm.js';
 import type { Realms } from '../realms/realms.js';
-import { realmSettings } from '../realms/settings.js';
+import { plainSettings, sealedSettings } from '../realms/settings.js';
 
 /** The other switches that use mail are on by default, and quietly do nothing without it. */
 const SWITCHES = ['registration', 'verifyEmail'] as const;
@@ -17,13 +16,13 @@ export function switchesNeedingMail(accounts: Partial<Record<Switch, boolean | u
 export async function realmsLackingMail({ shards, masterKey }: Realms): Promise<string[]> {
   const names = new Set<string>();
   for (const key of SWITCHES) {
-    const query = { containing: `"${key}":true`, lacking: ['"ownMail":true'], limit: MAX_NAMES };
+    const query = { containing: `"${key}":true`, limit: MAX_NAMES };
     let after: string | undefined;
     do {
       const { items: records } = await shards.realmRecords(realmKind, { ...query, after });
       for (const record of records) {
-        const { enabled, accounts } = realmSettings(record);
-        if (enabled && accounts[key] && !secretSettingsOf(record, masterKey).mail) names.add(record.id);
+        const { enabled, accounts } = plainSettings(record);
+        if (enabled && accounts[key] && !sealedSettings(record, masterKey).mail) names.add(record.id);
       }
       after = records[MAX_NAMES - 1]?.id;
     } while (after !== undefined && names.size < MAX_NAMES);

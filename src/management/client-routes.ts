@@ -1,22 +1,23 @@
 import { z } from 'zod';
 import { clientAsWritten } from '../config/as-written.js';
 import { clientId, clientSettings } from '../config/realm.js';
+import { type ClientSettings, clientResource } from '../config/resources/client.js';
 import { toggle } from '../config/values.js';
 import { randomToken } from '../crypto/secret.js';
 import { optionalText, texts } from '../http/reply-fields.js';
-import { clientOf, statedSettings } from '../realms/clients.js';
-import type { ClientRecord } from '../realms/kinds/setup.js';
-import type { Realm } from '../realms/realm.js';
+import { clientOf } from '../realms/clients.js';
+import { combine } from '../realms/kinds/layers.js';
 import { once } from '../realms/receipts.js';
-import type { Declarations } from '../realms/setup/declarations.js';
-import { type Editing, editSetup, shrinkSetup } from '../realms/setup/edit.js';
-import { addClient, changeClient, deleteClient } from '../realms/setup/edit-clients.js';
-import { existing, managerOf, readSetup, type Setup } from '../realms/setup/setup.js';
+import { nameTaken } from '../realms/resources/names.js';
+import type { Edits, Resource } from '../realms/resources/resource.js';
+import type { Resources } from '../realms/resources/resources.js';
+import { writeResource } from '../realms/resources/write.js';
+import { editResources } from '../realms/setup/edit.js';
 import { clientAsEntered } from './entered-addresses.js';
-import { addressable, clearable, pageOf, repeatableOf, searchQuery } from './input.js';
-import { listReply, managedBy } from './replies.js';
+import { addressable, clearable, repeatableOf } from './input.js';
+import { managedBy } from './replies.js';
+import { answer, deleteRoute, type Exposed, getCurrent, listRoute, shown, showRoute } from './resource-routes.js';
 import { type Route, route } from './route.js';
-import { requireVersion, withVersion } from './versions.js';
 
 const CLIENTS = '/realms/:realm/clients';
 
@@ -52,126 +53,97 @@ export const issuedView = clientView.extend({
   secret: optionalText.describe('If Ballast chose it. Shown once: a repeated request gets null.'),
 });
 
-function find({ clients }: Setup, id: string): ClientRecord {
-  return existing(clients.get(id), 'client');
-}
+const clients: Exposed<ClientSettings, z.output<typeof clientView>> = {
+  definition: clientResource,
+  path: `${CLIENTS}/:id`,
+  view: clientView,
+  show({ name, settings: stated, record: { serviceAccountId = null } }, managedBy) {
+    const client = clientOf(name, stated);
+    const { id, enabled, grants, redirectUris, confidential = false } = client;
+    const settings = clientAsWritten({ ...client, postLogoutRedirectUris: stated.postLogoutRedirectUris });
+    return { id, managedBy, confidential, serviceAccountId, ...settings, enabled, grants, redirectUris };
+  },
+  // It covers the secret too, without being a way to test guesses at it.
+  version: ({ settings }) => ({ ...settings, secretDigest: undefined }),
+};
 
-function show(setup: Setup, record: ClientRecord): z.output<typeof clientView> {
-  const client = clientOf(record);
-  const { id, enabled, grants, redirectUris, confidential = false, serviceAccountId = null } = client;
-  const settings = clientAsWritten({
-    ...client,
-    postLogoutRedirectUris: statedSettings(record).postLogoutRedirectUris,
+/** Disabling is always allowed, and outlasts every declaration. It ends the client's tokens. */
+function changeClient(
+  resources: Resources,
+  { name, layers }: Resource<ClientSettings>,
+  { enabled, ...edits }: Edits<ClientSettings>,
+): Promise<Resource<ClientSettings>> {
+  const suspended = enabled === undefined ? undefined : enabled === false;
+  const isStatedOff = combine(clientResource, [layers.imported, layers.declared, layers.edited]).enabled === false;
+  const settings = suspended === false && isStatedOff ? { ...edits, enabled: true } : edits;
+  return writeResource(resources, clientResource, name, {
+    by: 'api',
+    suspended,
+    settings: Object.keys(settings).length > 0 ? settings : undefined,
   });
-  const manager = managerOf(setup, ['clients', id]);
-  return { id, managedBy: manager, confidential, serviceAccountId, ...settings, enabled, grants, redirectUris };
 }
 
-/** It covers the secret too, without being a way to test guesses at it. */
-function versionOf(record: ClientRecord): object {
-  return { ...statedSettings(record), secretDigest: undefined };
-}
-
-export function clientRoutes(declarations: Declarations): Route[] {
-  const read = (realm: Realm): Promise<Setup> => readSetup(realm, declarations.templates);
-  const editing = (realm: Realm, id: string): Editing => ({
-    realm,
-    templates: declarations.templates,
-    part: ['clients', id],
-  });
-  const one = { path: `${CLIENTS}/:id`, versioned: true } as const;
-
-  return [
-    route({
-      method: 'GET',
-      path: CLIENTS,
-      summary: 'List clients',
-      query: searchQuery,
-      reply: listReply(clientView),
-      async handle({ realm, query }) {
-        const setup = await read(realm);
-        const page = pageOf([...setup.clients.values()], query);
-        return { ...page, items: page.items.map((client) => show(setup, client)) };
-      },
-    }),
-    route({
-      method: 'POST',
-      path: CLIENTS,
-      summary: 'Make a client',
-      body: newClient,
-      example: { id: 'wiki', generateSecret: true, redirectUris: ['https://wiki.example.com/callback'] },
-      reply: issuedView,
-      creates: true,
-      async handle({ realm, caller, body: { id, generateSecret, ...settings }, request }) {
+export const clientRoutes: Route[] = [
+  listRoute(clients, 'List clients'),
+  route({
+    method: 'POST',
+    path: CLIENTS,
+    summary: 'Make a client',
+    body: newClient,
+    example: { id: 'wiki', generateSecret: true, redirectUris: ['https://wiki.example.com/callback'] },
+    reply: issuedView,
+    creates: true,
+    handle: ({ realm, caller, body: { id, generateSecret, ...stated }, request }) =>
+      editResources(realm, async (resources) => {
         let generated: string | undefined;
-        const after = await editSetup(editing(realm, id), (transaction, setup) => {
-          generated = undefined;
-          return once(realm, transaction, repeatableOf(request), async () => {
-            if (generateSecret) generated = randomToken();
-            const wanted = await clientAsEntered(realm, caller, undefined, { secret: generated, ...settings });
-            await addClient(transaction, setup, id, wanted);
-            return id;
-          });
+        await once(realm, resources.transaction, repeatableOf(request), async () => {
+          if (generateSecret) generated = randomToken();
+          const settings = await clientAsEntered(realm, caller, {}, { secret: generated, ...stated });
+          if (await resources.has(clientResource.kind, id)) throw nameTaken(clientResource);
+          await writeResource(resources, clientResource, id, { by: 'api', settings });
+          return id;
         });
-        return { ...show(after, find(after, id)), secret: generated ?? null };
-      },
-    }),
-    route({
-      ...one,
-      method: 'GET',
-      summary: 'Show a client',
-      reply: clientView,
-      async handle({ realm, params, reply }) {
-        const setup = await read(realm);
-        withVersion(reply, versionOf(find(setup, params.id)));
-        return show(setup, find(setup, params.id));
-      },
-    }),
-    route({
-      ...one,
-      method: 'PATCH',
-      summary: 'Change, disable or enable a client',
-      body: changes,
-      example: { name: 'Wiki', accessTtl: null },
-      reply: clientView,
-      async handle({ realm, caller, params: { id }, body, request, reply }) {
-        const after = await editSetup(editing(realm, id), async (transaction, setup) => {
-          const before = find(setup, id);
-          requireVersion(request, versionOf(before));
-          return changeClient(transaction, setup, before, await clientAsEntered(realm, caller, before, body));
-        });
-        withVersion(reply, versionOf(find(after, id)));
-        return show(after, find(after, id));
-      },
-    }),
-    route({
-      ...one,
-      method: 'DELETE',
-      summary: 'Delete a client, with its roles and its service account',
-      handle: ({ realm, params: { id }, request }) =>
-        shrinkSetup(editing(realm, id), (transaction, setup) => {
-          requireVersion(request, versionOf(find(setup, id)));
-          return deleteClient(transaction, setup, find(setup, id));
-        }),
-    }),
-    route({
-      method: 'POST',
-      path: `${CLIENTS}/:id/secret`,
-      summary: "Replace a client's secret with a random one",
-      reply: issuedView,
-      creates: true,
-      async handle({ realm, params: { id }, request }) {
+        return {
+          ...(await shown(clients, resources, await resources.get(clientResource, id))),
+          secret: generated ?? null,
+        };
+      }),
+  }),
+  showRoute(clients, 'Show a client'),
+  route({
+    method: 'PATCH',
+    path: clients.path,
+    summary: 'Change, disable or enable a client',
+    body: changes,
+    example: { name: 'Wiki', accessTtl: null },
+    reply: clientView,
+    versioned: true,
+    handle: (call) =>
+      editResources(call.realm, async (resources) => {
+        const before = await getCurrent(clients, call, resources);
+        const edits = await clientAsEntered(call.realm, call.caller, before.settings, call.body);
+        return answer(clients, call.reply, resources, await changeClient(resources, before, edits));
+      }),
+  }),
+  deleteRoute(clients, 'Delete a client, with its roles and its service account'),
+  route({
+    method: 'POST',
+    path: `${CLIENTS}/:id/secret`,
+    summary: "Replace a client's secret with a random one",
+    reply: issuedView,
+    creates: true,
+    handle: ({ realm, params: { id }, request }) =>
+      editResources(realm, async (resources) => {
         let generated: string | undefined;
-        const after = await editSetup(editing(realm, id), (transaction, setup) => {
-          generated = undefined;
-          return once(realm, transaction, repeatableOf(request), async () => {
-            generated = randomToken();
-            await changeClient(transaction, setup, find(setup, id), { secret: generated });
-            return id;
-          });
+        await once(realm, resources.transaction, repeatableOf(request), async () => {
+          generated = randomToken();
+          await changeClient(resources, await resources.get(clientResource, id), { secret: generated });
+          return id;
         });
-        return { ...show(after, find(after, id)), secret: generated ?? null };
-      },
-    }),
-  ];
-}
+        return {
+          ...(await shown(clients, resources, await resources.get(clientResource, id))),
+          secret: generated ?? null,
+        };
+      }),
+  }),
+];

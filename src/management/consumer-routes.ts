@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { quota } from '../config/route.js';
-import { roleId } from '../config/user.js';
-import { DAY, duration, formatDuration, timestamp, toggle } from '../config/values.js';
+import { consumerName, consumerSchema } from '../config/resources/consumer.js';
+import { DAY, duration, formatDuration, timestamp } from '../config/values.js';
 import { optionalText, texts, time } from '../http/reply-fields.js';
 import {
   type Consumer,
@@ -14,6 +13,7 @@ import {
   rotateApiKey,
   updateConsumer,
 } from '../realms/consumers.js';
+import { readResources } from '../realms/setup/edit.js';
 import { mapPage } from '../store/queries/page.js';
 import { requireOperator } from './callers.js';
 import { listOf, pageQuery, repeatableOf } from './input.js';
@@ -24,12 +24,7 @@ import { requireVersion, withVersion } from './versions.js';
 
 const CONSUMERS = '/realms/:realm/consumers';
 
-const changes = z
-  .strictObject({ enabled: toggle, roles: z.array(roleId).max(100), rateLimit: quota.nullable() })
-  .partial();
-const newConsumer = changes.extend({
-  name: z.string().regex(/^[A-Za-z\d][\w.-]{0,99}$/, 'is up to 100 letters, digits, dots, dashes and underscores'),
-});
+const newConsumer = consumerSchema.extend({ name: consumerName });
 const rotation = z.strictObject({ overlap: duration(0, 90 * DAY).prefault('1d') });
 
 export const consumerView = z.object({
@@ -64,7 +59,7 @@ function showIssued({ consumer, key }: Issued): z.output<typeof issuedView> {
 }
 
 /** It replaces the route's limit, which guards services that all tenants share. */
-function requireRightToLimit(caller: ApiCaller, { rateLimit }: z.output<typeof changes>): void {
+function requireRightToLimit(caller: ApiCaller, { rateLimit }: z.output<typeof consumerSchema>): void {
   if (rateLimit !== undefined) requireOperator(caller, 'rateLimit');
 }
 
@@ -96,13 +91,14 @@ export const consumerRoutes: Route[] = [
     summary: 'Show a consumer',
     reply: consumerView,
     versioned: true,
-    handle: async ({ realm, params, reply }) => withVersion(reply, show(await getConsumer(realm.store, params.name))),
+    handle: async ({ realm, params, reply }) =>
+      withVersion(reply, show(await readResources(realm, (resources) => getConsumer(resources, params.name)))),
   }),
   route({
     method: 'PATCH',
     path: `${CONSUMERS}/:name`,
     summary: 'Change, disable or enable a consumer',
-    body: changes,
+    body: consumerSchema,
     reply: consumerView,
     versioned: true,
     async handle({ realm, caller, params, body, request, reply }) {

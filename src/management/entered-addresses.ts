@@ -2,18 +2,20 @@
  * What a realm's admin may do to the addresses that Ballast calls. An operator's address stays trusted for as long as
  * it leads to the same place. Any other is guarded, and a save that the guard would break is refused.
  */
+
 import { isDeepStrictEqual } from 'node:util';
+import type { Webhook } from '../config/audit.js';
+import type { Delegate } from '../config/delegate.js';
+import type { IdentityProvider } from '../config/identity-provider.js';
 import { layoutOf } from '../config/ldap.js';
 import { callSettings } from '../config/outbound.js';
 import type { StatedClientSettings } from '../config/realm.js';
+import type { ClientSettings } from '../config/resources/client.js';
 import { SECOND } from '../config/values.js';
 import { guardOf, judgeHost } from '../outbound/address-guard.js';
 import { within } from '../queues/deadline.js';
-import { statedSettings } from '../realms/clients.js';
-import type { ClientRecord } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
-import type { Server } from '../realms/sealed-settings.js';
-import type { ClientChanges } from '../realms/setup/edit-clients.js';
+import type { Edits } from '../realms/resources/resource.js';
 import { BadFields } from '../telemetry/errors.js';
 import { requireOperator } from './callers.js';
 import type { ApiCaller } from './route.js';
@@ -22,6 +24,8 @@ import type { ApiCaller } from './route.js';
 const DNS_DEADLINE = 3 * SECOND;
 /** A provider's addresses that only the browser opens. Any other counts as one that Ballast calls. */
 const BROWSER_URLS = ['authorizationUrl', 'ssoUrl'];
+
+export type Server = Delegate | IdentityProvider | Webhook;
 
 /** Where an item's calls go. Both lists pair a field with its value. */
 interface Destination {
@@ -132,12 +136,11 @@ export async function serverAsEntered(
 export async function clientAsEntered(
   realm: Realm,
   caller: ApiCaller,
-  before: ClientRecord | undefined,
-  changes: ClientChanges,
-): Promise<ClientChanges> {
+  stated: ClientSettings,
+  changes: Edits<ClientSettings>,
+): Promise<Edits<ClientSettings>> {
   if (caller.isOperator) return changes;
   if (changes.publicOnly !== undefined && !changes.publicOnly) requireOperator(caller, 'publicOnly');
-  const stated = statedSettings(before ?? {});
   const destination = clientDestination(stated);
   const after = clientDestination({ ...stated, ...changes } as StatedClientSettings);
   if (!changes.publicOnly && redirectingField(destination, after) === undefined) return changes;

@@ -49,14 +49,6 @@ export interface List<Item> {
   unavailableShards?: string[] | undefined;
 }
 
-/** A page of what is all in memory. */
-export function pageOf<Item extends { id: string }>(all: Item[], query: z.output<typeof searchQuery>): List<Item> {
-  const { limit, cursor, search = '' } = query;
-  const found = all.filter(({ id }) => (cursor === undefined || id > cursor) && id.toLowerCase().includes(search));
-  found.sort((first, second) => (first.id < second.id ? -1 : 1));
-  return listOf({ items: found, isLast: true }, limit, ({ id }) => id);
-}
-
 /** For a name that becomes part of a path. A URL cannot hold these, even percent-encoded. */
 export function addressable<Schema extends z.ZodType<string>>(schema: Schema): Schema {
   return schema.refine((name) => !/^\.\.?(\/|$)/.test(name), 'must not be . or ..');

@@ -2,6 +2,7 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { suggestion } from '../config/faults.js';
 import { realmSchema } from '../config/realm.js';
+import { settingsResource } from '../config/resources/settings.js';
 import { checkTemplated } from '../config/template.js';
 import { normalizeName } from '../config/user.js';
 import { label, realmName, toggle } from '../config/values.js';
@@ -9,12 +10,16 @@ import { addToLog } from '../http/api-server.js';
 import { optionalText, texts } from '../http/reply-fields.js';
 import { type RealmRecord, realmKind } from '../realms/kinds/setup.js';
 import { type Realms, unknownRealm } from '../realms/realms.js';
-import { realmSettings } from '../realms/settings.js';
+import { readTotals } from '../realms/resources/totals.js';
+import { writeResource } from '../realms/resources/write.js';
+import { plainSettings } from '../realms/settings.js';
 import type { Declarations } from '../realms/setup/declarations.js';
+import { editResources } from '../realms/setup/edit.js';
 import { removeRealm } from '../realms/setup/remove-realm.js';
 import { inByteOrder, mapPage, mergePages, type Page } from '../store/queries/page.js';
-import { total } from '../store/records/fields.js';
 import type { Gathered } from '../store/shards/shards.js';
+import type { Store } from '../store/store.js';
+import type { Transaction } from '../store/transaction.js';
 import { listOf, pageQuery, parse } from './input.js';
 import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
@@ -51,7 +56,7 @@ function namesFound(names: string[], search: string, after = ''): string[] {
 
 export function realmRoutes(realms: Realms, declarations: Declarations): Route[] {
   function show(record: RealmRecord, shard: string): RealmView {
-    const settings = realmSettings(record);
+    const settings = plainSettings(record);
     return {
       name: record.id,
       displayName: settings.displayName ?? null,
@@ -62,15 +67,15 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
       shard,
     };
   }
-  async function find(name: string): Promise<{ record: RealmRecord; shown: RealmView } | undefined> {
+  async function find(name: string): Promise<{ record: RealmRecord; shard: Store; shown: RealmView } | undefined> {
     const shard = (await realms.shards.find(name))?.shard;
     const record = await shard?.realm(name).get(realmKind, name);
-    return shard && record && { record, shown: show(record, shard.name) };
+    return shard && record && { record, shard, shown: show(record, shard.name) };
   }
   async function read(name: string, reply: FastifyReply): Promise<RealmView> {
     const found = await find(name);
     if (!found) throw unknownRealm();
-    withVersion(reply, versionOf(found.record));
+    withVersion(reply, await found.shard.realm(name).dryRun((transaction) => versionOf(transaction, found.record)));
     return found.shown;
   }
   function listAll(after: string | undefined, search: string, limit: number): Promise<Gathered<Page<RealmView>>> {
@@ -156,7 +161,8 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
       withoutRealm: true,
       async handle({ params, body, caller: { actor }, request, reply }) {
         const { realm: name } = parse(realmPath, params);
-        const check = (before: RealmRecord | undefined): void => requireVersion(request, before && versionOf(before));
+        const check = async (transaction: Transaction, before: RealmRecord | undefined): Promise<void> =>
+          requireVersion(request, before && (await versionOf(transaction, before)));
         if (await declarations.put(name, body, { actor, check })) reply.status(201);
         return read(name, reply);
       },
@@ -167,12 +173,15 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
       summary: 'Disable or enable a realm',
       access: 'operators',
       body: realmChanges,
-      async handle({ realm: { name, store }, body, request, reply }) {
-        await store.transact(async (transaction) => {
-          const before = await transaction.get(realmKind, name);
-          if (!before) throw unknownRealm();
-          requireVersion(request, versionOf(before));
-          await transaction.patch(realmKind, name, { suspended: !body.enabled });
+      async handle({ realm, body, request, reply }) {
+        const { name } = realm;
+        await editResources(realm, async (resources) => {
+          const { transaction } = resources;
+          requireVersion(
+            request,
+            await versionOf(transaction, (await transaction.get(realmKind, name)) as RealmRecord),
+          );
+          await writeResource(resources, settingsResource, undefined, { by: 'api', suspended: !body.enabled });
         });
         return read(name, reply);
       },
@@ -186,7 +195,8 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
       versioned: true,
       withoutRealm: true,
       async handle({ params, query: { withUsers }, caller: { actor }, request }) {
-        const check = (record: RealmRecord): void => requireVersion(request, versionOf(record));
+        const check = async (transaction: Transaction, record: RealmRecord): Promise<void> =>
+          requireVersion(request, await versionOf(transaction, record));
         const notes = await removeRealm(realms, params.realm, { withUsers, option: 'withUsers=true', actor, check });
         if (notes.length > 0) addToLog(request, { notes: notes.map(({ message }) => message) });
       },
@@ -195,6 +205,9 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
 }
 
 /** More than is shown, since a PUT replaces all of it. The secrets in it are under seal. */
-function versionOf({ source, declared, edits, suspended }: RealmRecord): object {
-  return { source, declared, edits: total(edits), suspended };
+async function versionOf(
+  transaction: Transaction,
+  { source, declared, edited, suspended }: RealmRecord,
+): Promise<object> {
+  return { source, declared, edited, suspended, resources: (await readTotals(transaction)).checksum };
 }

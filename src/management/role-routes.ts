@@ -1,20 +1,20 @@
 import { z } from 'zod';
 import { roleSchema } from '../config/realm.js';
+import { clientResource } from '../config/resources/client.js';
+import { type RoleSettings, roleResource } from '../config/resources/role.js';
 import { clientRoleId } from '../config/role-id.js';
 import { MAX_MEMBERSHIPS, roleId } from '../config/user.js';
 import { name } from '../config/values.js';
 import { optionalText, texts } from '../http/reply-fields.js';
-import type { RoleRecord } from '../realms/kinds/setup.js';
-import type { Realm } from '../realms/realm.js';
 import { once } from '../realms/receipts.js';
-import type { Declarations } from '../realms/setup/declarations.js';
-import { type Editing, editSetup, shrinkSetup } from '../realms/setup/edit.js';
-import { addRole, changeRole, deleteRole } from '../realms/setup/edit-roles.js';
-import { existing, managerOf, readSetup, type Setup } from '../realms/setup/setup.js';
-import { addressable, pageOf, repeatableOf, searchQuery } from './input.js';
-import { listReply, managedBy } from './replies.js';
+import { nameTaken } from '../realms/resources/names.js';
+import { writeResource } from '../realms/resources/write.js';
+import { editResources } from '../realms/setup/edit.js';
+import { BadFields } from '../telemetry/errors.js';
+import { addressable, repeatableOf } from './input.js';
+import { managedBy } from './replies.js';
+import { answer, deleteRoute, type Exposed, getCurrent, listRoute, shown, showRoute } from './resource-routes.js';
 import { type Route, route } from './route.js';
-import { requireVersion, withVersion } from './versions.js';
 
 const ROLES = '/realms/:realm/roles';
 
@@ -34,91 +34,60 @@ export const roleView = z.object({
   managedBy,
 });
 
-function find({ roles }: Setup, id: string): RoleRecord {
-  return existing(roles.get(id), 'role');
-}
+const roles: Exposed<RoleSettings, z.output<typeof roleView>> = {
+  definition: roleResource,
+  path: `${ROLES}/:id`,
+  view: roleView,
+  show: ({ name, ownName, parent, settings }, managedBy) => ({
+    id: name,
+    name: ownName,
+    client: parent ?? null,
+    includes: settings.includes,
+    managedBy,
+  }),
+};
 
-function show(setup: Setup, id: string): z.output<typeof roleView> {
-  const { identity, includes, declaredIncludes } = find(setup, id);
-  return {
-    id,
-    name: identity.name,
-    client: identity.client ?? null,
-    includes: [...new Set([...includes, ...declaredIncludes])].sort(),
-    managedBy: managerOf(setup, ['roles', id]),
-  };
-}
-
-export function roleRoutes(declarations: Declarations): Route[] {
-  const read = (realm: Realm): Promise<Setup> => readSetup(realm, declarations.templates);
-  const editing = (realm: Realm, id: string): Editing => ({
-    realm,
-    templates: declarations.templates,
-    part: ['roles', id],
-  });
-  const one = { path: `${ROLES}/:id`, versioned: true } as const;
-
-  return [
-    route({
-      method: 'GET',
-      path: ROLES,
-      summary: "List the realm's roles and its clients'",
-      query: searchQuery,
-      reply: listReply(roleView),
-      async handle({ realm, query }) {
-        const setup = await read(realm);
-        const page = pageOf([...setup.roles.values()], query);
-        return { ...page, items: page.items.map(({ id }) => show(setup, id)) };
-      },
-    }),
-    route({
-      method: 'POST',
-      path: ROLES,
-      summary: 'Make a role',
-      body: newRole,
-      reply: roleView,
-      creates: true,
-      async handle({ realm, body: { includes, ...identity }, request }) {
-        const id = identity.client === undefined ? identity.name : clientRoleId(identity.client, identity.name);
-        const after = await editSetup(editing(realm, id), (transaction, setup) =>
-          once(realm, transaction, repeatableOf(request), async () => {
-            await addRole(transaction, setup, { id, identity, includes });
-            return id;
-          }),
-        );
-        return show(after, id);
-      },
-    }),
-    route({
-      ...one,
-      method: 'GET',
-      summary: 'Show a role',
-      reply: roleView,
-      handle: async ({ realm, params, reply }) => withVersion(reply, show(await read(realm), params.id)),
-    }),
-    route({
-      ...one,
-      method: 'PATCH',
-      summary: 'Set the roles that a role includes',
-      body: z.strictObject({ includes: roleList }),
-      reply: roleView,
-      async handle({ realm, params: { id }, body, request, reply }) {
-        const after = await editSetup(editing(realm, id), (transaction, setup) => {
-          requireVersion(request, show(setup, id));
-          return changeRole(transaction, setup, find(setup, id), body.includes);
+export const roleRoutes: Route[] = [
+  listRoute(roles, "List the realm's roles and its clients'"),
+  route({
+    method: 'POST',
+    path: ROLES,
+    summary: 'Make a role',
+    body: newRole,
+    reply: roleView,
+    creates: true,
+    handle: ({ realm, body: { name: ownName, client: parent, includes }, request }) =>
+      editResources(realm, async (resources) => {
+        const name = parent === undefined ? ownName : clientRoleId(parent, ownName);
+        await once(realm, resources.transaction, repeatableOf(request), async () => {
+          if (await resources.has(roleResource.kind, name)) throw nameTaken(roleResource);
+          if (parent !== undefined && !(await resources.has(clientResource.kind, parent))) {
+            throw new BadFields('unknown_client', [{ field: 'client', detail: 'the realm has no such client' }]);
+          }
+          await writeResource(resources, roleResource, { name, parent }, { by: 'api', settings: { includes } });
+          return name;
         });
-        return withVersion(reply, show(after, id));
-      },
-    }),
-    route({
-      ...one,
-      method: 'DELETE',
-      summary: 'Delete a role, and take it from its holders',
-      handle: ({ realm, params: { id }, request }) =>
-        shrinkSetup(editing(realm, id), (transaction, setup) => {
-          requireVersion(request, show(setup, id));
-          return deleteRole(transaction, setup, find(setup, id));
-        }),
-    }),
-  ];
-}
+        return shown(roles, resources, await resources.get(roleResource, name));
+      }),
+  }),
+  showRoute(roles, 'Show a role'),
+  route({
+    method: 'PATCH',
+    path: roles.path,
+    summary: 'Set the roles that a role includes',
+    body: z.strictObject({ includes: roleList }),
+    reply: roleView,
+    versioned: true,
+    handle: (call) =>
+      editResources(call.realm, async (resources) => {
+        const { name } = await getCurrent(roles, call, resources);
+        return answer(
+          roles,
+          call.reply,
+          resources,
+          await writeResource(resources, roleResource, name, { by: 'api', settings: call.body }),
+        );
+      }),
+  }),
+  deleteRoute(roles, 'Delete a role, and take it from its holders'),
+];

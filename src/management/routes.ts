@@ -27,10 +27,10 @@ export interface ApiParts {
 export function identityRoutes({ realms, sites, declarations }: ApiParts): Route[] {
   return [
     ...realmRoutes(realms, declarations),
-    ...clientRoutes(declarations),
-    ...roleRoutes(declarations),
-    ...groupRoutes(declarations),
-    ...serverRoutes(declarations),
+    ...clientRoutes,
+    ...roleRoutes,
+    ...groupRoutes,
+    ...serverRoutes,
     ...trialRoutes,
     ...userRoutes,
     ...accountRoutes,

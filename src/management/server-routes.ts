@@ -1,43 +1,44 @@
 /** The servers that a realm calls: its delegate, its identity providers and its webhooks. */
+
 import { z } from 'zod';
 import { realmAsWritten, type Written } from '../config/as-written.js';
-import { webhookName, webhookSchema } from '../config/audit.js';
+import { webhookSchema } from '../config/audit.js';
 import { delegateSchema } from '../config/delegate.js';
-import { identityProviderSchema, providerAlias } from '../config/identity-provider.js';
+import { identityProviderSchema } from '../config/identity-provider.js';
+import type { ResourceDefinition } from '../config/resources/definition.js';
+import { delegateResource } from '../config/resources/delegate.js';
+import { providerResource } from '../config/resources/identity-provider.js';
+import { mapSecrets } from '../config/resources/paths.js';
+import { webhookResource } from '../config/resources/webhook.js';
 import { toggle } from '../config/values.js';
-import { withoutSecrets } from '../realms/export/secrets.js';
-import { type Realm, secretSettingsOf } from '../realms/realm.js';
-import { type Server, type ServerPart, serverAt, withServer } from '../realms/sealed-settings.js';
-import type { Declarations } from '../realms/setup/declarations.js';
-import { editSetup } from '../realms/setup/edit.js';
-import { setServer } from '../realms/setup/edit-servers.js';
-import { existing, managerOf, readSetup, type Setup } from '../realms/setup/setup.js';
+import type { Resource } from '../realms/resources/resource.js';
+import { existing } from '../realms/resources/resources.js';
+import { writeResource } from '../realms/resources/write.js';
+import { editResources } from '../realms/setup/edit.js';
 import { Failure } from '../telemetry/errors.js';
-import { serverAsEntered } from './entered-addresses.js';
-import { pageOf, parse, searchQuery } from './input.js';
-import { listReply, managedBy } from './replies.js';
+import { type Server, serverAsEntered } from './entered-addresses.js';
+import { parse } from './input.js';
+import { managedBy } from './replies.js';
+import { answer, deleteRoute, type Exposed, findCurrent, listRoute, showRoute } from './resource-routes.js';
 import { type Call, type Route, route } from './route.js';
-import { requireVersion, withVersion } from './versions.js';
 
 const SORTS = {
   delegate: {
-    what: 'delegate',
+    definition: delegateResource,
     path: '/realms/:realm/delegate',
     schema: delegateSchema,
     example: { type: 'http', endpoints: ['https://accounts.example.com/check'] },
   },
   identityProviders: {
-    what: 'identity provider',
+    definition: providerResource,
     path: '/realms/:realm/identity-providers/:name',
     schema: identityProviderSchema,
-    name: providerAlias,
     example: { type: 'oidc', issuer: 'https://login.example.com', clientId: 'ballast', clientSecret: 'CLIENT_SECRET' },
   },
   webhooks: {
-    what: 'webhook',
+    definition: webhookResource,
     path: '/realms/:realm/webhooks/:name',
     schema: webhookSchema,
-    name: webhookName,
     example: {
       url: 'https://siem.example.com/events',
       secret: 'A_RANDOM_SECRET_OF_32_CHARACTERS_OR_MORE',
@@ -57,45 +58,47 @@ export const serverView = z.object({
     .describe('As a PUT takes them, but with null for each secret. A PUT must send those again.'),
 });
 
-function show(setup: Setup, part: ServerPart, server: Server): z.output<typeof serverView> {
-  const [sort, name] = part;
-  const settings = serverAt(
-    withoutSecrets(realmAsWritten(withServer({}, part, server)), { at: () => null }),
-    part,
-  ) as Written;
-  const origin = 'url' in server ? new URL(server.url).origin : undefined;
-  return { name: name ?? sort, managedBy: managerOf(setup, part), origin, settings };
+function exposedOf(sort: Sort): Exposed<Server, z.output<typeof serverView>> {
+  const definition = SORTS[sort].definition as ResourceDefinition<Server>;
+  return {
+    definition,
+    path: SORTS[sort].path,
+    view: serverView,
+    show({ name, settings: server }, managedBy) {
+      const section = realmAsWritten({ [sort]: definition.name ? { [name]: server } : server })[sort] as Written;
+      const settings = mapSecrets(definition, definition.name ? (section[name] as Written) : section, () => null);
+      return { name, managedBy, origin: 'url' in server ? new URL(server.url).origin : undefined, settings };
+    },
+    // Keyed, since it covers the secrets.
+    version: ({ settings }, { masterKey }) => masterKey.macs('server version', JSON.stringify(settings)),
+  };
 }
 
-/** Keyed, since it covers the secrets. */
-function versionOf({ masterKey }: Realm, server: Server | undefined): object | undefined {
-  return server && masterKey.macs('server version', JSON.stringify(server));
-}
+function routesOf(sort: Sort): Route[] {
+  const { path, schema, example } = SORTS[sort];
+  const exposed = exposedOf(sort);
+  const { definition } = exposed;
+  const what = definition.noun;
 
-function routesOf(sort: Sort, declarations: Declarations): Route[] {
-  const { what, path, schema, example } = SORTS[sort];
-  const partOf = (params: object): ServerPart =>
-    sort === 'delegate' ? [sort] : [sort, parse(z.object({ name: SORTS[sort].name }), params).name];
-  const find = ({ masterKey }: Realm, setup: Setup, part: ServerPart): Server | undefined =>
-    serverAt(secretSettingsOf(setup.realm, masterKey), part);
-
-  function answer({ realm, params, reply }: Call<typeof path>, setup: Setup): z.output<typeof serverView> {
-    const server = existing(find(realm, setup, partOf(params)), what);
-    withVersion(reply, versionOf(realm, server) ?? {});
-    return show(setup, partOf(params), server);
+  function requireRight({ caller }: Pick<Call, 'caller'>, before: Resource<Server> | undefined): void {
+    if (sort !== 'webhooks' || !before || before.settings.publicOnly || caller.isOperator) return;
+    throw new Failure('forbidden', 'forbidden', 'An operator made this webhook, and only one can change it.');
   }
   function write(
     call: Call<typeof path>,
-    next: (before: Server | undefined) => Promise<Server | undefined>,
-  ): Promise<Setup> {
-    const [{ realm, request }, part] = [call, partOf(call.params)];
-    return editSetup({ realm, templates: declarations.templates, part }, async (transaction, setup) => {
-      const before = find(realm, setup, part);
-      requireVersion(request, versionOf(realm, before));
-      if (sort === 'webhooks' && before && !before.publicOnly && !call.caller.isOperator) {
-        throw new Failure('forbidden', 'forbidden', 'An operator made this webhook, and only one can change it.');
-      }
-      return setServer(transaction, setup, realm.masterKey, part, await next(before));
+    next: (before: Server | undefined) => Promise<Server>,
+  ): Promise<z.output<typeof serverView>> {
+    const name = definition.name && parse(z.object({ name: definition.name }), call.params).name;
+    return editResources(call.realm, async (resources) => {
+      const before = await findCurrent(exposed, call, resources);
+      requireRight(call, before);
+      const settings = await next(before?.settings);
+      return answer(
+        exposed,
+        call.reply,
+        resources,
+        await writeResource(resources, definition, name, { by: 'api', settings }),
+      );
     });
   }
 
@@ -106,19 +109,12 @@ function routesOf(sort: Sort, declarations: Declarations): Route[] {
     body: z.strictObject({ enabled: toggle }),
     reply: serverView,
     versioned: true,
-    handle: async (call) =>
-      answer(call, await write(call, async (before) => ({ ...existing(before, what), ...call.body }))),
+    handle: (call) => write(call, async (before) => ({ ...existing(definition, before), ...call.body })),
   });
 
   return [
-    route({
-      method: 'GET',
-      path,
-      summary: `Show the ${what}`,
-      reply: serverView,
-      versioned: true,
-      handle: async (call) => answer(call, await readSetup(call.realm, declarations.templates)),
-    }),
+    ...(definition.name ? [listRoute(exposed, `List ${what}s`)] : []),
+    showRoute(exposed, `Show the ${what}`),
     route({
       method: 'PUT',
       path,
@@ -128,59 +124,15 @@ function routesOf(sort: Sort, declarations: Declarations): Route[] {
       reply: serverView,
       creates: true,
       versioned: true,
-      async handle(call) {
-        const after = await write(call, (before) => {
+      handle: (call) =>
+        write(call, (before) => {
           call.reply.status(before ? 200 : 201);
           return serverAsEntered(call.realm, call.caller, before, call.body);
-        });
-        return answer(call, after);
-      },
+        }),
     }),
-    route({
-      method: 'DELETE',
-      path,
-      summary: `Remove the ${what}`,
-      versioned: true,
-      async handle(call) {
-        await write(call, async (before) => {
-          existing(before, what);
-          return undefined;
-        });
-      },
-    }),
+    deleteRoute(exposed, `Remove the ${what}`, requireRight),
     ...(sort === 'identityProviders' ? [switchRoute] : []),
   ];
 }
 
-function listRoute(
-  sort: Exclude<Sort, 'delegate'>,
-  path: `/realms/:realm/${string}`,
-  declarations: Declarations,
-): Route {
-  return route({
-    method: 'GET',
-    path,
-    summary: `List ${SORTS[sort].what}s`,
-    query: searchQuery,
-    reply: listReply(serverView),
-    async handle({ realm, query }) {
-      const setup = await readSetup(realm, declarations.templates);
-      const servers = Object.entries<Server>(secretSettingsOf(setup.realm, realm.masterKey)[sort] ?? {});
-      const page = pageOf(
-        servers.map(([id, server]) => ({ id, server })),
-        query,
-      );
-      return { ...page, items: page.items.map(({ id, server }) => show(setup, [sort, id], server)) };
-    },
-  });
-}
-
-export function serverRoutes(declarations: Declarations): Route[] {
-  return [
-    ...routesOf('delegate', declarations),
-    listRoute('identityProviders', '/realms/:realm/identity-providers', declarations),
-    ...routesOf('identityProviders', declarations),
-    listRoute('webhooks', '/realms/:realm/webhooks', declarations),
-    ...routesOf('webhooks', declarations),
-  ];
-}
+export const serverRoutes: Route[] = (Object.keys(SORTS) as Sort[]).flatMap(routesOf);

@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import type { IdentityProvider } from '../config/identity-provider.js';
+import { delegateResource } from '../config/resources/delegate.js';
+import { providerResource } from '../config/resources/identity-provider.js';
 import { type Finding, tryDelegate, tryProvider } from '../connectors/trials.js';
 import { guardOf } from '../outbound/address-guard.js';
-import { serverAt } from '../realms/sealed-settings.js';
-import { existing } from '../realms/setup/setup.js';
+import { providerSettings } from '../realms/providers.js';
+import { existing } from '../realms/resources/resources.js';
 import { type Route, route } from './route.js';
 
 export const trialView = z.object({
@@ -26,7 +27,7 @@ export const trialRoutes: Route[] = [
     reply: trialView,
     isSlow: true,
     async handle({ realm }) {
-      const delegate = existing(realm.delegate, 'delegate');
+      const delegate = existing(delegateResource, realm.delegate);
       return report(tryDelegate(realm.name, delegate, guardOf(delegate, realm)));
     },
   }),
@@ -37,7 +38,7 @@ export const trialRoutes: Route[] = [
     reply: trialView,
     isSlow: true,
     async handle({ realm, params: { name } }) {
-      const provider = existing(serverAt(realm, ['identityProviders', name]), 'identity provider') as IdentityProvider;
+      const provider = existing(providerResource, providerSettings(realm, name));
       return report(tryProvider(realm.name, name, provider, guardOf(provider, realm)));
     },
   }),

@@ -1,6 +1,8 @@
 /** The reply of every route that lists users. */
+
 import { z } from 'zod';
 import { toggle } from '../config/values.js';
+import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import { countUsers, listNamesakes, listUsers, type UserFilter } from '../realms/users/user-list.js';
 import { showUser, userView } from '../realms/users/user-views.js';
@@ -17,14 +19,15 @@ export const userListReply = listReply(userView).extend({ count: z.int().optiona
 type UserList = z.output<typeof userListReply>;
 
 async function pageOfUsers(realm: Realm, filter: UserFilter, limit: number, cursor?: string): Promise<UserList> {
+  const show = (user: User): z.output<typeof userView> => showUser(realm, user);
   const users = await listUsers(realm, filter, cursor, limit + 1);
-  const page = listOf(mapPage(users, showUser), limit, (user) => user.username);
+  const page = listOf(mapPage(users, show), limit, (user) => user.username);
   const username = page.items.at(-1)?.username;
   const following = users.items[page.items.length];
   if (page.next === null || username === undefined || (following && following.username !== username)) return page;
   // Two sites may have given out the last name. The next page begins after it, so this one must have all who claim it.
   const namesakes = await listNamesakes(realm, filter, username);
-  return { ...page, items: [...page.items.filter((user) => user.username !== username), ...namesakes.map(showUser)] };
+  return { ...page, items: [...page.items.filter((user) => user.username !== username), ...namesakes.map(show)] };
 }
 
 export async function userList(

@@ -6,6 +6,7 @@ import { time } from '../http/reply-fields.js';
 import { forgiveAll, lockedUntil } from '../realms/credentials/lockout.js';
 import { attributeTerm, enabledTerm, groupTerm, roleTerm } from '../realms/kinds/user-terms.js';
 import type { User } from '../realms/kinds/users.js';
+import type { Realm } from '../realms/realm.js';
 import { endSession, findLiveSession, listSessions, raiseUserEpoch } from '../realms/sessions/sessions.js';
 import { sessionView, showSession, showUser, userView } from '../realms/users/user-views.js';
 import { createUser, deleteUser, getUser, updateUser } from '../realms/users/users.js';
@@ -36,11 +37,15 @@ const usersQuery = userListQuery
   });
 
 /** The likely rarest comes first. */
-function termsOf({ attribute, value = '', group, role, enabled }: z.output<typeof usersQuery>): string[] {
+/** No user holds an empty key, so a name that the realm lacks finds nobody. */
+function termsOf(
+  { roleGraph }: Realm,
+  { attribute, value = '', group, role, enabled }: z.output<typeof usersQuery>,
+): string[] {
   return [
     attribute !== undefined && attributeTerm(attribute, value),
-    group !== undefined && groupTerm(group),
-    role !== undefined && roleTerm(role),
+    group !== undefined && groupTerm(roleGraph.groups.keyOf(group) ?? ''),
+    role !== undefined && roleTerm(roleGraph.roles.keyOf(role) ?? ''),
     enabled !== undefined && enabledTerm(enabled),
   ].filter((term) => term !== false);
 }
@@ -60,13 +65,13 @@ const userChanges = userSchema
   })
   .partial();
 
-function versionOf(user: User): object {
-  return [showUser(user), user.password?.setAt];
+function versionOf(realm: Realm, user: User): object {
+  return [showUser(realm, user), user.password?.setAt];
 }
 
-function showWithVersion(reply: FastifyReply, user: User): z.output<typeof userView> {
-  withVersion(reply, versionOf(user));
-  return showUser(user);
+function showWithVersion(realm: Realm, reply: FastifyReply, user: User): z.output<typeof userView> {
+  withVersion(reply, versionOf(realm, user));
+  return showUser(realm, user);
 }
 
 export const userRoutes: Route[] = [
@@ -78,7 +83,7 @@ export const userRoutes: Route[] = [
     reply: userListReply,
     handle({ realm, query }) {
       const { username, email, search } = query;
-      return userList(realm, { username, email, search, terms: termsOf(query) }, query);
+      return userList(realm, { username, email, search, terms: termsOf(realm, query) }, query);
     },
   }),
   route({
@@ -93,7 +98,7 @@ export const userRoutes: Route[] = [
     async handle({ realm, body, request, reply }) {
       const user = await createUser(realm, body, { repeatable: repeatableOf(request) });
       reply.header('location', `${API_PREFIX}/realms/${encodeURIComponent(realm.name)}/users/${user.id}`);
-      return showWithVersion(reply, user);
+      return showWithVersion(realm, reply, user);
     },
   }),
   route({
@@ -102,7 +107,7 @@ export const userRoutes: Route[] = [
     summary: 'Show a user',
     reply: userView,
     versioned: true,
-    handle: async ({ realm, params, reply }) => showWithVersion(reply, await getUser(realm, params.id)),
+    handle: async ({ realm, params, reply }) => showWithVersion(realm, reply, await getUser(realm, params.id)),
   }),
   route({
     method: 'PATCH',
@@ -112,8 +117,10 @@ export const userRoutes: Route[] = [
     reply: userView,
     versioned: true,
     async handle({ realm, params, body, request, reply }) {
-      const user = await updateUser(realm, params.id, body, (before) => requireVersion(request, versionOf(before)));
-      return showWithVersion(reply, user);
+      const user = await updateUser(realm, params.id, body, (before) =>
+        requireVersion(request, versionOf(realm, before)),
+      );
+      return showWithVersion(realm, reply, user);
     },
   }),
   route({
@@ -123,7 +130,7 @@ export const userRoutes: Route[] = [
     versioned: true,
     handle: ({ realm, params, request }) =>
       realm.store.transact(async (transaction) =>
-        requireVersion(request, versionOf(await deleteUser(transaction, params.id))),
+        requireVersion(request, versionOf(realm, await deleteUser(transaction, params.id))),
       ),
   }),
   route({

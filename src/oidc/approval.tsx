@@ -1,5 +1,6 @@
 /** The page on which a signed-in user lets an app in, or not: for consent, and for a device. */
 import type { FastifyReply } from 'fastify';
+import type { ClientScope } from '../config/claims.js';
 import { MINUTE } from '../config/values.js';
 import { Sealer } from '../crypto/sealer.js';
 import { formOf } from '../http/form.js';
@@ -11,7 +12,6 @@ import { type RequestContext, requireOwnForm } from '../login/request-context.js
 import { scopeTexts } from '../login/scope-texts.js';
 import { show } from '../login/show.js';
 import type { Client } from '../realms/clients.js';
-import type { ClientScope } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
 import { rolesAtStake } from '../realms/sessions/consents.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';

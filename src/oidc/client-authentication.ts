@@ -4,7 +4,7 @@ import { addToLog } from '../http/api-server.js';
 import { publicSourceOf, type RequestContext } from '../login/request-context.js';
 import { type Client, secretDigest, secretMatches } from '../realms/clients.js';
 import { GUESS_WINDOW } from '../realms/credentials/guessers.js';
-import { clientKind } from '../realms/kinds/setup.js';
+import { clientEpochKind } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
 import { isCodeFor } from '../realms/sessions/codes.js';
 import { readDeviceCode } from '../realms/sessions/device-logins.js';
@@ -117,7 +117,7 @@ export async function authenticateClient(context: RequestContext, parameters: Pa
   const { id = '', secrets, assertion } = credentialsOf(context, parameters);
   const client = realm.clients.get(id);
   if (!client && realm.store.peers.length > 0 && (await holdsTokenOf(realm, id, parameters))) {
-    await requireArrived(realm.store, clientKind, id);
+    await requireArrived(realm.store, clientEpochKind, id);
   }
   if (!client?.enabled) throw invalidClient(context);
   addToLog(context.request, { clientId: client.id });

@@ -47,7 +47,7 @@ export function discoveryEndpoint(context: RequestContext): Record<string, unkno
         'openid',
         ...STANDARD_SCOPES.map((scope) => scope.name),
         OFFLINE_ACCESS,
-        ...Object.keys(settings.clientScopes ?? {}),
+        ...[...context.realm.clientScopes.keys()].sort(),
       ]),
     ],
     claims_supported: [

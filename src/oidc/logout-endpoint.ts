@@ -15,7 +15,7 @@ import { settingOf } from '../login/setting.js';
 import { migrateRefreshToken } from '../login/token-migration.js';
 import type { Client } from '../realms/clients.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
-import { clientKind } from '../realms/kinds/setup.js';
+import { clientEpochKind } from '../realms/kinds/setup.js';
 import type { Realm } from '../realms/realm.js';
 import { isRedirectAllowed } from '../realms/redirects.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
@@ -110,7 +110,7 @@ async function readClient(
   if (id === undefined) return undefined;
   if (hint && hint.clientId !== id) throw invalidRequest('The id_token_hint was issued to another client.');
   const client = realm.clients.get(id);
-  if (!client && hint) await requireArrived(realm.store, clientKind, id);
+  if (!client && hint) await requireArrived(realm.store, clientEpochKind, id);
   if (!client) throw new OAuthError('invalid_client', 'The app that sent you here is unknown.');
   return client;
 }

@@ -1,16 +1,20 @@
+import { type ConsumerSettings, consumerResource } from '../config/resources/consumer.js';
 import type { Quota } from '../config/route.js';
 import { digest, randomToken } from '../crypto/secret.js';
 import { API_KEY_PREFIX, type ConsumerKey } from '../link/contract.js';
-import { mapPage, type Page } from '../store/queries/page.js';
-import type { Transaction } from '../store/transaction.js';
+import type { Page } from '../store/queries/page.js';
 import { Failure } from '../telemetry/errors.js';
-import { type ConsumerSettings, consumerKind } from './kinds/gateways.js';
+import { resourceKind, TERMS } from './kinds/resources.js';
 import type { Realm } from './realm.js';
 import { once, type Repeatable } from './receipts.js';
-import { requireKnown } from './users/users.js';
+import { deleteByApi } from './resources/delete.js';
+import type { Edits, Resource } from './resources/resource.js';
+import { ofKind, type Resources } from './resources/resources.js';
+import { readTotals } from './resources/totals.js';
+import { writeResource } from './resources/write.js';
+import { editResources, readResources } from './setup/edit.js';
+import { keysOfKnown } from './users/users.js';
 
-/** Every gateway holds them all. */
-const MAX_CONSUMERS = 10_000;
 const MAX_KEYS = 10;
 
 /** A program that calls the gateway with an API key. */
@@ -32,53 +36,58 @@ function isLive({ expiresAt }: ConsumerKey, now: number): boolean {
   return expiresAt === undefined || expiresAt > now;
 }
 
-export async function getConsumer(records: Pick<Transaction, 'get' | 'now'>, name: string): Promise<Consumer> {
-  const { settings, keys = [] } = (await records.get(consumerKind, name)) ?? {};
-  if (!settings) throw new Failure('not-found', 'unknown_consumer', 'The realm has no such consumer.');
-  return { name, ...settings, keys: keys.filter((key) => isLive(key, records.now)) };
+export function consumerOf({ name, settings, record }: Resource<ConsumerSettings>, now: number): Consumer {
+  return { name, ...settings, keys: record.apiKeys?.filter((key) => isLive(key, now)) ?? [] };
 }
 
-export async function listConsumers(
-  { store }: Realm,
-  after: string | undefined,
-  limit: number,
-): Promise<Page<Consumer>> {
-  const page = await store.page(consumerKind, { orderBy: 'name', after, limit });
-  return mapPage(page, ({ id, settings, keys = [] }) => ({
-    name: id,
-    ...(settings as ConsumerSettings),
-    keys: keys.filter((key) => isLive(key, store.now)),
-  }));
+export async function getConsumer(resources: Resources, name: string): Promise<Consumer> {
+  return consumerOf(await resources.get(consumerResource, name), resources.transaction.now);
 }
 
-function settingsAfter(
+export async function listConsumers(realm: Realm, after: string | undefined, limit: number): Promise<Page<Consumer>> {
+  const page = await realm.store.page(resourceKind, { ...ofKind(consumerResource), after, limit });
+  const opened = await readResources(realm, (resources) =>
+    Promise.all(page.items.map((record) => resources.open(consumerResource, record))),
+  );
+  return { ...page, items: opened.map((resource) => consumerOf(resource, realm.store.now)) };
+}
+
+export async function consumerWithKey(resources: Resources, key: string): Promise<Consumer | undefined> {
+  const keyDigest = digest(key);
+  const [record] = await resources.withTerm(TERMS.apiKey(keyDigest), 1);
+  const consumer = record && consumerOf(await resources.open(consumerResource, record), resources.transaction.now);
+  return consumer?.keys.some((live) => live.digest === keyDigest) ? consumer : undefined;
+}
+
+async function write(
   realm: Realm,
-  { enabled, roles, rateLimit, createdAt }: ConsumerSettings,
-  changes: ConsumerChanges,
-): ConsumerSettings {
-  requireKnown('role', changes.roles, realm.roleGraph.roles);
-  return {
-    enabled: changes.enabled ?? enabled,
-    roles: changes.roles ?? roles,
-    rateLimit: changes.rateLimit === undefined ? rateLimit : (changes.rateLimit ?? undefined),
-    createdAt,
-  };
+  resources: Resources,
+  name: string,
+  settings: Edits<ConsumerSettings>,
+): Promise<void> {
+  keysOfKnown('role', settings.roles ?? [], realm.roleGraph.roles);
+  await writeResource(resources, consumerResource, name, { by: 'api', settings });
 }
 
-/** Runs `write` with a new key, unless the request is a repeat. */
+async function setKeys(resources: Resources, name: string, apiKeys: ConsumerKey[]): Promise<void> {
+  await resources.patch(consumerResource.kind, await resources.keyFor(consumerResource.kind, name), { apiKeys });
+}
+
+/** Runs `issue` with a new key, unless the request is a repeat. */
 function withNewKey(
   realm: Realm,
   name: string,
   repeatable: Repeatable | undefined,
-  write: (transaction: Transaction, key: ConsumerKey) => Promise<unknown>,
+  issue: (resources: Resources, key: ConsumerKey) => Promise<unknown>,
 ): Promise<Issued> {
   const [id, key] = [randomToken(9), API_KEY_PREFIX + randomToken()];
-  return realm.store.transact(async (transaction) => {
+  return editResources(realm, async (resources) => {
+    const { transaction } = resources;
     const made = await once(realm, transaction, repeatable, async () => {
-      await write(transaction, { id, digest: digest(key), createdAt: transaction.now });
+      await issue(resources, { id, digest: digest(key), createdAt: transaction.now });
       return id;
     });
-    return { consumer: await getConsumer(transaction, name), key: made === id ? key : undefined };
+    return { consumer: await getConsumer(resources, name), key: made === id ? key : undefined };
   });
 }
 
@@ -88,56 +97,59 @@ export function createConsumer(
   changes: ConsumerChanges,
   repeatable?: Repeatable,
 ): Promise<Issued> {
-  return withNewKey(realm, name, repeatable, async (transaction, key) => {
-    if ((await transaction.get(consumerKind, name))?.settings) {
+  return withNewKey(realm, name, repeatable, async (resources, key) => {
+    const { kind, limit } = consumerResource;
+    if (await resources.has(kind, name))
       throw new Failure('conflict', 'consumer_taken', 'The realm has a consumer of that name.');
+    if (((await readTotals(resources.transaction)).counts[kind] ?? 0) >= limit) {
+      throw new Failure('conflict', 'too_many_consumers', `A realm has at most ${limit} consumers.`);
     }
-    const { total } = await realm.store.slice(consumerKind, { orderBy: 'name', offset: 0, limit: 0 });
-    if (total >= MAX_CONSUMERS) {
-      throw new Failure('conflict', 'too_many_consumers', `A realm has at most ${MAX_CONSUMERS} consumers.`);
-    }
-    const settings = settingsAfter(realm, { enabled: true, roles: [], createdAt: transaction.now }, changes);
-    await transaction.patch(consumerKind, name, { settings, keys: [key] });
+    await write(realm, resources, name, { enabled: true, roles: [], createdAt: key.createdAt, ...changes });
+    await setKeys(resources, name, [key]);
   });
 }
 
 export function updateConsumer(realm: Realm, name: string, changes: ConsumerChanges, check?: Check): Promise<Consumer> {
-  return realm.store.transact(async (transaction) => {
-    const before = await getConsumer(transaction, name);
+  return editResources(realm, async (resources) => {
+    const before = await getConsumer(resources, name);
     check?.(before);
-    const settings = settingsAfter(realm, before, changes);
-    await transaction.patch(consumerKind, name, { settings });
-    return getConsumer(transaction, name);
+    await write(realm, resources, name, changes);
+    return getConsumer(resources, name);
   });
 }
 
-export async function deleteConsumer(realm: Realm, name: string, check?: Check): Promise<void> {
-  await realm.store.transact(async (transaction) => {
-    const before = await getConsumer(transaction, name);
-    check?.(before);
-    await transaction.patch(consumerKind, name, { settings: null, keys: null });
+export function deleteConsumer(realm: Realm, name: string, check?: Check): Promise<void> {
+  return editResources(realm, async (resources) => {
+    const resource = await resources.get(consumerResource, name);
+    check?.(consumerOf(resource, resources.transaction.now));
+    await deleteByApi(resources, consumerResource, resource);
   });
 }
 
 /** Adds a key. Those before it keep working for `overlap`, so that the consumer can be redeployed. */
 export function rotateApiKey(realm: Realm, name: string, overlap: number, repeatable?: Repeatable): Promise<Issued> {
-  return withNewKey(realm, name, repeatable, async (transaction, key) => {
-    const end = transaction.now + overlap;
-    const { keys } = await getConsumer(transaction, name);
+  return withNewKey(realm, name, repeatable, async (resources, key) => {
+    const { now } = resources.transaction;
+    const end = now + overlap;
+    const { keys } = await getConsumer(resources, name);
     const kept = keys
       .map((old) => ({ ...old, expiresAt: Math.min(old.expiresAt ?? end, end) }))
-      .filter((old) => isLive(old, transaction.now));
+      .filter((old) => isLive(old, now));
     if (kept.length >= MAX_KEYS)
       throw new Failure('conflict', 'too_many_keys', `A consumer has at most ${MAX_KEYS} keys. Revoke one first.`);
-    await transaction.patch(consumerKind, name, { keys: [...kept, key] });
+    await setKeys(resources, name, [...kept, key]);
   });
 }
 
-export async function revokeApiKey(realm: Realm, name: string, keyId: string): Promise<void> {
-  await realm.store.transact(async (transaction) => {
-    const { keys } = await getConsumer(transaction, name);
+export function revokeApiKey(realm: Realm, name: string, keyId: string): Promise<void> {
+  return editResources(realm, async (resources) => {
+    const { keys } = await getConsumer(resources, name);
     if (!keys.some(({ id }) => id === keyId))
       throw new Failure('not-found', 'unknown_key', 'The consumer has no such key.');
-    await transaction.patch(consumerKind, name, { keys: keys.filter(({ id }) => id !== keyId) });
+    await setKeys(
+      resources,
+      name,
+      keys.filter(({ id }) => id !== keyId),
+    );
   });
 }

@@ -1,10 +1,11 @@
 /** Those who run Ballast are the users and service accounts of one realm, and its roles say what they may do. */
+
 import { CONSOLE_CLIENT_ID, OPERATORS_REALM } from '../config/realm.js';
-import { clientOf } from './clients.js';
-import { clientKind } from './kinds/setup.js';
+import { roleResource } from '../config/resources/role.js';
 import type { Realm } from './realm.js';
 import type { Realms } from './realms.js';
-import { dropHolders } from './setup/prune.js';
+import { renewResource } from './resources/delete.js';
+import { editResources } from './setup/edit.js';
 import type { LiveToken } from './tokens/presented-tokens.js';
 import { effectiveRoles } from './users/account.js';
 
@@ -31,17 +32,14 @@ export function rightsOf(realm: Realm, { user, client }: LiveToken): Rights | un
   return { isOperator, readsAll: isOperator || roles.includes(READ_ONLY_ROLE), adminOf };
 }
 
-/** A later realm of the same name may be another customer's. Gives the role if a declaration still grants it. */
+/**
+ * A later realm of the same name may be another customer's. So the role is deleted and made again, which also leaves
+ * behind whoever gets it at another site just now. Gives the role if a declaration still grants it.
+ */
 export async function dismissAdmins(realms: Realms, name: string): Promise<string | undefined> {
   const operators = name === OPERATORS_REALM ? undefined : await realms.find(OPERATORS_REALM);
-  if (!operators) return undefined;
   const role = ADMIN_ROLE_PREFIX + name;
-  await dropHolders(operators.store, { roles: new Set([role]), groups: new Set() });
-  const { roles, groups } = operators.roleGraph;
-  const declared = [
-    ...[...roles.values()].flatMap(({ declaredIncludes }) => declaredIncludes),
-    ...[...groups.values()].flatMap(({ declaredRoles }) => declaredRoles),
-    ...(await operators.store.find(clientKind)).flatMap((client) => clientOf(client).serviceAccountRoles),
-  ];
-  return declared.includes(role) ? role : undefined;
+  const isDeclared =
+    operators && (await editResources(operators, (resources) => renewResource(resources, roleResource, role)));
+  return isDeclared ? role : undefined;
 }

@@ -2,7 +2,6 @@
 import type { IdentityProvider } from '../config/identity-provider.js';
 import { isSocial } from '../config/social-providers.js';
 import type { Realm } from './realm.js';
-import type { SecretSettings } from './sealed-settings.js';
 
 /** With the defaults that depend on its other settings, or on the realm's. */
 export type NamedProvider = IdentityProvider & {
@@ -12,7 +11,8 @@ export type NamedProvider = IdentityProvider & {
   createUsers: boolean;
 };
 
-type Setup = SecretSettings & Partial<Pick<Realm, 'settings'>>;
+type WithProviders = Pick<Realm, 'identityProviders'>;
+type Setup = WithProviders & Partial<Pick<Realm, 'settings'>>;
 
 const PRESET_NAMES: Partial<Record<IdentityProvider['type'], string>> = {
   google: 'Google',
@@ -36,7 +36,7 @@ export function enabledProviders(realm: Setup): NamedProvider[] {
 
 /** As they are stated, and also of a provider that is disabled. */
 export function providerSettings(
-  { identityProviders = {} }: SecretSettings,
+  { identityProviders = {} }: WithProviders,
   alias: string,
 ): IdentityProvider | undefined {
   return Object.hasOwn(identityProviders, alias) ? identityProviders[alias] : undefined;
@@ -48,7 +48,7 @@ export function findProvider(realm: Setup, alias: string | undefined): NamedProv
 }
 
 /** The alias of the provider that has a normalised address's domain. Disabling it frees the domain for no other. */
-export function ownerOfAddress({ identityProviders = {} }: SecretSettings, address: string): string | undefined {
+export function ownerOfAddress({ identityProviders = {} }: WithProviders, address: string): string | undefined {
   const domain = /^[^@]+@([^@]+)$/.exec(address)?.[1] ?? '';
   return Object.entries(identityProviders).find(([, { domains }]) => domains.includes(domain))?.[0];
 }

@@ -70,7 +70,6 @@ export async function publishedUser(realm: Realm, user: User): Promise<User> {
   ]);
   return {
     ...user,
-    ...realm.roleGraph.stillHeldBy(user),
     username: hasUsername ? user.username : formerName(user),
     email: hasAddress ? user.email : undefined,
   };

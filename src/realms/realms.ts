@@ -4,40 +4,48 @@ import type { MasterKey } from '../crypto/master-key.js';
 import type { JournalEntry } from '../store/engines/engine.js';
 import type { Home, Shards } from '../store/shards/shards.js';
 import type { Store } from '../store/store.js';
+import { coalesce } from '../store/turns.js';
 import { Failure } from '../telemetry/errors.js';
 import { Audit } from './audit/audit.js';
+import { CACHED_KINDS, CachedRealm } from './cached-realm.js';
 import { Guessers } from './credentials/guessers.js';
 import { newHashQueues } from './credentials/hash-queue.js';
 import { Lockout } from './credentials/lockout.js';
-import type { RealmRecord } from './kinds/setup.js';
+import { type RealmRecord, realmKind } from './kinds/setup.js';
 import { userKind } from './kinds/users.js';
-import { issuerOf, loadRealm, type Realm, type RealmServices, SETUP_KINDS } from './realm.js';
+import { issuerOf, type Realm, type RealmServices } from './realm.js';
 
 /** Across all cached realms. */
 const MAX_CACHED_RECORDS = 200_000;
 
-/** Each client, role, group and key counts as a record, and so does each kilobyte of logo and wording. */
-function weightOf({ clients, roleGraph, keys, settings }: Realm): number {
-  const look = Math.floor(JSON.stringify(settings.look).length / 1024);
-  return clients.size + roleGraph.roles.size + roleGraph.groups.size + keys.keys.length + look;
-}
+/** With more changes than this waiting, loading the realm again costs less than reading each. */
+const MAX_WAITING_CHANGES = 2000;
 
 export function unknownRealm(): Failure {
   return new Failure('not-found', 'unknown_realm', 'There is no realm of that name.');
 }
 
 interface Loaded extends Home {
-  realm: Realm;
+  cached: CachedRealm;
+  /** The changes that it has heard of and not yet read. */
+  waiting: JournalEntry[];
+  /** Reads those. */
+  catchUp(): Promise<void>;
 }
 
-/** Finds realms by name. Each is loaded on first use, and dropped when the journal tells of a change. */
+interface Loading {
+  result: Promise<Loaded | undefined>;
+  waiting: JournalEntry[];
+}
+
+/** Finds realms by name. Each is loaded on first use. The journal names its changes, which its next request reads. */
 export class Realms {
   readonly audit: Audit;
   readonly #cache = new LRUCache<string, Loaded>({
     maxSize: MAX_CACHED_RECORDS,
-    sizeCalculation: ({ realm }) => Math.min(MAX_CACHED_RECORDS, weightOf(realm)),
+    sizeCalculation: ({ cached }) => Math.min(MAX_CACHED_RECORDS, cached.weight),
   });
-  readonly #loading = new Map<string, Promise<Loaded | undefined>>();
+  readonly #loading = new Map<string, Loading>();
   readonly #services: RealmServices;
   readonly #publicUrl: string;
 
@@ -46,7 +54,10 @@ export class Realms {
     readonly masterKey: MasterKey,
     publicUrl: string,
   ) {
-    this.audit = new Audit(shards, masterKey, (name) => this.#cache.peek(name)?.realm);
+    this.audit = new Audit(shards, masterKey, (name) => {
+      const loaded = this.#cache.peek(name);
+      return loaded?.waiting.length === 0 ? loaded.cached.realm : undefined;
+    });
     this.#services = {
       masterKey,
       hashQueues: newHashQueues(),
@@ -61,7 +72,7 @@ export class Realms {
     const realms = new Realms(shards, masterKey, publicUrl);
     for (const shard of shards.all) {
       await shard.journal.follow({
-        kinds: [...SETUP_KINDS, userKind],
+        kinds: [...CACHED_KINDS, userKind],
         changed: (entries) => {
           for (const entry of entries) realms.#hear(entry);
         },
@@ -92,7 +103,10 @@ export class Realms {
 
   /** As `find`, for the journal's readers, which it would wait for. */
   async findAsHeard(name: string): Promise<Realm | undefined> {
-    return (this.#cache.get(name) ?? (await (this.#loading.get(name) ?? this.#load(name))))?.realm;
+    const loaded = this.#cache.get(name) ?? (await (this.#loading.get(name)?.result ?? this.#load(name)));
+    if (!loaded?.waiting.length) return loaded?.cached.realm;
+    await loaded.catchUp();
+    return this.#cache.peek(name) === loaded ? loaded.cached.realm : this.findAsHeard(name);
   }
 
   /** As `find`, for callers to whom a missing realm is an error. */
@@ -113,9 +127,14 @@ export class Realms {
     return issuerOf(record, this.#publicUrl);
   }
 
-  #hear({ realm, kind, record }: JournalEntry): void {
-    if (kind === userKind.table) this.#cache.peek(realm)?.realm.serviceAccounts.forget(record);
-    else this.#forget(realm);
+  #hear(entry: JournalEntry): void {
+    const { realm: name, kind, record } = entry;
+    const loaded = this.#cache.peek(name);
+    const waiting = (loaded ?? this.#loading.get(name))?.waiting;
+    if (kind === userKind.table) loaded?.cached.serviceAccounts.forget(record);
+    // A load that has found no realm must not answer for the one that has just been made.
+    else if (!loaded && kind === realmKind.table) this.#forget(name);
+    else if (waiting && waiting.push(entry) > MAX_WAITING_CHANGES) this.#forget(name);
   }
 
   #forget(name: string): void {
@@ -128,19 +147,41 @@ export class Realms {
     this.#loading.clear();
   }
 
+  /** If a read fails, the changes go on waiting. */
+  async #catchUp(name: string, loaded: Loaded): Promise<void> {
+    const entries = [...loaded.waiting];
+    if (entries.length === 0) return;
+    // A move between shards is announced as a change of the realm's own record.
+    const home = entries.some(({ kind }) => kind === realmKind.table) ? await this.shards.find(name) : loaded;
+    const isSame = home?.shard === loaded.shard && (await loaded.cached.follow(entries));
+    if (this.#cache.peek(name) !== loaded) return;
+    if (!isSame) return this.#forget(name);
+    loaded.waiting.splice(0, entries.length);
+    loaded.isMoving = home.isMoving;
+    // The cache weighs an entry only when it is put in.
+    this.#cache.delete(name);
+    this.#cache.set(name, loaded);
+  }
+
   async #load(name: string): Promise<Loaded | undefined> {
-    const loading = this.shards.find(name).then(async (home) => {
-      const realm = home && (await loadRealm(home.shard.realm(name), this.#services, this.#publicUrl));
-      return realm && { ...home, realm };
-    });
-    this.#loading.set(name, loading);
-    try {
-      const loaded = await loading;
-      // If the realm changed meanwhile, this copy serves the requests that asked for it, and no later one.
-      if (loaded && this.#loading.get(name) === loading) this.#cache.set(name, loaded);
+    const waiting: JournalEntry[] = [];
+    const result = this.shards.find(name).then(async (home) => {
+      const cached = home && (await CachedRealm.load(home.shard.realm(name), this.#services, this.#publicUrl));
+      const loaded: Loaded | undefined = cached && {
+        ...home,
+        cached,
+        waiting,
+        catchUp: coalesce(() => this.#catchUp(name, loaded as Loaded)),
+      };
+      // A copy that may have missed a change serves the requests that asked for it, and no later one.
+      if (loaded && this.#loading.get(name)?.waiting === waiting) this.#cache.set(name, loaded);
       return loaded;
+    });
+    this.#loading.set(name, { result, waiting });
+    try {
+      return await result;
     } finally {
-      if (this.#loading.get(name) === loading) this.#loading.delete(name);
+      if (this.#loading.get(name)?.waiting === waiting) this.#loading.delete(name);
     }
   }
 }

@@ -1,11 +1,24 @@
-import type { GroupRecord, RoleRecord } from './kinds/setup.js';
+import { groupResource } from '../config/resources/group.js';
+import { roleResource } from '../config/resources/role.js';
 import type { User } from './kinds/users.js';
-import { readBindings } from './references/bindings.js';
+import { Collection, type ResourceCache } from './resources/collection.js';
+import { nameInKey } from './resources/keys.js';
 
-type Bookkeeping = 'declaredBy' | 'generation' | 'bindings';
-type Attributes = 'attributes' | 'declaredAttributes';
-export type Role = Omit<RoleRecord, Bookkeeping> & Partial<Pick<RoleRecord, 'generation'>>;
-type Group = Omit<GroupRecord, Bookkeeping | Attributes> & Partial<Pick<GroupRecord, Attributes | 'generation'>>;
+export interface Role {
+  /** Its name, or `client:name`. */
+  id: string;
+  identity: { name: string; client?: string | undefined };
+  includes: string[];
+}
+
+export interface Group {
+  /** Its path. */
+  id: string;
+  parent: string | undefined;
+  ownName: string;
+  roles: string[];
+  attributes: Record<string, string[]> | undefined;
+}
 
 /** Roles as a token lists them. */
 export interface SortedRoles {
@@ -13,33 +26,20 @@ export interface SortedRoles {
   byClient: Map<string, string[]>;
 }
 
-/** A realm's roles and groups, and what each brings with it. */
-export class RoleGraph {
-  readonly roles: ReadonlyMap<string, Role>;
-  readonly groups: ReadonlyMap<string, Group>;
+type ByName<Item> = Pick<Collection<Item>, 'get' | 'has'>;
 
-  constructor(roles: Role[], groups: Group[]) {
-    this.roles = new Map(roles.map((role) => [role.id, role]));
-    this.groups = new Map(groups.map((group) => [group.id, group]));
-  }
-
-  /** The user's own roles and groups, without any that were given before the name was deleted and made again. */
-  stillHeldBy({ roles, groups, bindings }: User): Pick<User, 'roles' | 'groups'> {
-    const boundTo = readBindings(bindings);
-    return {
-      roles: roles.filter((id) => boundTo('roles', id) >= (this.roles.get(id)?.generation ?? 0)),
-      groups: groups.filter((path) => boundTo('groups', path) >= (this.groups.get(path)?.generation ?? 0)),
-    };
-  }
+/** What roles and groups bring with them. */
+export class Inheritance {
+  constructor(
+    readonly roles: ByName<Pick<Role, 'includes'>>,
+    readonly groups: ByName<Pick<Group, 'parent' | 'roles'>>,
+  ) {}
 
   /** Those of the roles that exist, and all that they include. Cycles are fine. */
   expand(roleIds: Iterable<string>): Set<string> {
     const found = new Set(roleIds);
     // A set's iterator also visits what is added along the way, and each member once.
-    for (const id of found) {
-      const role = this.roles.get(id);
-      for (const included of role ? [...role.includes, ...role.declaredIncludes] : []) found.add(included);
-    }
+    for (const id of found) for (const included of this.roles.get(id)?.includes ?? []) found.add(included);
     return new Set([...found].filter((id) => this.roles.has(id)));
   }
 
@@ -50,25 +50,59 @@ export class RoleGraph {
     for (const path of found) {
       const group = this.groups.get(path);
       if (!group) continue;
-      roleIds.push(group.roles, group.declaredRoles);
+      roleIds.push(group.roles);
       if (group.parent !== undefined) found.add(group.parent);
     }
     return roleIds.flat();
   }
+}
+
+/** A realm's roles and groups by name. A user's record holds their keys, not their names. */
+export class RoleGraph extends Inheritance {
+  declare readonly roles: Collection<Role>;
+  declare readonly groups: Collection<Group>;
+
+  constructor(cache: ResourceCache) {
+    const roles = Collection.of(cache, roleResource, ({ name, parent, ownName, settings }) => ({
+      id: name,
+      identity: { name: ownName, client: parent },
+      includes: settings.includes,
+    }));
+    const groups = Collection.of(cache, groupResource, ({ name, parent, ownName, settings }) => ({
+      id: name,
+      parent,
+      ownName,
+      roles: settings.roles,
+      attributes: settings.attributes,
+    }));
+    super(roles, groups);
+  }
+
+  /** The names of the roles that the user was given directly. */
+  rolesOf({ roles }: Pick<User, 'roles'>): string[] {
+    return roles.flatMap((key) => this.roles.nameOf(key) ?? []);
+  }
+
+  /** The paths of the user's groups. A directory's need not exist in the realm. */
+  groupsOf({ groups, delegated }: Pick<User, 'groups' | 'delegated'>): string[] {
+    const fromDirectory = new Set(delegated?.groups);
+    const pathOf = (key: string): string | undefined =>
+      this.groups.nameOf(key) ?? (fromDirectory.has(key) ? nameInKey(key) : undefined);
+    return [...new Set(groups.flatMap((key) => pathOf(key) ?? []))];
+  }
 
   /** The group, and then its ancestors. */
   lineOf(path: string): Group[] {
-    const line = new Set<Group>();
-    for (let group = this.groups.get(path); group && !line.has(group); group = this.groups.get(group.parent ?? '')) {
-      line.add(group);
-    }
-    return [...line];
+    const line: Group[] = [];
+    for (let group = this.groups.get(path); group; group = this.groups.get(group.parent ?? '')) line.push(group);
+    return line;
   }
 
   sort(roleIds: Iterable<string>): SortedRoles {
     const sorted: SortedRoles = { realm: [], byClient: new Map() };
-    for (const id of [...roleIds].sort()) {
-      const { name, client } = (this.roles.get(id) as Role).identity;
+    // A role may have been renamed or deleted since the request looked it up.
+    for (const { identity } of [...roleIds].sort().flatMap((id) => this.roles.get(id) ?? [])) {
+      const { name, client } = identity;
       if (client === undefined) sorted.realm.push(name);
       else if (sorted.byClient.has(client)) sorted.byClient.get(client)?.push(name);
       else sorted.byClient.set(client, [name]);

@@ -1,12 +1,19 @@
 import type { Delegate } from '../config/delegate.js';
 import { recheckInterval } from '../config/ldap.js';
 import { OPERATORS_REALM, REALM_DEFAULTS, REALM_SECTIONS, type StatedRealmSettings } from '../config/realm.js';
+import { type Settings, settingsResource } from '../config/resources/settings.js';
 import { HOUR } from '../config/values.js';
+import type { MasterKey } from '../crypto/master-key.js';
+import { combine, LAYERS } from './kinds/layers.js';
+import { storedLayer, storedSettings } from './kinds/resources.js';
 import type { RealmRecord } from './kinds/setup.js';
+import { LayerSeal, type Layers, openResource, type Resource } from './resources/resource.js';
 
-export type RealmSettings = typeof REALM_DEFAULTS & StatedRealmSettings;
-type Layers = Partial<Pick<RealmRecord, 'base' | 'declared'>>;
+export type RealmSettings = typeof REALM_DEFAULTS & Settings;
 type Sections = Pick<RealmSettings, (typeof REALM_SECTIONS)[number]>;
+
+/** The settings that can be read off a realm's record alone: those that are not sealed, and name no other resource. */
+export type PlainSettings = Omit<RealmSettings, 'legacy' | 'mail' | 'defaultRoles' | 'secondFactor' | 'scim'>;
 
 /** As in Keycloak, this is off in an imported realm unless it says otherwise. */
 const IMPORTED_DEFAULTS = {
@@ -22,22 +29,25 @@ const OPERATOR_DEFAULTS = {
   secondFactor: { ...REALM_DEFAULTS.secondFactor, required: true },
 };
 
-/** The settings whose default follows another key. They hold unless the declaration states them. */
-function followingDefaults({ base, declared }: Layers): StatedRealmSettings {
-  const registration = declared?.accounts?.registration ?? base?.accounts?.registration ?? false;
-  const offlineMax = base?.sessions?.offlineMax ?? REALM_DEFAULTS.sessions.offlineMax;
+/** The settings whose default follows another key. @param own What the realm states over any import. */
+function followingDefaults(stated: StatedRealmSettings, own: StatedRealmSettings): StatedRealmSettings {
+  const offlineMax = stated.sessions?.offlineMax ?? REALM_DEFAULTS.sessions.offlineMax;
   return {
     // Where users cannot sign up, their accounts are somebody else's to manage.
-    accounts: { deletion: base?.accounts?.deletion ?? registration },
+    accounts: { deletion: stated.accounts?.deletion ?? stated.accounts?.registration ?? false },
     // Whoever limits a login means its offline tokens too.
-    sessions: { offlineMax: Math.min(offlineMax, declared?.sessions?.max ?? offlineMax) },
+    sessions: { offlineMax: own.sessions?.offlineMax ?? Math.min(offlineMax, own.sessions?.max ?? offlineMax) },
   };
 }
 
 /** The value of each key that `declared` leaves out, in a realm of this name that was not imported. */
 export function defaultsFor(name: string, declared: StatedRealmSettings): typeof REALM_DEFAULTS {
   const defaults = usualDefaults(name);
-  return { ...defaults, ...mergeSections(defaults, followingDefaults({ declared })) };
+  const others = {
+    accounts: { ...declared.accounts, deletion: undefined },
+    sessions: { ...declared.sessions, offlineMax: undefined },
+  };
+  return { ...defaults, ...mergeSections(defaults, followingDefaults(others, others)) };
 }
 
 function usualDefaults(name: string): typeof REALM_DEFAULTS {
@@ -45,21 +55,39 @@ function usualDefaults(name: string): typeof REALM_DEFAULTS {
 }
 
 /** Each section with the keys of all the layers. A later layer wins. */
-function mergeSections(...layers: (StatedRealmSettings | undefined)[]): Sections {
-  const merged = REALM_SECTIONS.map((key) => [key, Object.assign({}, ...layers.map((layer) => layer?.[key]))]);
+function mergeSections(...layers: StatedRealmSettings[]): Sections {
+  const merged = REALM_SECTIONS.map((key) => [key, Object.assign({}, ...layers.map((layer) => layer[key]))]);
   return Object.fromEntries(merged);
 }
 
-/** The defaults, under what was imported, under what the file states. */
-export function realmSettings({ id, base, declared, suspended }: RealmRecord): RealmSettings {
-  const defaults = base && id !== OPERATORS_REALM ? IMPORTED_DEFAULTS : usualDefaults(id);
-  return {
-    ...REALM_DEFAULTS,
-    ...base,
-    ...declared,
-    ...(suspended && { enabled: false }),
-    ...mergeSections(defaults, base, followingDefaults({ base, declared }), declared),
-  };
+/** The settings in force: what the realm states, over the defaults. */
+export function realmSettings({
+  name,
+  settings,
+  layers,
+}: Pick<Resource<Settings>, 'name' | 'settings' | 'layers'>): RealmSettings {
+  const defaults = layers.imported && name !== OPERATORS_REALM ? IMPORTED_DEFAULTS : usualDefaults(name);
+  const own = combine(settingsResource, [layers.declared, layers.edited]);
+  return { ...REALM_DEFAULTS, ...settings, ...mergeSections(defaults, settings, followingDefaults(settings, own)) };
+}
+
+export function plainSettings(record: RealmRecord): PlainSettings {
+  const layers = Object.fromEntries(LAYERS.map((name) => [name, storedLayer(settingsResource, record, name)]));
+  return realmSettings({
+    name: record.id,
+    settings: storedSettings(settingsResource, record),
+    layers: layers as Layers<Settings>,
+  });
+}
+
+export function sealedSettings(record: RealmRecord, masterKey: MasterKey): Pick<Settings, 'legacy' | 'mail'> {
+  const { legacy, mail } = openResource(
+    settingsResource,
+    record,
+    new LayerSeal(masterKey, record.id),
+    () => undefined,
+  ).settings;
+  return { legacy, mail };
 }
 
 /** With no service account, only a new login can tell that a directory still has a user. So sessions end instead. */

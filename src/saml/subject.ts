@@ -81,7 +81,11 @@ function valuesOf(
     name: () => [fullName(user)],
     roles: () => rolesOf(realm, client, user, true),
     roleNames: () => rolesOf(realm, client, user, false),
-    groups: () => user.groups.map((path) => `/${path}`).sort(),
+    groups: () =>
+      realm.roleGraph
+        .groupsOf(user)
+        .map((path) => `/${path}`)
+        .sort(),
     groupNames: () => groupNames(realm.roleGraph, user).sort(),
   };
   const values = from

@@ -1,13 +1,13 @@
 /** Who may provision a realm. */
+
 import type { FastifyRequest } from 'fastify';
-import { digest } from '../crypto/secret.js';
 import { addToLog } from '../http/api-server.js';
 import { bearerToken } from '../http/bearer.js';
 import { API_KEY_PREFIX } from '../link/contract.js';
-import { getConsumer } from '../realms/consumers.js';
-import { consumerKind } from '../realms/kinds/gateways.js';
+import { consumerWithKey } from '../realms/consumers.js';
 import { actingAs, type Realm } from '../realms/realm.js';
 import type { Realms } from '../realms/realms.js';
+import { readResources } from '../realms/setup/edit.js';
 import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import { Failure } from '../telemetry/errors.js';
@@ -19,12 +19,9 @@ interface ScimCaller {
   roles: ReadonlySet<string>;
 }
 
-async function consumerWith({ store, roleGraph }: Realm, key: string): Promise<ScimCaller | undefined> {
-  const keyDigest = digest(key);
-  const [holder] = await store.find(consumerKind, { containing: keyDigest, orderBy: 'name', limit: 1 });
-  const consumer = holder && (await getConsumer(store, holder.id));
-  if (!consumer?.enabled || !consumer.keys.some((live) => live.digest === keyDigest)) return undefined;
-  return { name: consumer.name, roles: roleGraph.expand(consumer.roles) };
+async function consumerWith(realm: Realm, key: string): Promise<ScimCaller | undefined> {
+  const consumer = await readResources(realm, (resources) => consumerWithKey(resources, key));
+  return consumer?.enabled ? { name: consumer.name, roles: realm.roleGraph.expand(consumer.roles) } : undefined;
 }
 
 /** A person's token never counts, or the directory could hand out its own role through a group. */

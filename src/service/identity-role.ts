@@ -36,7 +36,7 @@ import { MAIL_JOB } from '../realms/mailing/outbox.js';
 import { CLEAR_DELETED_REALM_JOB, clearRestOfDeletedRealm } from '../realms/merging/deleted-realms.js';
 import { dissolveGroup, EMPTY_SCIM_GROUP_JOB } from '../realms/provisioning/scim-members.js';
 import type { Realms } from '../realms/realms.js';
-import { DROP_STALE_REFERENCES_JOB, dropStaleFromUsers } from '../realms/references/generations.js';
+import { TAKE_FROM_USERS_JOB, takeFromUsers } from '../realms/resources/user-holders.js';
 import { LOGOUT_JOBS } from '../realms/sessions/participants.js';
 import { FORGET_SESSIONS_JOB, forgetEndedSessions } from '../realms/sessions/sessions.js';
 import { Declarations } from '../realms/setup/declarations.js';
@@ -111,7 +111,7 @@ export class IdentityRole implements Observed {
           [LOGOUT_JOBS.saml]: samlLogoutJob({ realms, connectors }),
           [WEBHOOK_JOB]: webhookJob(realms, connectors),
           [EMPTY_SCIM_GROUP_JOB]: (realm, id) => dissolveGroup(shard.realm(realm), id as string),
-          [DROP_STALE_REFERENCES_JOB]: (realm, names) => dropStaleFromUsers(shard.realm(realm), names),
+          [TAKE_FROM_USERS_JOB]: (realm, id) => takeFromUsers(shard.realm(realm), id as string),
           [CLEAR_DELETED_REALM_JOB]: (realm) => clearRestOfDeletedRealm(shard, realm),
           [RECHECK_JOB]: recheckJob(realms, connectors, log),
         },

@@ -50,6 +50,18 @@ function termTables({ sortedText, storedByKey, dropsIndexAtOnce }: Ddl): Sql[] {
   ];
 }
 
+/** One table for every kind of resource, so that a new kind needs no migration. */
+function resourceTables(ddl: Ddl): Sql[] {
+  return [
+    ...recordTable(ddl, 'resources'),
+    ...['type', 'name', 'lower_name'].map((column) => sql`ALTER TABLE resources ADD ${name(column)} ${ddl.sortedText}`),
+    sql`ALTER TABLE resources ADD conflicted integer`,
+    sql`CREATE INDEX resources_name ON resources (realm, type, name)`,
+    sql`CREATE INDEX resources_conflicted ON resources (realm, id) WHERE conflicted = 1`,
+    ...recordTable(ddl, 'resource_totals'),
+  ];
+}
+
 /** The format version is the number of these that have run. A released one is never edited, and a test pins it. */
 const MIGRATIONS: ((ddl: Ddl) => Sql[])[] = [
   (ddl) => [
@@ -136,7 +148,7 @@ const MIGRATIONS: ((ddl: Ddl) => Sql[])[] = [
   ],
   // A release that knows nothing of eras and bindings must not write here: its records would be
   // taken for those of a deleted realm or role.
-  (ddl) => [...termTables(ddl)],
+  (ddl) => [...termTables(ddl), ...resourceTables(ddl)],
 ];
 
 export const FORMAT = MIGRATIONS.length;

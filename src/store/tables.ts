@@ -34,6 +34,8 @@ export const RECORD_TABLES = [
   'scim_users',
   'scim_groups',
   'scim_members',
+  'resources',
+  'resource_totals',
 ] as const;
 
 export const REALM_TABLES = [...RECORD_TABLES, 'jobs'] as const;

@@ -1,15 +1,16 @@
 import { validate } from '../../config/faults.js';
 import { loadConfig } from '../../config/load.js';
 import { OPERATORS_REALM, realmSchema } from '../../config/realm.js';
+import { roleResource } from '../../config/resources/role.js';
 import { username as usernameSchema } from '../../config/user.js';
 import { randomToken } from '../../crypto/secret.js';
 import { ADMIN_ROLE_PREFIX, OPERATOR_ROLE, READ_ONLY_ROLE } from '../../realms/operators.js';
 import type { Realm } from '../../realms/realm.js';
 import type { Realms } from '../../realms/realms.js';
+import { writeResource } from '../../realms/resources/write.js';
 import { wantedByApi } from '../../realms/setup/declarations.js';
 import { declare } from '../../realms/setup/declare.js';
-import { editSetup } from '../../realms/setup/edit.js';
-import { addRole } from '../../realms/setup/edit-roles.js';
+import { editResources } from '../../realms/setup/edit.js';
 import { createUser } from '../../realms/users/users.js';
 import { realmNamed, withRealms } from '../../service/open-realms.js';
 import { Failure } from '../../telemetry/errors.js';
@@ -29,14 +30,12 @@ async function operatorsRealm(realms: Realms, roles: string[]): Promise<Realm> {
     await declare(realms, wantedByApi(realms.masterKey, OPERATORS_REALM, FIRST_SETUP, {}));
   }
   const load = (): Promise<Realm> => realms.get(OPERATORS_REALM);
-  await editSetup(
-    { realm: await load(), templates: {}, part: ['roles', OPERATOR_ROLE] },
-    async (transaction, setup) => {
-      for (const id of new Set([OPERATOR_ROLE, READ_ONLY_ROLE, ...roles])) {
-        if (!setup.roles.has(id)) await addRole(transaction, setup, { id, identity: { name: id }, includes: [] });
-      }
-    },
-  );
+  await editResources(await load(), async (resources) => {
+    for (const name of new Set([OPERATOR_ROLE, READ_ONLY_ROLE, ...roles])) {
+      if (!(await resources.has(roleResource.kind, name)))
+        await writeResource(resources, roleResource, name, { by: 'api', settings: {} });
+    }
+  });
   return load();
 }
 

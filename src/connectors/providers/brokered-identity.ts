@@ -39,8 +39,8 @@ function mappedRolesOf({ roleGraph }: Realm, provider: NamedProvider, asserted: 
   for (const rule of provider.rules) {
     const said = valuesFor(rule, asserted, doubtful);
     if (rule.claim !== undefined && said.length === 0) continue;
-    for (const role of rule.roles) if (roleGraph.roles.has(role)) roles.add(role);
-    for (const group of rule.groups) if (roleGraph.groups.has(group)) groups.add(group);
+    for (const key of roleGraph.roles.keysOf(rule.roles)) roles.add(key);
+    for (const key of roleGraph.groups.keysOf(rule.groups)) groups.add(key);
     if (rule.attribute === undefined) continue;
     const added = rule.value === undefined ? said.filter(({ length }) => length <= MAX_ATTRIBUTE_LENGTH) : [rule.value];
     const values = new Set([...(attributes.get(rule.attribute) ?? []), ...added]);

@@ -1,12 +1,12 @@
 import type { Path } from '../../config/faults.js';
 import { userSchema } from '../../config/user.js';
-import type { GroupRecord } from '../../realms/kinds/setup.js';
+import type { Group } from '../../realms/roles.js';
 import type { ExportedGroup } from '../read/export-schema.js';
 import type { Translation } from './translation.js';
 
 const MAX_PATH_LENGTH = 512;
 
-export type PlannedGroup = Pick<GroupRecord, 'id' | 'parent' | 'roles' | 'attributes'>;
+export type PlannedGroup = Pick<Group, 'id' | 'parent' | 'roles' | 'attributes'>;
 
 /** By path. */
 export function planGroups({ realm, roles, notices, refuse }: Translation): Map<string, PlannedGroup> {

@@ -1,6 +1,6 @@
 /** What the realm's browser flow asks beyond a password: as a setting where Ballast has one, and else as marks. */
 import type { StatedRealmSettings } from '../../config/realm.js';
-import { RoleGraph } from '../../realms/roles.js';
+import { Inheritance } from '../../realms/roles.js';
 import type { Notices } from '../notices.js';
 import type { ExportedRealm } from '../read/export-schema.js';
 import { type Demand, Flow, isOneFactor, namesOf } from './flows.js';
@@ -51,10 +51,7 @@ export function planLoginRules({ realm, roles, notices }: Translation, groups: M
     return isAsked && (hasFactor || demands.every(({ factor }) => factor === 'enrols')) ? [] : namesOf(demands);
   };
 
-  const graph = new RoleGraph(
-    roles.all().map((role) => ({ ...role, declaredIncludes: [], expiresAt: 0 })),
-    [...groups.values()].map((group) => ({ ...group, declaredRoles: [], expiresAt: 0 })),
-  );
+  const graph = new Inheritance(new Map(roles.all().map((role) => [role.id, role])), groups);
   const mark = (user: PlannedUser, notes: Notices): PlannedUser => {
     const { fields, factors } = user;
     const held = (): Set<string> => graph.expand([...fields.roles, ...graph.ofGroups(fields.groups)]);

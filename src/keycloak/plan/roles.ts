@@ -1,10 +1,10 @@
 import { clientRoleId } from '../../config/role-id.js';
-import type { RoleRecord } from '../../realms/kinds/setup.js';
+import type { Role } from '../../realms/roles.js';
 import { OFFLINE_ACCESS } from '../../realms/tokens/scopes.js';
 import type { ExportedRealm, ExportedRole, RoleHolder } from '../read/export-schema.js';
 import type { Refuse } from '../read/read-export.js';
 
-export type PlannedRole = Pick<RoleRecord, 'id' | 'identity' | 'includes'>;
+export type PlannedRole = Role;
 
 const ADMIN_ROLES = [
   ...['realm', 'users', 'clients', 'events', 'identity-providers', 'authorization'].flatMap((area) => [

@@ -1,55 +1,55 @@
-import { clientOf } from '../../realms/clients.js';
-import { type ClientRecord, clientKind } from '../../realms/kinds/setup.js';
+import { type ClientSettings, clientResource } from '../../config/resources/client.js';
 import { userKind } from '../../realms/kinds/users.js';
-import { raiseClientEpoch } from '../../realms/sessions/revocations.js';
+import type { Resource } from '../../realms/resources/resource.js';
+import { writeResource } from '../../realms/resources/write.js';
 import { raiseUserEpoch } from '../../realms/sessions/sessions.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { PlannedClient } from '../plan/clients/clients.js';
 import type { PlannedUser } from '../plan/users/planned-user.js';
-import { addUser, revokeDisabled } from './users.js';
+import { addUser, revokeDisabled, withKeys } from './users.js';
 import type { Writing } from './writing.js';
 
-/** Gives the records of the clients that got their imported settings now. */
-export async function writeClients(writing: Writing): Promise<ClientRecord[]> {
-  const { transaction, plan, added, present } = writing;
-  const written: ClientRecord[] = [];
+export async function writeClients(writing: Writing): Promise<void> {
+  const { transaction, resources, plan, added, present } = writing;
   await Promise.all([
-    ...plan.clients.map(({ id }) => transaction.isTaken(clientKind, id)),
+    ...plan.clients.map(({ id }) => resources.keyFor(clientResource.kind, id)),
     ...plan.serviceAccounts.map(({ id }) => transaction.isTaken(userKind, id)),
   ]);
+  const accounts = new Map(plan.serviceAccounts.map((account) => [account.fields.serviceAccountOf, account]));
   for (const client of plan.clients) {
-    const { id, base } = client;
-    const before = await transaction.get(clientKind, id);
-    if (before ? before.base : await transaction.isTaken(clientKind, id)) {
+    const { id, base: settings } = client;
+    const before = await resources.find(clientResource, id);
+    if (before?.layers.imported) {
       present.clients++;
-      if (before) await fillInSecret(writing, before, client);
+      await fillInSecret(writing, before, client);
       continue;
     }
     // The file may have declared another kind of client under this id.
-    if (base.saml && before?.declared && !before.declared.saml) {
+    if (settings.saml && before?.layers.declared && !before.layers.declared.saml) {
       writing.notices.add('client_left_out', id, 'the realm has an OpenID Connect client of this id');
       continue;
     }
     added.clients++;
-    const account = plan.serviceAccounts.find(({ fields }) => fields.serviceAccountOf === id);
-    const serviceAccountId = account && (await writeServiceAccount(writing, account, before?.serviceAccountId));
-    const after = await transaction.patch(clientKind, id, { base, serviceAccountId });
-    written.push(after);
-    // It may have tokens about, from Keycloak or from the config file's client of this name.
-    if (!clientOf(after).enabled) await raiseClientEpoch(transaction, id);
+    const account = accounts.get(id);
+    const serviceAccountId =
+      account &&
+      (await writeServiceAccount(writing, await withKeys(writing, account), before?.record.serviceAccountId));
+    await writeResource(resources, clientResource, id, { by: 'import', settings, serviceAccountId });
   }
-  return written;
 }
 
 /** The first import may have come from the admin console, which masks secrets. */
 async function fillInSecret(
-  { transaction, added }: Writing,
-  record: ClientRecord,
+  { resources, added }: Writing,
+  { name, settings, layers }: Resource<ClientSettings>,
   planned: PlannedClient,
 ): Promise<void> {
   const { secretDigest } = planned.base;
-  if (!secretDigest || !record.base?.confidential || clientOf(record).secretDigest) return;
-  await transaction.patch(clientKind, record.id, { base: { ...record.base, secretDigest } });
+  if (!secretDigest || !layers.imported?.confidential || settings.secretDigest) return;
+  await writeResource(resources, clientResource, name, {
+    by: 'import',
+    settings: { ...layers.imported, secretDigest },
+  });
   added.secrets++;
 }
 

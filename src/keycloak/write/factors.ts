@@ -1,13 +1,12 @@
 import { addFactor, factorsOf, MAX_FACTORS, ofType } from '../../realms/credentials/factors.js';
 import { sealTotp } from '../../realms/credentials/totp.js';
-import type { RealmRecord } from '../../realms/kinds/setup.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
 import type { Notices } from '../notices.js';
 import { SECOND_FACTOR_STEPS } from '../plan/flows.js';
 import type { PlannedFactor } from '../plan/users/factors.js';
 import type { PlannedUser } from '../plan/users/planned-user.js';
 import { asksAsMuch } from './settings.js';
-import type { Writing } from './writing.js';
+import type { RealmResource, Writing } from './writing.js';
 
 /** The marks of a flow or of `requiredCredentials` that the setting `secondFactor` stands for. */
 const RULE_MARKS = [...SECOND_FACTOR_STEPS, 'totp'];
@@ -42,7 +41,12 @@ export function noteLostPasskeys(notices: Notices, { fields, factors }: PlannedU
 }
 
 /** Exchanges an existing user's marks for the factors and settings that they stand for. Gives the user as they are then. */
-export async function liftMarks(writing: Writing, realm: RealmRecord, user: User, planned: PlannedUser): Promise<User> {
+export async function liftMarks(
+  writing: Writing,
+  realm: RealmResource,
+  user: User,
+  planned: PlannedUser,
+): Promise<User> {
   const { transaction, plan, notices } = writing;
   const { carried = [], marks = [] } = planned.factors ?? {};
   const isRuled = plan.settings.secondFactor !== undefined && asksAsMuch(writing, realm);

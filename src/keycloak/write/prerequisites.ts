@@ -1,15 +1,15 @@
 /** Reports what was imported and needs a setting that the realm lacks. */
+
 import { tokenMigrationEnd } from '../../config/token-migration.js';
 import { timestamp } from '../../config/values.js';
-import type { RealmRecord } from '../../realms/kinds/setup.js';
 import { realmSettings } from '../../realms/settings.js';
 import type { Notices } from '../notices.js';
 import type { RealmPlan } from '../plan/plan.js';
 import type { PlannedUser } from '../plan/users/planned-user.js';
-import type { Writing } from './writing.js';
+import type { RealmResource, Writing } from './writing.js';
 
 /** Of each required action, the setting that it needs and the realm lacks. */
-export function lackingSettings(realm: RealmRecord, hasMail: boolean): Map<string, string | undefined> {
+export function lackingSettings(realm: RealmResource, hasMail: boolean): Map<string, string | undefined> {
   const { accounts, passkeys, publicUrl } = realmSettings(realm);
   const mail = hasMail ? undefined : 'mail';
   const host = publicUrl ? undefined : 'a publicUrl with a host name';
@@ -36,13 +36,13 @@ export function noteUnmetActions(
   }
 }
 
-export function noteTokenMigration({ transaction, notices }: Writing, realm: RealmRecord): void {
+export function noteTokenMigration({ transaction, notices }: Writing, realm: RealmResource): void {
   const end = tokenMigrationEnd(realmSettings(realm));
   if (end > transaction.now) notices.add('sessions_kept', `until ${timestamp(end)}`);
   else notices.add('sessions');
 }
 
-export function noteMissingMail(plan: RealmPlan, realm: RealmRecord): void {
+export function noteMissingMail(plan: RealmPlan, realm: RealmResource): void {
   const { accounts } = realmSettings(realm);
   for (const key of ['registration', 'passwordReset', 'verifyEmail'] as const) {
     if (accounts[key] && plan.settings.accounts?.[key]) plan.log.add([{ code: 'needs_mail', subject: key }]);

@@ -1,13 +1,14 @@
 import { ALGORITHMS } from '../../config/realm.js';
+import { delegateResource } from '../../config/resources/delegate.js';
+import { providerResource } from '../../config/resources/identity-provider.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import { recordEvent } from '../../realms/audit/events.js';
 import { keyKind, type RealmRecord, realmKind } from '../../realms/kinds/setup.js';
-import { enabledProviders } from '../../realms/providers.js';
-import { secretSettingsOf } from '../../realms/realm.js';
 import type { Realms } from '../../realms/realms.js';
+import type { Resources } from '../../realms/resources/resources.js';
 import { clearRemainsOfDeleted, requireUndeleted } from '../../realms/setup/delete-realm.js';
+import { readResources } from '../../realms/setup/edit.js';
 import { completeSetup } from '../../realms/setup/provision.js';
-import { scheduleRecheck } from '../../realms/users/recheck-schedule.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Notice } from '../notice-log.js';
@@ -20,7 +21,7 @@ import { lackingSettings, noteMissingMail } from './prerequisites.js';
 import { isImported } from './settings.js';
 import { writeRules, writeWaysIn } from './setup.js';
 import { chooseSchemes, type Terms, writeUsers } from './users.js';
-import { account, emptyTally, startWriting, type Tally, type Writing } from './writing.js';
+import { account, emptyTally, type RealmResource, realmIn, startWriting, type Tally, type Writing } from './writing.js';
 
 export interface RealmReport extends Tally {
   realm: string;
@@ -28,6 +29,8 @@ export interface RealmReport extends Tally {
   ready: boolean;
   notices: Notice[];
 }
+
+type Sources = Pick<Terms, 'directory' | 'providers'>;
 
 export interface WriteOptions {
   dryRun: boolean;
@@ -49,12 +52,12 @@ export async function writeRealm(
   const store = dryRun
     ? ((await realms.shards.locate(plan.name)) ?? realms.shards.main.realm(plan.name))
     : await placeRealm(realms, plan.name);
-  const { before, realm, dryRunWriting } = await dryRunSetup(store, plan, masterKey);
+  const { before, realm, sources, dryRunWriting } = await dryRunSetup(store, plan, masterKey);
   const total = emptyTally();
   const step = async (work: (writing: Writing) => Promise<void>): Promise<void> => {
     const attempt = async (transaction: Transaction): Promise<Writing> => {
       transaction.isSummarised = true;
-      await requireUndeleted(transaction, realm);
+      await requireUndeleted(transaction, realm.record);
       const writing = startWriting(transaction, plan, masterKey);
       await work(writing);
       return writing;
@@ -63,14 +66,14 @@ export async function writeRealm(
   };
 
   if (dryRun) account(total, dryRunWriting);
-  else await step((writing) => begin(writing, realm));
+  else await step((writing) => begin(writing, realm.record));
 
-  const schemes = chooseSchemes(realm, plan.roster);
-  const isResumed = before?.base !== undefined && !isImported(before);
-  const hasMail = hasSharedMail || secretSettingsOf(realm, masterKey).mail !== undefined;
+  const schemes = chooseSchemes(realm.record, plan.roster);
+  const isResumed = before?.imported !== undefined && !isImported(before);
+  const hasMail = hasSharedMail || realm.settings.mail !== undefined;
   const lacking = lackingSettings(realm, hasMail);
-  const followsDeletion = !isImported(before) && Object.keys(realm.deletions).length > 0;
-  const terms: Terms = { realm, schemes, lacking, isResumed, followsDeletion, ...sourcesOf(before, realm, masterKey) };
+  const followsDeletion = !isImported(before) && Object.keys(realm.record.deletions).length > 0;
+  const terms: Terms = { realm, schemes, lacking, isResumed, followsDeletion, ...sources };
   let done = 0;
   for (const batch of plan.batches()) {
     const hashed = dryRun ? new Map() : await hashPlainPasswords(store, batch);
@@ -84,14 +87,12 @@ export async function writeRealm(
       await step(({ transaction }) => settleNames(transaction, names));
     }
     await step(async (writing) => {
-      const written = await writeWaysIn(writing, await store.find(keyKind));
-      await completeSetup(writing.transaction, masterKey, written);
-      await scheduleRecheck(writing.transaction, masterKey);
+      await completeSetup(writing.resources, await writeWaysIn(writing, await store.find(keyKind)));
       recordImport(writing, total);
     });
   }
   if (!hasMail) noteMissingMail(plan, realm);
-  plan.log.withdraw(await settledEntries(store, plan, realm, masterKey));
+  plan.log.withdraw(await readResources({ store, masterKey }, (resources) => settledEntries(resources, plan, realm)));
   const notices = plan.log.list();
   return { realm: plan.name, ready: notices.every(({ level }) => level !== 'action'), ...total, notices };
 }
@@ -115,29 +116,26 @@ function dryRunSetup(
   store: RealmStore,
   plan: RealmPlan,
   masterKey: MasterKey,
-): Promise<{ before: RealmRecord | undefined; realm: RealmRecord; dryRunWriting: Writing }> {
+): Promise<{ before: RealmRecord | undefined; realm: RealmResource; sources: Sources; dryRunWriting: Writing }> {
   return store.dryRun(async (transaction) => {
     const before = await transaction.get(realmKind, plan.name);
     const dryRunWriting = startWriting(transaction, plan, masterKey);
+    const { resources } = dryRunWriting;
+    const hadDirectory = await resources.has(delegateResource.kind);
     await writeRules(dryRunWriting);
-    const written = await writeWaysIn(dryRunWriting, await store.find(keyKind));
+    await writeWaysIn(dryRunWriting, await store.find(keyKind));
     // Making a key is slow, and changes no report.
-    await completeSetup(transaction, masterKey, { ...written, algorithms: [...ALGORITHMS] });
-    const realm = (await transaction.get(realmKind, plan.name)) as RealmRecord;
-    return { before, realm, dryRunWriting };
+    await completeSetup(resources, ALGORITHMS);
+    const realm = (await realmIn(resources)) as RealmResource;
+    return { before, realm, sources: await sourcesOf(resources, hadDirectory), dryRunWriting };
   });
 }
 
-function sourcesOf(
-  before: RealmRecord | undefined,
-  after: RealmRecord,
-  masterKey: MasterKey,
-): Pick<Terms, 'directory' | 'providers'> {
-  const secrets = secretSettingsOf(after, masterKey);
-  const hadDirectory = before && secretSettingsOf(before, masterKey).delegate;
+async function sourcesOf(resources: Resources, hadDirectory: boolean): Promise<Sources> {
+  const enabled = (await resources.all(providerResource)).filter(({ settings }) => settings.enabled);
   return {
-    directory: hadDirectory ? 'present' : secrets.delegate ? 'added' : 'none',
-    providers: new Set(enabledProviders(secrets).map(({ alias }) => alias)),
+    directory: hadDirectory ? 'present' : (await resources.has(delegateResource.kind)) ? 'added' : 'none',
+    providers: new Set(enabled.map(({ name }) => name)),
   };
 }
 

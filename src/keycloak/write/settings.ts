@@ -1,58 +1,62 @@
 import { REALM_SECTIONS } from '../../config/realm.js';
-import { type RealmLayer, type RealmRecord, realmKind } from '../../realms/kinds/setup.js';
-import { openSettings, sealSettings } from '../../realms/sealed-settings.js';
+import { type Settings, settingsResource } from '../../config/resources/settings.js';
+import { type RealmRecord, realmKind } from '../../realms/kinds/setup.js';
+import { writeResource } from '../../realms/resources/write.js';
 import { realmSettings } from '../../realms/settings.js';
 import type { RealmPlan } from '../plan/plan.js';
-import type { Writing } from './writing.js';
+import { type RealmResource, realmIn, type Writing } from './writing.js';
 
 /** Whether an import of this realm has ever come to its end, which is when `tokens` is written. */
 export function isImported(realm: RealmRecord | undefined): boolean {
-  return realm?.base?.tokens !== undefined;
+  return realm?.imported?.values.tokens !== undefined;
+}
+
+export async function importSettings({ resources }: Writing, settings: Settings): Promise<RealmResource> {
+  return (await writeResource(resources, settingsResource, undefined, { by: 'import', settings })) as RealmResource;
 }
 
 /**
  * The settings while a first import writes users. A realm that it makes stays disabled. In one that is in use,
  * nobody may register a name that is still to come, and tokens keep the algorithm that the realm has a key for.
  */
-function heldSettings({ settings }: RealmPlan, before: RealmRecord | undefined): RealmLayer {
+function heldSettings({ settings }: RealmPlan, before: RealmResource | undefined): Settings {
   const { tokens: _, ...rest } = settings;
-  const wasOpen = before !== undefined && before.base?.enabled !== false;
+  const wasOpen = before !== undefined && before.layers.imported?.enabled !== false;
   return { ...rest, enabled: wasOpen && settings.enabled, accounts: { ...settings.accounts, registration: false } };
 }
 
 /** Ends a first import, with the settings that it held back. */
-export async function releaseSettings({ transaction, plan }: Writing, held: RealmRecord): Promise<RealmRecord> {
+export async function releaseSettings(writing: Writing, held: RealmResource): Promise<RealmResource> {
+  const { transaction, plan } = writing;
   const { enabled, tokens, accounts } = plan.settings;
-  const base = { ...held.base, enabled, tokens, accounts };
   const { epoch } = await transaction.patch(realmKind, plan.name, { epoch: plan.refusesOldTokens ? 1 : undefined });
   // Keycloak still judges its refresh tokens by its own revocations.
   const importedAt = Object.keys(epoch).length > 0 ? epoch : undefined;
-  return transaction.patch(realmKind, plan.name, { base: { ...base, importedAt } });
+  return importSettings(writing, { ...held.layers.imported, enabled, tokens, accounts, importedAt });
 }
 
-/** The first import writes the base layer. A later one adds the sections that it lacks, and changes none. */
+/** The first import writes the imported layer. A later one adds the sections that it lacks, and changes none. */
 export async function writeSettings(writing: Writing, isFirst: boolean): Promise<void> {
-  const { transaction, plan, masterKey, notices } = writing;
-  const before = await transaction.get(realmKind, plan.name);
-  const current = isFirst ? heldSettings(plan, before) : (before?.base ?? {});
+  const { resources, plan, notices } = writing;
+  const before = await realmIn(resources);
+  const current = isFirst ? heldSettings(plan, before) : (before?.layers.imported ?? {});
   const missing = isFirst ? [] : REALM_SECTIONS.filter((key) => plan.settings[key] && !current[key]);
-  const base: RealmLayer = { ...current, ...Object.fromEntries(missing.map((key) => [key, plan.settings[key]])) };
+  const settings: Settings = { ...current, ...Object.fromEntries(missing.map((key) => [key, plan.settings[key]])) };
 
-  const secrets = openSettings(masterKey, plan.name, base.sealed);
-  const mail = secrets.mail ? undefined : plan.mail;
+  const mail = settings.mail ? undefined : plan.mail;
   if (mail) {
-    base.sealed = sealSettings(masterKey, plan.name, { ...secrets, mail }, base.sealed);
+    settings.mail = mail;
     notices.add('mail_server', new URL(mail.url).host);
   }
 
   const filled = isFirst ? [] : [...missing, ...(mail ? ['mail'] : [])];
   for (const key of filled) notices.add('settings_added', key);
-  const realm = await transaction.patch(realmKind, plan.name, isFirst || filled.length > 0 ? { base } : {});
+  const realm = before && !isFirst && filled.length === 0 ? before : await importSettings(writing, settings);
   if (!asksAsMuch(writing, realm)) notices.add('laxer_realm');
 }
 
 /** Whether the realm asks a second factor of everyone whom the export does. */
-export function asksAsMuch({ plan }: Writing, realm: RealmRecord): boolean {
+export function asksAsMuch({ plan }: Writing, realm: RealmResource): boolean {
   const { required = false, roles = [] } = plan.settings.secondFactor ?? {};
   const actual = realmSettings(realm).secondFactor;
   return actual.required || (!required && roles.every((role) => actual.roles.includes(role)));

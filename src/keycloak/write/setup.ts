@@ -1,14 +1,11 @@
 /** The two transactions around a realm's users. */
+
 import type { Algorithm } from '../../config/realm.js';
-import {
-  type ClientRecord,
-  groupKind,
-  type KeyRecord,
-  keyKind,
-  type RealmRecord,
-  realmKind,
-  roleKind,
-} from '../../realms/kinds/setup.js';
+import { DEFINITIONS } from '../../config/resources/all.js';
+import { groupResource } from '../../config/resources/group.js';
+import { roleResource } from '../../config/resources/role.js';
+import { type KeyRecord, keyKind, realmKind } from '../../realms/kinds/setup.js';
+import { writeResource } from '../../realms/resources/write.js';
 import { addKey, algorithmsWithKey } from '../../realms/tokens/keys.js';
 import { Failure } from '../../telemetry/errors.js';
 import { writeClients } from './clients.js';
@@ -16,50 +13,57 @@ import { noteTokenMigration } from './prerequisites.js';
 import { isImported, releaseSettings, writeSettings } from './settings.js';
 import { writeSources } from './sources.js';
 import type { Writing } from './writing.js';
+import { type RealmResource, realmIn } from './writing.js';
 
-export interface WrittenSetup {
-  realm: RealmRecord;
-  clients: ClientRecord[];
-  algorithms: Algorithm[];
+/** One read for each kind, in place of one for each name. */
+async function loadResources({ resources }: Writing): Promise<void> {
+  await Promise.all(DEFINITIONS.map((definition) => resources.records(definition)));
 }
 
 /** What users refer to, and the settings that restrict them. */
 export async function writeRules(writing: Writing): Promise<void> {
   const isFirst = !isImported(await writing.transaction.get(realmKind, writing.plan.name));
+  await loadResources(writing);
   await writeSettings(writing, isFirst);
   await writeRoles(writing, isFirst);
   await writeGroups(writing, isFirst);
 }
 
-/** What lets anyone in. Under Keycloak's keys, for one, the tokens of a disabled user pass until that user is written. */
-export async function writeWaysIn(writing: Writing, existingKeys: KeyRecord[]): Promise<WrittenSetup> {
-  const before = (await writing.transaction.get(realmKind, writing.plan.name)) as RealmRecord;
-  const isFirst = !isImported(before);
+/** Gives the algorithms for which the realm has a key. It writes what lets anyone in. Under Keycloak's keys, for one, the tokens of a disabled user pass until that user is written. */
+export async function writeWaysIn(writing: Writing, existingKeys: KeyRecord[]): Promise<Algorithm[]> {
+  await loadResources(writing);
+  const before = (await realmIn(writing.resources)) as RealmResource;
+  const isFirst = !isImported(before.record);
   const realm = await writeSources(writing, isFirst ? await releaseSettings(writing, before) : before);
   noteTokenMigration(writing, realm);
-  const clients = await writeClients(writing);
-  return { realm, clients, algorithms: await writeKeys(writing, existingKeys, isFirst) };
+  await writeClients(writing);
+  return writeKeys(writing, existingKeys, isFirst);
 }
 
-async function writeRoles({ transaction, plan, added, present }: Writing, isFirst: boolean): Promise<void> {
-  await Promise.all(plan.roles.map(({ id }) => transaction.isTaken(roleKind, id)));
-  for (const { id, identity, includes } of plan.roles) {
-    const current = await transaction.get(roleKind, id);
-    if (current && current.identity.client !== identity.client) {
-      throw new Failure('conflict', 'role_clash', `"${id}" names one role in the export and another in Ballast.`);
+async function writeRoles({ resources, plan, added, present }: Writing, isFirst: boolean): Promise<void> {
+  await Promise.all(plan.roles.map(({ id }) => resources.keyFor(roleResource.kind, id)));
+  for (const {
+    id: name,
+    identity: { client: parent },
+    includes,
+  } of plan.roles) {
+    const current = await resources.find(roleResource, name);
+    if (current && current.parent !== parent) {
+      throw new Failure('conflict', 'role_clash', `"${name}" names one role in the export and another in Ballast.`);
     }
-    const isTaken = await transaction.isTaken(roleKind, id);
-    (isTaken ? present : added).roles++;
-    if (isFirst || !isTaken) await transaction.patch(roleKind, id, { identity, includes: { add: includes } });
+    (current ? present : added).roles++;
+    if (isFirst || !current)
+      await writeResource(resources, roleResource, { name, parent }, { by: 'import', settings: { includes } });
   }
 }
 
-async function writeGroups({ transaction, plan, added, present }: Writing, isFirst: boolean): Promise<void> {
-  await Promise.all(plan.groups.map(({ id }) => transaction.isTaken(groupKind, id)));
-  for (const { id, parent, roles, attributes } of plan.groups) {
-    const isTaken = await transaction.isTaken(groupKind, id);
-    (isTaken ? present : added).groups++;
-    if (isFirst || !isTaken) await transaction.patch(groupKind, id, { parent, roles: { add: roles }, attributes });
+async function writeGroups({ resources, plan, added, present }: Writing, isFirst: boolean): Promise<void> {
+  await Promise.all(plan.groups.map(({ id }) => resources.keyFor(groupResource.kind, id)));
+  for (const { id: name, parent, ...settings } of plan.groups) {
+    const isThere = await resources.has(groupResource.kind, name);
+    (isThere ? present : added).groups++;
+    if (isFirst || !isThere)
+      await writeResource(resources, groupResource, { name, parent }, { by: 'import', settings });
   }
 }
 

@@ -1,9 +1,11 @@
 /** One batch of users, in one transaction. Each is written whole, with their names, factors, marks and hash scheme. */
+
 import { type PasswordHash, schemeText } from '../../crypto/password-hash.js';
 import { isOutdated } from '../../realms/credentials/passwords.js';
 import { scimUserKind } from '../../realms/kinds/scim.js';
 import { type RealmRecord, realmKind } from '../../realms/kinds/setup.js';
-import { factorKind, identityKind, type User, userKind } from '../../realms/kinds/users.js';
+import { factorKind, type Given, identityKind, type User, userKind } from '../../realms/kinds/users.js';
+import { HELD_KINDS } from '../../realms/resources/user-holders.js';
 import { raiseUserEpoch } from '../../realms/sessions/sessions.js';
 import { isAction } from '../../realms/users/actions.js';
 import { federatedIdentityId } from '../../realms/users/federated-identities.js';
@@ -19,7 +21,7 @@ import { liftMarks, noteLostPasskeys, writeFactors } from './factors.js';
 import { writeFederatedIdentities } from './federated-identities.js';
 import { claimNames, isHeldByStranger } from './names.js';
 import { noteUnmetActions } from './prerequisites.js';
-import type { Writing } from './writing.js';
+import type { RealmResource, Writing } from './writing.js';
 
 /** Each refused login costs one hash in every scheme of its realm. */
 const MAX_SCHEMES = 8;
@@ -27,7 +29,7 @@ const MAX_SCHEMES = 8;
 /** What holds for all of a realm's batches. */
 export interface Terms {
   /** As it is once the import has ended. */
-  realm: RealmRecord;
+  realm: RealmResource;
   /** The hash schemes that users may keep. */
   schemes: ReadonlySet<string>;
   /** Of each required action, the setting that it needs and the realm lacks. */
@@ -46,6 +48,21 @@ export interface Terms {
 export function chooseSchemes({ hashSchemes }: RealmRecord, roster: Roster): Set<string> {
   const wanted = roster.commonestSchemes(MAX_SCHEMES).filter((scheme) => !hashSchemes.includes(scheme));
   return new Set([...hashSchemes, ...wanted.slice(0, Math.max(0, MAX_SCHEMES - hashSchemes.length))]);
+}
+
+/** The export names roles and groups, and a user's records hold their keys. */
+export async function withKeys({ resources }: Writing, { fields, links, ...user }: PlannedUser): Promise<PlannedUser> {
+  const keyed = async <Held extends Pick<Given, 'roles' | 'groups'>>(held: Held): Promise<Held> => {
+    const [roles, groups] = await Promise.all(
+      HELD_KINDS.map((kind) => Promise.all(held[kind].map((name) => resources.keyFor(kind, name)))),
+    );
+    return { ...held, roles, groups };
+  };
+  return {
+    ...user,
+    fields: { ...(await keyed(fields)), delegated: fields.delegated && (await keyed(fields.delegated)) },
+    links: links && (await Promise.all(links.map(async (link) => ({ ...link, given: await keyed(link.given) })))),
+  };
 }
 
 /** The caller goes on to `revokeDisabled`, and claims the names of a person. */
@@ -74,10 +91,13 @@ export async function revokeDisabled(transaction: Transaction, users: PlannedUse
 export async function writeUsers(
   writing: Writing,
   terms: Terms,
-  batch: Enrolled[],
+  named: Enrolled[],
   hashed: ReadonlyMap<string, PasswordHash>,
 ): Promise<void> {
   const { transaction, plan, notices, added } = writing;
+  const batch = await Promise.all(
+    named.map(async (enrolled) => ({ ...enrolled, user: await withKeys(writing, enrolled.user) })),
+  );
   await readAhead(transaction, batch);
   if (terms.followsDeletion) await Promise.all(batch.map(({ user }) => reclaimIds(transaction, user)));
   const schemes = new Set<string>();

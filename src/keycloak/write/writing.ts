@@ -1,4 +1,8 @@
+import { type Settings, settingsResource } from '../../config/resources/settings.js';
 import type { MasterKey } from '../../crypto/master-key.js';
+import type { RealmRecord } from '../../realms/kinds/setup.js';
+import type { Resource } from '../../realms/resources/resource.js';
+import { Resources } from '../../realms/resources/resources.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Notices } from '../notices.js';
 import type { RealmPlan } from '../plan/plan.js';
@@ -14,11 +18,19 @@ export interface Tally {
 /** One attempt at one transaction. It starts afresh if another writer makes the transaction run again. */
 export interface Writing extends Tally {
   transaction: Transaction;
+  resources: Resources;
   plan: RealmPlan;
   masterKey: MasterKey;
   notices: Notices;
   /** The ids of the factors that it has added. */
   factorIds: string[];
+}
+
+/** A realm's settings, with its own record. */
+export type RealmResource = Resource<Settings> & { record: RealmRecord };
+
+export async function realmIn(resources: Resources): Promise<RealmResource | undefined> {
+  return (await resources.find(settingsResource)) as RealmResource | undefined;
 }
 
 export function emptyTally(): Tally {
@@ -27,7 +39,15 @@ export function emptyTally(): Tally {
 }
 
 export function startWriting(transaction: Transaction, plan: RealmPlan, masterKey: MasterKey): Writing {
-  return { transaction, plan, masterKey, notices: new Notices(), factorIds: [], ...emptyTally() };
+  return {
+    transaction,
+    resources: Resources.of(transaction, masterKey),
+    plan,
+    masterKey,
+    notices: new Notices(),
+    factorIds: [],
+    ...emptyTally(),
+  };
 }
 
 /** Takes over what an attempt did, once it has committed. */

@@ -45,7 +45,7 @@ export async function downloadData(context: RequestContext, { user }: SignedIn):
   const { realm, reply } = context;
   const [factors, sessions] = await Promise.all([factorsOf(realm.store, user), allSessions(realm, user)]);
   const data = {
-    ...showUser(user),
+    ...showUser(realm, user),
     pendingEmail: user.pendingEmail,
     factors: factors.map(showFactor),
     identities: (await federatedIdentitiesOf(realm.store, user)).map(showFederatedIdentity),

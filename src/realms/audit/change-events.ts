@@ -2,18 +2,22 @@
  * Reads a transaction's events off the records that it changes, so that no route can forget one. Each function names the
  * fields that it shows. A field that is added to a record, and may be a secret, is therefore not shown by accident.
  */
+
 import { isDeepStrictEqual } from 'node:util';
 import type { Written } from '../../config/as-written.js';
 import type { EventType } from '../../config/audit.js';
+import { consumerResource } from '../../config/resources/consumer.js';
 import { timestamp } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
-import type { AnyKind, RecordOf } from '../../store/records/kind.js';
+import type { AnyKind } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { userOfCount } from '../credentials/lockout.js';
-import { consumerKind } from '../kinds/gateways.js';
+import { kindIn, type ResourceRecord, resourceKind } from '../kinds/resources.js';
 import { type Consent, consentKind, deviceLoginKind, failureKind, grantKind, sessionKind } from '../kinds/sessions.js';
-import { clientKind, groupKind, keyKind, realmKind, roleKind } from '../kinds/setup.js';
+import { keyKind, realmKind } from '../kinds/setup.js';
 import { type Factor, factorKind, identityKind, type User, userKind } from '../kinds/users.js';
+import { Resources } from '../resources/resources.js';
+import { HELD_KINDS } from '../resources/user-holders.js';
 import { isBehindEpochs } from '../sessions/sessions.js';
 import { changesIn, type SettingChange, settingChanges } from '../setup/changes.js';
 import { isDeleting } from '../setup/delete-realm.js';
@@ -24,8 +28,8 @@ type Reader = (transaction: Transaction, masterKey: MasterKey) => NewEvent[] | P
 const VERBS = { added: 'created', changed: 'updated', disabled: 'updated', deleted: 'deleted' } as const;
 const DISABLED: SettingChange = { key: 'enabled', action: 'changed', from: true, to: false };
 
-function setupEvents(transaction: Transaction, masterKey: MasterKey): NewEvent[] {
-  return changesIn(transaction, masterKey).map(({ kind, name, action, settings }) => ({
+async function setupEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
+  return (await changesIn(Resources.of(transaction, masterKey))).map(({ kind, name, action, settings }) => ({
     type: `${kind}.${VERBS[action]}` as EventType,
     name,
     clientId: kind === 'client' ? name : undefined,
@@ -60,22 +64,46 @@ function listed(items: string[]): string[] | undefined {
   return items.length > 0 ? items.toSorted() : undefined;
 }
 
-function consumerFields(record: RecordOf<typeof consumerKind> | undefined): Written | undefined {
-  if (!record?.settings) return undefined;
-  const { enabled, roles, rateLimit } = record.settings;
-  const keys = record.keys?.map(({ id, expiresAt }) => [id, { expiresAt: expiresAt ? timestamp(expiresAt) : 'never' }]);
+async function consumerFields(resources: Resources, record: ResourceRecord | undefined): Promise<Written | undefined> {
+  if (!record) return undefined;
+  const { enabled, roles, rateLimit } = (await resources.open(consumerResource, record, 'last')).settings;
+  const keys = record.apiKeys?.map(({ id, expiresAt }) => [
+    id,
+    { expiresAt: expiresAt ? timestamp(expiresAt) : 'never' },
+  ]);
   return { enabled, roles: listed(roles), rateLimit, keys: Object.fromEntries(keys ?? []) };
 }
 
-function consumerEvents(transaction: Transaction): NewEvent[] {
-  return transaction
-    .changes(consumerKind)
-    .flatMap(({ id: name, before, after }) =>
-      lifeEvents('consumer', consumerFields(before), consumerFields(after)).map((event) => ({ ...event, name })),
+async function consumerEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
+  const resources = Resources.of(transaction, masterKey);
+  const events: NewEvent[] = [];
+  for (const { id, before, after } of transaction.changes(resourceKind)) {
+    if (kindIn(id) !== consumerResource.kind) continue;
+    const found = lifeEvents(
+      'consumer',
+      await consumerFields(resources, before),
+      await consumerFields(resources, after),
     );
+    events.push(...found.map((event) => ({ ...event, name: (after ?? before)?.identity.name })));
+  }
+  return events;
 }
 
-function userFields(user: User): Written {
+/** A user's roles and groups by name. A list that the transaction leaves as it is shows in no event, and is not read. */
+async function heldNames(resources: Resources, user: User, other: User | undefined): Promise<Written> {
+  const entries = HELD_KINDS.filter((kind) => !isDeepStrictEqual(user[kind], other?.[kind])).map(async (kind) => [
+    kind,
+    listed(await Promise.all(user[kind].map((key) => resources.lastNameOf(kind, key)))),
+  ]);
+  return Object.fromEntries(await Promise.all(entries));
+}
+
+async function userFields(
+  resources: Resources,
+  user: User | undefined,
+  other: User | undefined,
+): Promise<Written | undefined> {
+  if (!user) return undefined;
   return {
     username: user.username,
     email: user.email?.address,
@@ -83,8 +111,7 @@ function userFields(user: User): Written {
     firstName: user.firstName,
     lastName: user.lastName,
     enabled: user.enabled,
-    roles: listed(user.roles),
-    groups: listed(user.groups),
+    ...(await heldNames(resources, user, other)),
     attributes: user.attributes,
     secondFactors: listed(user.secondFactors),
     requiredActions: listed(user.requiredActions),
@@ -97,13 +124,19 @@ function hasNewPassword({ password: before }: User, { password: after }: User): 
   return before?.setAt !== after?.setAt || (before === undefined) !== (after === undefined);
 }
 
-function userEvents(transaction: Transaction): NewEvent[] {
-  return transaction.changes(userKind).flatMap(({ before, after }) => {
-    const events = lifeEvents('user', before && userFields(before), after && userFields(after));
+async function userEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
+  const resources = Resources.of(transaction, masterKey);
+  const all = transaction.changes(userKind).map(async ({ before, after }) => {
+    const events = lifeEvents(
+      'user',
+      await userFields(resources, before, after),
+      await userFields(resources, after, before),
+    );
     if (before && after && hasNewPassword(before, after)) events.push({ type: 'credential.password_changed' });
     if (before && after && !isDeepStrictEqual(before.epoch, after.epoch)) events.push({ type: 'user.signed_out' });
     return events.map((event) => ({ ...event, ...about(after ?? before) }));
   });
+  return (await Promise.all(all)).flat();
 }
 
 function factorFields(factor: Factor | undefined): Written {
@@ -198,10 +231,10 @@ async function deviceEvents(transaction: Transaction): Promise<NewEvent[]> {
 }
 
 const READERS: [kinds: AnyKind[], read: Reader][] = [
-  [[realmKind, clientKind, roleKind, groupKind], setupEvents],
+  [[realmKind, resourceKind], setupEvents],
   [[realmKind], realmEvents],
   [[keyKind], keyEvents],
-  [[consumerKind], consumerEvents],
+  [[resourceKind], consumerEvents],
   [[userKind], userEvents],
   [[factorKind], factorEvents],
   [[identityKind], federatedIdentityEvents],

@@ -1,5 +1,7 @@
 /** Writes the audit log of one realm at one site. */
+
 import { DEFAULT_RETENTION, typesOf, type Webhook } from '../../config/audit.js';
+import { webhookResource } from '../../config/resources/webhook.js';
 import { timestamp } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { Actor } from '../../store/actor.js';
@@ -7,10 +9,12 @@ import { newEventId } from '../../store/event-ids.js';
 import type { RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { type AuditEvent, eventKind } from '../kinds/audit.js';
+import { resourceKind } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
 import type { User } from '../kinds/users.js';
-import { type Realm, secretSettingsOf } from '../realm.js';
-import { realmSettings } from '../settings.js';
+import type { Realm } from '../realm.js';
+import { Resources } from '../resources/resources.js';
+import { type PlainSettings, plainSettings } from '../settings.js';
 import type { SettingChange } from '../setup/changes.js';
 
 export const WEBHOOK_JOB = 'webhook';
@@ -77,11 +81,20 @@ function wants({ events }: Webhook, { type }: AuditEvent): boolean {
   return events?.some((pattern) => typesOf(pattern).includes(type)) ?? true;
 }
 
-type Setup = Pick<Realm, 'settings' | 'webhooks'>;
+interface Setup {
+  settings: PlainSettings;
+  webhooks?: Realm['webhooks'];
+}
 
 async function setupIn(transaction: Transaction, masterKey: MasterKey): Promise<Setup | undefined> {
   const record = await transaction.get(realmKind, transaction.realm);
-  return record && { settings: realmSettings(record), webhooks: secretSettingsOf(record, masterKey).webhooks };
+  const webhooks = await Resources.of(transaction, masterKey).all(webhookResource);
+  return (
+    record && {
+      settings: plainSettings(record),
+      webhooks: Object.fromEntries(webhooks.map(({ name, settings }) => [name, settings])),
+    }
+  );
 }
 
 /**
@@ -92,7 +105,8 @@ async function setupIn(transaction: Transaction, masterKey: MasterKey): Promise<
 export async function dispatchEvents(transaction: Transaction, masterKey: MasterKey, loaded?: Setup): Promise<void> {
   const events = eventsIn(transaction);
   if (events.length === 0) return;
-  const setup = loaded && !transaction.hasChanged(realmKind) ? loaded : await setupIn(transaction, masterKey);
+  const isCurrent = !transaction.hasChanged(realmKind) && !transaction.hasChanged(resourceKind);
+  const setup = loaded && isCurrent ? loaded : await setupIn(transaction, masterKey);
   const expiresAt = transaction.now + (setup?.settings.audit?.retention ?? DEFAULT_RETENTION);
   for (const { id, event } of events) {
     await transaction.patch(eventKind, id, { expiresAt });

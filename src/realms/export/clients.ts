@@ -41,7 +41,9 @@ export async function exportClient(exporting: Exporting, original: Client): Prom
   const { realm, roles, note } = exporting;
   const known = (ids: string[] = []): string[] => [...new Set(ids)].filter((id) => roles.has(id));
   const account = original.serviceAccountId ? await realm.store.get(userKind, original.serviceAccountId) : undefined;
-  const held = account ? [...account.roles, ...realm.roleGraph.ofGroups(account.groups)] : [];
+  const held = account
+    ? [...realm.roleGraph.rolesOf(account), ...realm.roleGraph.ofGroups(realm.roleGraph.groupsOf(account))]
+    : [];
   const allowedRoles = known(original.allowedRoles);
   const client = {
     ...original,

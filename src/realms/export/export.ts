@@ -1,22 +1,28 @@
 /** One realm's setup as a configuration file. What the file cannot say is left out in the way that grants less. */
+
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import { clientAsWritten, isMap, realmAsWritten, type Written } from '../../config/as-written.js';
 import { CLIENT_DEFAULTS, isBuiltIn } from '../../config/realm.js';
+import type { AnyDefinition } from '../../config/resources/definition.js';
+import { delegateResource } from '../../config/resources/delegate.js';
+import { parentPath } from '../../config/resources/group.js';
+import { providerResource } from '../../config/resources/identity-provider.js';
+import { mapSecrets } from '../../config/resources/paths.js';
+import { settingsResource } from '../../config/resources/settings.js';
+import { webhookResource } from '../../config/resources/webhook.js';
 import { hasKeys } from '../../config/token-service.js';
 import { groupPath } from '../../config/user.js';
 import { realmName } from '../../config/values.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Client } from '../clients.js';
-import { type RealmRecord, realmKind } from '../kinds/setup.js';
-import { type Realm, secretSettingsOf } from '../realm.js';
+import type { Realm } from '../realm.js';
 import type { Role } from '../roles.js';
-import type { SecretSettings } from '../sealed-settings.js';
-import { defaultsFor, realmSettings } from '../settings.js';
-import { parentPath } from '../setup/apply.js';
+import { defaultsFor, type RealmSettings, realmSettings } from '../settings.js';
+import { readResources } from '../setup/edit.js';
 import { type Exporting, exportClient, isName } from './clients.js';
 import { ExportedScopes } from './scopes.js';
-import { Variable, Variables, withoutSecrets, withoutSecretUrls } from './secrets.js';
+import { Variable, Variables, withoutSecretUrls } from './secrets.js';
 
 /** A key has no way to escape a variable's sign. */
 function isClientId(id: string): boolean {
@@ -44,7 +50,7 @@ function rolesOf(exporting: Exporting, client: string | undefined): unknown[] {
   return [...exporting.realm.roleGraph.roles.values()]
     .filter(({ id, identity }) => identity.client === client && exporting.roles.has(id))
     .map(({ identity: { name }, ...role }) => {
-      const includes = known(exporting, role.includes, role.declaredIncludes);
+      const includes = known(exporting, role.includes);
       return includes.length > 0 ? { name, includes } : name;
     });
 }
@@ -57,7 +63,7 @@ function isWritableGroup(realm: Realm, path: string): boolean {
 }
 
 /** Their rules give only the roles and groups that the file has. */
-function providersOf({ realm, roles }: Exporting): SecretSettings['identityProviders'] {
+function providersOf({ realm, roles }: Exporting): Realm['identityProviders'] {
   const entries = Object.entries(realm.identityProviders ?? {}).map(([alias, provider]) => {
     const rules = provider.rules
       .map((rule) => ({
@@ -77,11 +83,8 @@ function groupsOf(exporting: Exporting): unknown[] {
       exporting.note(`Group ${name} is left out: the file cannot write its name.`);
       return [];
     }
-    const roles = known(exporting, group.roles, group.declaredRoles);
-    const attributes = (group.attributes ?? group.declaredAttributes) && {
-      ...group.attributes,
-      ...group.declaredAttributes,
-    };
+    const roles = known(exporting, group.roles);
+    const { attributes } = group;
     return roles.length > 0 || attributes ? { name, roles: roles.length > 0 ? roles : undefined, attributes } : name;
   });
 }
@@ -114,9 +117,9 @@ async function clientsOf(exporting: Exporting, variables: Variables): Promise<Wr
   return { clientScopes: scopes.declared, clients: Object.fromEntries(clients) };
 }
 
-function settingsOf(exporting: Exporting, record: RealmRecord): Written {
+function settingsOf(exporting: Exporting, stated: RealmSettings): Written {
   const { realm, note, roles } = exporting;
-  const { template, clientScopes: _, defaultRoles, secondFactor, accounts, ...others } = realmSettings(record);
+  const { template, legacy: _, mail: __, defaultRoles, secondFactor, accounts, ...others } = stated;
   if (template !== undefined)
     note(`The template ${template} is written out, so routes for it do not serve this realm.`);
   // A role that includes one that is left out would no longer need the second factor.
@@ -132,8 +135,26 @@ function settingsOf(exporting: Exporting, record: RealmRecord): Written {
     accounts: { ...accounts, registration: accounts.registration && !realm.delegate },
   };
   // A key that is written out can change another's default.
-  const stated = withoutDefaults(settings, defaultsFor(realm.name, {}));
-  return withoutDefaults(realmAsWritten(settings), realmAsWritten(defaultsFor(realm.name, stated)));
+  const written = withoutDefaults(settings, defaultsFor(realm.name, {}));
+  return withoutDefaults(realmAsWritten(settings), realmAsWritten(defaultsFor(realm.name, written)));
+}
+
+/** What holds credentials for other servers, with a variable in place of each secret. */
+function serversOf(exporting: Exporting, { legacy, mail }: RealmSettings, variables: Variables): Written {
+  const { delegate, webhooks } = exporting.realm;
+  const written = realmAsWritten({ identityProviders: providersOf(exporting), webhooks, delegate, legacy, mail });
+  const hide = (definition: AnyDefinition, settings: unknown, ...place: string[]): unknown =>
+    mapSecrets(definition, settings, (path) => variables.at(...place, ...path.map(String)));
+  for (const definition of [providerResource, webhookResource, delegateResource] as AnyDefinition[]) {
+    const { kind } = definition;
+    const section = written[kind] as Written | undefined;
+    if (!section) continue;
+    const named = Object.entries(section);
+    written[kind] = definition.name
+      ? Object.fromEntries(named.map(([name, own]) => [name, hide(definition, own, kind, name)]))
+      : hide(definition, section, kind);
+  }
+  return hide(settingsResource, written) as Written;
 }
 
 function escaped(value: unknown): unknown {
@@ -156,24 +177,23 @@ function comment(name: string, variables: Variables, notes: string[]): string {
 }
 
 export async function exportRealm(realm: Realm): Promise<string> {
-  const { name, roleGraph, masterKey } = realm;
+  const { name, roleGraph } = realm;
   if (!realmName.safeParse(name).success) {
     throw new Failure('conflict', 'not_exportable', `The file cannot name a realm "${name}".`);
   }
-  const record = (await realm.store.get(realmKind, name)) as RealmRecord;
+  const stated = realmSettings(await readResources(realm, (resources) => resources.get(settingsResource)));
   const [variables, notes] = [new Variables(name), [] as string[]];
   const exporting: Exporting = { realm, roles: new Set(), note: (text) => notes.push(text) };
   for (const role of roleGraph.roles.values()) {
     if (isWritable(role)) exporting.roles.add(role.id);
     else notes.push(`Role ${role.id} is left out: the file cannot write its name.`);
   }
-  if (record.base?.directoryIdPrefix !== undefined) {
+  if (stated.directoryIdPrefix !== undefined) {
     notes.push("A directory's users get Keycloak's ids at their first login only in the imported realm.");
   }
-  const secrets = { ...secretSettingsOf(record, masterKey), identityProviders: providersOf(exporting) };
   const declaration = {
-    ...settingsOf(exporting, record),
-    ...withoutSecrets(realmAsWritten(secrets), variables),
+    ...settingsOf(exporting, stated),
+    ...serversOf(exporting, stated, variables),
     ...withoutDefaults(
       {
         roles: rolesOf(exporting, undefined),

@@ -1,8 +1,8 @@
 /** An import keeps each client's scopes with that client. The file declares a scope once, for the whole realm. */
 import { isDeepStrictEqual } from 'node:util';
+import type { ClientScope } from '../../config/claims.js';
 import { type DeclaredScope, scopeName } from '../../config/claims.js';
 import type { Client } from '../clients.js';
-import type { ClientScope } from '../kinds/setup.js';
 import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, offeredScopes, STANDARD_SCOPES } from '../tokens/scopes.js';
 import { type Exporting, isName } from './clients.js';
 
@@ -53,14 +53,13 @@ export class ExportedScopes {
     for (const client of clients.filter((each) => !isImported(each))) {
       for (const scope of offeredScopes(client)) this.#meanings.set(scope.name, declarationOf(scope));
     }
-    for (const [name, scope] of Object.entries(exporting.realm.settings.clientScopes ?? {}))
-      this.#meanings.set(name, scope);
+    for (const [name, scope] of exporting.realm.clientScopes.entries()) this.#meanings.set(name, scope);
     // Where two clients mean different things by a name, one that is in use keeps it.
     for (const client of clients.filter(({ enabled }) => enabled)) this.listsOf(client);
   }
 
   get declared(): Record<string, DeclaredScope> {
-    const own = this.#exporting.realm.settings.clientScopes ?? {};
+    const own = Object.fromEntries(this.#exporting.realm.clientScopes.entries());
     const isNeeded = ([name, scope]: [string, DeclaredScope]): boolean =>
       Object.hasOwn(own, name) || !isDeepStrictEqual(scope, usualMeaning(name));
     return Object.fromEntries([...this.#meanings].filter(isNeeded));
@@ -83,7 +82,7 @@ export class ExportedScopes {
     const { realm, roles } = this.#exporting;
     const note = (text: string): void => (client.enabled ? this.#exporting.note(text) : undefined);
     const { name } = scope;
-    if (Object.hasOwn(realm.settings.clientScopes ?? {}, name)) return [name];
+    if (realm.clientScopes.has(name)) return [name];
     const wanted = declarationOf({
       ...scope,
       roles: scope.roles.filter((id) => roles.has(id)),

@@ -2,7 +2,8 @@
 
 import type { AnyKind } from '../../store/records/kind.js';
 import { eventKind, tallyKind } from './audit.js';
-import { batteryKind, consumerKind, legacyKind, stashKind } from './gateways.js';
+import { batteryKind, legacyKind, stashKind } from './gateways.js';
+import { resourceKind } from './resources.js';
 import { scimGroupKind, scimMemberKind, scimUserKind } from './scim.js';
 import {
   consentKind,
@@ -15,7 +16,7 @@ import {
   sessionKind,
   throttleKind,
 } from './sessions.js';
-import { clientKind, groupKind, keyKind, realmKind, roleKind } from './setup.js';
+import { clientEpochKind, keyKind, realmKind } from './setup.js';
 import { factorKind, identityKind, nameKind, userKind } from './users.js';
 
 /**
@@ -27,10 +28,8 @@ export const REPLICATED_KINDS: AnyKind[] = [
   receiptKind,
   batteryKind,
   keyKind,
-  roleKind,
-  groupKind,
-  clientKind,
-  consumerKind,
+  clientEpochKind,
+  resourceKind,
   nameKind,
   factorKind,
   identityKind,

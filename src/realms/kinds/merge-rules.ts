@@ -5,9 +5,8 @@ import type { BatterySwitch } from '../../link/battery.js';
 import type { ConsumerKey } from '../../link/contract.js';
 import { type Clash, total } from '../../store/records/fields.js';
 import { type Rules, siteOf } from '../../store/records/register.js';
-import type { ConsumerSettings } from './gateways.js';
 import type { GivenConsent, Rotation } from './sessions.js';
-import type { ClientEdits, RealmSource, ServerEdit } from './setup.js';
+import type { RealmSource } from './setup.js';
 import type { Delegation, Given, Reset } from './users.js';
 
 type For<Value> = Rules<Value | null>;
@@ -31,11 +30,6 @@ export const SOURCE: For<RealmSource> = {
   },
 };
 
-/** A removal beats every edit that did not know of it, even once the name is used again. Disabled beats enabled. */
-export const SERVER_EDIT: For<ServerEdit> = {
-  rank: (edit) => [edit?.removals ?? 0, edit && !edit.sealed ? 2 : edit?.isDisabled ? 1 : 0],
-};
-
 /** One site can give an address to several users, by an import. A username is never shared. */
 export const CLASHES = {
   asUsername: (claims) => claims.length > 1,
@@ -50,23 +44,6 @@ function withAllGiven<Value extends Given>(winner: Value | null, all: (Value | n
 
 export const DELEGATION: For<Delegation> = { amend: withAllGiven };
 export const GIVEN: For<Given> = { amend: withAllGiven };
-
-/** A secret that was replaced stays so, whichever site's other settings hold. */
-export function clientRules<Layer extends ClientEdits>(): For<Layer> {
-  return {
-    ...safeIf<Layer>((layer) => layer?.enabled === false),
-    gist: (layer) => ({ ...layer, secretSetAt: 0 }),
-    amend(winner, all) {
-      const latest = all.reduce(
-        (later, layer) => ((layer?.secretSetAt ?? 0) > (later?.secretSetAt ?? 0) ? layer : later),
-        winner,
-      );
-      if (!winner || !latest || latest.secretDigest === winner.secretDigest) return winner;
-      const { confidential, secretDigest, secretSetAt } = latest;
-      return { ...winner, confidential, secretDigest, secretSetAt };
-    },
-  };
-}
 
 /** The epoch is what makes a withdrawal win. Consent that knew of the most withdrawals holds, and equal ones add up. */
 export const CONSENT: For<GivenConsent> = {
@@ -105,13 +82,6 @@ export const RESET: For<Reset> = {
 
 /** Whoever holds a token of a lower generation then presents a used one, which ends the grant. */
 export const ROTATION: For<Rotation> = { rank: (rotation) => [rotation?.current ?? 0, rotation?.at ?? 0] };
-
-/** Deleted beats disabled, which beats the rest. A role stays only if no site went without it. */
-export const CONSUMER: For<ConsumerSettings> = {
-  rank: (settings) => [settings === null ? 2 : settings.enabled ? 0 : 1],
-  amend: (winner, all) =>
-    winner && { ...winner, roles: winner.roles.filter((role) => all.every((other) => other?.roles.includes(role))) },
-};
 
 /** A key stays only if every site has it, and ends at the earliest time that any gave it. */
 export const CONSUMER_KEYS: For<ConsumerKey[]> = {

@@ -48,7 +48,7 @@ export const scimGroupKind = defineKind({
   table: 'scim_groups',
   fields: {
     profile: value<ScimGroupProfile>(),
-    /** The realm's group that its members are in. It never changes, so a new name brings no other roles. */
+    /** The key of the realm's group that its members are in. It never changes, so a new name brings no other roles. */
     path: value<string>(),
     createdAt: maximum(),
     modifiedAt: maximum(),

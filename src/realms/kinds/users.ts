@@ -11,7 +11,7 @@ export interface Reset {
   factors: string[];
 }
 
-/** What another system gave a user, and may take back. */
+/** What another system gave a user, and may take back. Roles and groups are keys. */
 export interface Given {
   roles: string[];
   groups: string[];
@@ -44,10 +44,9 @@ export const userKind = defineKind({
     /** When the realm's directory says that it last set the user's password, by its own clock. */
     passwordChangedAt: value<number | undefined>(),
     enabled: value<boolean>(safeIf((isEnabled) => !isEnabled)),
+    /** These two hold keys, not names. `RoleGraph` translates them. */
     roles: set(),
     groups: set(),
-    /** Which role or group each of those names meant when it was given. See `references/bindings.ts`. */
-    bindings: set('add'),
     /** The ids of the user's factors. With any, a password alone is not enough. */
     factors: set(),
     /** The ids of the user's links to outside providers. */

@@ -8,20 +8,24 @@ import type { Transaction } from '../../store/transaction.js';
 import { dispatchEvents, recordEvent } from '../audit/events.js';
 import { REPLICATED_KINDS } from '../kinds/all.js';
 import type { AuditEvent } from '../kinds/audit.js';
+import { resourceKind } from '../kinds/resources.js';
 import { grantKind, receiptKind, type Session, sessionKind } from '../kinds/sessions.js';
-import { clientKind, keyKind, realmKind } from '../kinds/setup.js';
+import { clientEpochKind, keyKind, realmKind } from '../kinds/setup.js';
 import { factorKind, userKind } from '../kinds/users.js';
 import { emptyDeletedGroupsSoon } from '../provisioning/scim-members.js';
-import { dropStaleReferences } from '../references/generations.js';
+import { mendResources } from '../resources/after-merge.js';
+import { Resources } from '../resources/resources.js';
+import { keepTotals } from '../resources/totals.js';
 import { REUSED_CODE } from '../sessions/codes.js';
 import { passOnWithdrawals } from '../sessions/consents.js';
 import { endGrant } from '../sessions/grants.js';
 import { participantsOf, tellParticipants } from '../sessions/participants.js';
 import { announceUnlessRecent } from '../sessions/revocations.js';
 import { endSession, forgetSessionsSoon, isBehindEpochs } from '../sessions/sessions.js';
+import { isDeleting } from '../setup/delete-realm.js';
 import { dropFederatedIdentities } from '../users/federated-identities.js';
 import { dropClaims, holdersOf, moveNames, namesOf } from '../users/names.js';
-import { scheduleRecheck } from '../users/recheck-schedule.js';
+import { scheduleRechecksOfChanged } from '../users/recheck-schedule.js';
 import { clearDeletedRealm } from './deleted-realms.js';
 import { followNamesakes } from './namesakes.js';
 
@@ -42,7 +46,7 @@ const STEPS: ((merge: Merge) => Promise<void>)[] = [
   keepChosenNames,
   clearAfterDeletedUsers,
   followNamesakes,
-  dropStaleReferences,
+  followResources,
   emptyDeletedGroupsSoon,
   passOnEndedSessions,
   passOnEpochs,
@@ -161,18 +165,26 @@ async function passOnEpochs({ transaction, audit }: Merge): Promise<void> {
     forgetSessionsSoon(transaction, id, epoch);
     audit('merge.user_signed_out', { userId: id });
   }
-  for (const { id, before } of transaction.changes(clientKind)) {
-    const epoch = await transaction.counts(clientKind, id, 'epoch');
+  for (const { id, before } of transaction.changes(clientEpochKind)) {
+    const epoch = await transaction.counts(clientEpochKind, id, 'epoch');
     if (!before || isDeepStrictEqual(epoch, before.epoch)) continue;
     await announceUnlessRecent(transaction, { subject: 'client', id, epoch });
     audit('merge.client_signed_out', { clientId: id });
   }
 }
 
-/** Jobs stay at their site, so each must check the realm's directory itself. */
-async function followRealm({ transaction, masterKey, audit }: Merge): Promise<void> {
+async function followResources({ transaction, masterKey }: Merge): Promise<void> {
+  const resources = Resources.of(transaction, masterKey);
+  await mendResources(resources);
+  // Jobs stay at their site, so each must check the realm's directory itself.
+  await scheduleRechecksOfChanged(resources);
+  if (!transaction.hasChanged(resourceKind) && !transaction.hasChanged(realmKind)) return;
+  const realm = await transaction.get(realmKind, transaction.realm);
+  if (realm && !isDeleting(realm)) await keepTotals(transaction);
+}
+
+async function followRealm({ transaction, audit }: Merge): Promise<void> {
   for (const { before, after } of transaction.changes(realmKind)) {
-    if (after) await scheduleRecheck(transaction, masterKey);
     if (!before || !after || isDeepStrictEqual(before.epoch, after.epoch)) continue;
     forgetSessionsSoon(transaction, null, after.epoch);
     audit('merge.realm_signed_out');

@@ -1,11 +1,11 @@
-/** The site that deleted a realm could not remove the records that it had not heard of. See `references/eras.ts`. */
+/** The site that deleted a realm could not remove the records that it had not heard of. See `merging/eras.ts`. */
 import { sql } from '../../store/engines/sql.js';
 import type { Kind, State } from '../../store/records/kind.js';
 import type { Store } from '../../store/store.js';
 import { rowPages } from '../../store/tables.js';
 import type { Transaction } from '../../store/transaction.js';
 import { realmKind } from '../kinds/setup.js';
-import { firstLifeOfEra } from '../references/eras.js';
+import { firstLifeOfEra } from '../merging/eras.js';
 import { CONTENT_KINDS, isDeleting, removeContent } from '../setup/delete-realm.js';
 
 export const CLEAR_DELETED_REALM_JOB = 'clear-deleted-realm';

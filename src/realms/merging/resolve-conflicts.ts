@@ -15,7 +15,7 @@ import { nameKind, type User, userKind } from '../kinds/users.js';
 import { moveNames, namesOf, requireFree, surrender } from '../users/names.js';
 import { allConflicts, type Conflict, conflictId, LISTED_KINDS, withLiveClaims } from './conflicts.js';
 
-const DECLARED_FIELDS = ['declared', 'declaredIncludes', 'declaredRoles'];
+const DECLARED_FIELDS = ['declared', 'declaredMembers'];
 
 function noValueFrom(site: string | undefined): Failure {
   return new Failure('conflict', 'unknown_site', `It has no value from ${site}.`);

@@ -5,18 +5,30 @@
 
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { groupResource } from '../../config/resources/group.js';
 import { normalizeName } from '../../config/user.js';
 import type { Records } from '../../store/realm-store.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
 import { BadFields, Failure } from '../../telemetry/errors.js';
 import { type ScimGroup, type ScimGroupProfile, scimGroupKind } from '../kinds/scim.js';
-import { groupKind } from '../kinds/setup.js';
 import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import { deleteResource } from '../resources/delete.js';
+import { Resources } from '../resources/resources.js';
+import { readTotals } from '../resources/totals.js';
+import { writeResource } from '../resources/write.js';
 import { requireArrived } from '../sessions/session-copy.js';
 import { contendFor } from './scim-matches.js';
-import { addMember, batchSize, dissolveGroup, memberPages, removeMember, SCIM_PARENT } from './scim-members.js';
+import {
+  addMember,
+  batchSize,
+  dissolveGroup,
+  isDirectorysAlone,
+  memberPages,
+  removeMember,
+  SCIM_PARENT,
+} from './scim-members.js';
 
 /** Every identity node holds all of a realm's groups in memory. */
 const MAX_GROUPS = 10_000;
@@ -52,8 +64,8 @@ async function claimName(realm: Realm, transaction: Transaction, displayName: st
   }
 }
 
-/** A group that was renamed still has the path of its first name. */
-async function freePath(realm: Realm, transaction: Transaction, displayName: string): Promise<string> {
+/** A group that the directory renames keeps the path of its first name. */
+async function freePath(realm: Realm, resources: Resources, displayName: string): Promise<string> {
   const stem = displayName
     .replaceAll('/', '%2F')
     .slice(0, MAX_STEM_LENGTH)
@@ -62,15 +74,10 @@ async function freePath(realm: Realm, transaction: Transaction, displayName: str
   if (stem === '') throw new BadFields('invalid_input', [{ field: 'displayName', detail: 'must not be empty' }]);
   for (let number = 1; ; number++) {
     const path = `${SCIM_PARENT}/${stem}${number === 1 ? '' : ` (${number})`}`;
-    await contendFor(realm, transaction, [`path ${path}`]);
-    if ((await realm.store.find(scimGroupKind, { where: { path }, limit: 1 })).length === 0) return path;
+    await contendFor(realm, resources.transaction, [`path ${path}`]);
+    const where = { path: await resources.keyFor(groupResource.kind, path) };
+    if ((await realm.store.find(scimGroupKind, { where, limit: 1 })).length === 0) return path;
   }
-}
-
-/** One that is there already, perhaps from the config file, stays as it is. */
-async function makeRealmGroup(transaction: Transaction, path: string): Promise<void> {
-  if (!(await transaction.get(groupKind, SCIM_PARENT))) await transaction.patch(groupKind, SCIM_PARENT, {});
-  if (!(await transaction.get(groupKind, path))) await transaction.patch(groupKind, path, { parent: SCIM_PARENT });
 }
 
 /** It comes before the first commit, so that a request with a wrong id changes nothing. */
@@ -134,8 +141,14 @@ export function provisionGroup(realm: Realm, profile: ScimGroupProfile, members:
     if (realm.roleGraph.groups.size >= MAX_GROUPS) {
       throw new Failure('invalid', 'too_many_groups', `SCIM adds no group to a realm that has ${MAX_GROUPS}.`);
     }
-    const path = await freePath(realm, transaction, profile.displayName);
-    await makeRealmGroup(transaction, path);
+    const resources = Resources.of(transaction, realm.masterKey);
+    // One that is there already, perhaps from the config file, stays as it is.
+    const { key: path } = await writeResource(
+      resources,
+      groupResource,
+      await freePath(realm, resources, profile.displayName),
+      { by: 'scim' },
+    );
     transaction.create(scimGroupKind, id, { profile, path, createdAt: transaction.now, modifiedAt: transaction.now });
   });
 }
@@ -158,12 +171,13 @@ export function reprovisionGroup(
 }
 
 /** The realm's group goes too, unless an operator has made something of it. */
-export async function deprovisionGroup({ store, roleGraph }: Realm, id: string): Promise<void> {
+export async function deprovisionGroup({ store, masterKey }: Realm, id: string): Promise<void> {
   const { path } = await getScimGroup(store, id);
-  const hasChildren = [...roleGraph.groups.values()].some(({ parent }) => parent === path);
   await dissolveGroup(store, id, async (transaction) => {
-    const group = await transaction.get(groupKind, path);
-    const isPlain = group && !group.declaredBy && !group.attributes && group.roles.length === 0;
-    if (isPlain && !hasChildren) await transaction.release(groupKind, path);
+    await readTotals(transaction);
+    const resources = Resources.of(transaction, masterKey);
+    const group = await resources.findByKey(groupResource, path);
+    if (!group || !isDirectorysAlone(group) || (await resources.withTerm(group.record.id, 1)).length > 0) return;
+    await deleteResource(resources, groupResource, group);
   });
 }

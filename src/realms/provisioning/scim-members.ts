@@ -1,12 +1,15 @@
 /** Who is in a provisioned group, and what is left to clear away once a user or a group has gone. */
+import { type GroupSettings, groupResource } from '../../config/resources/group.js';
 import { MAX_MEMBERSHIPS } from '../../config/user.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { type ScimGroup, type ScimMember, scimGroupKind, scimMemberKind, scimUserKind } from '../kinds/scim.js';
-import { groupKind } from '../kinds/setup.js';
 import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import type { Resource } from '../resources/resource.js';
+import { Resources } from '../resources/resources.js';
+import { writeResource } from '../resources/write.js';
 import { isSurelyTheirs } from './scim-matches.js';
 
 export const SCIM_PARENT = 'scim';
@@ -125,9 +128,20 @@ export async function forgetProvisioningIfDeleted({ store }: Realm, userId: stri
 }
 
 /** The directory does not know the members that others add, so a group that gets one must outlive its deletion there. */
-export async function adoptScimGroups(transaction: Transaction, paths: readonly string[] = []): Promise<void> {
-  for (const path of paths.filter((path) => path.startsWith(`${SCIM_PARENT}/`))) {
-    const group = await transaction.get(groupKind, path);
-    if (group && !group.declaredBy) await transaction.patch(groupKind, path, { declaredBy: 'api' });
+export async function adoptScimGroups(
+  { roleGraph, masterKey }: Pick<Realm, 'roleGraph' | 'masterKey'>,
+  transaction: Transaction,
+  keys: readonly string[] = [],
+): Promise<void> {
+  const resources = Resources.of(transaction, masterKey);
+  for (const key of keys.filter((key) => roleGraph.groups.nameOf(key)?.startsWith(`${SCIM_PARENT}/`))) {
+    const group = await resources.findByKey(groupResource, key);
+    if (group && isDirectorysAlone(group))
+      await writeResource(resources, groupResource, group.name, { by: 'api', settings: {} });
   }
+}
+
+/** Whether nobody but the directory has made anything of the group. */
+export function isDirectorysAlone({ layers, record }: Resource<GroupSettings>): boolean {
+  return !record.declaredBy && Object.values(layers).every((layer) => layer === undefined);
 }

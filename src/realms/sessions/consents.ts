@@ -2,13 +2,14 @@
  * What users have let third parties' apps have. Codes, grants and tokens carry the epoch under which consent was given,
  * so they need no record at a site that has yet to hear of it, and a withdrawal is one increment.
  */
+
+import type { ClientScope } from '../../config/claims.js';
 import { digest } from '../../crypto/secret.js';
 import { type Epoch, isBehind } from '../../link/access-token.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Client } from '../clients.js';
 import { type Consent, consentKind, type GivenConsent } from '../kinds/sessions.js';
-import type { ClientScope } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { visibleRoles } from '../tokens/scopes.js';

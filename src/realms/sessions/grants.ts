@@ -1,3 +1,4 @@
+import type { ClientScope } from '../../config/claims.js';
 import { MINUTE } from '../../config/values.js';
 import { type Epoch, isBehind } from '../../link/access-token.js';
 import type { Records } from '../../store/realm-store.js';
@@ -5,7 +6,6 @@ import type { Transaction } from '../../store/transaction.js';
 import { about, recordEvent } from '../audit/events.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../clients.js';
 import { type Grant, type GrantTerms, grantKind, type Method, type Session, sessionKind } from '../kinds/sessions.js';
-import type { ClientScope } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { grantedScopes, OFFLINE_ACCESS } from '../tokens/scopes.js';

@@ -2,6 +2,7 @@
  * How far the word of a realm's old Keycloak counts. That server hears of nothing that happens in Ballast, and goes on
  * issuing tokens. So its refresh and access tokens are judged by records that last, and not by revocations, which expire.
  */
+
 import { tokenMigrationEnd } from '../../config/token-migration.js';
 import { DAY, HOUR, MINUTE } from '../../config/values.js';
 import { derivedId, digest } from '../../crypto/secret.js';
@@ -11,10 +12,11 @@ import type { AnyKind } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Client } from '../clients.js';
 import { type Method, receiptKind, sessionKind } from '../kinds/sessions.js';
-import { clientKind, realmKind } from '../kinds/setup.js';
+import { realmKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { isSpent, spend } from '../receipts.js';
+import { plainSettings } from '../settings.js';
 import { OFFLINE_ACCESS } from '../tokens/scopes.js';
 import { effectiveRoles } from '../users/account.js';
 import { isWithdrawn } from './consents.js';
@@ -52,7 +54,7 @@ export async function closedTo(
   { client, userId = '', sessionId }: { client: Client; userId: string | undefined; sessionId: string },
 ): Promise<string | undefined> {
   const [record, user] = await Promise.all([records.get(realmKind, realm.name), records.get(userKind, userId)]);
-  if (isBehind(record?.base?.importedAt, record?.epoch)) return 'realm_revoked';
+  if (isBehind(record && plainSettings(record).importedAt, record?.epoch)) return 'realm_revoked';
   if (isBehind({}, client.epoch)) return 'client_revoked';
   if (isBehind({}, user?.epoch)) return 'user_revoked';
   if (await isSpent(records, revokedMark(sessionId, client.id))) return 'token_revoked';
@@ -83,11 +85,10 @@ function shownMethods({ amr = [], acr }: Shown): Method[] {
 }
 
 /** Keycloak has asked what it asks of this user and this client. That lets the login go on, and no claim shows it. */
-export async function methodsOf(records: Records, client: Client, user: User, login: Shown): Promise<Method[]> {
+export function methodsOf(client: Client, user: User, login: Shown): Method[] {
   const shown = shownMethods(login);
   if (shown.includes('mfa') || user.factors.length === 0) return shown;
-  const imported = (await records.get(clientKind, client.id))?.base;
-  return [...shown, 'device', ...(imported?.stepUp?.secondFactor ? (['carried'] as const) : [])];
+  return [...shown, 'device', ...(client.imported?.stepUp?.secondFactor ? (['carried'] as const) : [])];
 }
 
 function revokedMark(sessionId: string, clientId: string): string {
@@ -136,7 +137,7 @@ export async function acceptsKeycloakToken(
   }
   if (user.serviceAccountOf) return true;
   if (user.requiredActions.length > 0 || (await isWithdrawn(store, user.id, client.id, {}))) return false;
-  const methods = await methodsOf(store, client, user, claims);
+  const methods = methodsOf(client, user, claims);
   return denialOf(realm, { client, roles: effectiveRoles(realm, user) }, methods) === undefined;
 }
 

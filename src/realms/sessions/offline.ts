@@ -1,8 +1,9 @@
 /** An offline token has a session of its own, which outlives the login that it came from. */
+
+import type { ClientScope } from '../../config/claims.js';
 import { isBuiltIn } from '../../config/realm.js';
 import type { Client } from '../clients.js';
 import type { GrantTerms, Session, SessionStart } from '../kinds/sessions.js';
-import type { ClientScope } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
 import { grantedScopes, mayGoOffline, OFFLINE_ACCESS } from '../tokens/scopes.js';
 import { effectiveRoles } from '../users/account.js';

@@ -6,7 +6,7 @@ import type { Records } from '../../store/realm-store.js';
 import type { RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { revocationKind } from '../kinds/sessions.js';
-import { clientKind, type RealmRecord, realmKind } from '../kinds/setup.js';
+import { clientEpochKind, type RealmRecord, realmKind } from '../kinds/setup.js';
 
 const RECENT = 10 * SECOND;
 
@@ -35,7 +35,7 @@ export async function announceUnlessRecent(transaction: Transaction, revoked: Re
 
 /** Ends all of a client's tokens. */
 export async function raiseClientEpoch(transaction: Transaction, id: string): Promise<void> {
-  const { epoch } = await transaction.patch(clientKind, id, { epoch: 1 });
+  const { epoch } = await transaction.patch(clientEpochKind, id, { epoch: 1 });
   await announceRevocation(transaction, { subject: 'client', id, epoch });
 }
 

@@ -15,7 +15,7 @@ import { realmKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
 import { forgetProvisioningIfDeleted } from '../provisioning/scim-members.js';
 import type { Realm } from '../realm.js';
-import { type RealmSettings, realmSettings } from '../settings.js';
+import { type PlainSettings, plainSettings } from '../settings.js';
 import type { Assurance } from './assurance.js';
 import { forgetConsentsIfDeleted } from './consents.js';
 import { tellParticipants } from './participants.js';
@@ -37,13 +37,13 @@ export interface SignedIn extends LiveSession {
   assurance: Assurance;
 }
 
-export function lifetimesOf(realm: Pick<Realm, 'settings'>, start: SessionStart): { idle: number; max: number } {
+export function lifetimesOf(realm: { settings: PlainSettings }, start: SessionStart): { idle: number; max: number } {
   const { idle, max, offlineIdle, offlineMax } = realm.settings.sessions;
   return start.offlineFrom === undefined ? { idle, max } : { idle: offlineIdle, max: offlineMax };
 }
 
 /** When a session ends however much it is used. */
-export function latestEnd(realm: Pick<Realm, 'settings'>, start: SessionStart): number {
+export function latestEnd(realm: { settings: PlainSettings }, start: SessionStart): number {
   return start.at + lifetimesOf(realm, start).max;
 }
 
@@ -157,9 +157,9 @@ export async function revoke(
   await announceRevocation(transaction, { subject, id });
 }
 
-async function settingsIn(transaction: Transaction): Promise<RealmSettings> {
+async function settingsIn(transaction: Transaction): Promise<PlainSettings> {
   const record = await transaction.get(realmKind, transaction.realm);
-  return record ? realmSettings(record) : REALM_DEFAULTS;
+  return record ? plainSettings(record) : REALM_DEFAULTS;
 }
 
 async function lastPossibleEnd(transaction: Transaction, sessionId: string | undefined): Promise<number> {

@@ -1,6 +1,7 @@
 /** Makes the database agree with the file's realms and templates. The database picks out the realms that need work. */
 
 import type { RealmDeclaration } from '../../config/realm.js';
+import { settingsResource } from '../../config/resources/settings.js';
 import type { Config } from '../../config/schema.js';
 import { templateOf, withTemplate } from '../../config/template.js';
 import type { Actor } from '../../store/actor.js';
@@ -11,10 +12,12 @@ import type { Transaction } from '../../store/transaction.js';
 import { explain, Failure, isUnavailable } from '../../telemetry/errors.js';
 import { type RealmRecord, realmKind } from '../kinds/setup.js';
 import type { Realms } from '../realms.js';
+import { Resources } from '../resources/resources.js';
+import { writeResource } from '../resources/write.js';
 import { isRechecked, scheduleRecheck } from '../users/recheck-schedule.js';
 import { type Change, changesIn } from './changes.js';
 import { keptDeclaration, templateFingerprints, wantedByApi } from './declarations.js';
-import { declare, type Manner, type Note, type Outcome } from './declare.js';
+import { declare, type Manner, type Note, type Outcome, type Wanted } from './declare.js';
 import { closeRealm, halfDeleted, hasUsers, isDeleting } from './delete-realm.js';
 import { clearAway } from './remove-realm.js';
 
@@ -146,7 +149,7 @@ class FileRun {
     const { deleteRealms = [], dryRun } = this.options;
     const named = new Set(deleteRealms);
     const unconfirmed: string[] = [];
-    for (const { shard, record } of departed.filter(({ record }) => !record.base)) {
+    for (const { shard, record } of departed.filter(({ record }) => !record.imported)) {
       if (!named.delete(record.id) && !isDeleting(record) && (await hasUsers(shard.realm(record.id)))) {
         unconfirmed.push(record.id);
       }
@@ -219,8 +222,8 @@ class FileRun {
   }
 
   #depart(stored: Stored, isUnconfirmed: boolean): Promise<Outcome> {
-    const { id: name, base } = stored.record;
-    if (base)
+    const { id: name, imported } = stored.record;
+    if (imported)
       return declare(
         this.realms,
         { name, declaration: undefined, source: { by: 'import' }, actor: this.#actor },
@@ -236,11 +239,14 @@ class FileRun {
     const changes = await this.#write(stored, async (transaction) => {
       const current = await transaction.get(realmKind, record.id);
       if (current?.source?.by !== 'file' || current.source.isDeleting) return [];
-      await transaction.patch(realmKind, record.id, {
-        declared: ifChanged({ ...current.declared, enabled: false }, current.declared),
-        source: ifChanged({ by: 'file' }, current.source),
+      const resources = Resources.of(transaction, this.realms.masterKey);
+      const { layers } = await resources.get(settingsResource);
+      await writeResource(resources, settingsResource, undefined, {
+        by: 'file',
+        settings: { ...layers.declared, enabled: false },
       });
-      return changesIn(transaction, this.realms.masterKey);
+      await transaction.patch(realmKind, record.id, { source: ifChanged({ by: 'file' }, current.source) });
+      return changesIn(resources);
     });
     return noted(shard, 'The realm is no longer in the file, so it is disabled.', changes);
   }
@@ -250,7 +256,7 @@ class FileRun {
     const { dryRun, progress } = this.options;
     const isClosed = await this.#write(stored, async (transaction) => {
       const current = await transaction.get(realmKind, record.id);
-      if (current?.source?.by !== 'file' || current.base) return false;
+      if (current?.source?.by !== 'file' || current.imported) return false;
       if (!current.source.isDeleting) await closeRealm(transaction, current);
       return true;
     });
@@ -278,11 +284,15 @@ class FileRun {
       return noted(shard, `The template ${own.template} is not in the file, so the realm stays as it is.`);
     }
     const superseded = new Error('declared anew meanwhile');
-    const check = (before: RealmRecord | undefined): void => {
+    const check: Wanted['check'] = (_, before) => {
       if (before?.source?.by !== 'api' || before.source.sealed !== source.sealed) throw superseded;
     };
     try {
-      const wanted = { ...wantedByApi(realms.masterKey, name, own, file.templates), overruling: template, check };
+      const wanted = {
+        ...wantedByApi(realms.masterKey, name, own, file.templates),
+        put: { own, template, isRepeated: true },
+        check,
+      };
       return await declare(realms, { ...wanted, actor: this.#actor }, { dryRun: options.dryRun });
     } catch (error) {
       if (error === superseded) return unchanged;

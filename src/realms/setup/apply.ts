@@ -1,207 +1,113 @@
 /** Writes one realm's declaration into a transaction. */
-import type { ClientDeclaration, RealmDeclaration, Template } from '../../config/realm.js';
-import { clientRoleId } from '../../config/role-id.js';
-import type { MasterKey } from '../../crypto/master-key.js';
-import type { RealmStore } from '../../store/realm-store.js';
-import { changeTo, ifChanged } from '../../store/records/fields.js';
-import type { Transaction } from '../../store/transaction.js';
+import type { RealmDeclaration, Template } from '../../config/realm.js';
+import { DEFINITIONS } from '../../config/resources/all.js';
+import { type AnyDefinition, type Declared, declaredIn } from '../../config/resources/definition.js';
 import { Failure } from '../../telemetry/errors.js';
-import { clientOf, secretDigest } from '../clients.js';
-import {
-  type ClientEdits,
-  type ClientLayer,
-  type ClientRecord,
-  clientKind,
-  type Declarer,
-  groupKind,
-  type RealmLayer,
-  type RealmRecord,
-  type RealmSource,
-  realmKind,
-  roleKind,
-} from '../kinds/setup.js';
-import { sealSettings, serverAt, serverPartAt } from '../sealed-settings.js';
-import { raiseClientEpoch } from '../sessions/revocations.js';
+import type { Declarer } from '../kinds/resources.js';
+import { deleteResource } from '../resources/delete.js';
+import { statedKeys } from '../resources/ownership.js';
+import type { AnyRecord, Resource } from '../resources/resource.js';
+import type { Resources } from '../resources/resources.js';
+import { writeResource } from '../resources/write.js';
 
-/** One attempt at a realm's transaction. */
+/** What the API has declared, which a declaration is made of. */
+export interface Put {
+  own: RealmDeclaration;
+  template: Template | undefined;
+  /** Set if it is laid over a changed template. It then undoes only the edits that the template contradicts. */
+  isRepeated?: boolean;
+}
+
 export interface Applying {
-  store: RealmStore;
-  transaction: Transaction;
-  masterKey: MasterKey;
-  /** Without one, an imported realm goes back to its imported settings. */
+  resources: Resources;
+  /** With its template. Without one, an imported realm goes back to its imported settings. */
   declaration: RealmDeclaration | undefined;
-  source: RealmSource;
-  /** What it states loses the changes that the API has made to it. */
-  overruling: Template | undefined;
+  /** Missing if the file declares the realm. */
+  put?: Put | undefined;
 }
 
-function declarerOf({ by }: RealmSource): Declarer {
-  return by === 'api' ? 'api' : 'file';
+function roleClash({ transaction }: Resources, name: string): Failure {
+  const message = `In ${transaction.realm}, "${name}" names both a realm role and a client's role.`;
+  return new Failure('conflict', 'role_clash', message);
 }
 
-function layerOf({ store, masterKey }: Applying, declaration: RealmDeclaration, before?: RealmLayer): RealmLayer {
-  const { roles, groups, clients, users, shard, delegate, legacy, mail, identityProviders, webhooks, ...settings } =
-    declaration;
-  const sealed = sealSettings(
-    masterKey,
-    store.realm,
-    { delegate, legacy, mail, identityProviders, webhooks },
-    before?.sealed,
-  );
-  return { ...settings, ...(sealed && { sealed }), ...(mail && { ownMail: true }) };
-}
-
-function overruledServers({ overruling }: Applying, before: RealmRecord | undefined): Record<string, null> | undefined {
-  const places = Object.keys(before?.edited ?? {}).filter((place) => serverAt(overruling ?? {}, serverPartAt(place)));
-  return places.length > 0 ? Object.fromEntries(places.map((place) => [place, null])) : undefined;
-}
-
-/** In an imported realm, what the API gave a role or a group cannot be told from what was imported, and stays. */
-async function overrulingSets({ transaction, overruling }: Applying): Promise<Template | undefined> {
-  return (await transaction.get(realmKind, transaction.realm))?.base ? undefined : overruling;
-}
-
-export async function applySettings(applying: Applying): Promise<RealmRecord> {
-  const { store, transaction, declaration, source } = applying;
-  const before = await transaction.get(realmKind, store.realm);
-  const declared = declaration ? layerOf(applying, declaration, before?.declared) : null;
-  return transaction.patch(realmKind, store.realm, {
-    declared: ifChanged(declared, before?.declared ?? null),
-    edited: overruledServers(applying, before),
-    source: ifChanged(source, before?.source),
-  });
-}
-
-interface DeclaredRole {
-  identity: { name: string; client?: string };
-  includes: string[];
-}
-
-/** By id. */
-export function declaredRoles(declaration: Template | undefined): Map<string, DeclaredRole> {
-  const wanted = new Map<string, DeclaredRole>();
-  for (const { name, includes } of declaration?.roles ?? []) wanted.set(name, { identity: { name }, includes });
-  for (const [client, { roles }] of Object.entries(declaration?.clients ?? {})) {
-    for (const { name, includes } of roles) {
-      wanted.set(clientRoleId(client, name), { identity: { name, client }, includes });
-    }
+/** By name, with the parents that their names imply. */
+export async function wantedIn(
+  resources: Resources,
+  definition: AnyDefinition,
+  declaration: Partial<RealmDeclaration> | undefined,
+): Promise<Map<string, Declared<object>>> {
+  const wanted = new Map<string, Declared<object>>();
+  for (const declared of declaredIn(definition, declaration)) {
+    if (wanted.has(declared.name)) throw roleClash(resources, declared.name);
+    wanted.set(declared.name, declared);
+  }
+  // A map's iterator also visits what is added along the way.
+  for (const { name } of definition.parentOf ? wanted.values() : []) {
+    const stored = await resources.find(definition, name);
+    const parent = stored ? stored.parent : definition.parentOf?.(name);
+    if (parent === undefined || wanted.has(parent)) continue;
+    wanted.set(parent, { name: parent, parent: definition.parentOf?.(parent), settings: {} });
   }
   return wanted;
 }
 
-export async function applyRoles(applying: Applying): Promise<void> {
-  const { store, transaction, declaration, source } = applying;
-  const [wanted, overruled] = [declaredRoles(declaration), declaredRoles(await overrulingSets(applying))];
-  const realmRoles = new Set(declaration?.roles.map(({ name }) => name));
-  const linked = (await store.find(roleKind)).filter((role) => role.declaredIncludes.length > 0);
-  for (const id of new Set([...wanted.keys(), ...linked.map((role) => role.id)])) {
-    const [role, current] = [wanted.get(id), await transaction.get(roleKind, id)];
-    if (!role && !current) continue;
-    // A name that a realm's admin has taken must not keep the file from being applied.
-    const mayTakeOver = current?.declaredBy === 'api' && !(role?.identity.client && realmRoles.has(id));
-    if (role && current && role.identity.client !== current.identity.client && !mayTakeOver) {
-      throw new Failure(
-        'conflict',
-        'role_clash',
-        `In ${store.realm}, "${id}" names both a realm role and a client's role.`,
+/** The keys that a template states, and the realm's own declaration does not. */
+function keysFromTemplate(definition: AnyDefinition, { own, template }: Put): string[] {
+  const [owns = [], shared = []] = [own, template].map((part) =>
+    statedKeys(definition, declaredIn(definition, part)[0]?.settings),
+  );
+  return shared.filter((key) => !owns.includes(key));
+}
+
+async function declareOne(
+  { resources, put }: Applying,
+  definition: AnyDefinition,
+  { name, parent, settings, path }: Declared<object>,
+  by: Declarer,
+): Promise<Resource | undefined> {
+  const before = await resources.find(definition, name);
+  // A name that a realm's admin has taken must not keep the file from being applied, so that role is taken over.
+  const isOther = before && !definition.parentOf && before.parent !== parent;
+  if (isOther && (before.layers.imported || before.record.declaredBy === 'file')) throw roleClash(resources, name);
+  // The API has deleted it since the `PUT`.
+  if (!before && by === 'put' && put?.isRepeated) return undefined;
+
+  const fromTemplate = put && definition.isDeclaredByKey ? keysFromTemplate(definition, put) : undefined;
+  const isFresh = by !== 'put' || (path !== undefined && !put?.isRepeated);
+  const overrules = isFresh ? statedKeys(definition, settings) : fromTemplate;
+  return writeResource(resources, definition, { name, parent }, { by, settings, overrules, fromTemplate });
+}
+
+function isDeclared({ declared, declaredMembers, declaredBy }: AnyRecord): boolean {
+  return declared !== undefined || declaredMembers.length > 0 || (declaredBy !== undefined && declaredBy !== 'file');
+}
+
+async function undeclare(resources: Resources, definition: AnyDefinition, name: string | undefined): Promise<void> {
+  const left = await writeResource(resources, definition, name, { by: 'file', settings: undefined });
+  if (definition.whenUndeclared !== 'delete' || left.layers.imported || left.layers.edited) return;
+  await deleteResource(resources, definition, left);
+}
+
+export async function applyDeclaration(applying: Applying): Promise<void> {
+  const { resources, declaration, put } = applying;
+  const stored = await Promise.all(DEFINITIONS.map((definition) => resources.records(definition)));
+  for (const [index, definition] of DEFINITIONS.entries()) {
+    const wanted = await wantedIn(resources, definition, declaration);
+    const inTemplate = await wantedIn(resources, definition, definition.isDeclaredByKey ? undefined : put?.template);
+    // These reads travel together. One by one, each new resource would wait for its own.
+    await Promise.all([...wanted.keys()].map((name) => resources.keyFor(definition.kind, name)));
+    for (const declared of wanted.values()) {
+      await declareOne(
+        applying,
+        definition,
+        declared,
+        !put ? 'file' : inTemplate.has(declared.name) ? 'template' : 'put',
       );
     }
-    await transaction.patch(roleKind, id, {
-      identity: current && role?.identity.client === current.identity.client ? undefined : role?.identity,
-      includes: overruled.has(id) ? changeTo([], current?.includes ?? []) : undefined,
-      declaredIncludes: changeTo(role?.includes ?? [], current?.declaredIncludes ?? []),
-      declaredBy: role && ifChanged(declarerOf(source), current?.declaredBy),
-    });
+    for (const record of stored[index]?.filter(isDeclared) ?? []) {
+      const name = definition.name && record.identity.name;
+      if (!wanted.has(name ?? definition.kind)) await undeclare(resources, definition, name);
+    }
   }
-}
-
-export function parentPath(path: string): string | undefined {
-  return path.includes('/') ? path.slice(0, path.lastIndexOf('/')) : undefined;
-}
-
-export async function applyGroups(applying: Applying): Promise<void> {
-  const { store, transaction, declaration, source } = applying;
-  const overruled = new Set((await overrulingSets(applying))?.groups.map(({ name }) => name));
-  const wanted = new Map(declaration?.groups.map((group) => [group.name, group.roles]));
-  const attributes = new Map(declaration?.groups.map((group) => [group.name, group.attributes]));
-  // A map's iterator also visits what is added along the way.
-  for (const [path, roles] of wanted) {
-    const current = await transaction.get(groupKind, path);
-    const parent = current ? current.parent : parentPath(path);
-    if (parent !== undefined && !wanted.has(parent)) wanted.set(parent, []);
-    if (parent !== undefined && overruled.has(path) && source.by === 'file') overruled.add(parent);
-    await transaction.patch(groupKind, path, {
-      ...(current &&
-        overruled.has(path) && { roles: changeTo([], current.roles), attributes: current.attributes && null }),
-      parent: current ? undefined : parent,
-      declaredRoles: changeTo(roles, current?.declaredRoles ?? []),
-      declaredAttributes: ifChanged(attributes.get(path) ?? null, current?.declaredAttributes ?? null),
-      declaredBy: ifChanged(declarerOf(source), current?.declaredBy),
-    });
-  }
-  for (const { id, declaredRoles, declaredAttributes } of await store.find(groupKind)) {
-    const isStale = !wanted.has(id) && (declaredRoles.length > 0 || declaredAttributes !== undefined);
-    const current = isStale ? await transaction.get(groupKind, id) : undefined;
-    if (!current) continue;
-    await transaction.patch(groupKind, id, {
-      declaredRoles: changeTo([], current.declaredRoles),
-      declaredAttributes: current.declaredAttributes && null,
-    });
-  }
-}
-
-function withDigest(realm: string, id: string, { secret, ...client }: ClientDeclaration): ClientDeclaration {
-  // A digest that is there already is the realm's own, and a secret beside it is the template's.
-  return secret === undefined ? client : { secretDigest: secretDigest(realm, id, secret), ...client };
-}
-
-export function withDigests(realm: string, declaration: RealmDeclaration): RealmDeclaration {
-  const clients = Object.entries(declaration.clients).map(([id, client]) => [id, withDigest(realm, id, client)]);
-  return { ...declaration, clients: Object.fromEntries(clients) };
-}
-
-function clientLayer(realm: string, id: string, declaration: ClientDeclaration): ClientLayer {
-  const { roles: _, ...settings } = withDigest(realm, id, declaration);
-  return settings.secretDigest === undefined ? settings : { ...settings, confidential: true };
-}
-
-/** The time lets sites agree on which of two secrets replaced the other. */
-function withSecretTime(layer: ClientLayer, before: ClientLayer | undefined, now: number): ClientLayer {
-  if (!before) return layer;
-  const secretSetAt =
-    layer.secretDigest === before.secretDigest ? before.secretSetAt : Math.max(now, (before.secretSetAt ?? 0) + 1);
-  return secretSetAt === undefined ? layer : { ...layer, secretSetAt };
-}
-
-/** The old secret may have leaked, so a declaration that still has it does not bring it back. */
-function replacedSecret(before: ClientRecord | undefined, layer: ClientLayer): ClientEdits | undefined {
-  const { confidential, secretDigest, secretSetAt } = before?.edited ?? {};
-  const isSame = before?.declared && before.declared.secretDigest === layer.secretDigest;
-  return isSame && secretDigest ? { confidential, secretDigest, secretSetAt } : undefined;
-}
-
-/** Gives the clients that are declared, or were. */
-export async function applyClients(applying: Applying): Promise<ClientRecord[]> {
-  const { store, transaction, declaration, source, overruling } = applying;
-  const wanted = new Map(Object.entries(declaration?.clients ?? {}));
-  const known = (await store.find(clientKind)).filter((client) => client.declared);
-  const written: ClientRecord[] = [];
-  for (const id of new Set([...wanted.keys(), ...known.map((client) => client.id)])) {
-    const [client, before] = [wanted.get(id), await transaction.get(clientKind, id)];
-    if (!client && !before) continue;
-    const layer = client ? clientLayer(store.realm, id, client) : { ...before?.declared, enabled: false };
-    const declared = ifChanged(withSecretTime(layer, before?.declared, transaction.now), before?.declared);
-    let edited = before?.edited;
-    if (Object.hasOwn(overruling?.clients ?? {}, id))
-      edited = source.by === 'api' ? replacedSecret(before, layer) : undefined;
-    else if (edited?.enabled && !client && declared) edited = { ...edited, enabled: false };
-    const after = await transaction.patch(clientKind, id, {
-      declared,
-      edited: ifChanged(edited ?? null, before?.edited ?? null),
-      declaredBy: client && ifChanged(declarerOf(source), before?.declaredBy),
-    });
-    written.push(after);
-    if (before && clientOf(before).enabled && !clientOf(after).enabled) await raiseClientEpoch(transaction, id);
-  }
-  return written;
 }

@@ -1,13 +1,23 @@
 /** Reads off a transaction what it does to a realm's setup, in the file's own terms. */
+
 import { isDeepStrictEqual } from 'node:util';
 import { clientAsWritten, isMap, realmAsWritten, type Written } from '../../config/as-written.js';
 import { CLIENT_DEFAULTS, REALM_DEFAULTS } from '../../config/realm.js';
-import type { MasterKey } from '../../crypto/master-key.js';
-import type { Transaction } from '../../store/transaction.js';
-import { clientOf, statedSettings } from '../clients.js';
+import { type ClientSettings, clientResource } from '../../config/resources/client.js';
+import { clientScopeResource } from '../../config/resources/client-scope.js';
+import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
+import { delegateResource } from '../../config/resources/delegate.js';
+import { groupResource } from '../../config/resources/group.js';
+import { providerResource } from '../../config/resources/identity-provider.js';
+import { roleResource } from '../../config/resources/role.js';
+import { settingsResource } from '../../config/resources/settings.js';
+import { webhookResource } from '../../config/resources/webhook.js';
+import { clientOf } from '../clients.js';
 import { isSecretUrl } from '../export/secrets.js';
-import { type ClientRecord, clientKind, groupKind, type RealmRecord, realmKind, roleKind } from '../kinds/setup.js';
-import { secretSettingsOf } from '../realm.js';
+import { kindIn, resourceKind } from '../kinds/resources.js';
+import { type RealmRecord, realmKind } from '../kinds/setup.js';
+import type { AnyRecord, Resource } from '../resources/resource.js';
+import type { Resources } from '../resources/resources.js';
 import { realmSettings } from '../settings.js';
 import { isDeleting } from './delete-realm.js';
 
@@ -60,48 +70,90 @@ export function settingChanges(before: Written, after: Written): SettingChange[]
   return differences(flat(before), flat(after), false);
 }
 
-/** @param settingsOf Gives the defaults for a record that is missing. */
-function changesOf<Item>(
+function changeOf(
   kind: Change['kind'],
-  changed: { id: string; before?: Item | undefined; after?: Item | undefined }[],
-  settingsOf: (item: Item | undefined) => Written,
+  name: string,
+  before: Written | undefined,
+  after: Written | undefined,
+  defaults: Written,
 ): Change[] {
-  return changed.flatMap(({ id: name, before, after }): Change[] => {
-    if (!after) return [{ kind, name, action: 'deleted', settings: [] }];
-    const settings = differences(flat(settingsOf(before)), flat(settingsOf(after)), !before);
-    if (!before) return [{ kind, name, action: 'added', settings }];
-    const others = settings.filter(({ key, to }) => key !== 'enabled' || to !== false);
-    if (others.length < settings.length) return [{ kind, name, action: 'disabled', settings: others }];
-    return settings.length > 0 ? [{ kind, name, action: 'changed', settings }] : [];
+  if (!after) return [{ kind, name, action: 'deleted', settings: [] }];
+  const settings = differences(flat(before ?? defaults), flat(after), !before);
+  if (!before) return [{ kind, name, action: 'added', settings }];
+  const others = settings.filter(({ key, to }) => key !== 'enabled' || to !== false);
+  if (others.length < settings.length) return [{ kind, name, action: 'disabled', settings: others }];
+  return settings.length > 0 ? [{ kind, name, action: 'changed', settings }] : [];
+}
+
+function clientSettings({ name, settings }: Resource<ClientSettings>): Written {
+  const { postLogoutRedirectUris, secretDigest: secret } = settings;
+  return clientAsWritten({ ...clientOf(name, settings), postLogoutRedirectUris, secret });
+}
+
+type Pair<Settings> = [before: Resource<Settings> | undefined, after: Resource<Settings> | undefined];
+
+function changed<Settings>(resources: Resources, definition: ResourceDefinition<Settings>): Promise<Pair<Settings>[]> {
+  const open = (record: AnyRecord | undefined): Promise<Resource<Settings>> | undefined =>
+    record && resources.open(definition, record, 'last');
+  const own = resources.transaction
+    .changes(resourceKind)
+    .filter(({ id, before, after }) => kindIn(id) === definition.kind && (before ?? after));
+  return Promise.all(
+    own.map(async ({ before, after }): Promise<Pair<Settings>> => [await open(before), await open(after)]),
+  );
+}
+
+async function changesOf<Settings>(
+  resources: Resources,
+  definition: ResourceDefinition<Settings>,
+  written: (resource: Resource<Settings>) => Written,
+  defaults: Written,
+): Promise<Change[]> {
+  return (await changed(resources, definition)).flatMap(([before, after]) => {
+    const isRenamed = before && after && before.name !== after.name;
+    const [from, to] = [before, after].map((one) => one && { ...(isRenamed && { name: one.name }), ...written(one) });
+    return changeOf(definition.noun as Change['kind'], (after ?? before)?.name as string, from, to, defaults);
   });
 }
 
-function clientSettings(record: ClientRecord | undefined): Written {
-  if (!record) return CLIENT_DEFAULTS;
-  const { postLogoutRedirectUris } = statedSettings(record);
-  const client = clientOf(record);
-  return clientAsWritten({ ...client, postLogoutRedirectUris, secret: client.secretDigest });
+/** The realm's settings, with the resources that have no lines of their own. */
+async function realmChanges(resources: Resources): Promise<Change[]> {
+  const { transaction } = resources;
+  const [own] = transaction.changes(realmKind);
+  const settingsIn = async (record: RealmRecord | undefined): Promise<Written | undefined> =>
+    record && { ...realmSettings(await resources.open(settingsResource, record, 'last')) };
+  const from = own ? await settingsIn(isDeleting(own.before) ? undefined : own.before) : {};
+  const to = own ? await settingsIn(own.after) : {};
+  for (const definition of [
+    delegateResource,
+    providerResource,
+    webhookResource,
+    clientScopeResource,
+  ] as AnyDefinition[]) {
+    for (const pair of await changed(resources, definition)) {
+      for (const [index, side] of [from, to].entries()) {
+        const [resource, { kind }] = [pair[index], definition];
+        if (side && resource)
+          side[kind] = definition.name
+            ? { ...(side[kind] as Written), [resource.name]: resource.settings }
+            : resource.settings;
+      }
+    }
+  }
+  return changeOf(
+    'realm',
+    transaction.realm,
+    from && realmAsWritten(from),
+    to && realmAsWritten(to),
+    realmAsWritten(REALM_DEFAULTS),
+  );
 }
 
-function sorted(...lists: (string[] | undefined)[]): string[] {
-  return [...new Set(lists.flatMap((list) => list ?? []))].sort();
-}
-
-export function changesIn(transaction: Transaction, masterKey: MasterKey): Change[] {
-  const settings = (record: RealmRecord | undefined): Written =>
-    realmAsWritten(record ? { ...realmSettings(record), ...secretSettingsOf(record, masterKey) } : REALM_DEFAULTS);
-  const realms = transaction
-    .changes(realmKind)
-    .map((change) => (isDeleting(change.before) ? { ...change, before: undefined } : change));
+export async function changesIn(resources: Resources): Promise<Change[]> {
   return [
-    ...changesOf('realm', realms, settings),
-    ...changesOf('client', transaction.changes(clientKind), clientSettings),
-    ...changesOf('role', transaction.changes(roleKind), (role) => ({
-      includes: sorted(role?.includes, role?.declaredIncludes),
-    })),
-    ...changesOf('group', transaction.changes(groupKind), (group) => ({
-      roles: sorted(group?.roles, group?.declaredRoles),
-      attributes: { ...group?.attributes, ...group?.declaredAttributes },
-    })),
+    ...(await realmChanges(resources)),
+    ...(await changesOf(resources, clientResource, clientSettings, CLIENT_DEFAULTS)),
+    ...(await changesOf(resources, roleResource, ({ settings }) => ({ ...settings }), { includes: [] })),
+    ...(await changesOf(resources, groupResource, ({ settings }) => ({ ...settings }), { roles: [] })),
   ];
 }

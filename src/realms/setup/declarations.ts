@@ -4,10 +4,9 @@ import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
-import type { RealmRecord } from '../kinds/setup.js';
+import { secretDigest } from '../clients.js';
 import type { Realms } from '../realms.js';
 import { storedSealer } from '../stored-seals.js';
-import { withDigests } from './apply.js';
 import { declare, type Wanted } from './declare.js';
 
 function sealer(masterKey: MasterKey): Sealer<RealmDeclaration> {
@@ -24,11 +23,25 @@ export function wantedByApi(masterKey: MasterKey, name: string, own: RealmDeclar
   const template = templateOf(own, templates);
   const sealed = sealer(masterKey).seal(name, { ...own, users: [] });
   const [fingerprint] = templateFingerprints(masterKey, template);
-  return { name, declaration: withTemplate(own, template), source: { by: 'api', sealed, template: fingerprint } };
+  return {
+    name,
+    declaration: withTemplate(own, template),
+    put: { own, template },
+    source: { by: 'api', sealed, template: fingerprint },
+  };
 }
 
 export function keptDeclaration(masterKey: MasterKey, name: string, sealed: string): RealmDeclaration {
   return sealer(masterKey).open(name, sealed) as RealmDeclaration;
+}
+
+/** What is kept has no client's secret. */
+function withDigests(realm: string, declaration: RealmDeclaration): RealmDeclaration {
+  const clients = Object.entries(declaration.clients).map(([id, { secret, ...client }]) => [
+    id,
+    secret === undefined ? client : { secretDigest: secretDigest(realm, id, secret), ...client },
+  ]);
+  return { ...declaration, clients: Object.fromEntries(clients) };
 }
 
 /** Realms as the API declares them. The file comes first: a realm that it manages is refused. */
@@ -43,9 +56,9 @@ export class Declarations {
   /** Tells whether the realm is new. */
   async put(name: string, own: RealmDeclaration, asked: Pick<Wanted, 'actor' | 'check'> = {}): Promise<boolean> {
     let isNew = false;
-    const check = (before: RealmRecord | undefined): void => {
+    const check: Wanted['check'] = (transaction, before) => {
       isNew = before === undefined;
-      if (before?.source?.by !== 'file') return void asked.check?.(before);
+      if (before?.source?.by !== 'file') return asked.check?.(transaction, before);
       throw new Failure(
         'conflict',
         'managed_by_file',

@@ -1,25 +1,32 @@
 /** The steps that bring one realm to its declaration. A dry run runs the same transaction without committing it. */
+
 import { isDeepStrictEqual } from 'node:util';
-import { ALGORITHMS, type RealmDeclaration, type Template } from '../../config/realm.js';
+import { ALGORITHMS, type RealmDeclaration } from '../../config/realm.js';
+import type { AnyDefinition } from '../../config/resources/definition.js';
+import { groupResource } from '../../config/resources/group.js';
+import { roleResource } from '../../config/resources/role.js';
+import { settingsResource } from '../../config/resources/settings.js';
 import type { Actor } from '../../store/actor.js';
 import type { RealmStore } from '../../store/realm-store.js';
-import { total } from '../../store/records/fields.js';
-import type { Fields, Kind, View } from '../../store/records/kind.js';
+import { ifChanged, total } from '../../store/records/fields.js';
 import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { newPasswordHash } from '../credentials/passwords.js';
-import { groupKind, keyKind, type RealmRecord, type RealmSource, realmKind, roleKind } from '../kinds/setup.js';
+import type { ResourceRecord } from '../kinds/resources.js';
+import { type RealmRecord, type RealmSource, realmKind } from '../kinds/setup.js';
 import type { Realms } from '../realms.js';
+import { ResourceCache } from '../resources/collection.js';
+import { Resources } from '../resources/resources.js';
+import { readTotals } from '../resources/totals.js';
+import { deletedBy, takeFromUsers } from '../resources/user-holders.js';
 import { RoleGraph } from '../roles.js';
 import { realmSettings } from '../settings.js';
-import { algorithmsWithKey } from '../tokens/keys.js';
-import { scheduleRecheck } from '../users/recheck-schedule.js';
-import { type Applying, applyClients, applyGroups, applyRoles, applySettings } from './apply.js';
+import { applyDeclaration, type Put } from './apply.js';
 import { type Change, changesIn } from './changes.js';
 import { clearRemains, halfDeleted, isDeleting } from './delete-realm.js';
 import { completeSetup } from './provision.js';
-import { dropHolders, type Pruned, prune } from './prune.js';
+import { prune } from './prune.js';
 import { dueSeeds, plant, type Seed, type SeedRules } from './seed-users.js';
 
 export interface Wanted {
@@ -27,11 +34,10 @@ export interface Wanted {
   /** With its template. Without one, an imported realm goes back to its imported settings. */
   declaration: RealmDeclaration | undefined;
   source: RealmSource;
-  /** The part that goes over the API's changes. Left out: all of it. */
-  overruling?: Template | undefined;
+  put?: Put | undefined;
   actor?: Actor | undefined;
   /** Throws if the realm, as the transaction finds it, is not this source's to change. */
-  check?(before: RealmRecord | undefined): void;
+  check?(transaction: Transaction, before: RealmRecord | undefined): Promise<void> | void;
 }
 
 export interface Manner {
@@ -62,7 +68,8 @@ interface Job extends Wanted {
 
 interface Setup {
   changes: Change[];
-  pruned: Pruned | undefined;
+  /** The ids of the resources that it deletes. */
+  deleted: string[];
   seeds: Seed[];
   rules: SeedRules;
 }
@@ -72,46 +79,39 @@ async function shardFor({ shards }: Realms, { name, declaration }: Wanted, { dry
   return (await shards.find(name))?.shard ?? shards.firstChoice(name, declaration?.shard);
 }
 
-/** As the transaction will leave them. */
-async function recordsAfter<Own extends Fields>(
-  { store, transaction }: Applying,
-  kind: Kind<Own>,
-): Promise<View<Own>[]> {
-  const records = new Map<string, View<Own> | undefined>((await store.find(kind)).map((record) => [record.id, record]));
-  for (const { id, after } of transaction.changes(kind)) records.set(id, after);
-  return [...records.values()].filter((record) => record !== undefined);
+/** With the roles and groups as the transaction will leave them. */
+async function roleGraphOf(resources: Resources, definitions: AnyDefinition[]): Promise<RoleGraph> {
+  const cache = new ResourceCache(resources.seal);
+  for (const definition of definitions) {
+    for (const record of await resources.records(definition)) cache.set(record.id, record as ResourceRecord);
+  }
+  return new RoleGraph(cache);
 }
 
 async function writeSetup(job: Job, transaction: Transaction, isDryRun: boolean): Promise<Setup> {
-  const { name, declaration, store, manner } = job;
+  const { name, declaration, put, manner } = job;
   const { masterKey } = job.realms;
+  await readTotals(transaction);
   const before = await transaction.get(realmKind, name);
   const isReborn = isDeleting(before);
   if (isReborn && !manner.dryRun && total(before.deletions) !== job.cleared) throw halfDeleted(name);
-  job.check?.(isReborn ? undefined : before);
+  await job.check?.(transaction, isReborn ? undefined : before);
 
   const { deletions } = await transaction.patch(realmKind, name, {});
   const seeds = await dueSeeds(transaction, total(deletions), declaration?.users ?? []);
   const source =
     job.source.by === 'file' && seeds.length > 0 ? { ...job.source, owesUsers: true as const } : job.source;
-  const applying = { store, transaction, masterKey, declaration, source, overruling: job.overruling ?? declaration };
+  await transaction.patch(realmKind, name, { source: ifChanged(source, before?.source) });
 
-  const realm = await applySettings(applying);
-  await scheduleRecheck(transaction, masterKey);
-  await applyRoles(applying);
-  await applyGroups(applying);
-  const clients = await applyClients(applying);
+  const resources = Resources.of(transaction, masterKey);
+  await applyDeclaration({ resources, declaration, put });
+  if (manner.prune) await prune({ resources, declaration });
   // Making a key is slow, and no diff shows it.
-  const algorithms = isDryRun ? [...ALGORITHMS] : algorithmsWithKey(await store.find(keyKind));
-  await completeSetup(transaction, masterKey, { realm, clients, algorithms });
-  const pruned = manner.prune ? await prune(applying) : undefined;
+  await completeSetup(resources, isDryRun ? ALGORITHMS : undefined);
 
-  const roleGraph =
-    seeds.length > 0
-      ? new RoleGraph(await recordsAfter(applying, roleKind), await recordsAfter(applying, groupKind))
-      : new RoleGraph([], []);
-  const rules = { settings: realmSettings(realm), roleGraph };
-  return { changes: changesIn(transaction, masterKey), pruned, seeds, rules };
+  const roleGraph = await roleGraphOf(resources, seeds.length > 0 ? [roleResource, groupResource] : []);
+  const rules = { settings: realmSettings(await resources.get(settingsResource)), roleGraph, masterKey };
+  return { changes: await changesIn(resources), deleted: deletedBy(transaction), seeds, rules };
 }
 
 /** One user who cannot be made does not stop the others. */
@@ -141,13 +141,11 @@ function dryRunDeclaration(job: Job): Promise<Omit<Outcome, 'shard'>> {
 
 async function commit(job: Job): Promise<Omit<Outcome, 'shard'>> {
   const { realms, name, store, source, manner } = job;
-  const drop = async ({ pruned }: Setup): Promise<void> =>
-    pruned && dropHolders(store, pruned, (read) => manner.progress?.(`${name}: looked through ${read} users`));
-
-  // Holders go first, so that an interruption leaves the role to be pruned again. Then those who got it meanwhile.
-  if (manner.prune) await drop(await store.dryRun((transaction) => writeSetup(job, transaction, true)));
   const setup = await store.transact((transaction) => writeSetup(job, transaction, false));
-  await drop(setup);
+  for (const [index, id] of setup.deleted.entries()) {
+    await takeFromUsers(store, id);
+    manner.progress?.(`${name}: cleared away ${index + 1} of ${setup.deleted.length}`);
+  }
 
   const outcome = await seedEach(setup, async (seed) => {
     // It finds a conflict before the slow hash does.

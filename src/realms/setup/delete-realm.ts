@@ -3,6 +3,7 @@
  * That record says so meanwhile, so anyone can carry on after an interruption.
  */
 
+import { settingsResource } from '../../config/resources/settings.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import { total } from '../../store/records/fields.js';
 import type { Fields, Kind, View } from '../../store/records/kind.js';
@@ -10,7 +11,8 @@ import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { eventKind, tallyKind } from '../kinds/audit.js';
-import { consumerKind, legacyKind, stashKind } from '../kinds/gateways.js';
+import { legacyKind, stashKind } from '../kinds/gateways.js';
+import { type Layer, resourceKind, totalsKind } from '../kinds/resources.js';
 import { scimGroupKind, scimMemberKind, scimUserKind } from '../kinds/scim.js';
 import {
   consentKind,
@@ -23,18 +25,21 @@ import {
   sessionKind,
   throttleKind,
 } from '../kinds/sessions.js';
-import { clientKind, groupKind, keyKind, type RealmRecord, realmKind, roleKind } from '../kinds/setup.js';
+import { clientEpochKind, keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
 import { factorKind, identityKind, nameKind, userKind } from '../kinds/users.js';
-import { firstLifeOfNextEra } from '../references/eras.js';
+import { firstLifeOfNextEra } from '../merging/eras.js';
 
 const BATCH = 500;
 /** Whoever began a deletion, `apply --prune` can finish it. */
 const DELETING = { by: 'file', isDeleting: true } as const;
 
+const DISABLED: Layer = { kind: settingsResource.kind, values: { enabled: false } };
+
 /** Their ids come again only with an import. */
 const UNIQUE_KINDS = [
   keyKind,
   userKind,
+  resourceKind,
   factorKind,
   sessionKind,
   grantKind,
@@ -50,10 +55,8 @@ const UNIQUE_KINDS = [
 const NAMED_KINDS = [
   nameKind,
   identityKind,
-  clientKind,
-  roleKind,
-  groupKind,
-  consumerKind,
+  clientEpochKind,
+  totalsKind,
   failureKind,
   throttleKind,
   revocationKind,
@@ -84,9 +87,11 @@ export async function hasUsers(store: RealmStore): Promise<boolean> {
 export async function closeRealm(transaction: Transaction, record: RealmRecord): Promise<void> {
   await transaction.patch(realmKind, record.id, {
     source: DELETING,
-    base: null,
-    declared: { enabled: false },
-    edited: Object.fromEntries(Object.keys(record.edited).map((place) => [place, null])),
+    imported: null,
+    declared: DISABLED,
+    edited: null,
+    declaredBy: null,
+    uid: null,
     suspended: null,
     epoch: 1,
     deletions: 1,
@@ -156,7 +161,7 @@ export async function clearRemains(shard: Store, realm: string): Promise<number 
   const record = await store.transact(
     async (transaction) =>
       (await transaction.get(realmKind, realm)) ??
-      transaction.patch(realmKind, realm, { source: DELETING, declared: { enabled: false } }),
+      transaction.patch(realmKind, realm, { source: DELETING, declared: DISABLED }),
   );
   if (!isDeleting(record)) return undefined;
   await empty(shard, realm, () => {});

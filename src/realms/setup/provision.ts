@@ -1,39 +1,35 @@
 import type { Algorithm } from '../../config/realm.js';
-import type { MasterKey } from '../../crypto/master-key.js';
-import type { Transaction } from '../../store/transaction.js';
-import { clientOf, ensureServiceAccount } from '../clients.js';
-import { type ClientRecord, type RealmRecord, realmKind } from '../kinds/setup.js';
-import { secretSettingsOf } from '../realm.js';
-import { realmSettings } from '../settings.js';
-import { addKey, algorithmsInUse, generateKey } from '../tokens/keys.js';
+import { definitionOf } from '../../config/resources/all.js';
+import { kindIn, resourceKind, storedSettings } from '../kinds/resources.js';
+import { keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
+import type { Resources } from '../resources/resources.js';
+import { plainSettings } from '../settings.js';
+import { addKey, algorithmsWithKey, GATEWAY_ALGORITHM, generateKey } from '../tokens/keys.js';
+import { scheduleRechecksOfChanged } from '../users/recheck-schedule.js';
 import { halfDeleted, isDeleting } from './delete-realm.js';
 
 /**
- * The last step of writing a realm's setup, from the file or from an import. It adds what the setup implies:
- * service accounts, a key for each algorithm in use, and the longest life of a token.
+ * The last step of a transaction that writes resources. It adds what they imply: a key for each algorithm in use, the
+ * longest life of a token, and the rounds in which other systems vouch for their users again.
  *
- * @param written.algorithms Those for which the realm has a key already.
+ * @param withKey The algorithms that have a key, if the stored keys do not tell.
  */
-export async function completeSetup(
-  transaction: Transaction,
-  masterKey: MasterKey,
-  written: { realm: RealmRecord; clients: ClientRecord[]; algorithms: Algorithm[] },
-): Promise<void> {
-  if (isDeleting(written.realm)) throw halfDeleted(written.realm.id);
-  const settings = realmSettings(written.realm);
-  for (const client of written.clients) await ensureServiceAccount(transaction, client);
+export async function completeSetup(resources: Resources, withKey?: readonly Algorithm[]): Promise<void> {
+  const { transaction, masterKey } = resources;
+  const realm = (await transaction.get(realmKind, transaction.realm)) as RealmRecord;
+  if (isDeleting(realm)) throw halfDeleted(realm.id);
+  const needs = transaction.changes(resourceKind).flatMap(({ id, after }) => {
+    const definition = definitionOf(kindIn(id));
+    return (after && definition.tokens?.(storedSettings(definition, after))) ?? [];
+  });
+  needs.push(plainSettings(realm).tokens, { algorithm: GATEWAY_ALGORITHM });
 
-  const uses = { settings, clients: written.clients.map(clientOf), ...secretSettingsOf(written.realm, masterKey) };
-  for (const algorithm of algorithmsInUse(uses)) {
-    if (written.algorithms.includes(algorithm)) continue;
-    await addKey(transaction, masterKey, await generateKey(transaction.realm, algorithm), transaction.now);
+  const present = withKey ?? algorithmsWithKey(await transaction.findStored(keyKind));
+  for (const algorithm of new Set(needs.flatMap(({ algorithm }) => algorithm ?? []))) {
+    if (present.includes(algorithm)) continue;
+    await addKey(transaction, masterKey, await generateKey(realm.id, algorithm), transaction.now);
   }
-
-  const longestAccessTtl = written.clients.reduce(
-    (longest, client) => Math.max(longest, clientOf(client).accessTtl ?? 0),
-    settings.tokens.accessTtl,
-  );
-  if (longestAccessTtl > written.realm.longestAccessTtl) {
-    await transaction.patch(realmKind, transaction.realm, { longestAccessTtl });
-  }
+  const longestAccessTtl = needs.reduce((longest, { accessTtl = 0 }) => Math.max(longest, accessTtl), 0);
+  if (longestAccessTtl > realm.longestAccessTtl) await transaction.patch(realmKind, realm.id, { longestAccessTtl });
+  await scheduleRechecksOfChanged(resources);
 }

@@ -1,10 +1,12 @@
 /** Who may delete a realm, and what must follow from that outside it. */
+
 import { OPERATORS_REALM } from '../../config/realm.js';
 import type { Actor } from '../../store/actor.js';
 import type { Store } from '../../store/store.js';
+import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
-import { type RealmRecord, realmKind, roleKind } from '../kinds/setup.js';
-import { ADMIN_ROLE_PREFIX, dismissAdmins } from '../operators.js';
+import { type RealmRecord, realmKind } from '../kinds/setup.js';
+import { dismissAdmins } from '../operators.js';
 import { type Realms, unknownRealm } from '../realms.js';
 import type { Note } from './declare.js';
 import { closeRealm, finishDeletion, hasUsers, isDeleting } from './delete-realm.js';
@@ -18,25 +20,13 @@ export interface Removal {
   option: string;
   actor?: Actor | undefined;
   /** Throws if the realm, as the transaction finds it, is not the one that the caller means. */
-  check?(record: RealmRecord): void;
+  check?(transaction: Transaction, record: RealmRecord): Promise<void>;
   progress?: Progress;
-}
-
-/** Another site may be giving the role out just now. A new generation of it leaves those holders behind too. */
-async function renewAdminRole({ shards }: Realms, name: string): Promise<void> {
-  const [store, role] = [await shards.locate(OPERATORS_REALM), ADMIN_ROLE_PREFIX + name];
-  if (!store || store.peers.length === 0) return;
-  await store.transact(async (transaction) => {
-    transaction.isSummarised = true;
-    if (!(await transaction.get(roleKind, role))) return transaction.release(roleKind, role);
-    return transaction.skipToLife(roleKind, role, (await transaction.lifeOf(roleKind, role)) + 1);
-  });
 }
 
 /** For a realm that is closed. */
 export async function clearAway(realms: Realms, shard: Store, name: string, progress: Progress): Promise<Note[]> {
   const stillGiven = await dismissAdmins(realms, name);
-  if (!stillGiven) await renewAdminRole(realms, name);
   await finishDeletion(shard, name, progress);
   return stillGiven
     ? [{ message: `A declaration gives ${stillGiven}, which opens any later realm of this name.` }]
@@ -64,7 +54,7 @@ export async function removeRealm(realms: Realms, name: string, removal: Removal
     if (!record) throw unknownRealm();
     if (isDeleting(record)) return;
     refuseIfNeeded(record);
-    check?.(record);
+    await check?.(transaction, record);
     if (!withUsers && (await hasUsers(store))) {
       throw new Failure('conflict', 'realm_has_users', `${name} has users. To delete them too, add ${option}.`);
     }

@@ -1,6 +1,5 @@
-import type { ClaimTarget, Mapper } from '../../config/claims.js';
+import type { ClaimTarget, ClientScope, Mapper } from '../../config/claims.js';
 import type { AccessClaims } from '../../link/access-token.js';
-import type { ClientScope } from '../kinds/setup.js';
 import type { User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import type { SortedRoles } from '../roles.js';

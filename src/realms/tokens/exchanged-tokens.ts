@@ -2,11 +2,11 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { isMap } from '../../config/as-written.js';
+import type { ClientScope } from '../../config/claims.js';
 import { SECOND } from '../../config/values.js';
 import { signJwt } from '../../crypto/jwt.js';
 import { ACR, type AccessClaims, compactEpoch } from '../../link/access-token.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../clients.js';
-import type { ClientScope } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
 import { consentMark, findAgreedRoles, findConsent, NO_CONSENT } from '../sessions/consents.js';
 import { type Access, accessTtl, type Denial } from '../sessions/grants.js';

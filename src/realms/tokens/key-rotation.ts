@@ -3,12 +3,11 @@ import type { MasterKey } from '../../crypto/master-key.js';
 import type { PeriodicWork, Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
-import { clientOf } from '../clients.js';
-import { clientKind, keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
-import { type Realm, secretSettingsOf } from '../realm.js';
+import { keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
+import type { Realm } from '../realm.js';
 import { once, type Repeatable, spend } from '../receipts.js';
 import { tokenHorizon } from '../sessions/revocations.js';
-import { realmSettings } from '../settings.js';
+import { plainSettings } from '../settings.js';
 import { addKey, algorithmsInUse, generateKey, type KeyInfo, KeyRing } from './keys.js';
 
 /** Longer than apps cache the published keys. */
@@ -25,7 +24,7 @@ async function deleteRetired(transaction: Transaction, { keys }: KeyRing): Promi
 
 /** Publishes a successor for each key in use. They sign after `lead`, which gives apps time to fetch them. */
 export async function rotateKeys(realm: Realm, lead: number, repeatable?: Repeatable): Promise<void> {
-  const algorithms = algorithmsInUse(realm);
+  const algorithms = await algorithmsInUse(realm.store, realm.settings);
   await realm.store.transact((transaction) =>
     once(realm, transaction, repeatable, async () => {
       if (realm.keys.published(transaction.now).length + algorithms.length > MAX_PUBLISHED_KEYS) {
@@ -42,14 +41,13 @@ export async function rotateKeys(realm: Realm, lead: number, repeatable?: Repeat
 }
 
 async function rotateIfOld(masterKey: MasterKey, shard: Store, record: RealmRecord): Promise<void> {
-  const settings = realmSettings(record);
+  const settings = plainSettings(record);
   const store = shard.realm(record.id);
   const ring = new KeyRing(record.id, masterKey, await store.find(keyKind), tokenHorizon(record), store.peers);
   const isOld = ({ signsFrom }: KeyInfo): boolean =>
     signsFrom + (settings.tokens.keyRotation ?? Infinity) - LEAD <= store.now;
   if (!ring.keys.some(isOld)) return;
-  const clients = (await store.find(clientKind)).map(clientOf);
-  const newest = algorithmsInUse({ settings, clients, ...secretSettingsOf(record, masterKey) }).flatMap(
+  const newest = (await algorithmsInUse(store, settings)).flatMap(
     (algorithm) => ring.keys.find((key) => key.algorithm === algorithm) ?? [],
   );
   for (const { kid, algorithm } of newest.filter(isOld)) {
@@ -83,7 +81,7 @@ export async function withdrawKey(realm: Realm, kid: string): Promise<void> {
   const { now } = realm.store;
   const key = realm.keys.keys.find((candidate) => candidate.kid === kid);
   if (!key) throw new Failure('not-found', 'unknown_key', 'The realm has no such key.');
-  const isInUse = algorithmsInUse(realm).includes(key.algorithm);
+  const isInUse = (await algorithmsInUse(realm.store, realm.settings)).includes(key.algorithm);
   const due = realm.keys.keys.find(({ algorithm, signsFrom }) => algorithm === key.algorithm && signsFrom <= now);
   if (isInUse && (due ?? realm.keys.current(key.algorithm, now)) === key) {
     throw new Failure('conflict', 'key_in_use', 'This key is signing. Rotate with "signsIn": "0s" first.');

@@ -8,11 +8,14 @@ import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import type { PublishedKey } from '../../link/access-token.js';
 import { FairQueue } from '../../queues/fair-queue.js';
+import type { RealmStore } from '../../store/realm-store.js';
 import { changeTo } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { hashingThreads } from '../credentials/hash-queue.js';
+import { resourceKind, TERMS } from '../kinds/resources.js';
 import { type KeyRecord, keyKind } from '../kinds/setup.js';
+import type { PlainSettings } from '../settings.js';
 import { storedSealer } from '../stored-seals.js';
 
 /** Only Ballast reads the tokens in the gateway's cookies, so they use the algorithm that is cheap to sign. */
@@ -21,21 +24,16 @@ export const GATEWAY_ALGORITHM: Algorithm = 'ES256';
 /** `awaited` lists the sites that it waits for before it signs. */
 export type KeyInfo = PublishedKey & { signsFrom: number; awaited: string[] };
 
-/** What decides which keys a realm needs. */
-export interface KeyUses {
-  settings: { tokens: { algorithm: Algorithm } };
-  clients: { values(): Iterable<{ saml?: unknown }> };
-  identityProviders?: Record<string, { type: string }> | undefined;
-}
-
-/** Few SAML apps and providers know any algorithm but RSA. */
-export function algorithmsInUse({ settings, clients, identityProviders = {} }: KeyUses): Algorithm[] {
-  const hasSaml =
-    [...clients.values()].some(({ saml }) => saml) ||
-    Object.values(identityProviders).some(({ type }) => type === 'saml');
-  return [
-    ...new Set<Algorithm>([settings.tokens.algorithm, GATEWAY_ALGORITHM, ...(hasSaml ? ['RS256' as const] : [])]),
-  ];
+export async function algorithmsInUse(
+  store: RealmStore,
+  { tokens }: Pick<PlainSettings, 'tokens'>,
+): Promise<Algorithm[]> {
+  const inUse = new Set([tokens.algorithm, GATEWAY_ALGORITHM]);
+  for (const algorithm of ALGORITHMS) {
+    if ((await store.find(resourceKind, { term: TERMS.signingWith(algorithm), limit: 1 })).length > 0)
+      inUse.add(algorithm);
+  }
+  return [...inUse];
 }
 
 function keySealer(masterKey: MasterKey): Sealer<string> {

@@ -35,16 +35,16 @@ const SOURCES: Record<Exclude<ClaimSource, 'clientRoles'>, (facts: Facts) => Val
   serviceAddress: ({ access }) => (access.user.serviceAccountOf ? access.address : undefined),
 };
 
-function groupsOf({ groups }: RoleGraph, user: User): string[] {
-  return user.groups.filter((path) => groups.has(path)).sort();
+/** Without those of a directory's groups that the realm does not have. */
+function groupsOf(roleGraph: RoleGraph, user: User): string[] {
+  return roleGraph
+    .groupsOf(user)
+    .filter((path) => roleGraph.groups.has(path))
+    .sort();
 }
 
-/** An imported group's own name may have a slash in it. */
 export function groupNames(roleGraph: RoleGraph, user: User): string[] {
-  return groupsOf(roleGraph, user).map((path) => {
-    const parent = roleGraph.groups.get(path)?.parent;
-    return parent === undefined ? path : path.slice(parent.length + 1);
-  });
+  return groupsOf(roleGraph, user).flatMap((path) => roleGraph.groups.get(path)?.ownName ?? []);
 }
 
 function valuesIn(attributes: Record<string, string[]> | undefined, name: string): string[] {
@@ -57,11 +57,8 @@ export function attributeValues(roleGraph: RoleGraph, user: User, name: string, 
   if (!inherit || (inherit === 'fallback' && own.length > 0)) return own;
   const merged = new Set(own);
   for (const path of groupsOf(roleGraph, user)) {
-    for (const { attributes, declaredAttributes } of roleGraph.lineOf(path)) {
-      const values = valuesIn(
-        declaredAttributes && Object.hasOwn(declaredAttributes, name) ? declaredAttributes : attributes,
-        name,
-      );
+    for (const { attributes } of roleGraph.lineOf(path)) {
+      const values = valuesIn(attributes, name);
       if (inherit === 'fallback' && values.length > 0) return values;
       for (const value of values) merged.add(value);
     }

@@ -3,7 +3,7 @@ import { SECOND } from '../../config/values.js';
 import { type AccessClaims, isBehind, isFromKeycloak } from '../../link/access-token.js';
 import type { Client } from '../clients.js';
 import { grantKind, type Session, sessionKind } from '../kinds/sessions.js';
-import { clientKind } from '../kinds/setup.js';
+import { clientEpochKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
 import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
@@ -34,7 +34,7 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
   const { claims } = check;
   const carried = claims.ballast ?? {};
   const client = realm.clients.get(claims.azp);
-  if (!client) await requireArrived(realm.store, clientKind, claims.azp);
+  if (!client) await requireArrived(realm.store, clientEpochKind, claims.azp);
   if (!client?.enabled || isBehind(carried.client, client.epoch) || isBehind(carried.realm, realm.epoch)) {
     return undefined;
   }

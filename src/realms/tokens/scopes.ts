@@ -1,6 +1,6 @@
-import type { DeclaredScope, Mapper } from '../../config/claims.js';
+import type { ClaimGroup, ClientScope, DeclaredScope, Mapper } from '../../config/claims.js';
+import type { ClientSettings } from '../../config/resources/client.js';
 import type { Client } from '../clients.js';
-import type { ClaimGroup, ClientScope } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
 import type { Access } from '../sessions/grants.js';
 
@@ -51,6 +51,13 @@ function fromDeclaration(name: string, declared: DeclaredScope): ClientScope {
 function definitionOf({ realmScopes = {}, baseScopes = [] }: Client, name: string): ClientScope {
   if (Object.hasOwn(realmScopes, name)) return fromDeclaration(name, realmScopes[name] as DeclaredScope);
   return [...baseScopes, ...STANDARD_SCOPES].find((scope) => scope.name === name) ?? clientScope(name);
+}
+
+/** The definitions that a client with these settings can come to need. */
+export function scopesNamedBy(client: ClientSettings, all: Realm['clientScopes']): Record<string, DeclaredScope> {
+  const { baseScopes = STANDARD_SCOPES, defaultScopes = [], scopes = [] } = client;
+  const names = [...baseScopes.map(({ name }) => name), ...defaultScopes, ...scopes].filter((name) => all.has(name));
+  return Object.fromEntries(names.map((name) => [name, all.get(name) as DeclaredScope]));
 }
 
 /** Every scope that the client can get. */

@@ -7,8 +7,7 @@ import { needsSecondFactor } from '../sessions/assurance.js';
 /** The ids of every role that the user holds: directly, through groups and through other roles. */
 export function effectiveRoles({ roleGraph, clients }: Realm, user: User): Set<string> {
   const declared = clients.get(user.serviceAccountOf ?? '')?.serviceAccountRoles ?? [];
-  const { roles, groups } = roleGraph.stillHeldBy(user);
-  return roleGraph.expand([...roles, ...declared, ...roleGraph.ofGroups(groups)]);
+  return roleGraph.expand([...roleGraph.rolesOf(user), ...declared, ...roleGraph.ofGroups(roleGraph.groupsOf(user))]);
 }
 
 export function fullName({ firstName, lastName }: User): string | undefined {
@@ -27,7 +26,7 @@ export async function accountOf(realm: Realm, stored: User): Promise<Account> {
     name: fullName(user),
     realmRoles: roles.filter(isRealmRole),
     clientRoles: roles.filter((id) => !isRealmRole(id)),
-    groups: user.groups.toSorted(),
+    groups: realm.roleGraph.groupsOf(user).sort(),
     attributes: user.attributes ?? {},
     needsSecondFactor: (!user.serviceAccountOf && needsSecondFactor(realm, held)) || undefined,
     hasFactor: user.factors.length > 0 || undefined,

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
+import { groupResource } from '../../config/resources/group.js';
 import { derivedId } from '../../crypto/secret.js';
 import { changeTo, type SetChange } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
-import { realmKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
 import { accountAwaitingName } from '../provisioning/scim-matches.js';
 import type { Realm } from '../realm.js';
+import { nameInKey, nextKey, numberInKey } from '../resources/keys.js';
 import { isFederatedOnly } from './federated-identities.js';
 import { type Identity, idOfSubject, subjectOfName } from './identity.js';
 import { formerName, holdersOf, isReserved, moveNames, namesOf, surrender } from './names.js';
@@ -42,9 +43,12 @@ function* idsFor(realm: string, { subject, spelling }: Identity, prefix: string 
 }
 
 /** Derived, so that two nodes which see a first login at once make one account. A deleted user's id is not reused. */
-async function accountFor(transaction: Transaction, identity: Identity): Promise<{ id: string; before?: User }> {
-  const prefix = (await transaction.get(realmKind, transaction.realm))?.base?.directoryIdPrefix;
-  const ids = idsFor(transaction.realm, identity, prefix);
+async function accountFor(
+  realm: Realm,
+  transaction: Transaction,
+  identity: Identity,
+): Promise<{ id: string; before?: User }> {
+  const ids = idsFor(realm.name, identity, realm.settings.directoryIdPrefix);
   for (;;) {
     const id: string = ids.next().value;
     const before = await transaction.get(userKind, id);
@@ -75,6 +79,20 @@ function membership(current: string[] = [], given: string[] = [], next: string[]
   return changeTo([...current.filter((member) => !earlier.has(member)), ...next], current);
 }
 
+/** A directory's group need not exist in the realm. The user then holds the key that it will get if it is made. */
+function groupKeys(
+  { roleGraph: { groups } }: Realm,
+  transaction: Transaction,
+  paths: string[],
+  before: User | undefined,
+): Promise<string[]> {
+  const awaited = before?.groups.filter((key) => groups.nameOf(key) === undefined && numberInKey(key) > 0);
+  const held = new Map(awaited?.map((key) => [nameInKey(key), key]));
+  return Promise.all(
+    paths.map((path) => groups.keyOf(path) ?? held.get(path) ?? nextKey(transaction, groupResource.kind, path)),
+  );
+}
+
 /** A patch's value for a field: nothing if it is unchanged, so that an ordinary login writes no user. */
 function change<Value>(current: Value | undefined, wanted: Value | undefined): Value | null | undefined {
   return isDeepStrictEqual(current, wanted) ? undefined : (wanted ?? null);
@@ -93,7 +111,7 @@ export async function syncAccount(
   knownId: string | undefined,
 ): Promise<User | 'name_taken'> {
   const known = knownId === undefined ? undefined : await transaction.get(userKind, knownId);
-  const { id, before } = known ? { id: known.id, before: known } : await accountFor(transaction, identity);
+  const { id, before } = known ? { id: known.id, before: known } : await accountFor(realm, transaction, identity);
   const username = usernameFor(identity, before);
 
   const nameRivals = username === before?.username ? [] : await rivalsFor(transaction, username, id);
@@ -106,8 +124,9 @@ export async function syncAccount(
   // Users can often edit their own address, so it is never taken from whoever has it.
   const address = emailRivals.length === 0 ? identity.email : undefined;
 
-  const { groups } = identity;
-  const roles = identity.roles.filter((role) => realm.roleGraph.roles.has(role));
+  const groups = await groupKeys(realm, transaction, identity.groups, before);
+  const roles = realm.roleGraph.roles.keysOf(identity.roles);
+  const defaultRoles = before ? [] : realm.roleGraph.roles.keysOf(realm.settings.defaultRoles);
   const given = before?.delegated;
   const subject = given && !hasId(identity) ? given.subject : identity.subject;
   const ownAttributes = Object.entries(before?.attributes ?? {}).filter(([name]) => !given?.attributes.includes(name));
@@ -119,7 +138,7 @@ export async function syncAccount(
     firstName: change(before?.firstName, identity.firstName),
     lastName: change(before?.lastName, identity.lastName),
     attributes: change(before?.attributes ?? {}, attributes),
-    roles: membership(before?.roles, given?.roles, [...realm.settings.defaultRoles.filter(() => !before), ...roles]),
+    roles: membership(before?.roles, given?.roles, [...defaultRoles, ...roles]),
     groups: membership(before?.groups, given?.groups, groups),
     enabled: before ? undefined : true,
     createdAt: before ? undefined : transaction.now,

@@ -1,13 +1,17 @@
 import type { Delegate } from '../../config/delegate.js';
+import type { IdentityProvider } from '../../config/identity-provider.js';
 import { type LdapDelegate, recheckInterval } from '../../config/ldap.js';
+import type { ResourceDefinition } from '../../config/resources/definition.js';
+import { delegateResource } from '../../config/resources/delegate.js';
+import { providerResource } from '../../config/resources/identity-provider.js';
 import { DAY } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { PeriodicWork, Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { isUnavailable } from '../../telemetry/errors.js';
-import { type RealmRecord, realmKind } from '../kinds/setup.js';
-import { secretSettingsOf } from '../realm.js';
-import type { SecretSettings } from '../sealed-settings.js';
+import { kindIn, resourceKind } from '../kinds/resources.js';
+import { realmKind } from '../kinds/setup.js';
+import { Resources } from '../resources/resources.js';
 import { delegateTerm, mustVouch, providerTerm, roundInterval } from './vouching.js';
 
 export const RECHECK_JOB = 'recheck-directory';
@@ -15,15 +19,19 @@ export const RECHECK_JOB = 'recheck-directory';
 export const VOUCHING = 'vouching';
 const REALMS_PER_STEP = 50;
 
+/** The other systems that know a realm's users. */
+interface Systems {
+  delegate: Delegate | undefined;
+  providers: IdentityProvider[];
+}
+
 export function isRechecked(delegate: Delegate | undefined): delegate is LdapDelegate {
   return delegate?.type === 'ldap' && delegate.bindDn !== undefined;
 }
 
 /** Those of the realm's systems that must vouch again. */
-function termsOf({ delegate, identityProviders = {} }: SecretSettings): number[] {
-  const terms = Object.values(identityProviders)
-    .filter((provider) => mustVouch(provider))
-    .map(providerTerm);
+function termsOf({ delegate, providers }: Systems): number[] {
+  const terms = providers.filter((provider) => mustVouch(provider)).map(providerTerm);
   return isRechecked(delegate) || !delegate ? terms : [...terms, delegateTerm(delegate)];
 }
 
@@ -40,13 +48,31 @@ function enqueueRound(
   transaction.enqueue({ type: RECHECK_JOB, key: `${payload ?? ''}${slot}`, payload, runAt });
 }
 
-/** Enqueues the realm's next rounds. It reads the record, since a stale cache must not break their chains. */
-export async function scheduleRecheck(transaction: Transaction, masterKey: MasterKey): Promise<void> {
-  const record = await transaction.get(realmKind, transaction.realm);
-  const settings = record ? secretSettingsOf(record, masterKey) : {};
-  if (isRechecked(settings.delegate)) enqueueRound(transaction, null, recheckInterval(settings.delegate));
-  const terms = termsOf(settings);
+async function systemsOf(resources: Resources): Promise<Systems> {
+  const providers = (await resources.all(providerResource)).map(({ settings }) => settings);
+  return { delegate: (await resources.find(delegateResource))?.settings, providers };
+}
+
+function enqueueRounds(transaction: Transaction, systems: Systems): void {
+  if (isRechecked(systems.delegate)) enqueueRound(transaction, null, recheckInterval(systems.delegate));
+  const terms = termsOf(systems);
   if (terms.length > 0) enqueueRound(transaction, VOUCHING, roundInterval(Math.min(...terms)));
+}
+
+/** Enqueues the realm's next rounds. It reads the records, since a stale cache must not break their chains. */
+export async function scheduleRecheck(transaction: Transaction, masterKey: MasterKey): Promise<void> {
+  enqueueRounds(transaction, await systemsOf(Resources.of(transaction, masterKey)));
+}
+
+/** Starts the rounds for the systems that a transaction has written. The others have theirs already. */
+export async function scheduleRechecksOfChanged(resources: Resources): Promise<void> {
+  const changed = resources.transaction.changes(resourceKind).flatMap(({ after }) => after ?? []);
+  const settingsOf = <Settings>(definition: ResourceDefinition<Settings>): Promise<Settings[]> => {
+    const own = changed.filter(({ id }) => kindIn(id) === definition.kind);
+    return Promise.all(own.map(async (record) => (await resources.open(definition, record)).settings));
+  };
+  const [delegate] = await settingsOf(delegateResource);
+  enqueueRounds(resources.transaction, { delegate, providers: await settingsOf(providerResource) });
 }
 
 /** For terms that outlast the realm's last provider. */
@@ -54,12 +80,11 @@ export function scheduleVouching(transaction: Transaction): void {
   enqueueRound(transaction, VOUCHING, roundInterval(DAY));
 }
 
-async function resume(shard: Store, record: RealmRecord, masterKey: MasterKey): Promise<void> {
-  const settings = secretSettingsOf(record, masterKey);
-  const terms = termsOf(settings);
-  if (terms.length === 0 && !isRechecked(settings.delegate)) return;
-  await shard.realm(record.id).transact(async (transaction) => {
-    await scheduleRecheck(transaction, masterKey);
+function resume(shard: Store, realm: string, masterKey: MasterKey): Promise<void> {
+  return shard.realm(realm).transact(async (transaction) => {
+    const systems = await systemsOf(Resources.of(transaction, masterKey));
+    enqueueRounds(transaction, systems);
+    const terms = termsOf(systems);
     if (terms.length > 0) enqueueRound(transaction, VOUCHING, roundInterval(Math.min(...terms)), 0);
   });
 }
@@ -73,9 +98,9 @@ export function resumeRechecks(masterKey: MasterKey): PeriodicWork {
   let isDone = false;
   return async (shard) => {
     if (isDone) return;
-    const records = await shard.realmRecords(realmKind, { containing: '"sealed":', after, limit: REALMS_PER_STEP });
+    const records = await shard.realmRecords(realmKind, { after, limit: REALMS_PER_STEP });
     for (const record of records) {
-      await resume(shard, record, masterKey).catch((error) => {
+      await resume(shard, record.id, masterKey).catch((error) => {
         // An outage passes, but a realm that cannot be read must not hold up those after it.
         if (!isUnavailable(error)) after = record.id;
         throw error;

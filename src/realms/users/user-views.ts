@@ -55,7 +55,7 @@ export const factorView = z.object({
   unused: z.int().optional(),
 });
 
-export function showUser(user: User): z.output<typeof userView> {
+export function showUser({ roleGraph }: Realm, user: User): z.output<typeof userView> {
   return {
     id: user.id,
     username: user.username,
@@ -64,8 +64,8 @@ export function showUser(user: User): z.output<typeof userView> {
     firstName: user.firstName ?? null,
     lastName: user.lastName ?? null,
     enabled: user.enabled,
-    roles: user.roles.toSorted(),
-    groups: user.groups.toSorted(),
+    roles: roleGraph.rolesOf(user).sort(),
+    groups: roleGraph.groupsOf(user).sort(),
     attributes: user.attributes ?? {},
     secondFactors: user.secondFactors,
     requiredActions: user.requiredActions,

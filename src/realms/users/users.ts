@@ -13,6 +13,7 @@ import { factorKind, type User, userKind } from '../kinds/users.js';
 import { adoptScimGroups } from '../provisioning/scim-members.js';
 import type { Realm } from '../realm.js';
 import { once, type Repeatable } from '../receipts.js';
+import type { Collection } from '../resources/collection.js';
 import { raiseUserEpoch } from '../sessions/sessions.js';
 import { requirePossible } from './actions.js';
 import { forgetCheckpoints, isOnHold, ON_HOLD } from './checkpoints.js';
@@ -64,7 +65,7 @@ export async function createUser(
 }
 
 export async function addUser(
-  realm: Pick<Realm, 'settings' | 'roleGraph'>,
+  realm: Pick<Realm, 'settings' | 'roleGraph' | 'masterKey'>,
   transaction: Transaction,
   id: string,
   input: Omit<NewUser, 'password'>,
@@ -194,7 +195,7 @@ export async function deleteUser(transaction: Transaction, id: string): Promise<
 }
 
 async function write(
-  realm: Pick<Realm, 'roleGraph'>,
+  realm: Pick<Realm, 'roleGraph' | 'masterKey'>,
   transaction: Transaction,
   id: string,
   before: User | undefined,
@@ -202,10 +203,9 @@ async function write(
   extra: PatchOf<typeof userKind>,
 ): Promise<User> {
   const { username, firstName, lastName, enabled, roles, groups, requiredActions } = changes;
-  requireKnown('role', roles, realm.roleGraph.roles);
-  requireKnown('group', groups, realm.roleGraph.groups);
-  const memberships = groups && changeTo(groups, before?.groups ?? []);
-  await adoptScimGroups(transaction, memberships?.add);
+  const heldRoles = roles && changeTo(keysOfKnown('role', roles, realm.roleGraph.roles), before?.roles ?? []);
+  const memberships = groups && changeTo(keysOfKnown('group', groups, realm.roleGraph.groups), before?.groups ?? []);
+  await adoptScimGroups(realm, transaction, memberships?.add);
   const user = await transaction.patch(userKind, id, {
     // Writing a value again would compete with another site's change of it.
     username: ifChanged(username, before?.username),
@@ -215,7 +215,7 @@ async function write(
     attributes: ifChanged(attributesAfter(before, changes), before?.attributes ?? null),
     // Disabling is written every time, since it must beat what this site has not heard of.
     enabled: enabled && ifChanged(enabled, before?.enabled),
-    roles: roles && changeTo(roles, before?.roles ?? []),
+    roles: heldRoles,
     groups: memberships,
     requiredActions: requiredActions && changeTo(requiredActions, before?.requiredActions ?? []),
     ...extra,
@@ -253,14 +253,10 @@ function attributesAfter(before: User | undefined, { attributes }: UserChanges):
   return after;
 }
 
-export function requireKnown(
-  what: string,
-  ids: string[] | undefined,
-  known: ReadonlyMap<string, unknown>,
-  field: string = `${what}s`,
-): void {
-  const unknown = ids?.find((id) => !known.has(id));
-  if (unknown === undefined) return;
+/** Throws if the realm lacks one of the names. */
+export function keysOfKnown(what: 'role' | 'group', names: string[], known: Collection<unknown>): string[] {
+  const unknown = names.find((name) => !known.has(name));
+  if (unknown === undefined) return known.keysOf(names);
   const message = `The realm has no ${what} "${unknown}"${suggestion(unknown, [...known.keys()]) || '.'}`;
-  throw new BadFields(`unknown_${what}`, [{ field, detail: message }], message);
+  throw new BadFields(`unknown_${what}`, [{ field: `${what}s`, detail: message }], message);
 }

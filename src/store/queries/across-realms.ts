@@ -42,12 +42,25 @@ export async function listRealms(shard: Store, listing: Listing): Promise<Listed
   return rows.map(({ realm, template, home }) => ({ name: realm, template, isHome: home === 1 }));
 }
 
-/** The live records of these realms, or those of them with these ids. Each page has them by realm. */
+export interface Selection {
+  ids?: readonly string[];
+  /** What their ids begin with. */
+  prefix?: string;
+}
+
+function selecting({ ids, prefix }: Selection): Sql[] {
+  return [
+    ...(ids ? [among(sql`id`, ids)] : []),
+    ...(prefix ? [sql`id BETWEEN ${prefix} AND ${`${prefix}\u{10FFFF}`}`] : []),
+  ];
+}
+
+/** The live records of these realms, or a selection of them. Each page has them by realm. */
 export async function* recordPages<Own extends Fields>(
   shard: Store,
   { table, fields }: Pick<Kind<Own>, 'table' | 'fields'>,
   realms: readonly string[],
-  ids?: readonly string[],
+  only: Selection = {},
 ): AsyncGenerator<Map<string, View<Own>[]>> {
   const live = sql`deleted = 0 AND (expires_at IS NULL OR expires_at > ${shard.now})`;
   const unread = new Set(realms);
@@ -56,7 +69,7 @@ export async function* recordPages<Own extends Fields>(
   while (cut || unread.size > 0) {
     const place = cut ? sql`realm = ${cut.realm} AND id > ${cut.id}` : among(sql`realm`, [...unread]);
     const select = sql<{ realm: string; id: string; fields: string }>`SELECT realm, id, fields FROM ${name(table)}
-      WHERE ${list([place, live, ...(ids ? [among(sql`id`, ids)] : [])], ' AND ')}`;
+      WHERE ${list([place, live, ...selecting(only)], ' AND ')}`;
     shard.journal.requireFollowing();
     const { items: rows, isLast } = await shard.engine.readPage({ select, orderBy: sql`realm, id`, limit: PAGE_SIZE });
     const page = new Map<string, View<Own>[]>();
@@ -75,9 +88,10 @@ export async function recordsByRealm<Own extends Fields>(
   shard: Store,
   kind: Pick<Kind<Own>, 'table' | 'fields'>,
   realms: readonly string[],
+  only?: Selection,
 ): Promise<Map<string, View<Own>[]>> {
   const all = new Map<string, View<Own>[]>();
-  for await (const page of recordPages(shard, kind, realms)) {
+  for await (const page of recordPages(shard, kind, realms, only)) {
     for (const [realm, records] of page) all.set(realm, all.get(realm)?.concat(records) ?? records);
   }
   return all;

@@ -11,6 +11,8 @@ export interface Query<Column extends string> {
   term?: string | undefined;
   /** Matches records whose stored form has this text anywhere. It reads them all, so it is for rare work. */
   containing?: string | undefined;
+  /** The column that `containing` looks in, if not the whole stored form. */
+  within?: Column;
   /** Only records that have a value in this column are listed. The default is the id. */
   orderBy?: Column;
   /** The last value of the order's column on the page before. */
@@ -43,14 +45,21 @@ export async function readRow(
 }
 
 /** The two engines have no other way to find text that both spell alike. */
-export function contains(column: Sql, text: string): Sql {
+export function contains(column: Sql, text: string | null): Sql {
   return sql`replace(${column}, ${text}, '') <> ${column}`;
 }
 
-function conditions<Column extends string>({ ids, where = {}, containing, orderBy, after }: Query<Column>): Sql[] {
+function conditions<Column extends string>({
+  ids,
+  where = {},
+  containing,
+  within,
+  orderBy,
+  after,
+}: Query<Column>): Sql[] {
   const all = Object.entries(where).map(([column, text]) => sql`${name(column)} = ${comparable(text as string)}`);
   if (ids) all.push(sql`id IN (${list([null, ...ids.map(comparable)])})`);
-  if (containing !== undefined) all.push(contains(sql`fields`, containing));
+  if (containing !== undefined) all.push(contains(name(within ?? 'fields'), comparable(containing)));
   if (orderBy) all.push(sql`${name(orderBy)} IS NOT NULL`);
   if (after !== undefined) all.push(sql`${name(orderBy ?? 'id')} > ${comparable(after)}`);
   return all;

@@ -1,5 +1,5 @@
+import type { ClientSettings } from '../../../config/resources/client.js';
 import { webUrl } from '../../../config/values.js';
-import type { ClientLayer } from '../../../realms/kinds/setup.js';
 import { isPlaintext, isRedirectAllowed } from '../../../realms/redirects.js';
 import type { NoticeCode, Notices } from '../../notices.js';
 import type { ExportedClient } from '../../read/export-schema.js';
@@ -27,7 +27,7 @@ function homeUrlOf(root: string, base: string): string | undefined {
 export function planAddresses(
   client: ExportedClient,
   notices: Notices,
-): Pick<ClientLayer, 'homeUrl' | 'redirectUris' | 'postLogoutRedirectUris' | 'webOrigins'> {
+): Pick<ClientSettings, 'homeUrl' | 'redirectUris' | 'postLogoutRedirectUris' | 'webOrigins'> {
   // Keycloak's words for its own address. Ballast reads a bare path in the same way.
   const withoutOwnAddress = (text: string): string => text.trim().replace(/^\$\{auth(Base|Admin)Url\}/, '');
   const root = withoutOwnAddress(client.rootUrl ?? '').replace(/\/$/, '');

@@ -1,6 +1,6 @@
 /** Which ways in a client keeps, given the flows that Keycloak ran for it. */
 import type { GrantType } from '../../../config/realm.js';
-import type { ClientLayer } from '../../../realms/kinds/setup.js';
+import type { ClientSettings } from '../../../config/resources/client.js';
 import type { ExportedClient } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
 import { type Demand, Flow, isOneFactor, namesOf } from '../flows.js';
@@ -9,7 +9,7 @@ import type { Translation } from '../translation.js';
 
 const DENY = 'deny-access-authenticator';
 
-export type ClientLogins = Pick<ClientLayer, 'stepUp' | 'allowedRoles'> & { grants: GrantType[] };
+export type ClientLogins = Pick<ClientSettings, 'stepUp' | 'allowedRoles'> & { grants: GrantType[] };
 
 export function planLogins(translation: Translation, client: ExportedClient): ClientLogins {
   const { realm, notices } = translation;

@@ -1,5 +1,6 @@
+import type { ClientScope } from '../../../config/claims.js';
 import { MAX_MAPPERS, type Mapper } from '../../../config/claims.js';
-import type { ClientLayer, ClientScope } from '../../../realms/kinds/setup.js';
+import type { ClientSettings } from '../../../config/resources/client.js';
 import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../../../realms/tokens/scopes.js';
 import type { ExportedClient, ExportedMapper, ExportedRealm, ExportedScope } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
@@ -207,7 +208,7 @@ export function planScopes(
   translation: Translation,
   client: ExportedClient,
   redirectUris: string[],
-): Pick<ClientLayer, 'roleScope'> & { baseScopes: ClientScope[] } {
+): Pick<ClientSettings, 'roleScope'> & { baseScopes: ClientScope[] } {
   const { realm, notices } = translation;
   const own = readMappers(translation, client, ownMappers(realm, client));
   const baseScopes = [

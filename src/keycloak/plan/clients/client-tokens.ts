@@ -1,9 +1,10 @@
 /** What a client has of the token service: its keys, its logout address and token exchange. */
 import { z } from 'zod';
+import type { ClientScope } from '../../../config/claims.js';
+import type { ClientSettings } from '../../../config/resources/client.js';
 import { type ClientKey, MAX_CLIENT_KEYS, publicKeyOf } from '../../../config/token-service.js';
 import { endpointUrl, trustedUrl } from '../../../config/urls.js';
 import { name } from '../../../config/values.js';
-import type { ClientLayer, ClientScope } from '../../../realms/kinds/setup.js';
 import type { ExportedClient } from '../../read/export-schema.js';
 import { embedded, isOn } from '../../read/export-values.js';
 import { hasPlaceholder } from '../../read/placeholders.js';
@@ -35,7 +36,7 @@ function storedKeys({ attributes }: ExportedClient): ClientKey[] {
 }
 
 /** The keys of a client that signs in with a JWT, or why it has none. */
-export function planKeysOf(client: ExportedClient): Pick<ClientLayer, 'jwks' | 'jwksUrl'> | string {
+export function planKeysOf(client: ExportedClient): Pick<ClientSettings, 'jwks' | 'jwksUrl'> | string {
   if (isOn(client.attributes['use.jwks.url'])) {
     const jwksUrl = trustedUrl.safeParse(addressOf(client, client.attributes['jwks.url'])).data;
     return jwksUrl ? { jwksUrl } : 'its JWKS URL is not a whole https address; set "jwksUrl"';
@@ -59,7 +60,7 @@ export function planExchange(
   { notices }: Translation,
   client: ExportedClient,
   scopes: ClientScope[],
-): ClientLayer['exchange'] {
+): ClientSettings['exchange'] {
   if (!isOn(client.attributes['standard.token.exchange.enabled']) || client.publicClient || client.bearerOnly) {
     return undefined;
   }

@@ -1,7 +1,7 @@
 import { GATEWAY_CLIENT_ID, type GrantType, MAX_ACCESS_TTL } from '../../../config/realm.js';
+import type { ClientSettings } from '../../../config/resources/client.js';
 import { formatDuration, SECOND } from '../../../config/values.js';
 import { secretDigest } from '../../../realms/clients.js';
-import type { ClientLayer } from '../../../realms/kinds/setup.js';
 import { Notices } from '../../notices.js';
 import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
@@ -39,7 +39,7 @@ const FEATURES = {
 
 export interface PlannedClient {
   id: string;
-  base: ClientLayer;
+  base: ClientSettings;
 }
 
 export function planClients(translation: Translation): PlannedClient[] {
@@ -75,7 +75,7 @@ function faultOf(client: ExportedClient): string | undefined {
   return client.clientId === GATEWAY_CLIENT_ID ? "the name of the gateway's own client" : undefined;
 }
 
-function layerOf(translation: Translation, client: ExportedClient): ClientLayer {
+function layerOf(translation: Translation, client: ExportedClient): ClientSettings {
   const name = hasPlaceholder(client.name ?? '') ? undefined : oneLine(client.name);
   const logins = planLogins(translation, client);
   if (client.protocol === 'saml') {
@@ -142,7 +142,7 @@ function isEnabled({ realm, notices, now }: Translation, client: ExportedClient,
 function authenticationOf(
   { realm, notices }: Translation,
   client: ExportedClient,
-): Pick<ClientLayer, 'confidential' | 'secretDigest' | 'jwks' | 'jwksUrl'> {
+): Pick<ClientSettings, 'confidential' | 'secretDigest' | 'jwks' | 'jwksUrl'> {
   if (client.publicClient && !client.bearerOnly) return { confidential: false };
   const { clientId, secret = '' } = client;
   const keys = client.clientAuthenticatorType === 'client-jwt' ? planKeysOf(client) : undefined;

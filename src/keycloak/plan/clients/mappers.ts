@@ -1,5 +1,6 @@
 /** Keycloak's OpenID Connect protocol mappers, as Ballast's. */
 import { isDeepStrictEqual } from 'node:util';
+import type { ClaimGroup, ClientScope } from '../../../config/claims.js';
 import {
   CLAIM_TARGETS,
   type ClaimSource,
@@ -13,7 +14,6 @@ import {
   tokenRoleSchema,
 } from '../../../config/claims.js';
 import { clientRoleId } from '../../../config/role-id.js';
-import type { ClaimGroup, ClientScope } from '../../../realms/kinds/setup.js';
 import { ADDRESS_PARTS } from '../../../realms/tokens/scopes.js';
 import type { ExportedClient, ExportedMapper } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';

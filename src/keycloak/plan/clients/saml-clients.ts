@@ -1,5 +1,6 @@
 /** A Keycloak SAML client as a service provider. */
 import { certificate } from '../../../config/outbound.js';
+import type { ClientSettings } from '../../../config/resources/client.js';
 import {
   CIPHERS,
   isRsa,
@@ -10,7 +11,6 @@ import {
 } from '../../../config/saml.js';
 import { trustedUrl } from '../../../config/urls.js';
 import { SECOND } from '../../../config/values.js';
-import type { ClientLayer } from '../../../realms/kinds/setup.js';
 import { clientScope, OWN_MAPPERS } from '../../../realms/tokens/scopes.js';
 import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
@@ -80,7 +80,10 @@ function signOf({ attributes }: ExportedClient): SamlClient['sign'] {
 }
 
 /** `lacking` is what keeps it from running as safely as it did. */
-export function planSamlClient(translation: Translation, client: ExportedClient): ClientLayer & { lacking: string[] } {
+export function planSamlClient(
+  translation: Translation,
+  client: ExportedClient,
+): ClientSettings & { lacking: string[] } {
   const { notices } = translation;
   const { attributes: given, clientId } = client;
   const { attributes, tokenRoles, roles, lacking } = readSamlMappers(translation, client);

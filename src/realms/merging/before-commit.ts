@@ -1,9 +1,9 @@
 import type { Transaction } from '../../store/transaction.js';
 import { realmKind } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
+import { keepTotals } from '../resources/totals.js';
 import { isDeleting } from '../setup/delete-realm.js';
 import { firstLifeOfEra } from './eras.js';
-import { bindReferences } from './generations.js';
 
 /** Nothing if the realm is deleted, or being deleted. Whatever is written to it then belongs to no later realm. */
 async function lifeOfRealm(transaction: Transaction, loaded: Realm | undefined): Promise<number | undefined> {
@@ -13,7 +13,7 @@ async function lifeOfRealm(transaction: Transaction, loaded: Realm | undefined):
 }
 
 /**
- * Notes which realm of this name a transaction's records belong to, and which roles, groups and clients they mean.
+ * Notes which realm of this name a transaction's records belong to, and keeps its totals.
  *
  * @param loaded The realm, if this process has it, which saves a login from reading its record.
  */
@@ -21,5 +21,5 @@ export async function followLives(transaction: Transaction, loaded: Realm | unde
   const life = await lifeOfRealm(transaction, loaded);
   if (life === undefined) return;
   transaction.beginLivesAt(firstLifeOfEra(life));
-  await bindReferences(transaction);
+  await keepTotals(transaction);
 }

@@ -1,0 +1,17 @@
+import { clientScopeName, clientScopeSchema, type DeclaredScope, MAX_SCOPES } from '../claims.js';
+import { defineResource } from './definition.js';
+
+export const clientScopeResource = defineResource<DeclaredScope>({
+  kind: 'clientScopes',
+  noun: 'client scope',
+  name: clientScopeName,
+  schema: clientScopeSchema,
+  limit: MAX_SCOPES,
+  references: [
+    // A scope that lists no role is for everyone.
+    { at: 'roles', to: 'roles', whenDeleted: 'nobody' },
+    { at: 'tokenRoles.*.insteadOf', to: 'roles' },
+  ],
+  layering: 'whole',
+  whenUndeclared: 'delete',
+});

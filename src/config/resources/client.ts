@@ -1,0 +1,88 @@
+import type { ClientScope } from '../claims.js';
+import type { IdentityProvider } from '../identity-provider.js';
+import { clientId, clientSettings, type StatedClientSettings } from '../realm.js';
+import { entityIdOf, hasReadableMetadata } from '../saml.js';
+import { hasKeys } from '../token-service.js';
+import { defineResource, type Refuse } from './definition.js';
+import { hasQuery } from './paths.js';
+
+export interface ClientSettings extends StatedClientSettings {
+  /** Only on its way in. What is stored is `secretDigest`. */
+  secret?: string | undefined;
+  /** A confidential client with no digest cannot authenticate. */
+  confidential?: boolean | undefined;
+  secretDigest?: string | undefined;
+  /** When its secret was last replaced or taken away. */
+  secretSetAt?: number | undefined;
+  /** The scopes that an import gave it, which replace the standard ones. */
+  baseScopes?: ClientScope[] | undefined;
+}
+
+/** A secret that was replaced stays so, whichever site's other settings hold. */
+function withLatestSecret(winner: ClientSettings, all: (ClientSettings | undefined)[]): ClientSettings {
+  const setAt = (client: ClientSettings | undefined): number => client?.secretSetAt ?? 0;
+  const latest = all.reduce((later, client) => (setAt(client) > setAt(later) ? client : later), winner);
+  if (!latest || latest.secretDigest === winner.secretDigest) return winner;
+  const { confidential, secretDigest, secretSetAt } = latest;
+  return { ...winner, confidential, secretDigest, secretSetAt };
+}
+
+function check(client: ClientSettings, refuse: Refuse): void {
+  const { grants = [], exchange, saml } = client;
+  const canAuthenticate = (client.secret ?? client.secretDigest) !== undefined || hasKeys(client);
+  for (const grant of ['client_credentials', 'token_exchange'] as const) {
+    if (grants.includes(grant) && !canAuthenticate) refuse(['grants'], `${grant} needs a secret, jwks or jwksUrl`);
+  }
+  if (client.consent && saml) refuse(['consent'], 'is for OpenID Connect clients: a SAML login does not ask');
+  if (client.jwks && client.jwksUrl) refuse(['jwksUrl'], 'cannot stand beside jwks');
+  if (grants.includes('token_exchange') && !exchange) refuse(['grants'], 'token_exchange needs exchange.audiences');
+  if (exchange && !grants.includes('token_exchange')) refuse(['exchange'], 'needs token_exchange in grants');
+  if (saml && !(saml.metadata ?? saml.metadataUrl ?? saml.acsUrls?.[0] ?? client.redirectUris?.[0])) {
+    refuse(['saml'], 'needs metadata, metadataUrl or acsUrls');
+  }
+}
+
+export const clientResource = defineResource<ClientSettings>({
+  kind: 'clients',
+  noun: 'client',
+  name: clientId,
+  schema: clientSettings,
+  limit: 10_000,
+  references: [
+    // Each of these three means no role when it is empty.
+    { at: 'roleScope', to: 'roles' },
+    { at: 'serviceAccountRoles', to: 'roles' },
+    { at: 'allowedRoles', to: 'roles' },
+    { at: 'baseScopes.*.roles', to: 'roles', whenDeleted: 'nobody', allowsDeletion: true },
+    { at: 'baseScopes.*.tokenRoles.*.insteadOf', to: 'roles', allowsDeletion: true },
+    { at: 'scopes', to: 'clientScopes', isOptional: true },
+    { at: 'defaultScopes', to: 'clientScopes', isOptional: true },
+    {
+      at: 'exchange.issuers.*.provider',
+      to: 'identityProviders',
+      only: { noun: 'oidc identity provider', accepts: ({ type }: IdentityProvider) => type === 'oidc' },
+    },
+  ],
+  whenUndeclared: 'disable',
+  merge: { amend: withLatestSecret, ignoring: ['secretSetAt'] },
+  secrets: [
+    { at: 'secret' },
+    { at: 'secretDigest' },
+    ...['jwksUrl', 'backchannelLogoutUrl', 'saml.metadataUrl'].map((at) => ({ at, when: hasQuery })),
+  ],
+  unique({ saml, enabled = true }, id) {
+    if (!saml || !enabled || !hasReadableMetadata(saml)) return [];
+    const { idpInitiatedName } = saml;
+    return [
+      { what: 'entityId', value: entityIdOf(id, saml), path: ['saml'] },
+      ...(idpInitiatedName
+        ? [{ what: 'idpInitiatedName', value: idpInitiatedName, path: ['saml', 'idpInitiatedName'] }]
+        : []),
+    ];
+  },
+  // Few SAML apps know any algorithm but RSA.
+  tokens: ({ saml, accessTtl }) => ({ algorithm: saml && 'RS256', accessTtl }),
+  check,
+  declaredIn: ({ clients = {} }) =>
+    Object.entries(clients).map(([name, { roles: _, ...settings }]) => ({ name, settings, path: ['clients', name] })),
+});

@@ -1,0 +1,26 @@
+import { type IdentityProvider, identityProviderSchema, providerAlias } from '../identity-provider.js';
+import { defineResource } from './definition.js';
+import { hasQuery } from './paths.js';
+
+export const providerResource = defineResource<IdentityProvider>({
+  kind: 'identityProviders',
+  noun: 'identity provider',
+  name: providerAlias,
+  schema: identityProviderSchema,
+  limit: 1000,
+  references: [
+    { at: 'rules.*.roles', to: 'roles' },
+    { at: 'rules.*.groups', to: 'groups' },
+  ],
+  layering: 'whole',
+  whenUndeclared: 'delete',
+  secrets: [
+    ...['clientSecret', 'decryptionKey', 'tls.key'].map((at) => ({ at })),
+    ...['tokenUrl', 'userinfoUrl', 'jwksUrl', 'metadataUrl'].map((at) => ({ at, when: hasQuery })),
+  ],
+  sealed: { except: ['type', 'enabled', 'button', 'domains', 'rules'] },
+  unique: ({ enabled, domains }) =>
+    enabled ? domains.map((value, index) => ({ what: 'domain', value, path: ['domains', index] })) : [],
+  // Few SAML providers know any algorithm but RSA.
+  tokens: ({ type }) => ({ algorithm: type === 'saml' ? 'RS256' : undefined }),
+});

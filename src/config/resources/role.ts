@@ -1,0 +1,33 @@
+import { roleSchema } from '../realm.js';
+import { clientRoleId } from '../role-id.js';
+import { roleId } from '../user.js';
+import { defineResource } from './definition.js';
+
+export interface RoleSettings {
+  includes: string[];
+}
+
+/** A client's role lies under that client, and its full name is `client:name`. */
+export const roleResource = defineResource<RoleSettings>({
+  kind: 'roles',
+  noun: 'role',
+  name: roleId,
+  schema: roleSchema.omit({ name: true }),
+  limit: 50_000,
+  references: [{ at: 'includes', to: 'roles' }],
+  members: 'includes',
+  parent: { kind: 'clients', separator: ':' },
+  canRename: true,
+  whenUndeclared: 'keep',
+  declaredIn: ({ roles = [], clients = {} }) => [
+    ...roles.map(({ name, includes }, index) => ({ name, settings: { includes }, path: ['roles', index] })),
+    ...Object.entries(clients).flatMap(([parent, client]) =>
+      client.roles.map(({ name, includes }, index) => ({
+        name: clientRoleId(parent, name),
+        parent,
+        settings: { includes },
+        path: ['clients', parent, 'roles', index],
+      })),
+    ),
+  ],
+});

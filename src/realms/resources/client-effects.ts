@@ -1,0 +1,104 @@
+/** A client has a secret, a service account and tokens, which must all follow its settings. */
+import { CLIENT_DEFAULTS } from '../../config/realm.js';
+import { type ClientSettings, clientResource } from '../../config/resources/client.js';
+import { normalizeName } from '../../config/user.js';
+import { SERVICE_ACCOUNT_PREFIX, secretDigest, serviceAccountIdOf } from '../clients.js';
+import { clientEpochKind } from '../kinds/setup.js';
+import { userKind } from '../kinds/users.js';
+import { raiseClientEpoch } from '../sessions/revocations.js';
+import { raiseUserEpoch } from '../sessions/sessions.js';
+import type { Effects, Writing } from './effects.js';
+import type { Edits, Layers, Resource } from './resource.js';
+import type { Resources } from './resources.js';
+
+type Client = Resource<ClientSettings>;
+
+/** The time lets sites agree on which of two secrets replaced the other. */
+function nextSecretTime({ transaction }: Resources, last: number | undefined): number {
+  return Math.max(transaction.now, (last ?? 0) + 1);
+}
+
+function declaredWithDigest(
+  { resources, name, before }: Writing<ClientSettings>,
+  { secret, ...stated }: ClientSettings,
+): ClientSettings {
+  // A digest that is there already is the realm's own, and a secret beside it is the template's.
+  const digest =
+    stated.secretDigest ?? (secret === undefined ? undefined : secretDigest(resources.transaction.realm, name, secret));
+  const last = before?.layers.declared;
+  const secretSetAt =
+    !last || digest === last.secretDigest ? last?.secretSetAt : nextSecretTime(resources, last.secretSetAt);
+  return { ...stated, ...(digest !== undefined && { confidential: true, secretDigest: digest }), secretSetAt };
+}
+
+function editedWithDigest(
+  { resources, name, before }: Writing<ClientSettings>,
+  edited: Edits<ClientSettings>,
+  secret: string | null,
+): Edits<ClientSettings> {
+  return {
+    ...edited,
+    secret: undefined,
+    confidential: secret !== null,
+    secretDigest: secret && secretDigest(resources.transaction.realm, name, secret),
+    secretSetAt: nextSecretTime(resources, before?.settings.secretSetAt),
+  };
+}
+
+/** The old secret may have leaked, so a `PUT` that still has it does not bring it back. */
+function replacedSecret(before: Client | undefined, declared: ClientSettings): Edits<ClientSettings> | undefined {
+  const { confidential, secretDigest, secretSetAt } = before?.layers.edited ?? {};
+  const isSame = before?.layers.declared && before.layers.declared.secretDigest === declared.secretDigest;
+  return isSame && secretDigest ? { confidential, secretDigest, secretSetAt } : undefined;
+}
+
+function adjust(writing: Writing<ClientSettings>, layers: Layers<ClientSettings>): Layers<ClientSettings> {
+  const { change, before } = writing;
+  if (change.by === 'import' || !change.settings) return layers;
+  if (change.by === 'api' || change.by === 'scim') {
+    const { secret } = change.settings;
+    return secret === undefined
+      ? layers
+      : { ...layers, edited: editedWithDigest(writing, layers.edited ?? {}, secret) };
+  }
+  const declared = declaredWithDigest(writing, change.settings as ClientSettings);
+  return {
+    ...layers,
+    declared,
+    edited: layers.edited ?? (change.by === 'file' ? undefined : replacedSecret(before, declared)),
+  };
+}
+
+/** Gives a client that may use `client_credentials` the account that its tokens name. */
+async function ensureServiceAccount(resources: Resources, { key, name, settings, record }: Client): Promise<void> {
+  const { transaction } = resources;
+  if (record.serviceAccountId !== undefined || !settings.grants?.includes('client_credentials')) return;
+  const id = serviceAccountIdOf(transaction.realm, name);
+  const account = { username: normalizeName(SERVICE_ACCOUNT_PREFIX + name), enabled: true, serviceAccountOf: name };
+  await transaction.weakly(() => transaction.patch(userKind, id, { ...account, createdAt: transaction.now }));
+  await resources.patch(clientResource.kind, key, { serviceAccountId: id });
+}
+
+function isEnabled({ settings }: Client): boolean {
+  return settings.enabled ?? CLIENT_DEFAULTS.enabled;
+}
+
+async function afterWrite(resources: Resources, before: Client | undefined, after: Client): Promise<void> {
+  const { transaction } = resources;
+  if (!before) await transaction.patch(clientEpochKind, after.name, {});
+  await ensureServiceAccount(resources, after);
+  // A client that is imported disabled may have tokens about, from Keycloak.
+  const mayHaveTokens = (before && isEnabled(before)) || (after.layers.imported && !before?.layers.imported);
+  if (mayHaveTokens && !isEnabled(after)) await raiseClientEpoch(transaction, after.name);
+}
+
+/** Ends its tokens, and takes its service account along. */
+async function afterDelete({ transaction }: Resources, { name, record }: Client): Promise<void> {
+  await raiseClientEpoch(transaction, name);
+  // Another site may be making the account just now. The tombstone keeps it from the next client of this name.
+  const accountId = record.serviceAccountId ?? serviceAccountIdOf(transaction.realm, name);
+  await raiseUserEpoch(transaction, accountId);
+  await transaction.release(userKind, accountId);
+}
+
+export const CLIENT_EFFECTS: Effects<ClientSettings> = { adjust, afterWrite, afterDelete };

@@ -1,0 +1,105 @@
+/** The one way to delete a resource. A reference to it means nothing from then on, so what follows only tidies up. */
+
+import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
+import { Failure } from '../../telemetry/errors.js';
+import { LAYERS } from '../kinds/layers.js';
+import { keyIn, membersField, resourceId, resourceKind } from '../kinds/resources.js';
+import { realmKind } from '../kinds/setup.js';
+import { brokenUse, wouldBreak } from './checks.js';
+import { effectsOf } from './effects.js';
+import { holdersOf, replaceReferences, usesOf } from './holders.js';
+import { uidOf } from './keys.js';
+import { requireUndeclared } from './ownership.js';
+import type { Resource } from './resource.js';
+import type { Resources } from './resources.js';
+import { readTotals } from './totals.js';
+import { takeFromUsersSoon } from './user-holders.js';
+
+/** Deletes it with what lies below it, and takes it from whatever refers to it. It asks nobody's leave. */
+export async function deleteResource(
+  resources: Resources,
+  definition: AnyDefinition,
+  resource: Resource,
+): Promise<void> {
+  await readTotals(resources.transaction);
+  await resources.transaction.delete(resourceKind, resource.record.id);
+  await effectsOf(definition).afterDelete?.(resources, resource);
+  await clearAfter(resources, resource.record.id);
+}
+
+/** For a resource that this transaction has deleted, or has heard from another site is deleted. */
+export async function clearAfter(resources: Resources, id: string): Promise<void> {
+  for (const child of await resources.childrenOf(id))
+    await deleteResource(resources, ...(await resources.openAny(child)));
+  for (const holder of await holdersOf(resources, id)) {
+    await replaceReferences(resources, holder, (referred) => (referred === id ? undefined : keyIn(referred)));
+  }
+  takeFromUsersSoon(resources.transaction, id);
+}
+
+/** The API's deletion, which is refused if the realm would no longer pass the checks that a file does. */
+export async function deleteByApi<Settings>(
+  resources: Resources,
+  typed: ResourceDefinition<Settings>,
+  found: Resource<Settings>,
+): Promise<void> {
+  const [definition, resource] = [typed as AnyDefinition, found as Resource];
+  await readTotals(resources.transaction);
+  await requireUndeclared(resources, definition, resource);
+  const children = await Promise.all(
+    (await resources.childrenOf(resource.record.id)).map((child) => resources.openAny(child)),
+  );
+  const [, below] = children.find(([{ kind }]) => kind === definition.kind) ?? [];
+  if (below)
+    throw new Failure('conflict', 'in_use', `The ${definition.noun} ${below.name} lies below it. Delete that first.`);
+
+  const going: [AnyDefinition, Resource][] = [[definition, resource], ...children];
+  const ids = new Set(going.map(([, { record }]) => record.id));
+  const uses = (await Promise.all(going.map((one) => usesOf(resources, ...one)))).flat();
+  const broken = uses.filter(({ reference, holderId }) => !reference.allowsDeletion && !ids.has(holderId));
+  if (broken.length > 0) throw wouldBreak(broken.map(brokenUse));
+  await deleteResource(resources, definition, resource);
+}
+
+/**
+ * Replaces a resource by a copy under a new key, so that it loses every holder but those that a declaration gives it.
+ * Tells whether there are such.
+ */
+export async function renewResource(resources: Resources, definition: AnyDefinition, name: string): Promise<boolean> {
+  const { transaction } = resources;
+  const { kind } = definition;
+  // The copy is no change that anyone made.
+  transaction.isSummarised = true;
+  const old = await resources.find(definition, name);
+  if (!old) {
+    // Another site may be making it just now.
+    if (transaction.peers.length > 0)
+      await transaction.delete(resourceKind, resourceId(kind, await resources.keyFor(kind, name)));
+    return false;
+  }
+  const { id, identity, imported, declared, edited, declaredBy } = old.record;
+  const holders = await holdersOf(resources, id);
+  await transaction.delete(resourceKind, id);
+  const key = await resources.keyFor(kind, name);
+  const uid = uidOf(transaction.realm, await transaction.lifeOf(realmKind, transaction.realm), resourceId(kind, key));
+  const members = LAYERS.map(membersField).map((field) => [field, { add: old.record[field] }]);
+  await resources.patch(kind, key, {
+    identity,
+    uid,
+    imported,
+    declared,
+    edited,
+    declaredBy,
+    ...Object.fromEntries(members),
+  });
+  let isDeclared = false;
+  for (const holder of holders.filter(({ record }) => record.id !== id)) {
+    await replaceReferences(resources, holder, (referred, layer) => {
+      if (referred !== id) return keyIn(referred);
+      isDeclared ||= layer === 'declared';
+      return layer === 'declared' ? key : undefined;
+    });
+  }
+  takeFromUsersSoon(transaction, id);
+  return isDeclared;
+}

@@ -1,0 +1,208 @@
+import { definitionOf } from '../../config/resources/all.js';
+import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
+import { settingsResource } from '../../config/resources/settings.js';
+import type { MasterKey } from '../../crypto/master-key.js';
+import type { Query } from '../../store/queries/rows.js';
+import type { Kind, PatchOf } from '../../store/records/kind.js';
+import type { Transaction } from '../../store/transaction.js';
+import { Failure } from '../../telemetry/errors.js';
+import { keyIn, kindIn, parentIdOf, referredIds, resourceId, resourceKind, TERMS } from '../kinds/resources.js';
+import { realmKind } from '../kinds/setup.js';
+import { nameInKey, nextKey } from './keys.js';
+import { type AnyRecord, LayerSeal, newest, openResource, type Resource } from './resource.js';
+
+export type ResourcePatch = PatchOf<typeof resourceKind>;
+export type ResourceQuery = Query<'type' | 'name' | 'lower_name'>;
+
+const ofTransaction = new WeakMap<Transaction, Resources>();
+
+/** Matches all resources of one kind, in the order of their names. */
+export function ofKind({ kind }: AnyDefinition): ResourceQuery {
+  return { where: { type: kind }, orderBy: 'name' };
+}
+
+export function existing<Item>({ noun }: Pick<AnyDefinition, 'noun'>, item: Item | undefined): Item {
+  if (item) return item;
+  throw new Failure('not-found', `unknown_${noun.replaceAll(' ', '_')}`, `The realm has no such ${noun}.`);
+}
+
+/** A realm's resources as one transaction has them, with its own changes. Each is read only when it is asked for. */
+export class Resources {
+  readonly seal: LayerSeal;
+  /** The ids of the records that may have a name, by kind and name. Each is checked before it is used. */
+  readonly #candidates = new Map<string, Set<string>>();
+  /** The same for the records that may lie below a parent, by its id. */
+  readonly #below = new Map<string, Set<string>>();
+  /** The names, and the whole kinds, whose stored records are all among the candidates. */
+  readonly #lookedUp = new Map<string, Promise<unknown>>();
+
+  private constructor(
+    readonly transaction: Transaction,
+    readonly masterKey: MasterKey,
+  ) {
+    this.seal = new LayerSeal(masterKey, transaction.realm);
+    // A merge has joined these, and the database does not have them yet.
+    for (const { after } of transaction.changes(resourceKind)) if (after) this.#note(after);
+  }
+
+  static of(transaction: Transaction, masterKey: MasterKey): Resources {
+    const resources = ofTransaction.get(transaction) ?? new Resources(transaction, masterKey);
+    ofTransaction.set(transaction, resources);
+    return resources;
+  }
+
+  /** @param name Left out for a kind of which a realm has one. */
+  async find<Settings>(
+    definition: ResourceDefinition<Settings>,
+    name: string = definition.kind,
+  ): Promise<Resource<Settings> | undefined> {
+    const record = await this.#recordNamed(definition.kind, name);
+    return record && this.open(definition, record);
+  }
+
+  /** As `find`, for callers to whom a missing one is an error. */
+  async get<Settings>(definition: ResourceDefinition<Settings>, name?: string): Promise<Resource<Settings>> {
+    return existing(definition, await this.find(definition, name));
+  }
+
+  async findByKey<Settings>(
+    definition: ResourceDefinition<Settings>,
+    key: string,
+  ): Promise<Resource<Settings> | undefined> {
+    const record = await this.#record(definition.kind, key);
+    return record && this.open(definition, record);
+  }
+
+  async findByUid<Settings>(
+    definition: ResourceDefinition<Settings>,
+    uid: string,
+  ): Promise<Resource<Settings> | undefined> {
+    const [record] = await this.withTerm(TERMS.uid(definition.kind, uid));
+    return record && this.open(definition, record);
+  }
+
+  /** Every record of a kind. It also spares each later `find` its query. */
+  async records(definition: AnyDefinition): Promise<AnyRecord[]> {
+    const { kind } = definition;
+    if (kind === settingsResource.kind) return [(await this.#recordNamed(kind, kind)) ?? []].flat();
+    await this.#lookUp(kind, ofKind(definition));
+    const ids = new Set([...this.#candidates.values()].flatMap((ids) => [...ids]).filter((id) => kindIn(id) === kind));
+    return this.#present(ids);
+  }
+
+  async all<Settings>(definition: ResourceDefinition<Settings>): Promise<Resource<Settings>[]> {
+    const records = await this.records(definition as AnyDefinition);
+    return Promise.all(records.map((record) => this.open(definition, record)));
+  }
+
+  /** The records that the index had under this term when the transaction began, as they are now. */
+  async withTerm(term: string, limit?: number): Promise<AnyRecord[]> {
+    return this.#present((await this.transaction.findStored(resourceKind, { term, limit })).map(({ id }) => id));
+  }
+
+  async childrenOf(id: string): Promise<AnyRecord[]> {
+    for (const child of await this.transaction.findStored(resourceKind, { term: TERMS.childOf(id) })) this.#note(child);
+    return (await this.#present(this.#below.get(id) ?? [])).filter((child) => parentIdOf(child) === id);
+  }
+
+  async has(kind: string, name: string = kind): Promise<boolean> {
+    return (await this.#recordNamed(kind, name)) !== undefined;
+  }
+
+  /** The key of the resource that has this name, or else of the next that will. */
+  async keyFor(kind: string, name: string): Promise<string> {
+    if (kind === settingsResource.kind) return this.transaction.realm;
+    const record = await this.#recordNamed(kind, name);
+    return record ? keyIn(record.id) : nextKey(this.transaction, kind, name);
+  }
+
+  /** Nothing if the resource is deleted. One that has not arrived from another site yet has the name in its key. */
+  async nameOf(kind: string, key: string): Promise<string | undefined> {
+    return (
+      (await this.#record(kind, key))?.identity.name ??
+      ((await this.isDeleted(resourceId(kind, key))) ? undefined : nameInKey(key))
+    );
+  }
+
+  /** As `nameOf`, but one that is deleted keeps its last name. It is for reports of what has changed. */
+  async lastNameOf(kind: string, key: string): Promise<string> {
+    const id = resourceId(kind, key);
+    const record =
+      (await this.transaction.get(resourceKind, id)) ?? (await this.transaction.asFound.get(resourceKind, id));
+    return record?.identity.name ?? nameInKey(key);
+  }
+
+  async isDeleted(id: string): Promise<boolean> {
+    const { transaction } = this;
+    return (await transaction.knows(resourceKind, id)) && !(await transaction.get(resourceKind, id));
+  }
+
+  /** @param naming `last` names deleted resources too, as `lastNameOf` does. */
+  async open<Settings>(
+    definition: ResourceDefinition<Settings>,
+    record: AnyRecord,
+    naming: 'present' | 'last' = 'present',
+  ): Promise<Resource<Settings>> {
+    const entryOf = async (id: string): Promise<[string, string | undefined]> => [
+      id,
+      await (naming === 'last' ? this.lastNameOf(kindIn(id), keyIn(id)) : this.nameOf(kindIn(id), keyIn(id))),
+    ];
+    const names = new Map(await Promise.all(referredIds(definition as AnyDefinition, record).map(entryOf)));
+    return openResource(definition, record, this.seal, (kind, key) => names.get(resourceId(kind, key)));
+  }
+
+  /** For a record of the table that all kinds share. */
+  async openAny(record: AnyRecord): Promise<[AnyDefinition, Resource]> {
+    const definition = definitionOf(kindIn(record.id));
+    return [definition, await this.open(definition, record)];
+  }
+
+  /** For the rest of this folder. Other code calls `writeResource`. */
+  async patch(kind: string, key: string, patch: ResourcePatch): Promise<AnyRecord> {
+    const record = await this.transaction.patch(...this.#placeOf(kind, key), patch);
+    if (kind !== settingsResource.kind) this.#note(record as AnyRecord);
+    return record as AnyRecord;
+  }
+
+  /** A realm's settings lie in its own record, since lists of realms and the gateways' feed read them for many at once. */
+  #placeOf(kind: string, key: string): [Kind, string] {
+    const isSettings = kind === settingsResource.kind;
+    return isSettings ? [realmKind as Kind, this.transaction.realm] : [resourceKind as Kind, resourceId(kind, key)];
+  }
+
+  async #record(kind: string, key: string): Promise<AnyRecord | undefined> {
+    return (await this.transaction.get(...this.#placeOf(kind, key))) as AnyRecord | undefined;
+  }
+
+  async #recordNamed(kind: string, name: string): Promise<AnyRecord | undefined> {
+    if (kind === settingsResource.kind) return this.#record(kind, name);
+    return newest(await this.namesakes(kind, name));
+  }
+
+  /** There are several only in the middle of a merge. */
+  async namesakes(kind: string, name: string): Promise<AnyRecord[]> {
+    const full = resourceId(kind, name);
+    await (this.#lookedUp.get(kind) ?? this.#lookUp(full, { where: { type: kind, name }, orderBy: 'name' }));
+    return (await this.#present(this.#candidates.get(full) ?? [])).filter(({ identity }) => identity.name === name);
+  }
+
+  #lookUp(subject: string, query: ResourceQuery): Promise<unknown> {
+    const reading =
+      this.#lookedUp.get(subject) ??
+      this.transaction.findStored(resourceKind, query).then((records) => records.map((record) => this.#note(record)));
+    this.#lookedUp.set(subject, reading);
+    return reading;
+  }
+
+  #note(record: AnyRecord): void {
+    const { id, identity } = record;
+    const [full, parentId] = [resourceId(kindIn(id), identity.name), parentIdOf(record)];
+    this.#candidates.set(full, (this.#candidates.get(full) ?? new Set<string>()).add(id));
+    if (parentId !== undefined) this.#below.set(parentId, (this.#below.get(parentId) ?? new Set<string>()).add(id));
+  }
+
+  async #present(ids: Iterable<string>): Promise<AnyRecord[]> {
+    const records = await Promise.all([...ids].map((id) => this.transaction.get(resourceKind, id)));
+    return records.filter((record) => record !== undefined);
+  }
+}

@@ -1,0 +1,159 @@
+/** The one way to write a resource. The file, the API, an import and SCIM all come here. */
+import type { AnyDefinition, Name, ResourceDefinition } from '../../config/resources/definition.js';
+import { mapReferences, referencesIn } from '../../config/resources/paths.js';
+import { changeTo, ifChanged } from '../../store/records/fields.js';
+import { LAYERS, type LayerName, type Values } from '../kinds/layers.js';
+import { membersField, resourceId } from '../kinds/resources.js';
+import { realmKind } from '../kinds/setup.js';
+import { type Change, type Edit, isEdit, layersAfter } from './changes.js';
+import { checkEdit } from './checks.js';
+import { effectsOf } from './effects.js';
+import { uidOf } from './keys.js';
+import { identityOf, rename, requireMovable } from './names.js';
+import { requireChangeable, requireUndeclared } from './ownership.js';
+import type { AnyRecord, Layers, Resource } from './resource.js';
+import type { ResourcePatch, Resources } from './resources.js';
+import { readTotals } from './totals.js';
+
+/** @param name Left out for a kind of which a realm has one. Makes the resource if the realm has none of that name. */
+export async function writeResource<Settings>(
+  resources: Resources,
+  typed: ResourceDefinition<Settings>,
+  name: string | Name | undefined,
+  wanted: Change<NoInfer<Settings>>,
+): Promise<Resource<Settings>> {
+  const definition = typed as AnyDefinition;
+  const named =
+    typeof name === 'object' ? name : { name: name ?? definition.kind, parent: definition.parentOf?.(name ?? '') };
+  await readTotals(resources.transaction);
+  const before = await resources.find(definition, named.name);
+  const change = wanted as Change<Values>;
+  if (before && isEdit(change)) await requireEditable(resources, definition, before, change);
+
+  const effects = effectsOf(definition);
+  const planned = layersAfter(definition, (before?.layers ?? {}) as Layers<Values>, change);
+  const layers = effects.adjust?.({ resources, name: named.name, before, change }, planned) ?? planned;
+  // A realm's own record is there before its settings are.
+  const key = before?.record.uid ? before.key : await create(resources, definition, named, change);
+  const patch = bookkeeping(definition, change, before?.record);
+  for (const layer of LAYERS) {
+    if (layers[layer] === before?.layers[layer]) continue;
+    Object.assign(
+      patch,
+      await storeLayer(resources, definition, layer, layers[layer] as Values | undefined, before?.record, change),
+    );
+  }
+  let after = await resources.open(definition, await resources.patch(definition.kind, key, patch));
+
+  const moved = isEdit(change) ? change.name : undefined;
+  if (moved !== undefined && moved !== after.name) after = await move(resources, definition, after, moved, change);
+  else if (before && typeof name === 'object' && !definition.parentOf && name.parent !== before.parent) {
+    after = await rename(resources, definition, after, name);
+  }
+  if (isEdit(change)) await checkEdit(resources, definition, before, after);
+  await effects.afterWrite?.(resources, before, after);
+  return (await resources.findByKey(typed, key)) as Resource<Settings>;
+}
+
+async function requireEditable(
+  resources: Resources,
+  definition: AnyDefinition,
+  before: Resource,
+  { settings, name = before.name }: Edit<Values>,
+): Promise<void> {
+  if (name !== before.name) await requireUndeclared(resources, definition, before);
+  if (settings) await requireChangeable(resources, definition, before, settings);
+}
+
+/** A parent that a name implies is made with it. A declaration and an import state their own. */
+async function makeParent(
+  resources: Resources,
+  definition: AnyDefinition,
+  { parent }: Name,
+  change: Change<Values>,
+): Promise<void> {
+  if (parent === undefined || !definition.parentOf || !isEdit(change) || (await resources.has(definition.kind, parent)))
+    return;
+  await writeResource(resources, definition, parent, { by: change.by, settings: change.by === 'api' ? {} : undefined });
+}
+
+async function create(
+  resources: Resources,
+  definition: AnyDefinition,
+  name: Name,
+  change: Change<Values>,
+): Promise<string> {
+  const { transaction } = resources;
+  await makeParent(resources, definition, name, change);
+  const key = await resources.keyFor(definition.kind, name.name);
+  const identity = await identityOf(resources, definition, name);
+  const uid = uidOf(
+    transaction.realm,
+    await transaction.lifeOf(realmKind, transaction.realm),
+    resourceId(definition.kind, key),
+  );
+  // Another site may have made it first, and renamed it since.
+  await transaction.weakly(() => resources.patch(definition.kind, key, { identity, uid }));
+  return key;
+}
+
+async function move(
+  resources: Resources,
+  definition: AnyDefinition,
+  resource: Resource,
+  name: string,
+  change: Change<Values>,
+): Promise<Resource> {
+  const parent = definition.parentOf ? definition.parentOf(name) : resource.parent;
+  await requireMovable(resources, definition, resource, name);
+  await makeParent(resources, definition, { name, parent }, change);
+  return rename(resources, definition, resource, { name, parent });
+}
+
+function bookkeeping(
+  { whenUndeclared }: AnyDefinition,
+  change: Change<Values>,
+  record: AnyRecord | undefined,
+): ResourcePatch {
+  if (change.by === 'import')
+    return { uid: ifChanged(change.uid, record?.uid), serviceAccountId: change.serviceAccountId };
+  if (isEdit(change)) return { suspended: ifChanged(change.suspended, record?.suspended ?? false) };
+  // What has left the file stays the file's to prune.
+  const awaitsPrune = record?.declaredBy === 'file' && whenUndeclared !== 'delete';
+  const declaredBy = change.settings ? change.by : awaitsPrune ? 'file' : null;
+  return { declaredBy: ifChanged(declaredBy, record?.declaredBy ?? null) };
+}
+
+async function withKeys(resources: Resources, definition: AnyDefinition, settings: Values): Promise<Values> {
+  const named = referencesIn(definition, settings).filter(({ reference }) => !reference.isOptional);
+  const entries = named.map(
+    async ({ reference: { to }, name }) => [resourceId(to, name), await resources.keyFor(to, name)] as const,
+  );
+  const keys = new Map(await Promise.all(entries));
+  return mapReferences(definition, settings, ({ reference, name }) =>
+    reference.isOptional ? name : keys.get(resourceId(reference.to, name)),
+  );
+}
+
+/** Writing a value again would compete with another site's change of it, so this patches only what differs. */
+async function storeLayer(
+  resources: Resources,
+  definition: AnyDefinition,
+  layer: LayerName,
+  settings: Values | undefined,
+  record: AnyRecord | undefined,
+  change: Change<Values>,
+): Promise<ResourcePatch> {
+  const { [definition.members ?? '']: members = [], ...values } = settings
+    ? await withKeys(resources, definition, settings)
+    : {};
+  const fromTemplate =
+    layer === 'declared' && 'fromTemplate' in change && change.fromTemplate?.length
+      ? { fromTemplate: change.fromTemplate }
+      : {};
+  const stored = settings ? { ...resources.seal.seal(definition, values, record?.[layer]), ...fromTemplate } : null;
+  return {
+    [layer]: ifChanged(stored, record?.[layer] ?? null),
+    [membersField(layer)]: changeTo(members as string[], record?.[membersField(layer)] ?? []),
+  };
+}
