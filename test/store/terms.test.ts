@@ -171,6 +171,16 @@ onEachEngine(
       expect(await database.countRows('unindexed')).toBe(0);
     });
 
+    test('a damaged record keeps no other from being found or indexed', async () => {
+      const { acme, database, found, forgetIndex } = await setUp(await newDatabase(), 3);
+      const backfill = await forgetIndex();
+      await database.sql("UPDATE users SET fields = 'damaged' WHERE id = 'id8998'");
+      const answers = async () => [await found('half0'), await acme.count(thingKind, { prefix: 'a' })];
+      expect(await answers()).toEqual([['id9000'], 2]);
+      while (await backfill.step());
+      expect([await answers(), await database.countRows('unindexed')]).toEqual([[['id9000'], 2], 0]);
+    });
+
     test('a record that changes between being read and being indexed keeps no old term', async () => {
       const { store, database, patch, remove, entries, forgetIndex } = await setUp(await newDatabase(), 3);
       const backfill = await forgetIndex();

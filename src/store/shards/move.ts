@@ -15,7 +15,7 @@ import { JOURNAL_RETENTION, MAX_LAG } from '../journal.js';
 import type { AnyKind } from '../records/kind.js';
 import type { Store } from '../store.js';
 import { insertRows, RECORD_TABLES, type Row, removeRows, rowPages, VACATED_TABLES } from '../tables.js';
-import { reindexStatements } from '../terms/entries.js';
+import { readableState, reindexStatements } from '../terms/entries.js';
 import { DATABASE_NOW, type FenceState, fenceLock } from './fences.js';
 import { changeEventOf, completeArrival } from './placement.js';
 import type { Shards } from './shards.js';
@@ -155,7 +155,7 @@ class Move {
   #reindex(table: string, rows: Row[], side: 'before' | 'after'): Statement[] {
     const kind = this.indexedKinds.find((candidate) => candidate.table === table);
     if (!kind) return [];
-    const transitions = rows.map(({ id, fields }) => ({ kind, id, [side]: JSON.parse(fields as string) }));
+    const transitions = rows.map(({ id, fields }) => ({ kind, id, [side]: readableState(fields as string) }));
     return reindexStatements(this.realm, transitions);
   }
 

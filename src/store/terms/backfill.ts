@@ -3,7 +3,7 @@ import type { Engine, Statement } from '../engines/engine.js';
 import { list, name, sql } from '../engines/sql.js';
 import type { AnyKind } from '../records/kind.js';
 import { ELSEWHERE } from '../shards/fences.js';
-import { reindexStatements } from './entries.js';
+import { readableState, reindexStatements } from './entries.js';
 
 /** A step that finds one of its records changed is tried again with fewer, so that a busy record stops no other. */
 const STEP_SIZES = [100, 10, 1];
@@ -70,7 +70,7 @@ export class Backfill {
     const advance = isLast
       ? sql`DELETE FROM unindexed WHERE ${isAsFound}`
       : sql`UPDATE unindexed SET next_id = ${`${rows.at(-1)?.id}\x01`} WHERE ${isAsFound}`;
-    const records = rows.map(({ id, fields }) => ({ kind, id, after: JSON.parse(fields) }));
+    const records = rows.map(({ id, fields }) => ({ kind, id, after: readableState(fields) }));
     const statements = [
       ...engine.fence(realm),
       { sql: sql`UPDATE unindexed SET next_id = next_id WHERE ${isAsFound}`, guard: 'taken' },

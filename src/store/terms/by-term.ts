@@ -6,7 +6,7 @@ import { isFull, type Page } from '../queries/page.js';
 import { comparable, type Found, type Query, recordConditions } from '../queries/rows.js';
 import { type Fields, type Kind, type View, viewOf } from '../records/kind.js';
 import { firstUnindexed } from './backlog.js';
-import { storedTerm } from './entries.js';
+import { readableState, storedTerm } from './entries.js';
 
 const MAX_INDEXED_PER_READ = 5000;
 /** Each must be parsed and have its terms worked out, while other requests wait. */
@@ -61,7 +61,8 @@ export async function findByTerm<Own extends Fields, Column extends string>(
       const { items: rows, isLast } = await part.read(last === undefined ? sql`` : sql`AND id > ${comparable(last)}`);
       for (const { id, fields } of rows) {
         last = id;
-        const record = fields && viewOf(kind.fields, id, JSON.parse(fields));
+        const state = fields && readableState(fields);
+        const record = state && viewOf(kind.fields, id, state);
         if (!record || !part.matches(record)) continue;
         page.items.push(record);
         page.bytes += Buffer.byteLength(fields);

@@ -29,6 +29,15 @@ export interface Transition {
   after?: State | undefined;
 }
 
+/** A damaged record has no terms. Reading it by id reports the damage, which must not stop work on all the others. */
+export function readableState(fields: string): State | undefined {
+  try {
+    return JSON.parse(fields);
+  } catch {
+    return undefined;
+  }
+}
+
 export function storedTerm(term: string): string {
   const isPlain = Buffer.byteLength(term) <= MAX_TERM_BYTES && term.search(UNSTORABLE) < 0;
   // JSON keeps apart texts that differ only in broken Unicode.

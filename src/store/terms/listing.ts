@@ -5,6 +5,7 @@
  * sorted. If it has many, they are likely to lie so close together in its bucket that a short walk fills the page.
  * Neither cost grows with the realm. Where the walk falls short, both ways are tried again with a larger budget.
  */
+
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Engine, QueryOptions } from '../engines/engine.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
@@ -14,6 +15,7 @@ import { type Fields, type Kind, type View, viewOf } from '../records/kind.js';
 import { firstUnindexedSql } from './backlog.js';
 import { fieldsOfHit, UNINDEXED_PER_READ } from './by-term.js';
 import { type Criteria, type Criterion, eachCriterion, meets } from './criteria.js';
+import { readableState } from './entries.js';
 
 /** Up to this many entries, for each record that is asked for, are few. */
 const SORTED_PER_RESULT = 10;
@@ -184,7 +186,10 @@ export class Listing<Own extends Fields> {
       return this.engine.readPage({ select, orderBy: sql`place, id`, limit: UNINDEXED_PER_READ }, this.#options);
     };
     for await (const rows of everyPage(readAfter)) {
-      yield rows.filter(({ id, fields }) => meets(kind, viewOf(kind.fields, id, JSON.parse(fields)), criteria));
+      yield rows.filter(({ id, fields }) => {
+        const state = readableState(fields);
+        return state && meets(kind, viewOf(kind.fields, id, state), criteria);
+      });
     }
   }
 }
