@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { suggestion } from '../config/faults.js';
 import type { Environment } from '../config/load.js';
 import type { Config } from '../config/schema.js';
+import { conversionsWith } from '../realms/conversions.js';
 import { replicatedRecords } from '../realms/merging/after-join.js';
 import type { Realm } from '../realms/realm.js';
 import { Realms } from '../realms/realms.js';
@@ -60,6 +61,7 @@ export async function openRealms(
   const masterKey = masterKeyOf(config, environment);
   const shards = await Shards.open(locationsOf(config), {
     masterKey,
+    conversions: conversionsWith(masterKey),
     log,
     mayBeDown,
     reserved: reservedShards(config),

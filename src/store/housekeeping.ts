@@ -25,9 +25,9 @@ function litter(kinds: readonly AnyKind[], now: number): Litter[] {
     {
       table: sql`journal`,
       key: sql`id`,
-      condition: sql`at < ${now - JOURNAL_RETENTION}`,
-      // The oldest entries have the lowest ids, which spares every write an index on `at`.
-      among: sql`(SELECT id, at FROM journal ORDER BY id LIMIT ${BATCH}) oldest`,
+      condition: sql`written_at < ${now - JOURNAL_RETENTION}`,
+      // The oldest entries have the lowest ids, which spares every write an index on `written_at`.
+      among: sql`(SELECT id, written_at FROM journal ORDER BY id LIMIT ${BATCH}) oldest`,
     },
     { table: sql`jobs`, key, condition: sql`state = 'done' AND run_at < ${now - DAY}` },
     { table: sql`jobs`, key, condition: sql`state = 'dead' AND run_at < ${now - 30 * DAY}` },

@@ -3,14 +3,16 @@ import { MAIN_SHARD } from '../config/database.js';
 import type { MasterKey } from '../crypto/master-key.js';
 import { digest, randomToken } from '../crypto/secret.js';
 import { Failure } from '../telemetry/errors.js';
+import type { Log } from '../telemetry/log.js';
+import type { Conversions } from './conversion.js';
 import type { Engine, Statement } from './engines/engine.js';
 import { sql } from './engines/sql.js';
-import { FORMAT, migrate, migrationSteps } from './migrations.js';
+import { FORMAT, migrationSteps } from './migrations.js';
 import { type SchemaParts, type SchemaSource, schemaFaults } from './schema.js';
 import type { Identity } from './site.js';
+import { isConverting, isOutdated, type Progress, upgrade } from './upgrade.js';
 
-export interface Installation {
-  version: number;
+export interface Installation extends Progress {
   /** The name under which it is written to. */
   writer: string;
   key_id: string;
@@ -61,6 +63,17 @@ export interface OpenRules {
   refuseBlank?: (() => Promise<void>) | undefined;
   /** Only the first opening compares the schema, so that an index which is being rebuilt stops no running node. */
   isFirst: boolean;
+  conversions: Conversions;
+  log: Log;
+}
+
+/** A schema that is refused before the migration can still be served by the release that made it. */
+async function refuseBeforeMigrating(engine: Engine, shard: string, found: Installation): Promise<void> {
+  if (found.version === 0 || isConverting(found)) return;
+  await refuseOtherSchema(engine, shard, found.version, 'columns and indexes').catch(async (error) => {
+    // Another node may have migrated it meanwhile.
+    if ((await readInstallation(engine)).version === found.version) throw error;
+  });
 }
 
 /** Refuses a database that is not this program's to use, and brings one that is to its format. */
@@ -68,7 +81,7 @@ export async function openInstallation(
   engine: Engine,
   masterKey: MasterKey,
   shard: string,
-  { refuseBlank, isFirst }: OpenRules,
+  { refuseBlank, isFirst, conversions, log }: OpenRules,
 ): Promise<Installation> {
   // Reading comes first, so that a full disk or a wrong key stops nothing but writes.
   let found = await readInstallation(engine).catch(() => undefined);
@@ -79,16 +92,20 @@ export async function openInstallation(
     found = await readInstallation(engine);
   }
   refuseForeign(found, masterKey, shard);
-  while (found.version < FORMAT) {
-    await migrate(engine, found.version);
-    found = await readInstallation(engine);
-    refuseForeign(found, masterKey, shard);
+  const readAgain = async (): Promise<Installation> => {
+    const installation = await readInstallation(engine);
+    refuseForeign(installation, masterKey, shard);
+    return installation;
+  };
+  if (isOutdated(found)) {
+    await refuseBeforeMigrating(engine, shard, found);
+    if (found.version > 0) log.info({ format: FORMAT }, 'migrating the database');
+    found = await upgrade(engine, conversions, readAgain);
   }
   if (isFirst) await refuseOtherSchema(engine, shard, FORMAT, 'columns and indexes');
   if (!found.shard) {
     await engine.commit([{ sql: sql`UPDATE installation SET shard = ${shard} WHERE shard IS NULL` }]);
-    found = await readInstallation(engine);
-    refuseForeign(found, masterKey, shard);
+    found = await readAgain();
   }
   // A rotation reaches the main shard first, so another that still has the older key says nothing.
   if (shard === MAIN_SHARD || found.previous_key_id || found.key_id === masterKey.newest.id)

@@ -41,7 +41,7 @@ export interface JournalReader {
 
 export function journalStatement(entries: JournalEntry[], now: number): Statement {
   const rows = entries.map(({ realm, kind, record, change }) => sql`(${now}, ${realm}, ${kind}, ${record}, ${change})`);
-  return { sql: sql`INSERT INTO journal (at, realm, kind, record, change) VALUES ${list(rows)}` };
+  return { sql: sql`INSERT INTO journal (written_at, realm, kind, record, change) VALUES ${list(rows)}` };
 }
 
 function isLasting(fault: unknown): boolean {

@@ -146,30 +146,67 @@ const MIGRATIONS: ((ddl: Ddl) => Sql[])[] = [
       sql`CREATE INDEX ${name(`users_${column}`)} ON users (realm, ${name(column)}, username, id)`,
     ]),
   ],
-  // A release that knows nothing of eras and bindings must not write here: its records would be
-  // taken for those of a deleted realm or role.
-  (ddl) => [...termTables(ddl), ...resourceTables(ddl)],
+  (ddl) => [
+    ...termTables(ddl),
+    ...resourceTables(ddl),
+    sql`ALTER TABLE installation ADD converted_to text`,
+    // An older node notices the new format only at its next poll. Each of its commits names this column, so all fail now.
+    sql`ALTER TABLE journal RENAME COLUMN at TO written_at`,
+  ],
 ];
+
+/** By format, for the migrations that convert records (`conversion.ts`): what runs once every realm is converted. */
+const CLEAN_UPS: Record<number, Sql[]> = {
+  3: [
+    // Without their realm's record, these are part of a copy that was cut off. Its source still has them.
+    sql`DELETE FROM clients WHERE realm NOT IN (SELECT realm FROM realms)`,
+    sql`DROP INDEX clients_conflicted`,
+    sql`ALTER TABLE clients DROP COLUMN conflicted`,
+    ...['consumers', 'groups', 'roles'].map((table) => sql`DROP TABLE ${name(table)}`),
+  ],
+};
 
 export const FORMAT = MIGRATIONS.length;
 
+/** All that takes the schema from one format to a later one. */
 export function migrationSteps(ddl: Ddl, from: number, to: number): Sql[] {
-  return MIGRATIONS.slice(from, to).flatMap((migration) => migration(ddl));
+  return MIGRATIONS.slice(from, to).flatMap((migration, index) => [
+    ...migration(ddl),
+    ...cleanUpSteps(from + index + 1),
+  ]);
 }
 
-/** Takes the database from one format to a later one in one commit, unless another process has moved it on first. */
-export async function migrate(engine: Engine, from: number, to: number = FORMAT): Promise<void> {
-  if (from >= to) return;
-  const steps = migrationSteps(engine.ddl, from, to);
-  await engine.commit(
-    [
-      ...engine.ddl.prepare.map((statement) => ({ sql: statement })),
-      { sql: sql`UPDATE installation SET version = ${to} WHERE version = ${from}`, guard: 'already run' },
-      ...steps.map((statement) => ({ sql: statement })),
-      ...(from > 0 ? [installationChangeEvent()] : []),
-    ],
-    { isLong: true },
-  );
+export function cleanUpSteps(format: number): Sql[] {
+  return CLEAN_UPS[format] ?? [];
+}
+
+/** Commits the statements of one step, unless `claim` changes no row because another process has taken that step. */
+export async function commitStep(engine: Engine, claim: Sql, statements: Statement[]): Promise<void> {
+  await engine.commit([...asStatements(engine.ddl.prepare), { sql: claim, guard: 'already run' }, ...statements], {
+    isLong: true,
+  });
+}
+
+export function asStatements(steps: Sql[]): Statement[] {
+  return steps.map((step) => ({ sql: step }));
+}
+
+function versionChange(from: number, to: number): Sql {
+  return sql`UPDATE installation SET version = ${to} WHERE version = ${from}`;
+}
+
+/** Gives an empty database the schema of a format. It has no records to convert, so that takes one commit. */
+export function createSchema(engine: Engine, format: number): Promise<void> {
+  return commitStep(engine, versionChange(0, format), asStatements(migrationSteps(engine.ddl, 0, format)));
+}
+
+/** Runs the next migration. If that converts records, it leaves the conversion and the clean-up to `upgrade`. */
+export function migrate(engine: Engine, from: number): Promise<void> {
+  const steps = MIGRATIONS[from]?.(engine.ddl) ?? [];
+  if (CLEAN_UPS[from + 1]) steps.push(sql`UPDATE installation SET converted_to = ''`);
+  // The event is written as this release's journal takes it, which only the last migration leaves behind.
+  const events = from + 1 === FORMAT ? [installationChangeEvent()] : [];
+  return commitStep(engine, versionChange(from, from + 1), [...asStatements(steps), ...events]);
 }
 
 /** Makes every running node look at the installation's row again. */

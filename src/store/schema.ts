@@ -12,11 +12,14 @@ const CREATE_TABLE = /^CREATE TABLE (?:IF NOT EXISTS )?(\w+) \((.*)\)[A-Z ]*$/;
 const ADD_COLUMN = /^ALTER TABLE (\w+) ADD (.*)$/;
 const CREATE_INDEX = /^CREATE INDEX (\w+) ON (\w+) \((.*?)\)/;
 const DROP_INDEX = /^DROP INDEX (\w+)$/;
+const DROP_TABLE = /^DROP TABLE (\w+)$/;
+const DROP_COLUMN = /^ALTER TABLE (\w+) DROP COLUMN (\w+)$/;
+const RENAME_COLUMN = /^ALTER TABLE (\w+) RENAME COLUMN (\w+) TO (\w+)$/;
 const COMMA_OUTSIDE_BRACKETS = /,(?![^(]*\))/;
 
 /** Works out what these statements leave behind. It knows only the forms that migrations use. */
 function schemaAfter(statements: Sql[]): Schema {
-  const columns: CatalogColumn[] = [];
+  let columns: CatalogColumn[] = [];
   const indexes = new Map<string, CatalogIndex>();
 
   function addToTable(table: string, part: string): void {
@@ -26,6 +29,14 @@ function schemaAfter(statements: Sql[]): Schema {
     if (key?.[1]) return;
     const definition = [type, /COLLATE \S+/.exec(part)?.[0], (key || part.includes('NOT NULL')) && 'NOT NULL'];
     columns.push({ table, name, definition: definition.filter(Boolean).join(' ') });
+  }
+
+  function dropColumns(table: string, name?: string): void {
+    columns = columns.filter((column) => column.table !== table || (name !== undefined && column.name !== name));
+  }
+
+  function renameColumn(table: string, from: string, to: string): void {
+    for (const column of columns) if (column.table === table && column.name === from) column.name = to;
   }
 
   const forms: [RegExp, (...captured: [string, string, string]) => void][] = [
@@ -41,6 +52,9 @@ function schemaAfter(statements: Sql[]): Schema {
       (name, table, list) => indexes.set(name, { table, kind: 'index', columns: list.replaceAll(' DESC', '') }),
     ],
     [DROP_INDEX, (name) => indexes.delete(name)],
+    [DROP_TABLE, dropColumns],
+    [DROP_COLUMN, dropColumns],
+    [RENAME_COLUMN, renameColumn],
   ];
   for (const statement of statements) {
     const text = statement

@@ -8,6 +8,7 @@ import { isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
 import type { Actor } from './actor.js';
 import type { Clock } from './clock.js';
+import type { Conversions } from './conversion.js';
 import { databaseUnavailable, type Engine } from './engines/engine.js';
 import { type WriteFault, writeFaultOf } from './engines/faults.js';
 import { list, Sql, sql } from './engines/sql.js';
@@ -38,6 +39,8 @@ export interface StoreOptions {
   shard?: string;
   /** A database that was made with another is refused. */
   masterKey: MasterKey;
+  /** Needed only for a database in an earlier format. */
+  conversions?: Conversions;
   log: Log;
   clock?: Clock;
   /** Opens even if the database does not answer, and then keeps trying for as long as its journal is followed. */
@@ -268,9 +271,10 @@ export class Store {
   }
 
   async #inspect(): Promise<void> {
-    const { masterKey, refuseBlank } = this.#options;
+    const { masterKey, refuseBlank, conversions = {}, log } = this.#options;
     const isFirst = this.installation === undefined;
-    this.installation = await openInstallation(this.engine, masterKey, this.name, { refuseBlank, isFirst });
+    const rules = { refuseBlank, isFirst, conversions, log };
+    this.installation = await openInstallation(this.engine, masterKey, this.name, rules);
     const identity = await identityOf(this.engine, this.installation);
     await this.#parts.site.inspect(identity);
     this.#parts.identity = identity;

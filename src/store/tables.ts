@@ -8,8 +8,6 @@ import { everyPage } from './queries/page.js';
 export const RECORD_TABLES = [
   'realms',
   'clients',
-  'roles',
-  'groups',
   'signing_keys',
   'users',
   'names',
@@ -21,7 +19,6 @@ export const RECORD_TABLES = [
   'throttles',
   'revocations',
   'receipts',
-  'consumers',
   'parcels',
   'legacy_sessions',
   'battery',
@@ -39,6 +36,9 @@ export const RECORD_TABLES = [
 ] as const;
 
 export const REALM_TABLES = [...RECORD_TABLES, 'jobs'] as const;
+
+/** Only earlier formats have these. A backup of such a database holds them too. */
+export const RETIRED_TABLES = ['roles', 'groups', 'consumers'];
 
 /** The index of terms, by each table's key. It follows from the records, so whatever copies those builds it anew. */
 const INDEX_KEYS: Record<string, Sql> = { terms: sql`realm, kind, term, id, place`, unindexed: sql`realm, kind` };

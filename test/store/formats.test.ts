@@ -1,7 +1,7 @@
 import { utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeJwt, decodeProtectedHeader } from 'jose';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { Authenticator, claimsAfter, NEW_PASSWORD, titleOf } from '../accounts/fixture.js';
 import { apiKey } from '../api-management/fixture.js';
 import { configFor, rowsIn, succeed } from '../backup/fixture.js';
@@ -13,22 +13,25 @@ import * as keycloak from '../keycloak/exports.js';
 import { Directory } from '../scim/directory.js';
 import { App, admin } from '../support/app.js';
 import { temporaryFolder } from '../support/cleanup.js';
-import { Installation } from '../support/command.js';
+import { Installation, SECRETS } from '../support/command.js';
 import { newSqliteDatabase, onEachEngine, type TestDatabase } from '../support/databases.js';
 import { bearer, send, serve, serveEcho } from '../support/http.js';
 import { startInProcess } from '../support/in-process.js';
 import { MailServer } from '../support/mail-server.js';
 import { reservePort } from '../support/ports.js';
-import { heldFor, LOGIN, loadReleased, PublicBrowser, releasedConfig, releasedFile, SHOP } from './released.js';
+import {
+  heldFor,
+  LOGIN,
+  loadReleased,
+  PublicBrowser,
+  releasedConfig,
+  releasedFile,
+  SHOP,
+  travelTo,
+} from './released.js';
 
 const MINUTE = 60_000;
 const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code';
-
-/** Unlike `skipAhead`, this also moves `new Date()`, which libraries read. So it does not matter how old the data is. */
-function travelTo(now: number): void {
-  vi.useFakeTimers({ now, toFake: ['Date'], shouldAdvanceTime: true });
-  onTestFinished(() => void vi.useRealTimers());
-}
 
 /** Starts on the released data, a minute after the release stopped. */
 async function upgrade(database: TestDatabase) {
@@ -144,6 +147,7 @@ test('a backup that the release of format 2 wrote restores every row', async () 
   const installation = await Installation.create(configFor(target));
   writeFileSync(join(installation.folder, 'released'), releasedFile('sqlite.backup'));
   await succeed(installation, ['restore', 'released', '--keep-sessions']);
+  await source.open(SECRETS.BALLAST_SECRET);
   expect(await rowsIn(target)).toEqual(await rowsIn(source));
 });
 

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { HOUR } from '../../src/config/values.js';
 import { newSqliteDatabase, noteKind, onEachEngine, thingKind } from '../support/databases.js';
 
-const INSERT = 'INSERT INTO journal (at, realm, kind, record, change)';
+const INSERT = 'INSERT INTO journal (written_at, realm, kind, record, change)';
 
 /** Gives a list that fills with what a reader hears. */
 async function follow(store, kinds = [thingKind]) {

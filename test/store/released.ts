@@ -1,6 +1,7 @@
 /** What the released versions wrote, under the tests' secrets. The files in `formats/` are never edited or made anew. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
+import { onTestFinished, vi } from 'vitest';
 import { CLIENT } from '../federation/outside-provider.js';
 import { CLIENTS } from '../identity/acme.js';
 import { CALLBACK } from '../support/app.js';
@@ -15,6 +16,12 @@ export const WEBHOOK_SECRET = `whsec_${Buffer.alloc(32, 7).toString('base64')}`;
 
 export function releasedFile(name: string): Buffer {
   return gunzipSync(readFileSync(`test/store/formats/2/${name}.gz`));
+}
+
+/** Unlike `skipAhead`, this also moves `new Date()`, which libraries read. So it does not matter how old the data is. */
+export function travelTo(now: number): void {
+  vi.useFakeTimers({ now, toFake: ['Date'], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
 }
 
 /** What users, apps and the API's callers were given while that engine's database was written, and when. */

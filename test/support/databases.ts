@@ -4,6 +4,7 @@ import pg from 'pg';
 import { beforeAll, describe, onTestFinished } from 'vitest';
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';
+import { conversionsWith } from '../../src/realms/conversions.js';
 import { counter, flag, maximum, set, value } from '../../src/store/records/fields.js';
 import { defineKind } from '../../src/store/records/kind.js';
 import { Store, type StoreOptions } from '../../src/store/store.js';
@@ -44,9 +45,11 @@ export class TestDatabase {
 
   async open(keyId = 'key'): Promise<Store> {
     const log = createLog('info', { write: (line) => this.logLines.push(JSON.parse(line)) });
+    const masterKey = new MasterKey(new Secret(keyId));
     const store = await Store.open({
       location: this.location,
-      masterKey: new MasterKey(new Secret(keyId)),
+      masterKey,
+      conversions: conversionsWith(masterKey),
       log,
       clock: () => this.now,
     });

@@ -6,6 +6,7 @@ import { loadConfig } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
 import { peersIn } from '../../config/sites.js';
 import type { MasterKey } from '../../crypto/master-key.js';
+import { conversionsWith } from '../../realms/conversions.js';
 import { INDEXED_KINDS, REPLICATED_KINDS } from '../../realms/kinds/all.js';
 import { realmKind } from '../../realms/kinds/setup.js';
 import { MAIL_REQUEST_JOB } from '../../realms/mailing/mail-requests.js';
@@ -60,6 +61,7 @@ export async function restore(path: string, options: RestoreOptions): Promise<vo
       await restoreBackup(await BackupReader.open(file, path, masterKey), {
         locations,
         progress,
+        conversions: conversionsWith(masterKey),
         // A queued letter's link dies with the epoch, but a queued request would make its link under the new one.
         droppedJobs: keepSessions ? [] : [MAIL_REQUEST_JOB],
         indexedKinds: INDEXED_KINDS,

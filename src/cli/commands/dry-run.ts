@@ -11,16 +11,18 @@ import { readInstallation } from '../../store/installation.js';
 import { FORMAT } from '../../store/migrations.js';
 import { Shards } from '../../store/shards/shards.js';
 import { type Location, openEngine, Store } from '../../store/store.js';
+import { isConverting } from '../../store/upgrade.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import { createLog } from '../../telemetry/log.js';
 
-/** Nothing, if Ballast has never run there. */
+/** The last format that it has reached in full. Nothing, if Ballast has never run there. */
 async function formatAt(location: Location): Promise<number | undefined> {
   if (!(await Store.exists(location))) return undefined;
   const engine = await openEngine(location);
   try {
     await engine.connect();
-    return (await readInstallation(engine)).version;
+    const installation = await readInstallation(engine);
+    return installation.version - Number(isConverting(installation));
   } finally {
     await engine.close();
   }

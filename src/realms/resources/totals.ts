@@ -19,7 +19,7 @@ function count(totals: Totals, record: ResourceRecord | undefined, sign: 1 | -1)
   totals.checksum = (totals.checksum + sign * digest + CHECKSUM_RANGE) % CHECKSUM_RANGE;
 }
 
-function totalsOf(records: ResourceRecord[]): Totals {
+export function totalsOf(records: ResourceRecord[]): Totals {
   const totals: Totals = { counts: {}, bytes: 0, checksum: 0 };
   for (const record of records) count(totals, record, 1);
   return totals;

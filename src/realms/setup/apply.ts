@@ -74,7 +74,8 @@ async function declareOne(
   if (!before && by === 'put' && put?.isRepeated) return undefined;
 
   const fromTemplate = put && definition.isDeclaredByKey ? keysFromTemplate(definition, put) : undefined;
-  const isFresh = by !== 'put' || (path !== undefined && !put?.isRepeated);
+  // A parent that is only implied keeps what the API gave it, unless the file declares the realm.
+  const isFresh = by === 'file' || (path !== undefined && (by === 'template' || !put?.isRepeated));
   const overrules = isFresh ? statedKeys(definition, settings) : fromTemplate;
   return writeResource(resources, definition, { name, parent }, { by, settings, overrules, fromTemplate });
 }

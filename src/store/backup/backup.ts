@@ -4,13 +4,15 @@ import { dirname } from 'node:path';
 import type { MasterKey } from '../../crypto/master-key.js';
 import { randomToken } from '../../crypto/secret.js';
 import { Failure } from '../../telemetry/errors.js';
-import { REALM_TABLES, type Row, rowPages } from '../tables.js';
+import { REALM_TABLES, RETIRED_TABLES, type Row, rowPages } from '../tables.js';
 import { type BackupHeader, BackupReader, type Chunk, encodeBackup, startsLikeBackup } from './backup-file.js';
 import type { Locations } from './shard-snapshot.js';
 import { type Source, snapshotSite } from './site-snapshot.js';
 
 /** A chunk ends with the row that takes it past this many characters. */
 const CHUNK_SIZE = 64 * 1024;
+
+const TABLES = [...REALM_TABLES, ...RETIRED_TABLES];
 
 export type RowProgress = (step: string, rows: number) => void;
 
@@ -58,7 +60,7 @@ export async function checkBackup(
   const shards = new Map<string, number>();
   let rows = 0;
   for await (const chunk of reader.chunks()) {
-    if (!REALM_TABLES.some((table) => table === chunk.table)) {
+    if (!TABLES.includes(chunk.table)) {
       throw new Failure('conflict', 'backup_too_new', `${path} has a table that is unknown here. Upgrade Ballast.`);
     }
     if (chunk.table === 'realms') {
@@ -113,8 +115,8 @@ function headerOf(sources: [Source, ...Source[]], masterKey: MasterKey): BackupH
 async function* chunksOf(sources: Source[], progress: RowProgress): AsyncGenerator<Chunk> {
   let done = 0;
   for (const source of sources) {
-    // An older format has fewer tables.
-    for (const table of REALM_TABLES.filter((name) => source.tables.includes(name))) {
+    // No format has all of them.
+    for (const table of TABLES.filter((name) => source.tables.includes(name))) {
       for await (const page of rowPages(source, table)) {
         const own = page.filter(({ realm }) => !source.elsewhere.has(realm));
         for (const rows of bySize(own)) yield { shard: source.shard, table, rows };

@@ -8,12 +8,12 @@ import { Failure } from '../../telemetry/errors.js';
 import type { Engine, Statement } from '../engines/engine.js';
 import { name, sql } from '../engines/sql.js';
 import { installationStatements, RESTORING } from '../installation.js';
-import { LOCAL_TABLES, REALM_TABLES } from '../tables.js';
+import { LOCAL_TABLES, REALM_TABLES, RETIRED_TABLES } from '../tables.js';
 import type { BackupHeader } from './backup-file.js';
 import { type Locations, snapshotsOf } from './shard-snapshot.js';
 
 const WRITER_LENGTH = 8;
-const OWN_TABLES: readonly string[] = [...REALM_TABLES, ...LOCAL_TABLES];
+const OWN_TABLES: readonly string[] = [...REALM_TABLES, ...RETIRED_TABLES, ...LOCAL_TABLES];
 
 /** The others' writers derive from the main shard's, which shows that they belong to its restore. */
 export function writerOf(shard: string, mainWriter: string): string {

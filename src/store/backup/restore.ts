@@ -4,14 +4,17 @@ import { MAIN_SHARD } from '../../config/database.js';
 import { randomToken } from '../../crypto/secret.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import { batchesOf } from '../batches.js';
+import type { Conversions } from '../conversion.js';
 import type { Statement } from '../engines/engine.js';
 import { sql } from '../engines/sql.js';
-import { migrate } from '../migrations.js';
+import { readInstallation } from '../installation.js';
+import { createSchema } from '../migrations.js';
 import type { AnyKind } from '../records/kind.js';
 import { openEngine } from '../store.js';
 import { insertRows, type Row, rowPages } from '../tables.js';
 import { markUnindexed } from '../terms/backlog.js';
 import { Transaction } from '../transaction.js';
+import { upgrade } from '../upgrade.js';
 import type { RowProgress } from './backup.js';
 import type { BackupReader } from './backup-file.js';
 import { findLeftovers, RestoreTarget, writerOf } from './restore-target.js';
@@ -25,6 +28,8 @@ const CHUNKS_PER_COMMIT = 16;
 export interface RestoreOptions {
   locations: Locations;
   progress: RowProgress;
+  /** For a backup in an earlier format. */
+  conversions: Conversions;
   /** The types of job that are left out. */
   droppedJobs: readonly string[];
   /** A backup holds no index of terms. These kinds' records are indexed while the restored site serves. */
@@ -39,15 +44,15 @@ type Targets = [main: RestoreTarget, ...others: RestoreTarget[]];
 
 /** @param backup Of a file that has been checked to its end. */
 export async function restoreBackup(backup: BackupReader, options: RestoreOptions): Promise<void> {
-  const { locations, amend } = options;
+  const { locations, conversions, amend } = options;
   const { header } = backup;
   const leftovers = await findLeftovers(locations);
   await withTargets(locations, async (targets) => {
     const [main] = targets;
     await claim(targets, leftovers);
-    for (const { engine } of targets) await migrate(engine, 0, header.format);
+    for (const { engine } of targets) await createSchema(engine, header.format);
     await load(backup, targets, options);
-    for (const { engine } of targets) await migrate(engine, header.format);
+    for (const { engine } of targets) await upgrade(engine, conversions, () => readInstallation(engine));
     for (const target of targets) {
       await target.commit(options.indexedKinds.map(({ table }) => markUnindexed(table)));
       for await (const page of rowPages(target.engine, 'realms')) {

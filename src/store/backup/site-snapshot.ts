@@ -5,6 +5,7 @@ import { Failure } from '../../telemetry/errors.js';
 import { sql } from '../engines/sql.js';
 import { type Installation, refuseForeign, refuseOtherSchema } from '../installation.js';
 import type { FenceState } from '../shards/fences.js';
+import { isConverting } from '../upgrade.js';
 import { type Locations, type ShardSnapshot, snapshotsOf } from './shard-snapshot.js';
 
 const MAX_ATTEMPTS = 5;
@@ -61,6 +62,10 @@ async function surveyAll(
     refuseForeign(installation, masterKey, shard);
     if (installation.version !== format) {
       const message = `The shard ${shard} has format ${installation.version}, and the main one ${format}.`;
+      throw new Failure('conflict', 'mixed_formats', `${message} Run "ballast start" to finish the upgrade.`);
+    }
+    if (isConverting(installation)) {
+      const message = `The migration of the shard ${shard} to format ${format} has not finished.`;
       throw new Failure('conflict', 'mixed_formats', `${message} Run "ballast start" to finish the upgrade.`);
     }
     // A restore makes its own indexes, so one that is missing here must not cost a backup.
