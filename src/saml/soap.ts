@@ -3,7 +3,7 @@
 import { REQUEST_LIMITS, type Received } from '../xml/bindings.js';
 import { BadXml, parseBounded } from '../xml/bounded.js';
 import { NS } from '../xml/saml-names.js';
-import { hasSignature, verifiedRoot } from '../xml/signature.js';
+import { hasSignature, verifiedElement } from '../xml/signature.js';
 import { type Markup, onlyChild, tag } from '../xml/xml.js';
 
 export const SOAP_TYPE = 'text/xml; charset=utf-8';
@@ -23,5 +23,5 @@ export function readSoap(text: string): Message {
   const xml = text.trimStart();
   const [root, other] = onlyChild(parseBounded(xml, REQUEST_LIMITS), NS.soap, 'Body')?.children ?? [];
   if (!root || other) throw new BadXml('bad_binding', 'The body of the SOAP 1.1 envelope must hold one message.');
-  return { root, isSigned: hasSignature(root), verify: (certificates) => verifiedRoot(xml, root, certificates) };
+  return { root, isSigned: hasSignature(root), verify: (certificates) => verifiedElement(xml, root, certificates) };
 }

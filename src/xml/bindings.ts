@@ -3,7 +3,15 @@ import { sign } from 'node:crypto';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { Element } from '@xmldom/xmldom';
 import { BadXml, parseBounded, type XmlLimits } from './bounded.js';
-import { badSignature, hasSignature, isSignedBy, RSA_SHA256, type Signer, signXml, verifiedRoot } from './signature.js';
+import {
+  badSignature,
+  hasSignature,
+  isSignedBy,
+  RSA_SHA256,
+  type Signer,
+  signXml,
+  verifiedElement,
+} from './signature.js';
 import type { Markup } from './xml.js';
 
 /** A request has some twenty nodes. An assertion has a few for each of a user's groups. */
@@ -80,7 +88,11 @@ function decode(
 export function readPost(form: URLSearchParams, limits: XmlLimits): Received {
   const message = decode('post', form, limits);
   const { xml, root } = message;
-  return { ...message, isSigned: hasSignature(root), verify: (certificates) => verifiedRoot(xml, root, certificates) };
+  return {
+    ...message,
+    isSigned: hasSignature(root),
+    verify: (certificates) => verifiedElement(xml, root, certificates),
+  };
 }
 
 /** @param query As it was sent, since that spelling is what was signed. */

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import type { Element } from '@xmldom/xmldom';
 import { BadXml } from './bounded.js';
 import { NS } from './saml-names.js';
-import { childrenNamed, escapeText, type Markup, onlyChild, parseXml, tag } from './xml.js';
+import { childrenNamed, descendants, escapeText, type Markup, onlyChild, parseXml, tag } from './xml.js';
 
 const require = createRequire(import.meta.url);
 
@@ -16,6 +16,10 @@ const HASHES = new Map([
   [RSA_SHA256, 'sha256'],
   ['http://www.w3.org/2001/04/xmldsig-more#rsa-sha512', 'sha512'],
 ]);
+const SHA256 = 'http://www.w3.org/2001/04/xmlenc#sha256';
+const DIGESTS = [SHA256, 'http://www.w3.org/2001/04/xmlenc#sha512'];
+/** The library's own parser skips a tag that has one of these in a name, and reads on. */
+const SKIPPED_BY_LIBRARY = /[\u037E\u{10000}-\u{10FFFF}]/u;
 
 export interface Signer {
   privateKey: KeyObject;
@@ -33,14 +37,17 @@ export function badSignature(): BadXml {
   return new BadXml('bad_signature', "The signature was not made over this message by one of the sender's keys.");
 }
 
-function hashOf(algorithm: string | null | undefined): string {
-  const hash = HASHES.get(algorithm ?? '');
-  if (!hash) throw new BadXml('weak_signature', 'The signature must use RSA with SHA-256 or SHA-512.');
-  return hash;
+export function wrapped(message: string): BadXml {
+  return new BadXml('wrapped_signature', message);
+}
+
+function weakSignature(): BadXml {
+  return new BadXml('weak_signature', 'The signature must use RSA with SHA-256 or SHA-512.');
 }
 
 export function isSignedBy(certificates: string[], algorithm: string, content: string, signature: Buffer): boolean {
-  const hash = hashOf(algorithm);
+  const hash = HASHES.get(algorithm);
+  if (!hash) throw weakSignature();
   return certificates.some((pem) => {
     const { publicKey } = new X509Certificate(pem);
     return publicKey.asymmetricKeyType === 'rsa' && verify(hash, Buffer.from(content), publicKey, signature);
@@ -58,40 +65,72 @@ export function signXml({ xml }: Markup, { privateKey, certificate, keyName }: S
     signatureAlgorithm: RSA_SHA256,
     canonicalizationAlgorithm: EXCLUSIVE,
   });
-  const digestAlgorithm = 'http://www.w3.org/2001/04/xmlenc#sha256';
-  signature.addReference({ xpath: '/*', transforms: [ENVELOPED, EXCLUSIVE], digestAlgorithm });
+  signature.addReference({ xpath: '/*', transforms: [ENVELOPED, EXCLUSIVE], digestAlgorithm: SHA256 });
   signature.computeSignature(xml, { prefix: 'ds', location: { reference: '/*/*[1]', action: 'after' } });
   // The library writes these as they are, and would read them back as line feeds, which breaks an inner signature.
   return { xml: signature.getSignedXml().replace(/[\u0085\u2028\u2029]/g, escapeText) };
-}
-
-/** Each further reference or transform would be more work that a stranger can ask for. */
-function requireProfile(root: Element, signature: Element | undefined): asserts signature is Element {
-  const info = onlyChild(signature, NS.signature, 'SignedInfo');
-  const reference = onlyChild(info, NS.signature, 'Reference');
-  const count = (name: string): number => root.getElementsByTagNameNS('*', name).length;
-  const isOwn = root.hasAttribute('ID') && reference?.getAttribute('URI') === `#${root.getAttribute('ID')}`;
-  const [first, ...others] = root.getElementsByTagNameNS('*', 'Transform');
-  const isEnveloped = first?.getAttribute('Algorithm') === ENVELOPED && others.length <= 1;
-  if (!isOwn || !isEnveloped || count('Signature') !== 1 || count('Reference') !== 1) {
-    throw new BadXml('wrapped_signature', 'A message must have one signature, which covers the whole of it.');
-  }
-  hashOf(onlyChild(info, NS.signature, 'SignatureMethod')?.getAttribute('Algorithm'));
-  if (onlyChild(reference, NS.signature, 'DigestMethod')?.getAttribute('Algorithm')?.endsWith('#sha1')) hashOf(null);
 }
 
 export function hasSignature(root: Element): boolean {
   return childrenNamed(root, NS.signature, 'Signature').length > 0;
 }
 
+export function usesOnly(methods: Element[], algorithms: string[]): boolean {
+  return methods.every((method) => algorithms.includes(method.getAttribute('Algorithm') ?? ''));
+}
+
+/** The descendants with this name, except inside a response's assertion, which may have a signature of its own. */
+function ownDescendants(element: Element, name: string): Element[] {
+  const isResponse = element.namespaceURI === NS.protocol && element.localName === 'Response';
+  const assertion = isResponse ? onlyChild(element, NS.assertion, 'Assertion', 'EncryptedAssertion') : undefined;
+  const inAssertion = new Set(assertion ? descendants(assertion, name) : []);
+  return descendants(element, name).filter((found) => !inAssertion.has(found));
+}
+
 /**
- * The root as its signature covers it, parsed anew from the very bytes that were checked. A key inside the message
- * counts for nothing. Throws `BadXml`.
+ * The signature of `element`, if it has the one form that SAML allows. This is cheap, and checks no key. Further
+ * references and transforms are refused, since each would be more work that a stranger can ask for. Throws `BadXml`.
  */
-export function verifiedRoot(xml: string, root: Element, certificates: string[]): Element {
-  const signature = onlyChild(root, NS.signature, 'Signature');
-  requireProfile(root, signature);
-  // The library takes one key. Told of all through its algorithms, it reads the document only once.
+export function soleSignature(element: Element): Element {
+  const signature = onlyChild(element, NS.signature, 'Signature');
+  const info = onlyChild(signature, NS.signature, 'SignedInfo');
+  const id = element.getAttribute('ID') ?? '';
+  // The library puts the id into an XPath expression, between quotes.
+  const isOwn = /^[^'"]+$/.test(id) && onlyChild(info, NS.signature, 'Reference')?.getAttribute('URI') === `#${id}`;
+  const [first, ...others] = ownDescendants(element, 'Transform');
+  const isEnveloped = first?.getAttribute('Algorithm') === ENVELOPED && others.length <= 1;
+  const isSole = ['Signature', 'Reference'].every((name) => ownDescendants(element, name).length === 1);
+  if (!signature || !isOwn || !isEnveloped || !isSole) {
+    throw wrapped('A message or an assertion must have one signature, which covers the whole of it.');
+  }
+  const isStrong =
+    onlyChild(info, NS.signature, 'SignatureMethod') !== undefined &&
+    usesOnly(descendants(signature, 'SignatureMethod'), [...HASHES.keys()]) &&
+    usesOnly(descendants(signature, 'DigestMethod'), DIGESTS);
+  if (!isStrong) throw weakSignature();
+  return signature;
+}
+
+/** Whether the library could read the document around `element` otherwise than Ballast does. */
+function isAmbiguous(element: Element): boolean {
+  const all = [...(element.ownerDocument?.getElementsByTagName('*') ?? [])];
+  const id = element.getAttribute('ID');
+  // A wrapping attack needs a second element that can be taken for the signed one, by its name or by its id.
+  const isLookAlike = (other: Element): boolean =>
+    other !== element && (other.localName === element.localName || other.getAttribute('ID') === id);
+  const hasRareName = ({ tagName, attributes }: Element): boolean =>
+    [tagName, ...[...attributes].map(({ name }) => name)].some((name) => SKIPPED_BY_LIBRARY.test(name));
+  return all.some((other) => isLookAlike(other) || hasRareName(other));
+}
+
+/**
+ * The bytes that the signature of `element` covers, if one of the certificates made it. A key inside the message counts
+ * for nothing. This is the costly part of `verifiedElement`, which a caller with large documents runs in a thread.
+ *
+ * @param xml The document that `element` was parsed from.
+ */
+export function signedBytes(xml: string, element: Element, certificates: string[]): string | undefined {
+  // The library takes one key, and would read the document again for each. These algorithms try all keys in one reading.
   const check = new (library().SignedXml)({ publicCert: 'unused', getCertFromKeyInfo: () => null });
   const algorithms = [...HASHES.keys()].map((name) => [
     name,
@@ -102,13 +141,29 @@ export function verifiedRoot(xml: string, root: Element, certificates: string[])
     },
   ]);
   check.SignatureAlgorithms = Object.fromEntries(algorithms);
-  let covered: Element | undefined;
   try {
-    check.loadSignature(signature as unknown as Parameters<typeof check.loadSignature>[0]);
-    if (check.checkSignature(xml)) covered = parseXml(check.getSignedReferences()[0] ?? '');
+    check.loadSignature(soleSignature(element) as unknown as Parameters<typeof check.loadSignature>[0]);
+    return !isAmbiguous(element) && check.checkSignature(xml) ? check.getSignedReferences()[0] : undefined;
   } catch {
-    // Its messages quote the input.
+    // The library's messages quote the input, so they must not reach a page or the log.
+    return undefined;
   }
-  if (!covered || covered.getAttribute('ID') !== root.getAttribute('ID')) throw badSignature();
-  return covered;
+}
+
+/** Parses what `signedBytes` gave for `element`. Callers read only this copy, so nothing unsigned can reach them. */
+export function parseSigned(bytes: string | undefined, element: Element): Element {
+  const signed = parseXml(bytes ?? '');
+  const isSame =
+    signed?.namespaceURI === element.namespaceURI &&
+    signed.localName === element.localName &&
+    signed.getAttribute('ID') === element.getAttribute('ID');
+  if (!isSame) throw badSignature();
+  return signed;
+}
+
+/** `element` as a signature by one of the certificates covers it. Throws `BadXml`. */
+export function verifiedElement(xml: string, element: Element, certificates: string[]): Element {
+  // Says what is wrong with the signature's form, which `signedBytes` does not.
+  soleSignature(element);
+  return parseSigned(signedBytes(xml, element, certificates), element);
 }

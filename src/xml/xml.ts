@@ -70,3 +70,8 @@ export function tag(
   const inner = content.map((part) => (typeof part === 'string' ? write(part) : (part?.xml ?? '')));
   return { xml: `<${name}${pairs.join('')}>${inner.join('')}</${name}>` };
 }
+
+/** Matches the name in any namespace, because the signature and encryption libraries search that way. */
+export function descendants(element: Element, name: string): Element[] {
+  return [...element.getElementsByTagNameNS('*', name)];
+}

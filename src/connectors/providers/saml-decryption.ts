@@ -3,8 +3,8 @@ import type { Element } from '@xmldom/xmldom';
 import type { SamlProviderSettings } from '../../config/identity-provider.js';
 import type { Realm } from '../../realms/realm.js';
 import { BadXml } from '../../xml/bounded.js';
-import { tag } from '../../xml/xml.js';
-import { descendants, usesOnly } from './saml-signature.js';
+import { usesOnly } from '../../xml/signature.js';
+import { descendants, tag } from '../../xml/xml.js';
 
 const XMLENC = 'http://www.w3.org/2001/04/xmlenc#';
 const XMLENC11 = 'http://www.w3.org/2009/xmlenc11#';

@@ -5,11 +5,11 @@ import type { Realm } from '../../realms/realm.js';
 import { RESPONSE_LIMITS, type Received } from '../../xml/bindings.js';
 import { BadXml, parseBounded } from '../../xml/bounded.js';
 import { NS, STATUS } from '../../xml/saml-names.js';
-import { hasSignature } from '../../xml/signature.js';
-import { onlyChild } from '../../xml/xml.js';
+import { hasSignature, wrapped } from '../../xml/signature.js';
+import { descendants, onlyChild } from '../../xml/xml.js';
 import { checkAssertion, checkEnvelope, type Expected } from './saml-conditions.js';
 import { type DecryptionKeys, decrypt } from './saml-decryption.js';
-import { covered, descendants, type PeerSource, wrapped } from './saml-signature.js';
+import { covered, type PeerSource } from './saml-signature.js';
 
 /** Only these are repeated in the log, since a stranger may have written the status. */
 const KNOWN_FAILURES = [

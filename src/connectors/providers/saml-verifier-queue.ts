@@ -16,7 +16,7 @@ const queue = new FairQueue({
 
 let verifier: Worker | undefined;
 
-async function ask(check: Check): Promise<string | null> {
+async function ask(check: Check): Promise<string | undefined> {
   verifier ??= new Worker(createRequire(import.meta.url).resolve('#saml-verifier')).once('error', () => {
     verifier = undefined;
   });
@@ -27,7 +27,7 @@ async function ask(check: Check): Promise<string | null> {
   return bytes;
 }
 
-/** The bytes that the signature covers, or null if it is wrong. Realms take turns at one thread, started at first use. */
-export function coveredBytes(realm: string, check: Check): Promise<string | null> {
+/** The bytes that the signature covers, if it is right. Realms take turns at one thread, started at first use. */
+export function signedBytesInThread(realm: string, check: Check): Promise<string | undefined> {
   return queue.run(realm, () => ask(check));
 }

@@ -1,29 +1,24 @@
 /**
- * A thread that checks XML signatures, since that takes up to a second for the largest response, and anyone who has seen
- * one signature can ask for it.
- *
- * It is the one file that reaches into node-saml. The public way in takes one decryption key, decrypts RSA 1.5, and lets
- * nobody look at a plaintext before it is parsed. The function behind it gives just the bytes that a signature covers.
+ * A thread that checks providers' XML signatures. That takes up to a second for the largest response, and anyone who has
+ * seen one signature can ask for it.
  */
 import { parentPort } from 'node:worker_threads';
-import { getVerifiedXml, parseDomFromString, xpath } from '@node-saml/node-saml/lib/xml.js';
+import { signedBytes } from '../../xml/signature.js';
+import { descendants, parseXml } from '../../xml/xml.js';
 
 export interface Check {
+  /** A document that `parseBounded` has accepted. */
   xml: string;
-  /** Of the signed element. No other may have it. */
+  /** The name of the signed element. No other element may have it. */
   localName: string;
   /** In PEM. */
   certificate: string;
 }
 
-async function coveredBytes({ xml, localName, certificate }: Check): Promise<string | null> {
-  try {
-    const [element, another] = xpath.selectElements(await parseDomFromString(xml), `//*[local-name()='${localName}']`);
-    return element && !another ? getVerifiedXml(xml, element, [certificate]) : null;
-  } catch {
-    // Its messages quote the input.
-    return null;
-  }
+function answer({ xml, localName, certificate }: Check): string | undefined {
+  const root = parseXml(xml);
+  const element = root && [root, ...descendants(root, localName)].find((found) => found.localName === localName);
+  return element && signedBytes(xml, element, [certificate]);
 }
 
-parentPort?.on('message', async (check: Check) => parentPort?.postMessage(await coveredBytes(check)));
+parentPort?.on('message', (check: Check) => parentPort?.postMessage(answer(check)));
