@@ -1,5 +1,6 @@
 import { endpointName } from '../config/outbound.js';
 import { SECOND } from '../config/values.js';
+import { FairQueue } from '../queues/fair-queue.js';
 import { type Ending, inSpan, type Outline, serverAttributes } from '../telemetry/trace.js';
 import { Balancer, Endpoint } from './balancer.js';
 import type { Cause } from './breaker.js';
@@ -14,6 +15,8 @@ const SLOW_AFTER = SECOND;
 const MAX_REACH_TIME = 3 * SECOND;
 /** A queued call is sent only with this many times the usual latency left. */
 const LATENCY_MARGIN = 1.5;
+/** A destination serves one realm, so all of its calls wait in one line. */
+const OWN_REALM = '';
 
 export interface DestinationLimits {
   timeout: number;
@@ -73,8 +76,7 @@ export class Destination<Target = unknown> {
   readonly #balancer: Balancer<Endpoint<Target>>;
   /** Calls that are waiting or in flight, oldest first. */
   readonly #calls = new Set<{ startedAt: number }>();
-  readonly #queue = new Set<() => boolean>();
-  #inFlight = 0;
+  readonly #queue: FairQueue;
 
   constructor(
     targets: Map<string, Target>,
@@ -84,6 +86,13 @@ export class Destination<Target = unknown> {
     private readonly caller?: CallOrigin,
   ) {
     this.#balancer = new Balancer([...targets].map(([url, target]) => new Endpoint(endpointName(url), target)));
+    this.#queue = new FairQueue({
+      concurrency: limits.maxConcurrent,
+      // `#requireRoom` enforces `maxQueued`, because callers in `queueFor` count against it too.
+      maxWaiting: Number.POSITIVE_INFINITY,
+      maxWaitingPerRealm: Number.POSITIVE_INFINITY,
+      refusal: () => this.#queueTimeout(),
+    });
   }
 
   get endpoints(): readonly Endpoint<Target>[] {
@@ -91,7 +100,7 @@ export class Destination<Target = unknown> {
   }
 
   get queued(): number {
-    return this.held - this.#inFlight;
+    return this.held - this.#queue.running(OWN_REALM);
   }
 
   get held(): number {
@@ -148,14 +157,16 @@ export class Destination<Target = unknown> {
 
   async #call<Answer>(callDeadline: CallDeadline, attempt: Attempt<Target, Answer>): Promise<Answer> {
     const leave = this.#enter(callDeadline);
+    const mustWait = this.#queue.running(OWN_REALM) >= this.limits.maxConcurrent;
+    const timeLeft = (): number => callDeadline.at - performance.now();
+    const send = (): Promise<Answer> => {
+      // Under overload the first call in line has the least time left. Sending it would waste the place on a call that
+      // times out, and every call after it would fare the same.
+      if (mustWait && timeLeft() < this.latency * LATENCY_MARGIN) throw this.#queueTimeout();
+      return this.#failOver(callDeadline, attempt);
+    };
     try {
-      if (this.#inFlight < this.limits.maxConcurrent) this.#inFlight++;
-      else await this.#awaitPlace(callDeadline);
-      try {
-        return await this.#failOver(callDeadline, attempt);
-      } finally {
-        this.#handOver();
-      }
+      return await this.#queue.run(OWN_REALM, send, callDeadline.hangUp, timeLeft());
     } finally {
       leave();
     }
@@ -164,6 +175,10 @@ export class Destination<Target = unknown> {
   #refusal(code: CallFault['code'], message: string): CallFault {
     this.observe('', code);
     return new CallFault(code, message);
+  }
+
+  #queueTimeout(): CallFault {
+    return this.#refusal('queue_timeout', 'no place came free in time');
   }
 
   /** Takes a share of the limits, and gives the way to return it. */
@@ -190,39 +205,6 @@ export class Destination<Target = unknown> {
     }
   }
 
-  #awaitPlace({ at: deadline, hangUp }: CallDeadline): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const leave = (): void => {
-        this.#queue.delete(admit);
-        clearTimeout(timer);
-        hangUp?.removeEventListener('abort', giveUp);
-      };
-      const admit = (): boolean => {
-        // Under overload the first in line has the least time left. Sending it would waste the place, and every
-        // call after it would fare the same.
-        if (deadline - performance.now() < this.latency * LATENCY_MARGIN) {
-          giveUp();
-          return false;
-        }
-        leave();
-        resolve();
-        return true;
-      };
-      const giveUp = (): void => {
-        leave();
-        reject(hangUp?.aborted ? hangUp.reason : this.#refusal('queue_timeout', 'no place came free in time'));
-      };
-      const timer = setTimeout(giveUp, deadline - performance.now());
-      hangUp?.addEventListener('abort', giveUp);
-      this.#queue.add(admit);
-    });
-  }
-
-  #handOver(): void {
-    for (const admit of this.#queue) if (admit()) return;
-    this.#inFlight--;
-  }
-
   /** A second try could lock the user out upstream, so it is made only if the first provably sent nothing. */
   async #failOver<Answer>(callDeadline: CallDeadline, attempt: Attempt<Target, Answer>): Promise<Answer> {
     const untried = new Set(this.endpoints);
@@ -245,7 +227,7 @@ export class Destination<Target = unknown> {
       fault = new CallFault(result.fault.code, `${endpoint.name}: ${result.fault.message}`);
       if (result.wasSent) break;
     }
-    throw fault ?? this.#refusal('queue_timeout', 'no place came free in time');
+    throw fault ?? this.#queueTimeout();
   }
 
   async #try<Answer>(

@@ -23,32 +23,45 @@ export class FairQueue {
     this.#free = limits.concurrency;
   }
 
-  /** @param signal Gives up the place in the queue. Work that has begun runs to its end. */
-  async run<Result>(realm: string, work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
+  /** How many pieces of this realm's work have begun and not ended. */
+  running(realm: string): number {
+    return this.#running.get(realm) ?? 0;
+  }
+
+  /**
+   * @param signal Gives up the place in the queue. Work that has begun runs to its end.
+   * @param maxWait For work that has a deadline of its own.
+   */
+  async run<Result>(
+    realm: string,
+    work: () => Promise<Result>,
+    signal?: AbortSignal,
+    maxWait = this.limits.maxWait,
+  ): Promise<Result> {
     signal?.throwIfAborted();
     if (this.#hasRoom(realm)) this.#count(realm, 1);
-    else await this.#wait(realm, signal);
+    else await this.#wait(realm, signal, maxWait);
     try {
       return await work();
     } finally {
       this.#count(realm, -1);
-      this.#handOver();
+      this.#startNext();
     }
   }
 
   #hasRoom(realm: string): boolean {
-    return this.#free > 0 && (this.#running.get(realm) ?? 0) < (this.limits.concurrencyPerRealm ?? Infinity);
+    return this.#free > 0 && this.running(realm) < (this.limits.concurrencyPerRealm ?? Infinity);
   }
 
   #count(realm: string, change: 1 | -1): void {
-    const running = (this.#running.get(realm) ?? 0) + change;
+    const running = this.running(realm) + change;
     if (running === 0) this.#running.delete(realm);
     else this.#running.set(realm, running);
     this.#free -= change;
   }
 
-  #wait(realm: string, signal: AbortSignal | undefined): Promise<void> {
-    const { maxWaiting, maxWaitingPerRealm, maxWait, refusal } = this.limits;
+  #wait(realm: string, signal: AbortSignal | undefined, maxWait: number | undefined): Promise<void> {
+    const { maxWaiting, maxWaitingPerRealm, refusal } = this.limits;
     const queue = this.#waiting.get(realm) ?? new Set();
     if (queue.size >= (this.#waitingCount < maxWaiting ? maxWaitingPerRealm : 1)) throw refusal();
     this.#waiting.set(realm, queue);
@@ -75,7 +88,7 @@ export class FairQueue {
     });
   }
 
-  #handOver(): void {
+  #startNext(): void {
     for (const [realm, queue] of this.#waiting) {
       if (!this.#hasRoom(realm)) continue;
       const [start] = queue;
