@@ -1,8 +1,7 @@
-import { LRUCache } from 'lru-cache';
-import { atMost } from '../config/cache-size.js';
 import { DAY } from '../config/values.js';
 import { digest, randomToken } from '../crypto/secret.js';
 import { STASHED_FORM_LIFE } from '../link/contract.js';
+import { WindowCounter } from '../queues/window-counter.js';
 import { stashKind } from './kinds/gateways.js';
 import type { Realm } from './realm.js';
 
@@ -13,7 +12,7 @@ const MIN_CHARGE = 16 * 1024;
 
 /** Keeps sealed forms for the gateways while their senders sign in. Identity cannot read them. */
 export class StashedForms {
-  readonly #used = new LRUCache<string, number>({ ...atMost(100_000), ttl: STASHED_FORM_LIFE, noUpdateTTL: true });
+  readonly #used = new WindowCounter(100_000);
 
   /** Gives the stashed form's id, or `null` if a quota is used up. */
   async park(realm: Realm, address: string, sealed: string): Promise<string | null> {
@@ -23,8 +22,9 @@ export class StashedForms {
       // Over all realms, or each new tenant would give every address more room.
       [`address ${address}`, QUOTAS.address],
     ] as const;
-    if (accounts.some(([key, quota]) => (this.#used.get(key) ?? 0) + charge > quota)) return null;
-    for (const [key] of accounts) this.#used.set(key, (this.#used.get(key) ?? 0) + charge);
+    const { now } = realm.store;
+    if (accounts.some(([key, quota]) => this.#used.count(key, STASHED_FORM_LIFE, now) + charge > quota)) return null;
+    for (const [key] of accounts) this.#used.add(key, STASHED_FORM_LIFE, now, charge);
 
     const id = randomToken(18);
     await realm.store.transact(async (transaction) =>

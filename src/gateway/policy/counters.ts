@@ -1,8 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Redis } from 'ioredis';
-import { LRUCache } from 'lru-cache';
-import { atMost } from '../../config/cache-size.js';
 import { digest } from '../../crypto/secret.js';
+import { WindowCounter } from '../../queues/window-counter.js';
 import type { Log } from '../../telemetry/log.js';
 
 const MAX_WINDOWS = 200_000;
@@ -24,7 +23,7 @@ export interface Count {
 
 /** Counts requests in fixed windows: in Redis if there is one that answers, and always in this process too. */
 export class Counters {
-  readonly #windows = new LRUCache<string, { count: number; endsAt: number }>(atMost(MAX_WINDOWS));
+  readonly #windows = new WindowCounter(MAX_WINDOWS);
   readonly #redis: Redis | undefined;
   #isFailing = false;
 
@@ -95,12 +94,7 @@ export class Counters {
 
   #addHere(key: string, per: number, amount: number): Count {
     const now = Date.now();
-    let window = this.#windows.get(key);
-    if (!window || window.endsAt <= now) {
-      window = { count: 0, endsAt: now + per };
-      this.#windows.set(key, window);
-    }
-    window.count += amount;
-    return { count: window.count, resetsIn: window.endsAt - now };
+    const { count, endsAt } = this.#windows.add(key, per, now, amount);
+    return { count, resetsIn: endsAt - now };
   }
 }

@@ -1,4 +1,5 @@
 import { MINUTE, SECOND } from '../../config/values.js';
+import { WindowCounter } from '../../queues/window-counter.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Shards } from '../../store/shards/shards.js';
 import { coalesce } from '../../store/turns.js';
@@ -6,6 +7,8 @@ import { type NewEvent, recordEvent } from './events.js';
 
 /** How many failures of one type a process records one by one in a minute. */
 const RATIONS = { source: 30, realm: 100, process: 1000 };
+/** More than one minute can use: the process's ration bounds how many keys each type of failure adds. */
+const MAX_RATION_KEYS = 50_000;
 const SUMMARY_PAUSE = 5 * SECOND;
 const SUMMARIES_AT_ONCE = 50;
 const SHARED_FIELDS = ['reason', 'ip', 'userId', 'username', 'clientId', 'protocol', 'provider'] as const;
@@ -21,8 +24,7 @@ interface Summary {
  * says nothing of whether there is one.
  */
 export class FailureLog {
-  #minute = 0;
-  readonly #used = new Map<string, number>();
+  readonly #used = new WindowCounter(MAX_RATION_KEYS);
   /** One for each realm and type, the oldest first. */
   readonly #summaries = new Map<string, Summary>();
   #timer: NodeJS.Timeout | undefined;
@@ -48,16 +50,14 @@ export class FailureLog {
   }
 
   #takeRation({ realm, now }: RealmStore, { type, ip }: NewEvent): boolean {
-    const minute = Math.floor(now / MINUTE);
-    if (minute !== this.#minute) this.#used.clear();
-    this.#minute = minute;
+    const restOfMinute = MINUTE - (now % MINUTE);
     const rations = [
       [type, RATIONS.process],
       [`${type}/${realm}`, RATIONS.realm],
       [`${type}/${realm}/${ip}`, RATIONS.source],
     ] as const;
-    if (rations.some(([key, limit]) => (this.#used.get(key) ?? 0) >= limit)) return false;
-    for (const [key] of rations) this.#used.set(key, (this.#used.get(key) ?? 0) + 1);
+    if (rations.some(([key, limit]) => this.#used.count(key, restOfMinute, now) >= limit)) return false;
+    for (const [key] of rations) this.#used.add(key, restOfMinute, now);
     return true;
   }
 
