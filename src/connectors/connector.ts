@@ -5,9 +5,11 @@ import { type Identity, identitySchema } from '../realms/users/identity.js';
 
 /** A server's answer about a password. "Could not ask" is no answer: it is a thrown `CallFault`. */
 export type Verdict =
-  /** The time is a directory's, as `Person` gives it. */
+  /** `passwordChangedAt` is the directory's time, as `Person` gives it. */
   | { outcome: 'accepted'; identity: Identity; passwordChangedAt?: number }
-  /** A reason is given only where the server gives it for the right password alone. */
+  /**
+   * There is a reason only where the server reveals it after the right password, so that it tells a guesser nothing.
+   */
   | { outcome: 'rejected'; reason?: 'disabled' | 'password_expired' };
 
 export const REJECTED: Verdict = { outcome: 'rejected' };
@@ -50,7 +52,7 @@ export function parseJsonObject(text: string): Record<string, unknown> {
 export function toIdentity(said: Record<string, unknown>): Identity {
   const checked = validate(identitySchema, said);
   if (!checked.faults) return checked.value;
-  // Deeper parts of the path are the server's own text.
+  // Only the first part of each path is shown. Deeper parts are the server's own text, which must not reach the log.
   const faults = checked.faults
     .slice(0, 3)
     .map(({ path, message }) => formatFault({ path: path.slice(0, 1), message }));

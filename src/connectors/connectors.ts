@@ -88,7 +88,7 @@ export class Connectors {
 
   /** For calls to the realm's apps: logout notices, their keys and their metadata. */
   appsOf(realm: Realm, client: Client): Web {
-    // A guarded call must not ride on a connection that a trusted one has opened.
+    // Guarded calls have their own connections. Reusing one that a trusted call opened would bypass the address guard.
     const guard = guardOf(client, realm);
     const caller = { realm: realm.name, purpose: guard ? 'public-apps' : 'apps' };
     return this.#apps.get(realm, caller.purpose, () => new Web(this.outbound, caller, { guard }));

@@ -20,8 +20,8 @@ export function httpConnector(outbound: Outbound, caller: CallOrigin, settings: 
   return {
     destination,
 
-    // The server is asked about the very name that the account is kept under. So a user's address leads to
-    // their one account, and a server that tells `Ada` from `ada` cannot sign one in as the other.
+    // The server is asked about the account's own username, not the name that was typed. So a user's email address
+    // leads to their one account, and a server that tells `Ada` from `ada` cannot sign one in as the other.
     identify: async (name, knownAs, callDeadline) => ({
       async verify(password, sourceIp) {
         const username = knownAs ?? name;

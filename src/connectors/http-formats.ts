@@ -15,7 +15,7 @@ type Check = (question: Question, ask: (request: HttpRequest) => Promise<HttpRep
 
 interface Format {
   check: Check;
-  /** Whether the server would read these as they were typed. If not, they can be nobody's. */
+  /** Whether the format can send this name and password unchanged. If not, they are rejected without a call. */
   canCarry(username: string, password: string): boolean;
 }
 

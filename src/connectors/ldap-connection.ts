@@ -54,8 +54,8 @@ export class LdapTarget {
 /**
  * One socket, and one request on it at a time.
  *
- * Left to itself, ldapts replaces a lost socket with a new one that is neither encrypted nor bound. So it gets
- * no socket, only a stream that leads to this one, and it gets that once.
+ * Left to itself, ldapts replaces a lost socket with a new one that is neither encrypted nor bound. So it is never
+ * given a socket. It gets a stream that leads to this socket, and only once.
  */
 export class LdapConnection {
   readonly closed: Promise<unknown>;
@@ -121,7 +121,7 @@ export class LdapConnection {
     return (await this.#ask('search', () => this.#client.search(base, options))).searchEntries;
   }
 
-  /** A courtesy, which has no reply. */
+  /** Tells the server that the connection ends. The server sends no reply. */
   unbind(): void {
     this.#client.unbind().catch(() => {});
   }
@@ -154,9 +154,9 @@ export class LdapConnection {
   }
 
   #lose(socket: Socket): void {
-    // Under TLS, the upper socket knows the cause.
+    // Under TLS both sockets close, and the TLS socket is the one that knows the cause.
     if (socket !== this.#socket) return;
-    // A last reply may have come with the close, and ldapts needs a turn to deliver it.
+    // A last reply may have come with the close, and ldapts needs a turn of the event loop to deliver it.
     setImmediate(() => this.destroy(new CallFault('reset', 'the server closed the connection')));
   }
 

@@ -20,8 +20,8 @@ export interface Member {
 type BindResult = Rejection | ({ outcome: 'accepted' } & Member);
 
 /**
- * Entries become identities outside the calls. One unusable entry then costs its own login, and does not open
- * the endpoint's breaker for everyone.
+ * Checks passwords at an LDAP directory. An entry is turned into an identity only after the call has ended. So an
+ * unusable entry fails its own login, and does not open the endpoint's breaker for everyone.
  */
 export class LdapConnector implements Connector {
   readonly destination: Destination<LdapTarget>;
@@ -119,7 +119,7 @@ export class LdapConnector implements Connector {
 
   async #inBackground<Result>(work: (connection: LdapConnection) => Promise<Result>): Promise<Result> {
     const attempt = this.#attempt(async (connection, call) => {
-      // The server has answered. A batch may need longer than an endpoint is given to be reached.
+      // The server has been reached, so the whole deadline applies from here. A batch may need that long.
       call.sending();
       return { outcome: 'rechecked', result: await work(connection) };
     });

@@ -111,7 +111,9 @@ export class Gateway {
     this.#addGauges(metrics);
   }
 
-  /** Resolves once the gateway has its snapshot, or has found identity down. It keeps trying then. */
+  /**
+   * Resolves once the gateway has its snapshot, or has found identity down. In that case it keeps trying afterwards.
+   */
   async start(settings: GatewaySettings): Promise<void> {
     this.#tracer = await this.#startTracer();
     await this.#stateFile.restore();
@@ -170,8 +172,9 @@ export class Gateway {
   };
 
   /**
-   * Keeps workers alike for an outage, when a user may reach one that never saw them. Gives the way to hear the others.
-   * Of an account only the name is used: its content could be stale by the time that it arrives.
+   * Shares what this worker learns with the other workers, since during an outage a user may reach one that never saw
+   * them. Gives the function that takes in the others' notes. An account is loaded anew by its id, because the copy in
+   * a note could be stale by the time it arrives.
    */
   share(tell: (note: Note) => void): (note: Note) => void {
     const knowledge = this.#knowledge;

@@ -65,15 +65,16 @@ function dispatch(exchange: Exchange, front: Front): void {
   }
   const route = front.routes.match(exchange.arrival.hostname, exchange.path);
   if (route === 'ambiguous') throw new Refusal('ambiguous_path');
-  // A load balancer is trusted too, and passes its clients' headers on. So a proxied route answers no such question.
+  // Forward-auth may use only routes without an upstream, and other requests only routes with one. A load balancer is a
+  // trusted proxy too and passes its clients' headers on, so otherwise any client could ask about a proxied route.
   if (!route || (route.upstream === undefined) !== (exchange.asker !== undefined)) throw new Refusal('no_route');
   exchange.route = route;
   runSteps(exchange, route.steps);
 }
 
 /**
- * A route gets only the steps that it needs.
- * With warm caches, none of them does public-key work, and none but the last does I/O, unless Redis counts.
+ * A route gets only the steps that it needs. With warm caches, no step does public-key work. None but the last does
+ * I/O, unless Redis counts the rate limits.
  */
 export function stepsFor(route: Route, parts: StepParts): Step[] {
   const { load, limits, realms, users, accounts, valetKeys, forms, upstreams, headerRules } = parts;

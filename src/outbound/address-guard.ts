@@ -1,6 +1,6 @@
 /**
- * Keeps an address that a tenant entered from reaching the network behind Ballast. It judges the very addresses that
- * a socket is given, so a name gains nothing by resolving differently the second time.
+ * Guards against SSRF: an address that a tenant entered must not reach the network behind Ballast. The guard checks the
+ * very IP addresses that a socket connects to, so a name gains nothing by resolving differently the second time.
  */
 
 import { isIP, type LookupFunction } from 'node:net';
@@ -34,7 +34,7 @@ export function mayReach(text: string, allowed: readonly string[]): boolean {
   );
 }
 
-/** It does not say which address it was, or a tenant could map the inside's names. */
+/** The message leaves out the IP address, or a tenant could learn what internal names resolve to. */
 function blocked(): CallFault {
   return new CallFault('blocked', "the address is neither public nor in the realm's outbound.allow");
 }
@@ -43,7 +43,7 @@ function withoutBrackets(host: string): string {
   return host.replace(/^\[|\]$/g, '');
 }
 
-/** A socket looks no literal address up, so this comes before it is opened. */
+/** Checks a host that is an IP address. A socket does not look those up, so `guardedLookup` would never see them. */
 export function requireReachable(host: string, guard: Guard): void {
   const bare = withoutBrackets(host);
   if (guard && isIP(bare) && !mayReach(bare, guard.allow)) throw blocked();

@@ -9,8 +9,8 @@ const LONGEST_REST = 2 * MINUTE;
 export type BreakerState = 'closed' | 'suspect' | 'open';
 
 /**
- * Only a call that could not reach the endpoint is surely the `endpoint`'s fault. Any other may be its requester's, who
- * is left out if unknown.
+ * Whose fault a failure may be. It is surely the endpoint's only if the call could not reach it. Any other failure may
+ * have been provoked by the requester, who is `undefined` if anonymous.
  */
 export type Cause = 'endpoint' | { requester: Requester | undefined; wasAnswered: boolean };
 
@@ -18,16 +18,16 @@ export type Cause = 'endpoint' | { requester: Requester | undefined; wasAnswered
 export const BREAKER_LEVELS: Record<BreakerState, number> = { closed: 0, suspect: 1, open: 2 };
 
 /**
- * What recent calls say of an endpoint. One failure makes it suspect, and it is passed over for a growing
- * time while another can serve. Only a run of failures opens it, since then there is nothing to fall back on.
- * Even then it refuses everyone only if the endpoint cannot be reached. Otherwise `Suspects` says whom.
+ * A circuit breaker for one endpoint. After one failure the endpoint is suspect, and is passed over for a growing time
+ * while another can serve. Only a run of failures opens the breaker, because an open one refuses calls even when there
+ * is no other endpoint. It refuses everyone only if the endpoint cannot be reached. Otherwise `Suspects` decides whom.
  *
- * cockatiel's breaker does not fit: it cannot be asked without making a call, and while half-open it parks
- * every caller behind one trial, which here may hang for the whole deadline.
+ * cockatiel's breaker does not fit: it cannot be asked without making a call, and while half-open it parks every caller
+ * behind one trial, which here may hang for the whole deadline.
  */
 export class Breaker {
   #failures = 0;
-  /** The latest of those in a row that did not reach the endpoint. */
+  /** How many of the latest failures in a row did not reach the endpoint. */
   #unreached = 0;
   #suspects: Suspects | undefined;
   /** When the last failure came, or the last trial began. */
@@ -44,12 +44,12 @@ export class Breaker {
     return BREAKER_LEVELS[this.state];
   }
 
-  /** Whether to use it while there is a choice. */
+  /** Whether to use the endpoint while others could serve too. */
   isPreferred(now: number): boolean {
     return this.#failures === 0 || now - this.#since >= Math.min(LONGEST_REST, FIRST_REST * 2 ** (this.#failures - 1));
   }
 
-  /** Whether to use it when there is none. */
+  /** Whether to use the endpoint when no other can serve. */
   isAllowed(now: number, requester?: Requester): boolean {
     if (this.#failures < TRIP_AT) return true;
     if (this.#unreached >= TRIP_AT) return now - this.#since >= TRIAL_INTERVAL;
@@ -70,11 +70,13 @@ export class Breaker {
   }
 
   failed(startedAt: number, now: number, cause: Cause = 'endpoint'): void {
-    // Calls that were lost in an outage time out together, long after the server is back.
+    // Ignores a call that began before one that succeeded. Calls that were lost in an outage time out long after the
+    // server is back.
     if (startedAt < this.#knownGoodAt) return;
     this.#since = now;
     this.#unreached = cause === 'endpoint' ? this.#unreached + 1 : 0;
-    // A stranger cannot open the breaker, which would also raise an alert.
+    // Anonymous requests cannot open the breaker. Otherwise a stranger could take the service offline, and raise an
+    // alert.
     if (cause === 'endpoint' || cause.requester || this.#failures < TRIP_AT - 1) this.#failures++;
     if (cause === 'endpoint' || !cause.requester) return;
     this.#suspects ??= new Suspects();

@@ -1,4 +1,4 @@
-/** Kept for the database, the listeners' other traffic and the log. */
+/** The share of open files that is kept for the database, the listeners' other traffic and the log. */
 const RESERVED_SHARE = 0.25;
 /** A waiting login holds the caller's socket, and one to the server once its call is in flight. */
 const FILES_PER_CALL = 2;
@@ -28,8 +28,9 @@ export class Budget {
   }
 
   /**
-   * The last quarter is closed to slow destinations that hold much. A burst may arrive before anyone can know that its server
-   * is slow, so there no destination may hold more than is left free either. Some is then always left.
+   * Whether the destination may add a call. Once the common share is used up, two rules apply. A slow destination that
+   * already holds many calls gets no more. And no destination may hold more calls than are still free, because a burst
+   * can arrive before its server is known to be slow. So some of the budget is always left for others.
    */
   admits(destination: { held: number; isSlow: boolean }): boolean {
     if (this.used < this.size * COMMON_SHARE) return true;

@@ -2,7 +2,10 @@ import { CallFault } from './call-fault.js';
 
 /** One try at one endpoint. */
 export interface Call {
-  /** Must be called before anything is sent that is not safe to send twice. Until then, a failure fails over. */
+  /**
+   * Must be called before anything is sent that is not safe to send twice. Until then, a failed try moves on to another
+   * endpoint.
+   */
   sending(): void;
   /** Set by the attempt, to close its sockets when the call is given up. */
   cancel?: (() => void) | undefined;

@@ -13,7 +13,7 @@ import type { Requester } from './suspects.js';
 const SLOW_AFTER = SECOND;
 /** The longest that one endpoint may take to be reached while another is still untried. */
 const MAX_REACH_TIME = 3 * SECOND;
-/** A queued call is sent only with this many times the usual latency left. */
+/** A queued call is sent only if it has at least this many times the usual latency left before its deadline. */
 const LATENCY_MARGIN = 1.5;
 /** A destination serves one realm, so all of its calls wait in one line. */
 const OWN_REALM = '';
@@ -28,9 +28,15 @@ export interface DestinationLimits {
 export interface CallDeadline {
   /** On the clock of `performance.now`. */
   at: number;
-  /** Leaves the queue. A call in flight goes on, so that its answer is still counted. */
+  /**
+   * Aborts when the caller has gone, which takes the call out of the queue. A call in flight goes on, so that its
+   * answer is still counted.
+   */
   hangUp?: AbortSignal | undefined;
-  /** What sets this call apart, such as the name that is signing in. Its failures refuse no call about anything else. */
+  /**
+   * What the call is about, such as the name that is signing in. Failures for one subject do not get calls about
+   * another refused.
+   */
   about?: string | undefined;
   /** The address that asked for the call. Anyone can make up names, so only this tells one caller from many. */
   source?: string | undefined;
@@ -44,10 +50,13 @@ export type CallOrigin = { realm: string; purpose: string };
 
 type Tried<Answer> = { answer: Answer & { outcome: string } } | { fault: CallFault; wasSent: boolean };
 
-/** These come before the server has heard what the call is about. */
+/** Faults that happen before the server has heard what the call is about, so no caller can have provoked them. */
 const ENDPOINT_FAULTS: CallFault['code'][] = ['dns', 'blocked', 'connect', 'tls', 'bind'];
 
-/** A destination serves one realm. Calls of unknown source count as one caller's, since they may be. */
+/**
+ * The tenant is empty, since a destination serves one realm. Calls of unknown source count as one caller's, as they may
+ * well be.
+ */
 function requesterOf({ about = '', source = '' }: CallDeadline): Requester {
   return { tenant: '', caller: source, subject: about };
 }
@@ -181,7 +190,7 @@ export class Destination<Target = unknown> {
     return this.#refusal('queue_timeout', 'no place came free in time');
   }
 
-  /** Takes a share of the limits, and gives the way to return it. */
+  /** Counts a call against the limits, or throws. Gives the function that ends the count. */
   #enter(callDeadline: CallDeadline): () => void {
     const entry = { startedAt: performance.now() };
     callDeadline.hangUp?.throwIfAborted();
@@ -249,7 +258,7 @@ export class Destination<Target = unknown> {
       return { answer };
     } catch (error) {
       const fault = faultOf(error);
-      // A call that spent most of its time in the queue says nothing of the endpoint by running out.
+      // A timeout is not held against the endpoint if the call spent most of its time in the queue.
       const wasHurried = fault.code === 'timeout' && timeLeft <= this.limits.timeout / 2;
       if (!wasHurried && !(fault instanceof UnusableRecord))
         endpoint.breaker.failed(startedAt, performance.now(), causeOf(fault, callDeadline));

@@ -9,8 +9,8 @@ import { Connections } from './connections.js';
 
 const MAX_REPLY_BYTES = 256 * 1024;
 /**
- * Shorter than any common server's own limit. If the server closed an idle connection just as a password set
- * out on it, nobody could prove that it had not arrived, and the login would fail.
+ * Shorter than any common server's own limit. If the server closed an idle connection just as a password was sent on
+ * it, the call could not safely be repeated, and the login would fail.
  */
 const KEEP_ALIVE = SECOND;
 

@@ -9,7 +9,7 @@ import { FairQueue } from '../queues/fair-queue.js';
 /** How long a new answer is waited for when there is an old one. */
 const TIMEOUT_MS = 250;
 
-/** Half of libuv's threads, by default two, may be resolving names. So the names that a tenant enters get one. */
+/** By default only two threads resolve names, which is half of libuv's. So a tenant may use only one at a time. */
 const tenantQuestions = new FairQueue({
   concurrency: Number.POSITIVE_INFINITY,
   concurrencyPerRealm: 1,
@@ -20,8 +20,8 @@ const tenantQuestions = new FairQueue({
 });
 
 /**
- * The system's resolver blocks one of a few threads for each question, so a burst for a host whose DNS hangs
- * would stall every other host's. Here a host has one question open at most, and one more for each tenant that names it.
+ * The system's resolver blocks one of a few threads for each query, so a burst for a host whose DNS hangs would stall
+ * every other host. This cache keeps at most one query open for a host, and one more for each tenant that names it.
  */
 const addresses = new LRUCache<string, LookupAddress[], () => Promise<LookupAddress[]>>({
   max: 10_000,
@@ -32,9 +32,9 @@ const addresses = new LRUCache<string, LookupAddress[], () => Promise<LookupAddr
   fetchMethod: (_key, _last, { context: ask }) => ask(),
 });
 
-/** An old address may be someone else's by now, so it serves only while DNS itself is in trouble. */
+/** An expired address may be someone else's by now, so it is used only while DNS is slow or failing. */
 function addressesOf(hostname: string, realm: string | undefined): Promise<LookupAddress[]> {
-  // Nobody shares a tenant's question, which may be waiting behind its others.
+  // A tenant's query is not shared with anyone else, since it may be queued behind that tenant's other queries.
   const key = realm === undefined ? hostname : `${hostname} ${realm}`;
   const last = addresses.peek(key, { allowStale: true });
   if (last && addresses.getRemainingTTL(key) > 0) return Promise.resolve(last);
@@ -49,7 +49,7 @@ function addressesOf(hostname: string, realm: string | undefined): Promise<Looku
   });
 }
 
-/** @param realm Whose admin entered the names. Left out: an operator did. */
+/** @param realm The realm whose admin entered the names. Left out for names that an operator entered. */
 export function lookupFor(realm?: string): LookupFunction {
   return (hostname, { all }, done) => {
     addressesOf(hostname, realm).then(

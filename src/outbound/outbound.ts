@@ -10,7 +10,10 @@ export const MAX_NAMED_ENDPOINTS = 500;
 const MAX_TROUBLED_ENDPOINTS = 200;
 export const MAX_NAMED_PER_REALM = 20;
 const UNNAMED = { realm: OTHER, purpose: OTHER, endpoint: OTHER };
-/** Only a call closes a breaker, so that of a server which nobody uses any more would be shown open for good. */
+/**
+ * How long an unused destination stays in the metrics. Only a call closes a breaker, so without this limit a server
+ * that nobody uses any more would be shown as open for good.
+ */
 const SHOWN_WHILE_IDLE = HOUR;
 
 export type { CallOrigin };
@@ -39,7 +42,10 @@ class Places {
 
   constructor(private readonly size: number) {}
 
-  /** Takes all of a destination's endpoints or none. They keep their places, since a counter must not move. */
+  /**
+   * Admits all of a destination's endpoints or none. They stay admitted, since a counter must not move to another
+   * label.
+   */
   admits({ realm, purpose }: CallOrigin, { endpoints }: Destination): boolean {
     const keys = endpoints.map(({ name }) => `${realm}/${purpose}/${name}`).filter((key) => !this.#taken.has(key));
     const count = (this.#countsByRealm.get(realm) ?? 0) + keys.length;
@@ -81,7 +87,7 @@ export class Outbound {
     this.#addGauges(registry);
   }
 
-  /** It is watched until it is forgotten. */
+  /** Makes a destination, which shows in the metrics and the readings until `forget` is called. */
   destination<Target>(
     caller: CallOrigin,
     targets: Map<string, Target>,
@@ -107,7 +113,10 @@ export class Outbound {
     this.#watched.delete(destination);
   }
 
-  /** Every destination in use, whether or not the metrics name it. There can be only one reader. */
+  /**
+   * Every destination in use, whether or not the metrics name it. Reading resets the outcomes, so there can be only one
+   * reader.
+   */
   takeReadings(): DestinationReading[] {
     return this.#inUse().map((watched) => {
       const { caller, destination, outcomes, hasEnded } = watched;
@@ -122,7 +131,10 @@ export class Outbound {
     return [...this.#watched.values()].filter(({ destination, usedAt }) => destination.held > 0 || usedAt > idleSince);
   }
 
-  /** A tenant in trouble gets its name even past the cap, since that is the one to be found. */
+  /**
+   * A failing destination gets labels of its own even past the cap, since it is the one that an operator is looking
+   * for.
+   */
   #shown(): Watched[] {
     const places = new Places(MAX_TROUBLED_ENDPOINTS);
     return this.#inUse().map((watched) => {

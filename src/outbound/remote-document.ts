@@ -5,10 +5,16 @@ import type { Web } from './web.js';
 const FRESH_FOR = 10 * MINUTE;
 /** A key that its owner has withdrawn must not be trusted for ever because their server is down. */
 const USABLE_FOR = DAY;
-/** Anyone can send a message under an unknown key, and each would otherwise cause a call. */
+/**
+ * The least time between two fetches. Anyone can send a message under an unknown key, and each would otherwise cause
+ * one.
+ */
 const MIN_PAUSE = 5 * SECOND;
 
-/** Another server's keys or metadata. Once it has been read, a slow or dead server holds up nobody for a day. */
+/**
+ * Another server's keys or metadata. The copy serves for up to a day, so a slow or dead server holds up nobody
+ * meanwhile.
+ */
 export class RemoteDocument<Content> {
   #held: { content: Content; at: number } | undefined;
   #latest: { result: Promise<Content>; at: number; isDone: boolean } | undefined;

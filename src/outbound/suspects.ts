@@ -3,11 +3,18 @@ import { SECOND } from '../config/values.js';
 
 /** Failures in a row after which calls are refused, even when there is no other endpoint. */
 export const TRIP_AT = 10;
-/** Short, because until a trial succeeds the calls that it stands for are refused. */
+/**
+ * While calls are refused, one trial call is let through this often. It is short, since only a trial can end the
+ * refusals.
+ */
 export const TRIAL_INTERVAL = SECOND;
-/** Failures that share neither caller nor subject, after which the endpoint is the likelier cause. */
+/**
+ * After this many failures that share neither caller nor subject, the endpoint is a likelier cause than the callers.
+ */
 export const UNRELATED_TO_TRIP = 5;
-/** How long such a failure counts. Otherwise one caller who goes on failing could prolong an outage that is over. */
+/**
+ * How long an unrelated failure counts. Otherwise one caller who goes on failing could prolong an outage that is over.
+ */
 export const UNRELATED_WINDOW = 30 * SECOND;
 const MAX_REMEMBERED = 1000;
 const MAX_KEY_LENGTH = 512;
@@ -31,7 +38,10 @@ interface Repeats {
 interface Spread {
   /** The latest few. No two share a caller or a subject. */
   failures: { caller: string; subject: string; at: number }[];
-  /** Callers who have not failed yet get a trial of their own, which a client that retries without pause cannot take. */
+  /**
+   * When the last trial was, for callers who have failed and for the others. They are kept apart so that a client which
+   * retries without pause cannot take every trial.
+   */
   triedAt: { failed: number; others: number };
 }
 
@@ -48,8 +58,9 @@ function recentFailures({ failures }: Spread, now: number): Spread['failures'] {
 }
 
 /**
- * The calls that reached an endpoint and failed, since its last success. Each may have failed by its own fault, so it
- * counts against its own repeats alone. Only unrelated failures count against others, and then within their tenant.
+ * Decides whose calls to refuse, from the calls that reached an endpoint and failed since its last success. A caller
+ * may have provoked a failure, so it counts only against repeats by that caller with that subject. Only unrelated
+ * failures count against other callers, and then only within the same tenant.
  */
 export class Suspects {
   readonly #repeats = new LRUCache<string, Repeats>({ maxSize: MAX_REMEMBERED, sizeCalculation: () => 1 });
@@ -90,7 +101,10 @@ export class Suspects {
     this.#spreads.set(tenant, spread);
   }
 
-  /** By the caller alone, who could otherwise take the others' trial with each new subject. */
+  /**
+   * Which trial a requester competes for. The subject plays no part, or a failing caller could take the others' trial
+   * with each new subject.
+   */
   #trialOf(requester: Requester): keyof Spread['triedAt'] {
     return this.#failedCallers.has(callerKeyOf(requester)) ? 'failed' : 'others';
   }

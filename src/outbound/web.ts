@@ -19,7 +19,10 @@ export interface WebSettings {
   guard?: Guard;
 }
 
-/** One caller's way to any URL. Each origin has a bulkhead, a queue and a breaker of its own. No redirect is followed. */
+/**
+ * An HTTP client for one realm and purpose. Each origin has its own bulkhead, queue and breaker. It follows no
+ * redirect.
+ */
 export class Web {
   readonly #origins = new LRUCache<string, Destination<HttpTarget>>({
     maxSize: MAX_ORIGINS,
@@ -41,7 +44,8 @@ export class Web {
   ask(url: string, request: HttpRequest, hangUp?: AbortSignal): Promise<HttpReply> {
     const { origin, pathname, search } = new URL(url);
     const destination = this.#destination(origin);
-    // Anyone can have a made-up code sent to a provider, which may fail on it. That must not refuse the real ones.
+    // Anyone can have a made-up code sent to a provider, which may fail on it. So a failure counts only against repeats
+    // of the very same request.
     const about = digest(JSON.stringify([url, request]));
     return destination.call(destination.callDeadline(hangUp, about), async (target, call) => {
       const reply = await target.ask({ ...request, path: pathname + search }, call);
@@ -77,7 +81,7 @@ export class Web {
       const targets = new Map([[origin, new HttpTarget(origin, { tls, guard, headers: {} })]]);
       destination = this.outbound.destination(this.caller, targets, { ...LIMITS, timeout });
       this.#origins.set(origin, destination);
-      // A login that is under way may still call, and must leave nothing open.
+      // A login that began before `close` may still call. Its connection must not stay open afterwards.
       if (this.#isClosed) this.#origins.clear();
     }
     return destination;

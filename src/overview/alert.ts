@@ -9,7 +9,7 @@ const MAX_NAMED = 3;
 const MIN_FAILURES = 3;
 const WARNING_SHARE = 0.05;
 const CRITICAL_SHARE = 0.5;
-/** Causes come before what they cause. */
+/** The order of alerts of one severity. Causes come before their effects. */
 const ORDER: Alert['subject']['type'][] = ['shard', 'site', 'node', 'tenant', 'service', 'battery', 'jobs', 'errors'];
 
 export type Verdict = Pick<Alert, 'severity' | 'code' | 'summary' | 'advice'>;
@@ -28,7 +28,7 @@ export function severityOf(failures: number, all: number): Alert['severity'] | u
   return failures < all * CRITICAL_SHARE ? 'warning' : 'critical';
 }
 
-/** Those that are alike keep their order. */
+/** The gravest first. Alerts of equal rank keep their order. */
 export function ranked(alerts: Alert[]): Alert[] {
   return heaviest(alerts, MAX_ALERTS, ({ severity, subject }) => [
     Number(severity === 'critical'),

@@ -4,7 +4,7 @@ import { timestamp } from '../config/values.js';
 import { time } from '../http/reply-fields.js';
 import { type BatteryState, type BatterySwitch, latestOf } from '../link/battery.js';
 
-/** A role, as far as the battery goes. Neither method may need the database or the link. */
+/** What a role offers for the battery. Neither method may need the database or the link. */
 export interface BatteryHolder {
   battery(): Promise<BatteryState>;
   switchBattery(next: BatterySwitch): Promise<void>;

@@ -32,7 +32,7 @@ export interface BoardReading {
   heard: Heard[];
   /** False if the database did not answer, so that the rest is from this node's memory. */
   complete: boolean;
-  /** Since when reports can be stored. Nobody is to blame for a silence before that. */
+  /** Since when reports can be stored. A node does not count as silent for any time before that. */
   listeningSince: number;
   recentErrors: number;
   lanes: FailingLane[];
@@ -52,7 +52,7 @@ export class Board {
     this.#reports = new Reports(shards.main.engine);
   }
 
-  /** Tells whether it was stored. If not, the sender keeps its exceptions. */
+  /** Tells whether the report was stored. If not, the sender keeps its exceptions and sends them again. */
   async receive({ report, batch }: Delivery): Promise<boolean> {
     const at = Date.now();
     this.#heard.set(report.id, { report, at });

@@ -23,8 +23,8 @@ const GAUGES = {
 export type Reading = Record<keyof typeof COUNTERS | keyof typeof GAUGES, Sample[]>;
 
 /**
- * Reads the few metrics that the overview shows, so that it agrees with Prometheus and costs a request nothing.
- * Each worker has its own: in a sum over workers, one that restarts would look like a loss.
+ * Reads the few metrics that the overview shows, so that it agrees with Prometheus and costs a request nothing. Each
+ * worker has its own meter, because a sum over all workers would drop when one of them restarts.
  */
 export class Meter {
   readonly #totals = new Map<string, Map<string, number>>();

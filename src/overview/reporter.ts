@@ -6,7 +6,7 @@ import type { Observer } from './observer.js';
 /** A process that stops does not wait longer than this for its last report to be taken. */
 const FAREWELL_MS = 1000;
 
-/** Tells whether it was stored. */
+/** Tells whether the report was stored. */
 export type Deliver = (delivery: Delivery) => Promise<boolean>;
 
 /** Sends this process's report again and again, and keeps its exceptions until they are stored. */
@@ -28,7 +28,7 @@ export class Reporter {
     tick();
   }
 
-  /** Says that the process was asked to stop, so that nobody misses it. Tells whether that was stored. */
+  /** Reports that the process was asked to stop, so that no alert calls it silent. Tells whether that was stored. */
   async close(): Promise<boolean> {
     this.#isClosed = true;
     clearInterval(this.#timer);

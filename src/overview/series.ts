@@ -33,7 +33,7 @@ export function addSeries(target: Series, source: Series, age = 0): void {
   }
 }
 
-/** The first `limit` by `weigh`, whose numbers count in their order, the highest first. */
+/** The `limit` items with the highest weights. `weigh` gives a list of numbers, and each later one only breaks ties. */
 export function heaviest<Item>(items: Iterable<Item>, limit: number, weigh: (item: Item) => number[]): Item[] {
   const compare = (first: number[], second: number[]): number => {
     const index = first.findIndex((weight, place) => weight !== second[place]);

@@ -103,7 +103,7 @@ function replicationAlerts({ name, shards, links, lacksSites }: SiteFacts): Aler
   ];
 }
 
-const CHECK_SITE_LINK = 'Check identity and its database, then gateway.identity and BALLAST_GATEWAY_SECRET.';
+const CHECK_IDENTITY = 'Check identity and its database, then gateway.identity and BALLAST_GATEWAY_SECRET.';
 
 /** Each summary is followed by the nodes' names, since one cause often strikes them all. */
 const NODE_RULES: (Verdict & { holds(report: NodeReport): boolean })[] = [
@@ -112,7 +112,7 @@ const NODE_RULES: (Verdict & { holds(report: NodeReport): boolean })[] = [
     severity: 'critical',
     code: 'gateway_not_ready',
     summary: 'The gateway cannot serve yet',
-    advice: CHECK_SITE_LINK,
+    advice: CHECK_IDENTITY,
   },
   {
     holds: ({ hasExpiredCertificate = false }) => hasExpiredCertificate,
@@ -133,7 +133,7 @@ const NODE_RULES: (Verdict & { holds(report: NodeReport): boolean })[] = [
     severity: 'warning',
     code: 'feed_down',
     summary: 'The gateway hears no revocations, and serves on what it last heard',
-    advice: CHECK_SITE_LINK,
+    advice: CHECK_IDENTITY,
   },
   {
     holds: ({ isStateUnsaved = false }) => isStateUnsaved,
@@ -207,7 +207,7 @@ function clockAlerts({ live }: Fleet): Alert[] {
   );
 }
 
-/** So that no fault which a node's health reports goes unmentioned for want of a rule. */
+/** A fallback, so that a fault in a node's health is shown even if no rule above covers it. */
 function unexplainedFaults({ live }: Fleet): Alert[] {
   return live
     .filter(({ faults }) => faults.length > 0)

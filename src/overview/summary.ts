@@ -10,7 +10,7 @@ import { addSeries, emptySeries, stepAt, worstSeries } from './series.js';
 import { sumTenants } from './tenant-history.js';
 import type { NodeView } from './views.js';
 
-/** Two reports may be lost. */
+/** A node counts as silent after this long, which allows for two lost reports. */
 const SILENCE = 3 * MAX_REPORT_INTERVAL;
 
 export interface SiteFacts {
@@ -30,7 +30,7 @@ export interface Findings extends BoardReading {
   site: SiteFacts;
 }
 
-/** The part that can be told by realm. */
+/** The figures that can be split by realm. */
 export interface Workload {
   total: Series;
   routes: NamedSeries[];
@@ -69,7 +69,7 @@ function nodeView(heard: Heard, findings: Findings): NodeView {
   return { id, name, roles, version, state: stateOf(heard, findings), faults, ...times };
 }
 
-/** A report may be from before the switch was last moved, so only what `auto` adds is taken from it. */
+/** A report may predate the last use of the switch. So its `on` counts only where the `auto` mode caused it. */
 function batteryOf(live: NodeReport[], now: number): BatteryState {
   const { until, setAt } = latestOf(live.map(({ battery }) => battery));
   const isAutomatic = live.some(({ battery, at }) => battery.on && battery.mode === 'auto' && battery.until <= at);
@@ -114,7 +114,7 @@ function sumSeries(all: Heard[], part: 'routes' | 'consumers', now: number): Nam
   return worstSeries(sums.values(), sums.size);
 }
 
-/** Traffic counts even if its node has gone since. Queues and breakers went with it. */
+/** A node's past traffic counts even if the node has gone since. Its queues and breakers do not. */
 export function workloadOf(findings: Findings, { live }: Fleet): Workload {
   const all = allHeard(findings);
   const total = emptySeries();
@@ -129,7 +129,10 @@ export function workloadOf(findings: Findings, { live }: Fleet): Workload {
   };
 }
 
-/** A route that several realms share belongs to none of them, and upstreams' addresses are the operator's. */
+/**
+ * What a realm's admin may see. A route that several realms share belongs to none of them, and upstreams' addresses are
+ * for operators only.
+ */
 export function workloadIn(realms: readonly string[], workload: Workload): Workload {
   const theirs = <Item extends { realm: string | null }>(items: Item[]): Item[] =>
     items.filter(({ realm }) => realm !== null && realms.includes(realm));

@@ -17,7 +17,7 @@ export interface Summary {
 }
 
 function factsOf({ all, settings }: Sites): SiteFacts {
-  // What a shard that is down last said of its links is worth nothing.
+  // A shard that is down is left out, since what it last said of its links is outdated.
   const joined = all.filter((site) => site.joined && !site.parts.shard.journal.isFailing);
   return {
     name: settings.site ?? null,
@@ -27,7 +27,7 @@ function factsOf({ all, settings }: Sites): SiteFacts {
   };
 }
 
-/** Gives the way to the latest summary. A gateway's process has no `identity`, and sees itself alone. */
+/** Gives a function that returns the latest summary. A gateway's process has no `identity`, and sees only itself. */
 export function survey(observer: Observer, identity?: { board: Board; sites: Sites }): () => Promise<Summary> {
   async function take(): Promise<Summary> {
     const [own, reading = NO_BOARD] = await Promise.all([observer.report(), identity?.board.read()]);

@@ -57,7 +57,7 @@ export function judgeTenant(tenant: TenantReport): Verdict | undefined {
     const summary = `${server} does not keep up. Calls in its queue: ${queued}.`;
     return { severity: 'warning', code: 'tenant_queueing', summary, advice: FAULT_ADVICE.queue_full };
   }
-  // A quiet tenant has too few calls for a rate, and must not come and go between its timeouts.
+  // A quiet tenant has too few calls for a failure rate. Its alert must not disappear between one timeout and the next.
   if (failures > 0 && endpoints.every(({ level }) => level > 0)) {
     const summary = `${server} has not answered since a call to it failed.`;
     return { severity: 'warning', code: 'tenant_failing', summary, advice };
@@ -66,7 +66,10 @@ export function judgeTenant(tenant: TenantReport): Verdict | undefined {
   return { severity: 'warning', code: 'tenant_endpoint_down', summary: `${server} is down at ${some(open)}.`, advice };
 }
 
-/** A realm has one password server, but can have many others fail. So those never crowd that one out. */
+/**
+ * A failing password server ranks first. A realm has only one, and its many other servers must not crowd it out of the
+ * list.
+ */
 export function worstTenants(tenants: Iterable<TenantReport>, limit: number): TenantReport[] {
   return heaviest(tenants, limit, (tenant) => {
     const { purpose, endpoints, failures, stalledSeconds, queued, inFlight, calls } = tenant;

@@ -9,7 +9,7 @@ interface Past {
   caller: CallOrigin;
   recent: { at: number; calls: number; failures: number }[];
   lastFault: string | null;
-  /** When it was first seen with calls in flight, since one last ended. */
+  /** Since when calls have been in flight without any of them ending. */
   waitingSince: number | undefined;
 }
 
@@ -78,7 +78,7 @@ function reportOf(destination: Destination, past: Past, now: number): TenantRepo
   };
 }
 
-/** One process's calls to realms' own servers. A server that is closed or idle goes, and its failures with it. */
+/** One process's calls to realms' own servers. A server that is closed or idle is forgotten, with its failures. */
 export class TenantHistory {
   #pasts = new Map<Destination, Past>();
 

@@ -4,7 +4,7 @@ import { MOST, type NamedSeries, type NodeReport, type Series, STEPS } from '../
 import type { Sample } from '../telemetry/metrics.js';
 import { emptySeries, movedOn, stepAt, worstSeries } from './series.js';
 
-/** Of routes, and again of consumers. The one that has been idle longest makes room. */
+/** How many routes are followed, and as many consumers. The one that has been idle longest makes room. */
 const MAX_FOLLOWED = 2000;
 
 function count(series: Series, { labels, value }: Sample): void {
@@ -31,7 +31,7 @@ export class TrafficHistory {
   readonly #consumers = new LRUCache<string, NamedSeries>(atMost(MAX_FOLLOWED));
   #step = 0;
 
-  /** @param realms Of each route that serves just one. */
+  /** @param realms The realm of each route that serves just one. */
   add(requests: Sample[], realms: Map<string, string>, now: number): void {
     this.#moveTo(stepAt(now));
     for (const sample of requests) {

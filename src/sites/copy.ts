@@ -1,4 +1,4 @@
-/** Adding a site and repairing one are the same work: join every record that a peer has. */
+/** Adding a site and repairing one are the same work: merge every record that a peer has. */
 import type { Engine } from '../store/engines/engine.js';
 import { name, sql } from '../store/engines/sql.js';
 import { isFull, type PageQuery, postgresPageSql } from '../store/queries/page.js';
@@ -38,8 +38,8 @@ async function summarise(engine: Engine, page: PageQuery<Copy>): Promise<Summary
 }
 
 /**
- * A page crosses the link only if its digest differs. Whatever the peer writes meanwhile comes by its subscription,
- * which must exist before this begins.
+ * Compares the records page by page, and fetches a page only if its digest differs. What the peer writes meanwhile
+ * comes through the subscription, which must exist before this begins.
  *
  * @param progress Called after each page. It stops the copy by throwing.
  */
@@ -57,7 +57,7 @@ export async function copyFrom(
         const { items: rows, isLast } = await peer.engine.readPage(page);
         const received = rows.map((row) => ({ ...row, kind: table }));
         copied.changed += await merger.merge(peer.name, received);
-        // The page may have gained rows since it was summed up, and so end sooner.
+        // The page may have gained rows since its digest was taken, and so end at an earlier key.
         const last = rows.at(-1);
         after = last && !isLast ? [last.realm, last.id] : null;
       } else {

@@ -7,13 +7,13 @@ export interface Heartbeat {
   at: number;
   /** The `at` of each other site's latest heartbeat that the sender has merged. */
   heard: Record<string, number>;
-  /** These must be the same everywhere, and only a comparison can tell. */
+  /** The sender's `partition` settings. They must be the same at every site, so they are sent along to be compared. */
   partition: Partition;
 }
 
 /**
- * The id is a site's name. It travels as any record does, through a third site if it must. So a heartbeat that comes
- * back in a peer's `heard` shows that changes flow both ways, and is timed by one clock.
+ * A record's id is a site's name. It is replicated like any record, through a third site if need be. So when our
+ * heartbeat comes back in a peer's `heard`, changes flow both ways, and the round trip is timed by our clock alone.
  */
 export const heartbeatKind = defineKind({
   table: 'heartbeats',

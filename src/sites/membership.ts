@@ -18,7 +18,7 @@ import { dropSlots, unsubscribe } from './subscription.js';
 
 const LOCK_NOT_AVAILABLE = '55P03';
 const LOCK_ATTEMPTS = 30;
-/** Lets the requests through that queued behind the last attempt. */
+/** A pause between attempts, which lets through the requests that queued behind the last attempt's lock. */
 const LOCK_PAUSE_MS = 400;
 
 async function withPeers<Result>(
@@ -67,7 +67,8 @@ export async function join({ shards, settings, replicated: { kinds } }: Sites): 
   const retry = {
     sql: sql`UPDATE ballast_sites.links SET state = 'connecting', detail = NULL WHERE state IN ('down', 'waiting')`,
   };
-  // Serving first, it would know no user, and would make its own keys for the file's realms.
+  // An empty site waits for its copy. If it served at once, it would know no user, and would make its own keys for the
+  // file's realms.
   const isEmpty = (await Promise.all(shards.all.map((shard) => shard.realmNames()))).flat().length === 0;
   for (const shard of shards.all) {
     const waits = isEmpty && shard.identity.site === undefined ? [fallBehind('new')] : [];
@@ -100,16 +101,17 @@ export async function askForRepair({ shards, settings }: Sites): Promise<void> {
   }
 }
 
-/** Lets a site serve that could not catch up. */
+/** Lets a site serve although it could not catch up with the others. */
 export function stopWaiting(shard: Store): Promise<void> {
   const alive = sql`UPDATE ballast_sites.standing SET alive_at = ${DATABASE_NOW}, incarnation = ${shard.identity.incarnation}`;
   return commitAndAnnounce(shard, [{ sql: alive }, { sql: WANT_COPIES }, ...caughtUp()]);
 }
 
-/** Tells whether the peer could be reached, to drop the slot that this site has there. */
+/** Tells whether the peer could be reached to drop the replication slot that this site has there. */
 export async function removePeer({ settings, replicated }: Sites, shard: Store, name: string): Promise<boolean> {
   const { site, peers } = shard.identity;
-  // Without a publication the peer makes no new slot. It is forgotten last, so that a second run finds what is left.
+  // The publication goes first, so that the peer makes no new slot. The peer's row goes last, so that a second run
+  // finds what is left to do.
   await commitAndAnnounce(shard, [ddl(`DROP PUBLICATION IF EXISTS ${publicationFor(name)}`)]);
   await dropSlots(shard.engine, name);
   const forget = [
@@ -117,14 +119,14 @@ export async function removePeer({ settings, replicated }: Sites, shard: Store, 
     { sql: sql`DELETE FROM ballast_sites.links WHERE peer = ${name}` },
     { sql: sql`DELETE FROM ballast_sites.inbox WHERE sender = ${name}` },
     { sql: sql`DELETE FROM ballast_sites.set_aside WHERE sender = ${name}` },
-    // Otherwise it would have a vote as soon as it was listed again, before it has joined.
+    // With its old heartbeat, the peer would have a vote as soon as it was listed again, before it has joined.
     { sql: sql`DELETE FROM heartbeats WHERE realm = ${NO_REALM} AND id = ${name}` },
   ];
   await commitAndAnnounce(shard, [
     ...forget,
     ...(peers.length > 1 ? recordPeers(site as string) : unequip(replicated.kinds)),
   ]);
-  // A slot that the peer was making just then.
+  // Once more, for a slot that the peer was making while the publication was dropped.
   await dropSlots(shard.engine, name);
   return withPeers(settings, shard, [name], async (gone) => {
     const results = await Promise.allSettled(gone.map(async (peer) => dropSlots(peer.engine, site as string)));

@@ -12,7 +12,7 @@ import { explain, Failure, isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
 import { skipReplicationTo } from './schema.js';
 
-/** A batch that loses this often to other writers is divided, so that a busy record holds up no other. */
+/** A batch that meets other writers' changes this often is divided, so that one busy record holds up no others. */
 const ATTEMPTS_FOR_BATCH = 2;
 const MAX_ATTEMPTS = 50;
 const MAX_SET_ASIDE = 10_000;
@@ -46,7 +46,10 @@ export interface MergerParts extends Replicated {
 /** How many records changed, or else the names of those that another writer got to first. */
 type Attempt = { changed: number } | { busy: string[] };
 
-/** The busy records go last. Where that divides nothing, it halves, and keeps each record's states together if it can. */
+/**
+ * Divides a batch in two, with the busy records in the second part. If all or none are busy, it halves the batch. Each
+ * record's states stay together, unless the batch has only one record.
+ */
 function divide(received: ReplicatedRecord[], busy: Set<string>): [ReplicatedRecord[], ReplicatedRecord[]] {
   const names = [...new Set(received.map(recordName))];
   if (names.length === 1) {
@@ -56,8 +59,8 @@ function divide(received: ReplicatedRecord[], busy: Set<string>): [ReplicatedRec
   const calm = names.filter((name) => !busy.has(name));
   const isMixed = calm.length > 0 && calm.length < names.length;
   const first = new Set(isMixed ? calm : names.slice(0, Math.ceil(names.length / 2)));
-  const isFirst = (arrival: ReplicatedRecord): boolean => first.has(recordName(arrival));
-  return [received.filter(isFirst), received.filter((arrival) => !isFirst(arrival))];
+  const isFirst = (record: ReplicatedRecord): boolean => first.has(recordName(record));
+  return [received.filter(isFirst), received.filter((record) => !isFirst(record))];
 }
 
 function isOutage(error: unknown): boolean {
@@ -94,7 +97,7 @@ export class Merger {
   async #attempt(sender: string, received: ReplicatedRecord[]): Promise<Attempt> {
     const { engine, journal } = this.parts.shard;
     const byRealm = new Map<string, ReplicatedRecord[]>(received.map(({ realm }) => [realm, []]));
-    for (const arrival of received) byRealm.get(arrival.realm)?.push(arrival);
+    for (const record of received) byRealm.get(record.realm)?.push(record);
     const inLockOrder = [...byRealm].sort(([first], [second]) => (first < second ? -1 : 1));
     const transactions = await Promise.all(inLockOrder.map(([realm, own]) => this.#join(sender, realm, own)));
 
@@ -109,7 +112,7 @@ export class Merger {
     }
     const lost = statements.length > 0 ? await engine.commit(statements) : undefined;
     if (lost !== undefined) {
-      // A commit names only the first, and to find each of the others would cost an attempt.
+      // A failed commit names only the first stale record. Finding the others now saves one attempt for each.
       const others = await Promise.all(transactions.map((transaction) => transaction.findStale()));
       return { busy: [lost, ...others.flat()] };
     }
@@ -121,7 +124,7 @@ export class Merger {
     const { shard, policy, afterJoin } = this.parts;
     const { site, writer, peers } = shard.identity;
     const transaction = new Transaction(shard.engine, realm, { writer, now: shard.now }, peers);
-    const copies = received.map((arrival) => this.#read(arrival));
+    const copies = received.map((record) => this.#read(record));
     await transaction.readAhead(...copies.map(({ kind, id }): [AnyKind, string] => [kind, id]));
     for (const { kind, id, state } of copies) {
       if (kind.table === 'realms' && !(await transaction.knows(kind, id))) await this.#place(realm);
@@ -147,7 +150,9 @@ export class Merger {
     return { kind: known.kind, id, state };
   }
 
-  /** A realm that two sites made on different shards must not get two homes here. */
+  /**
+   * Records the realm's shard. Two sites may have made the realm on different shards, and it must not be on both here.
+   */
   async #place(realm: string): Promise<void> {
     const { shards, shard } = this.parts;
     // A shard must go on merging while the main one is down.
@@ -155,7 +160,10 @@ export class Merger {
     if (placed !== shard.name) throw new Error(`this site has the realm on the shard ${placed}`);
   }
 
-  /** Only its name is kept. The sender still has the record, and the next repair asks for it again. */
+  /**
+   * Notes a record that cannot be merged, by its key alone. The sender still has it, and the next repair fetches it
+   * again.
+   */
   async #setAside(sender: string, { kind, realm, id }: ReplicatedRecord, error: unknown): Promise<0> {
     const reason = explain(error).slice(0, MAX_REASON_LENGTH);
     const insert = sql`INSERT INTO ballast_sites.set_aside SELECT ${sender}, ${kind}, ${realm}, ${id}, ${reason}

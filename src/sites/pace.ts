@@ -6,7 +6,9 @@ import { SECOND } from '../config/values.js';
 /** However quick the heartbeat, a node that stalls for a moment keeps its lease. */
 const MIN_LEASE_TIME = 2 * SECOND;
 
-/** An echo is up to three intervals old on a perfect link, so a short timeout needs quicker beats. */
+/**
+ * Even on a perfect link, a heartbeat takes up to three intervals to come back. So a short timeout needs quicker beats.
+ */
 export function heartbeatInterval({ siteHeartbeat }: Timers, { timeout }: Partition): number {
   return Math.min(siteHeartbeat, timeout / 6);
 }

@@ -11,16 +11,16 @@ const CONNECTIONS = 8;
 /** A new connection takes eight round trips, with TLS and a password. This covers them between any two continents. */
 const HOME_DEADLINE = 3 * SECOND;
 
-/** This process's way to one shard of another site. While it is known to be down, nothing waits for it. */
+/** This process's connection to one shard of another site. While that is known to be down, calls fail at once. */
 export class Peer {
   #engine: Engine | undefined;
   #fault: unknown = new Error('not connected yet');
-  /** Until a first try has failed, nothing says that it is down. */
+  /** Until a first connection attempt has ended, the peer does not count as down. */
   #wasTried = false;
   #isClosed = false;
   readonly #reservations: Reservations;
 
-  /** Finds out whether it answers. It never rejects. */
+  /** Finds out whether the peer answers. It never rejects. */
   readonly check = coalesce(() => this.#check());
 
   /** @param url Missing if this node's file lacks the site. */
@@ -38,7 +38,7 @@ export class Peer {
   }
 
   reserve(token: SingleUse): Promise<boolean> {
-    // It would otherwise wait in line behind the statements that a silent link has swallowed.
+    // Fails at once, or the token would wait behind statements that are stuck on the dead link.
     if (this.#wasTried && this.#fault !== undefined) return Promise.reject(this.#unreachable(this.#fault));
     return new Promise((resolve, reject) => {
       const deadline = setTimeout(() => {
@@ -46,7 +46,8 @@ export class Peer {
         this.#wasTried = true;
         reject(this.#unreachable(this.#fault));
       }, HOME_DEADLINE);
-      // A node listens before it has connected, and must not take that for a split and spend a code unasked.
+      // A node serves before it has connected to its peers. It waits for the first attempt, or it would assume a split
+      // and spend a code without asking its home.
       Promise.resolve(this.#wasTried || this.check())
         .then(() => this.#reservations.reserve(token))
         .then(resolve, reject)

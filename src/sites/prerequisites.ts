@@ -10,7 +10,10 @@ import { explain } from '../telemetry/errors.js';
 import type { Peer } from './peer.js';
 import { ddl } from './schema.js';
 
-/** The merge is right under any skew. But codes last a minute, and `latest` should mean what it says. */
+/**
+ * The merge is correct under any clock skew. But codes last a minute, and the `latest` policy should pick the latest
+ * write.
+ */
 const MAX_SKEW = 5 * SECOND;
 const MIN_VERSION = 15;
 const INSUFFICIENT_PRIVILEGE = '42501';
@@ -27,12 +30,12 @@ interface Server {
   role: string;
   wal_level: string;
   keep_size: string;
-  /** How many more it has room for, besides Ballast's own. */
+  /** How many more slots, senders and workers the server has room for, not counting those that Ballast already uses. */
   slots: number;
   senders: number;
   workers: number;
   now: number;
-  /** Tells one server from every other. */
+  /** The server's start time, which tells it from every other server. */
   started: string;
   /** Tells one database from every other. */
   identity: string;
@@ -53,11 +56,15 @@ async function readServer(engine: Engine): Promise<Server & { skew: number }> {
       concat(pg_postmaster_start_time() AT TIME ZONE 'UTC', current_database()) AS identity,
       to_regclass('installation') IS NOT NULL AS installed, ${DATABASE_NOW} AS now`);
   const { now } = server as Server;
-  // Its clock was read at some moment during the query.
+  // The server read its clock at some moment during the query, so only a difference beyond the query's duration is
+  // skew.
   return { ...(server as Server), skew: Math.max(asked - now, now - Date.now(), 0) };
 }
 
-/** Managed services grant these rights under names of their own, so only trying tells. */
+/**
+ * Whether PostgreSQL refuses for lack of a privilege. Managed services name these rights differently, so only trying
+ * tells.
+ */
 async function isRefused(attempt: Promise<unknown>): Promise<boolean> {
   return attempt.then(
     () => false,
@@ -117,7 +124,7 @@ export function identityFaults(site: string, own: Store, theirs: Installation): 
   return unmet;
 }
 
-/** A realm that is on different shards at two sites would have two homes at each. */
+/** Finds a realm that is on different shards at the two sites. After a join, each site would have it on both. */
 async function misplacedRealm(peer: Peer, shard: Store, others: Store[]): Promise<Unmet[]> {
   for (let after: string | undefined = ''; after !== undefined && others.length > 0; ) {
     const page: { realm: string }[] = await peer.engine.read(sql<{ realm: string }>`

@@ -78,7 +78,10 @@ export class SiteReconciler {
     if (this.#isHolder && !this.parts.shard.journal.isFailing) await this.#lease.release().catch(() => {});
   }
 
-  /** Tells whether this node holds the lease. */
+  /**
+   * Renews the lease, and notes whether the site has fallen behind or caught up. Tells whether this node holds the
+   * lease.
+   */
   async #updateSyncState({ syncState, links, now }: Survey): Promise<boolean> {
     const { shard, log } = this.parts;
     const { incarnation } = shard.identity;

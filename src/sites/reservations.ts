@@ -1,6 +1,6 @@
 /**
- * A single-use token's home site decides which site may spend it: the first that asks. Inside that site, the record
- * that spending writes does the rest. The site's name stands for the attempt, so asking twice is no double spend.
+ * A single-use token's home site decides which site may spend it: the first that asks. Inside that site, the usual
+ * record of a spent token prevents a second use. The reservation names only the site, so a site can safely ask twice.
  */
 import type { Engine, Statement } from '../store/engines/engine.js';
 import { sql } from '../store/engines/sql.js';
@@ -23,7 +23,10 @@ export const SWEEP_RESERVATIONS: Statement = {
     SELECT realm, id FROM ballast_sites.spends WHERE until < (SELECT ${DATABASE_NOW}) LIMIT ${SWEPT_AT_ONCE})`,
 };
 
-/** Asks one home. What waits shares a statement, or distance would limit how many codes a second a site can redeem. */
+/**
+ * Asks one home site. Waiting tokens share one statement, or the round trip would limit how many codes a site can
+ * redeem each second.
+ */
 export class Reservations {
   readonly #waiting: Asked[] = [];
   #inFlight = 0;
@@ -57,7 +60,7 @@ export class Reservations {
     this.#inFlight--;
   }
 
-  /** Through `read`, which commits in the same round trip. The order keeps two batches from deadlocking. */
+  /** Uses `read`, which commits in the same round trip. Sorting the rows keeps two batches from deadlocking. */
   async #send(batch: Asked[]): Promise<Set<string>> {
     const [realms, ids, untils] = (['realm', 'id', 'until'] as const).map((key) => batch.map((asked) => asked[key]));
     const rows = await this.home().read(sql<{ realm: string; id: string; site: string }>`

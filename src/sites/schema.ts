@@ -1,9 +1,10 @@
 /**
- * What joining adds to a database. None of it lasts: a backup leaves it out, and it can be made again at any time.
+ * What joining adds to a database. None of it needs keeping: a backup leaves it out, and it can be made again at any
+ * time.
  *
- * A trigger puts each record's new state in `mailbox`, and takes it out again, which leaves it in the write-ahead log
- * alone. There the peers' subscriptions find it, and another trigger turns it into a row of their `inbox`. Record
- * tables are never replicated themselves, since one clash of keys would stop a subscription for good.
+ * A trigger inserts each record's new state into the table `mailbox` and deletes it again, so that it stays only in the
+ * write-ahead log. The peers' subscriptions read it from there, and a trigger at each peer turns it into a row of
+ * `inbox`. The record tables are never replicated directly, since one clash of keys would stop a subscription for good.
  */
 import { CHANNEL, type Statement } from '../store/engines/engine.js';
 import { name, Sql, sql } from '../store/engines/sql.js';
@@ -14,7 +15,9 @@ import type { AnyKind } from '../store/records/kind.js';
 import { DATABASE_NOW } from '../store/shards/fences.js';
 
 export const TRIGGER = 'ballast_mail';
-/** With no node to merge them, this many changes are dropped, and a repair fetches them later. */
+/**
+ * If this many changes pile up in the inbox because no node merges them, they are dropped. A repair fetches them later.
+ */
 export const MAX_INBOX = 5_000_000;
 
 /** For statements that take no parameters. Only constants and names that the config has checked go into them. */
@@ -22,7 +25,7 @@ export function ddl(text: string): Statement {
   return { sql: new Sql([text], []) };
 }
 
-/** A site's name as a part of an SQL name. It has no underscore of its own. */
+/** A site's name as a part of an SQL name. Sites' names have no underscores, so two cannot get the same result. */
 export function inName(site: string): string {
   return site.replaceAll('-', '_');
 }
@@ -31,7 +34,7 @@ export function publicationFor(receiver: string): string {
   return `ballast_to_${inName(receiver)}`;
 }
 
-/** While it is set, changes are not replicated back to the site that they came from. */
+/** Keeps the rest of this transaction's changes from being replicated back to `site`, where they came from. */
 export function skipReplicationTo(site: string): Statement {
   return { sql: sql`SELECT set_config('ballast.skip', ${site}, true)` };
 }
@@ -59,8 +62,9 @@ const INDEX = `DO $$ BEGIN
   END IF; END $$`;
 
 /**
- * These changes lock tables that requests use, and requests queue behind a lock that is waited for. So they give up
- * soon, and before PostgreSQL would look for a deadlock and end a request instead. Two of them take turns.
+ * Goes before statements that lock tables which requests use. Requests queue behind a lock that is being waited for, so
+ * the wait is short: it ends before PostgreSQL would look for a deadlock and cancel a request instead. The advisory
+ * lock makes two such transactions take turns.
  */
 export const YIELDING = ddl("SELECT set_config('lock_timeout', '400ms', true), pg_advisory_xact_lock(1953719668)");
 
@@ -104,7 +108,7 @@ function triggerOn(table: string, site: string): Statement {
     END IF; END $$`);
 }
 
-/** One whose table was dropped with its schema is still there, and sends nothing. */
+/** A publication whose table was dropped with its schema still exists but sends nothing, so it is made again. */
 function publicationTo(peer: string): Statement {
   return ddl(`DO $$ BEGIN
     IF NOT EXISTS (SELECT FROM pg_publication_tables WHERE pubname = '${publicationFor(peer)}') THEN

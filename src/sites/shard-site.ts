@@ -12,7 +12,10 @@ import { type Behind, hasMajority, newlyBehind } from './sync-state.js';
 
 export const LACKS_SITES = "the database has joined other sites, and this node's file does not list them";
 
-/** A node serves and keeps the links. A command does neither, unless it is about the links. */
+/**
+ * What this process is. A node serves and maintains the links. A command does neither, but a `link-command` maintains
+ * them.
+ */
 export type Duty = 'node' | 'command' | 'link-command';
 
 export interface ShardSiteParts extends Omit<MergerParts, 'policy'> {
@@ -21,7 +24,7 @@ export interface ShardSiteParts extends Omit<MergerParts, 'policy'> {
   duty: Duty;
 }
 
-/** What a database that has joined other sites last said. */
+/** The last known state of a database that has joined other sites. */
 export interface Joined {
   site: string;
   incarnation: string;
@@ -37,7 +40,7 @@ export class ShardSite implements Site {
   #alert: string | undefined;
   #isClosed = false;
 
-  /** Looks again, and does the reconciler's work. It never rejects. */
+  /** Reads the state again, and does the reconciler's work. It never rejects. */
   readonly tick = coalesce(() => this.#tick());
 
   constructor(readonly parts: ShardSiteParts) {
@@ -54,7 +57,10 @@ export class ShardSite implements Site {
     return newlyBehind(syncState, this.joined.incarnation, now()) ?? syncState.behind ?? undefined;
   }
 
-  /** Such a node could neither reach the others nor merge by their policy, so it leaves that to another. */
+  /**
+   * Whether this node's file lists no sites although the database has joined some. The node could neither reach them
+   * nor merge by their policy, so it leaves the reconciler's work to another node.
+   */
   get lacksSites(): boolean {
     return this.joined !== undefined && Object.keys(this.parts.settings().sites).length === 0;
   }
@@ -82,7 +88,7 @@ export class ShardSite implements Site {
     const { shard, settings } = this.parts;
     const sites = [site, ...survey.heartbeats.keys()].sort();
     const wanted = [token.home, settings().partition.preferredSite];
-    // Every site must find the same stand-in for a home that was removed, or that a token is too old to name.
+    // If the token's home was removed, or the token is too old to name one, every site must pick the same substitute.
     const home = wanted.find((name) => name === site || this.#peers.has(name ?? '')) ?? (sites[0] as string);
     this.#atHome ??= new Reservations(() => shard.engine, site);
     return (this.#peers.get(home) ?? this.#atHome).reserve(token);
@@ -122,7 +128,10 @@ export class ShardSite implements Site {
     }
   }
 
-  /** A majority is lost by time passing, not by a survey, so this compares with what it said last. */
+  /**
+   * Logs when the alert changes. It compares with the last alert, not the last survey, since a majority is lost by time
+   * passing.
+   */
   #logChange(): void {
     const { duty, settings, log } = this.parts;
     const isStopped = settings().partition.strategy !== 'allow-read-writes' && !this.hasMajority;

@@ -42,7 +42,7 @@ interface SiteLinkRow {
   state: SiteLinkState;
   detail: string | null;
   slot: string | null;
-  /** What the subscription was made between. */
+  /** A digest of both ends as they were when the subscription was made. If it changes, there may be a gap. */
   stream: string | null;
   copies_wanted: number;
   copies_done: number;
@@ -52,9 +52,9 @@ interface SiteLinkRow {
 }
 
 /**
- * Keeps changes coming from one peer. After a restore or a fail-over at either end, PostgreSQL would go on from a
- * position that means something else now, and skip changes without a word. So whenever there could be a gap, the
- * subscription is made anew and every record is compared.
+ * Keeps changes coming from one peer. After a restore or a fail-over at either end, PostgreSQL would resume from a log
+ * position that now means something else, and silently skip changes. So whenever there could be a gap, the subscription
+ * is made anew and every record is compared.
  */
 export class SiteLink {
   #isBusy = false;
@@ -65,7 +65,7 @@ export class SiteLink {
     private readonly parts: SiteLinkParts,
   ) {}
 
-  /** Does whatever is due, unless it is still doing so. It never rejects. */
+  /** Does whatever is due, unless an earlier call is still at work. It never rejects. */
   async keep(): Promise<void> {
     if (this.#isBusy) return;
     this.#isBusy = true;
@@ -92,12 +92,13 @@ export class SiteLink {
     const { shard, kinds } = this.parts;
     const { site, incarnation } = shard.identity;
     await this.peer.check();
-    // Given a list, PostgreSQL would stop at a proxy whose server is dead, or follow a primary that was replaced.
+    // Only the current primary's URL. Given a list, PostgreSQL would stop at a proxy whose server is dead, or follow a
+    // primary that was replaced.
     const urls = urlsForLibpq(this.peer.engine.primary?.url as string);
     const offer = await readOffer(this.peer.engine, site as string);
     if (!offer.isPublished) return 'waiting';
     if (row.restored && (await this.peer.engine.read(RESTORED)).length > 0) {
-      // Neither knows what has been revoked since its backup.
+      // Both sites were restored, so neither knows what has been revoked since its backup.
       const message = 'It was restored too. If no other site is left, run "ballast sites repair --alone" at one.';
       throw new Failure('unavailable', 'site_behind', message);
     }
@@ -167,7 +168,10 @@ export class SiteLink {
       log.warn({ site: this.peer.name }, 'the link to another site is back');
   }
 
-  /** The lease and the row come last, in the reconciler's order, and are not locked while a subscription waits for the peer. */
+  /**
+   * The lease and the link's row are locked last, in the same order as by the reconciler. So neither is locked while a
+   * new subscription waits for the peer.
+   */
   async #write(changes: Sql, before: Statement[] = []): Promise<void> {
     const { shard, lease, signal } = this.parts;
     signal.throwIfAborted();

@@ -10,7 +10,10 @@ import { heartbeatInterval } from './pace.js';
 import { type Duty, ShardSite } from './shard-site.js';
 
 const QUICK_TICK_MS = 100;
-/** A node that has little to catch up on does so before it listens. */
+/**
+ * How long a starting node waits to catch up before it listens. With little to catch up on, it then serves from the
+ * start.
+ */
 const START_TIMEOUT = 5 * SECOND;
 
 export interface SitesOptions {
@@ -77,7 +80,7 @@ export class Sites {
     await Promise.all(this.all.map((site) => site.tick()));
   }
 
-  /** Works on, and looks more often than usual, until `isDone`. */
+  /** Ticks more often than usual, until `isDone`. */
   async until(isDone: () => boolean): Promise<void> {
     for (await this.tick(); !isDone(); await this.tick()) await pause(QUICK_TICK_MS);
   }
@@ -87,7 +90,7 @@ export class Sites {
     await Promise.all(this.all.map((site) => site.close()));
   }
 
-  /** It does not wait for a tick, or a shard that hangs would silence the others. */
+  /** The next tick does not wait for this one, or a shard that hangs would stop the other shards' heartbeats. */
   #tickLater(): void {
     this.#timer = setTimeout(
       () => {

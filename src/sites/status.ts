@@ -7,7 +7,7 @@ import type { SiteLinkState } from './site-link.js';
 import { type Behind, isInTouch } from './sync-state.js';
 
 const MAX_SET_ASIDE_SHOWN = 20;
-/** A link's state is its reconciler's word, which is worth nothing once that has been silent for this long. */
+/** The reconciler writes a link's state. If it has not run for this long, the state is shown as `idle` instead. */
 const MAX_RECONCILER_SILENCE = 10 * SECOND;
 
 export interface SiteLinkStatus {
@@ -46,7 +46,7 @@ export function siteLinkStatuses({ joined, parts: { shard, settings } }: ShardSi
   const isIdle = now() - syncState.aliveAt > MAX_RECONCILER_SILENCE;
   return links.map(({ peer, state, detail, unmerged, unsentBytes, setAside }) => {
     const beat = heartbeats.get(peer);
-    // Both ends count, since a survey is as old as a heartbeat may be.
+    // Two intervals are allowed: one until the next heartbeat is sent, and one until the next survey reads it.
     const overdue = beat && Math.max(0, shard.now - beat.at - 2 * MAX_SITE_HEARTBEAT);
     return {
       site: peer,

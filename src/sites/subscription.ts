@@ -12,11 +12,11 @@ const SLOT_BYTES = 6;
 /** What a peer's catalogue says. It can be read whether or not Ballast has ever run there. */
 export interface Offer {
   incarnation: string;
-  /** Whether it has joined, with this site among its peers. */
+  /** Whether the peer has joined, with this site among its own peers. */
   isPublished: boolean;
-  /** Those whose changes it replicates. */
+  /** The tables whose changes the peer replicates. */
   tables: string[];
-  /** This site's slots there, but for any that has dropped changes. */
+  /** This site's slots at the peer, except any that has lost changes. */
   slots: string[];
 }
 
@@ -40,7 +40,10 @@ export async function readOffer(peer: Engine, site: string): Promise<Offer> {
   return offer as Offer;
 }
 
-/** A reader that is ended comes back within milliseconds, so the server itself must watch for the moment between. */
+/**
+ * Ends each slot's reader and drops the slot. The reader reconnects within milliseconds, so the loop runs in the
+ * server, which is quick enough to catch the gap.
+ */
 export async function dropSlots(sender: Engine, receiver: string): Promise<void> {
   const slots = sql`SELECT coalesce(array_agg(slot_name), '{}') FROM ${slotsOf(receiver)}`;
   await sender.commit([
@@ -57,7 +60,7 @@ export async function dropSlots(sender: Engine, receiver: string): Promise<void>
   ]);
 }
 
-/** No two have the same name, so a slot that is still there has missed nothing. */
+/** Each slot gets a name that is never used again. So if a slot of that name still exists, it has missed nothing. */
 export async function createSlot(sender: Engine, receiver: string): Promise<string> {
   const slot = `ballast_${inName(receiver)}_${randomBytes(SLOT_BYTES).toString('hex')}`;
   await sender.read(sql`SELECT pg_create_logical_replication_slot(${slot}, 'pgoutput')`);
@@ -69,7 +72,7 @@ export function subscriptionsTo(sender: string): Sql {
     AND subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())`;
 }
 
-/** It lets go of its slot first, so that it needs no word from the peer. */
+/** Detaches the subscription from its slot first, so that dropping it works while the peer is unreachable. */
 export function unsubscribe(sender: string): Statement {
   const subscription = subscriptionTo(sender);
   return ddl(`DO $$ BEGIN
@@ -95,14 +98,14 @@ export function subscribe(site: string, sender: string, url: string, slot: strin
   ];
 }
 
-/** Goes on to the next URL only if the database's host lacks the file of authorities, never because a certificate was refused. */
+/** Tries the next URL only if the database's host lacks the CA file, never because a certificate was refused. */
 export async function withFirstUsable(urls: LibpqUrl[], subscribeAt: (url: string) => Promise<void>): Promise<void> {
   for (const [index, { url, authorities }] of urls.entries()) {
     try {
       return await subscribeAt(url);
     } catch (cause) {
       if (authorities === undefined) throw cause;
-      // PostgreSQL may speak any language, so the file's name is all that can be looked for.
+      // PostgreSQL's messages may be in any language, so only the file's name can be looked for.
       const reason = explain(cause);
       if (reason.includes(authorities) && index < urls.length - 1) continue;
       if (!reason.includes('SSL') && !reason.includes(authorities)) throw cause;

@@ -15,7 +15,9 @@ export interface SiteLinkSurvey extends SiteLinkProgress {
   state: SiteLinkState;
   detail: string | null;
   lastCopy: Copied | null;
-  /** Changes that have arrived, and wait to be merged. Those of other peers that came in between count too. */
+  /**
+   * How many changes have arrived and wait to be merged. It may be too high: other peers' changes in between count too.
+   */
   unmerged: number;
   /** The write-ahead log that the peer has yet to confirm. Missing if it has no slot here, or has lost it. */
   unsentBytes: number | null;
@@ -27,7 +29,7 @@ export interface Survey {
   links: SiteLinkSurvey[];
   /** Of each peer that has ever sent one. */
   heartbeats: Map<string, Heartbeat>;
-  /** The database's clock. It goes on from the moment of the query, so a survey that is old does not look fresh. */
+  /** The database's time now, counted on from the query. A fixed time would make an old survey look fresh. */
   now(): number;
 }
 

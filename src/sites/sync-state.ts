@@ -6,7 +6,10 @@ import type { Heartbeat } from './heartbeat.js';
 /** With no node at work for longer than this, a site compares its records before it serves again. */
 const MAX_PAUSE = 30 * SECOND;
 const MAX_INTERRUPTION = 5 * MINUTE;
-/** A large database takes long to compare, and a short interruption cannot have cost much. */
+/**
+ * After a short interruption, a site waits at most this long for the comparison. A large database takes long to
+ * compare, and little can have been missed.
+ */
 const TIMEOUT = 10 * SECOND;
 
 /** Why a site must catch up, the gravest last. */
@@ -25,7 +28,7 @@ export interface SiteLinkProgress {
   /** Whether every record has been compared since the site fell behind. */
   isCopied: boolean;
   wasEverCopied: boolean;
-  /** It is down, or its peer has not joined. */
+  /** Whether the link is down, or its peer has not joined. */
   isOutOfReach: boolean;
   /** Whether changes are still unmerged that had arrived when the site fell behind. */
   hasOldBacklog: boolean;
@@ -42,7 +45,7 @@ export function newlyBehind(syncState: SyncState, incarnation: string, now: numb
 /** Peers that are out of reach hold a site back only after a long absence, and only if all of them are. */
 export function hasCaughtUp({ behind, behindSince }: SyncState, links: SiteLinkProgress[], now: number): boolean {
   if (links.some(({ hasOldBacklog, isCopied }) => hasOldBacklog && !isCopied)) return false;
-  // Another site that is new has nothing to give.
+  // A new site waits for every peer, since any one of them may be new too, and have nothing to give.
   if (behind === 'new') return links.every(({ isCopied }) => isCopied);
   const hasTriedAll = links.every(({ isCopied, isOutOfReach }) => isCopied || isOutOfReach);
   if (behind === 'interrupted') return hasTriedAll || now - (behindSince ?? 0) > TIMEOUT;
@@ -54,7 +57,9 @@ export function isInTouch(site: string, { heard }: Heartbeat, { timeout }: Parti
   return now - (heard[site] ?? Number.NEGATIVE_INFINITY) < timeout;
 }
 
-/** @param heartbeats Of each peer that has ever sent one. Another has yet to join, and has no vote. */
+/**
+ * @param heartbeats Of each peer that has ever sent one. A peer that has sent none has yet to join, and has no vote.
+ */
 export function hasMajority(
   site: string,
   heartbeats: Map<string, Heartbeat>,

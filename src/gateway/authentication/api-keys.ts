@@ -3,7 +3,7 @@ import type { ConsumerProof, Exchange, Step } from '../request/exchange.js';
 import { Refusal } from '../request/refusal.js';
 import type { KnownRealms, ServedRealm } from '../state/known-realms.js';
 
-/** Whose key the request carries, if it carries one. */
+/** The consumer whose API key the request carries, if it carries one. */
 export function readApiKey(
   exchange: Exchange,
   realms: KnownRealms,

@@ -10,7 +10,7 @@ import type { KnownRealm, KnownRealms } from '../state/known-realms.js';
 import type { Note } from '../state/notes.js';
 import type { Credential } from './credential.js';
 
-/** How long a request waits for a renewal that it could do without. */
+/** How long a request waits for a renewal when the battery could let it pass instead. */
 const RENEWAL_TIMEOUT = SECOND;
 
 function grantOf({ claims }: Credential): string {
@@ -21,11 +21,11 @@ function grantOf({ claims }: Credential): string {
 export class Battery {
   settings: GatewayConfig['battery'] = { mode: 'manual', grace: 0 };
   switch = NEVER_SWITCHED;
-  /** Since when the feed is down, which it also is while identity has no database at all. */
+  /** Since when the feed has been down. The feed is also down while identity has no database at all. */
   downSince: number | undefined = Date.now();
-  /** Requests that it has let pass. */
+  /** How many requests the battery has let pass. */
   passes = 0;
-  /** When it let requests pass, until identity has recorded that. */
+  /** The period in which the battery let requests pass. It is kept until identity has recorded it. */
   episode: { from: number; to: number } | undefined;
   /** Grants that identity has refused to renew. The battery never revives those. */
   readonly refused = new LRUCache<string, true>({ ...atMost(100_000), ttl: MAX_GRACE });
@@ -35,20 +35,20 @@ export class Battery {
     private readonly learn: (note: Note) => void,
   ) {}
 
-  /** For any realm. */
+  /** Whether the battery is on for at least one realm. */
   get isOn(): boolean {
     const isAnyDown = this.downSince !== undefined || this.realms.unavailable.size > 0;
     return this.switch.until > Date.now() || (this.settings.mode === 'auto' && isAnyDown);
   }
 
-  /** Tells whether the switch was new. */
+  /** Takes on `next` if it is later than the current switch, and tells whether it was. */
   adopt(next: BatterySwitch): boolean {
     if (!isLater(next, this.switch)) return false;
     this.switch = next;
     return true;
   }
 
-  /** For an expired token that cannot be renewed in passing. Tells whether it passes. */
+  /** Whether an expired token passes without a renewal, because an outage is known. Counts the pass. */
   carries(exchange: Exchange, realm: KnownRealm, expired: Credential): boolean {
     return this.#outageStart(realm) !== undefined && this.#covers(exchange, realm, expired) && this.#use();
   }
@@ -82,7 +82,7 @@ export class Battery {
     const isAllowed = route?.battery !== false && (this.switch.until > now || this.settings.mode === 'auto');
     const { exp, ballast } = credential.claims;
     const [ifUnused, atLatest] = ballast?.ends ?? [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
-    // A session cannot be kept from idling out during the outage, so only an earlier end counts.
+    // No session can be refreshed during an outage. So one counts as idled out only if that happened before the outage.
     const hasEnded = ifUnused * SECOND <= (this.#outageStart(realm) ?? now) || atLatest * SECOND <= now;
     return isAllowed && !hasEnded && now < exp * SECOND + this.settings.grace && !this.refused.has(grantOf(credential));
   }

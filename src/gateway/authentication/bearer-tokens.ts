@@ -10,11 +10,14 @@ import type { Battery } from './battery.js';
 import { type Credential, CredentialCache, credentialOf, detached, isExpired } from './credential.js';
 import { KeycloakTokens } from './keycloak-tokens.js';
 
-/** Requests with the same tokens share a renewal for this long. After that, identity judges whether it is reuse. */
+/**
+ * Requests with the same tokens share one renewal for this long. Later, identity decides whether a token is being
+ * reused.
+ */
 const SHARED_FOR = 5 * SECOND;
 const MAX_REFRESH_TOKEN_LENGTH = 4096;
 
-/** The verifier stands for the realm and its keys, so a token is never taken for another realm's. */
+/** Remembers which realm's verifier checked the token, so that a cached token never passes for another realm's. */
 type Verified = Credential & { verifier: TokenVerifier };
 type Renewal = Verified & { refreshToken?: string };
 
@@ -31,7 +34,7 @@ export class BearerTokens {
     this.#keycloakTokens = new KeycloakTokens(link);
   }
 
-  /** Unchecked. It only picks the realm whose keys must then verify the token. */
+  /** The token's `iss`, not yet verified. It only picks the realm whose keys must then verify the token. */
   claimedIssuer(token: string): string | undefined {
     try {
       return (this.#verified.get(token)?.claims ?? decodeJwt(token)).iss;

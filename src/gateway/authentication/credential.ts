@@ -48,7 +48,7 @@ export function isExpired({ claims }: Credential): boolean {
 export class CredentialCache<Entry extends Credential> {
   readonly #entries = new LRUCache<string, { text: string; entry: Entry }>({
     maxSize: MAX_CHARACTERS,
-    // The floor bounds the entries. With `max`, the memory for all of them would be taken at once.
+    // A minimum size bounds the number of entries. The option `max` would take the memory for all of them at once.
     sizeCalculation: ({ text }) => Math.max(text.length, Math.ceil(MAX_CHARACTERS / MAX_ENTRIES)),
   });
 
@@ -57,13 +57,13 @@ export class CredentialCache<Entry extends Credential> {
     return found?.text === text ? found.entry : undefined;
   }
 
-  /** @param text From `detached`. */
+  /** @param text A copy made by `detached`. */
   set(text: string, entry: Entry): void {
     this.#entries.set(text.slice(-KEY_LENGTH), { text, entry });
   }
 }
 
-/** A slice of a header keeps the whole header alive, which the cache's limit would not see. */
+/** Copies a string. A slice of a header would keep the whole header in memory, unseen by the cache's size limit. */
 export function detached(text: string): string {
   return Buffer.from(text, 'latin1').toString('latin1');
 }

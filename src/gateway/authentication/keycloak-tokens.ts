@@ -15,14 +15,16 @@ type Verdict = LinkReplies['checkKeycloakToken'];
 
 interface Check {
   at: number;
-  /** The realm's when identity was asked. Any change to its settings replaces them. */
+  /**
+   * The realm's facts at the time of asking. Any change to its settings replaces this object, which voids the check.
+   */
   facts: RealmFacts;
   verdict: Promise<Verdict>;
 }
 
 /**
- * A realm's old Keycloak goes on issuing tokens for a user long after the gateway has forgotten their revocation, and
- * for users whom Ballast would not let in. So identity judges each of its tokens.
+ * Has identity judge each token from a realm's old Keycloak. A signature is not enough: Keycloak goes on issuing tokens
+ * for a user long after the gateway has forgotten their revocation, and for users whom Ballast would not let in.
  */
 export class KeycloakTokens {
   /** An entry goes when its token leaves the cache of verified ones. */
@@ -30,7 +32,9 @@ export class KeycloakTokens {
 
   constructor(private readonly link: LinkClient) {}
 
-  /** Gives the credential with the end that the realm has set, so that no stream outlasts it. */
+  /**
+   * Gives the credential with `endsAt` set to when the realm stops accepting it, so that no stream outlasts that time.
+   */
   async confirm(credential: Credential, realm: ServedRealm): Promise<Credential> {
     const known = this.#checks.get(credential);
     const isCurrent = known?.facts === realm.facts && Date.now() - known.at < ASK_AGAIN_AFTER;

@@ -9,7 +9,7 @@ import type { ServedRealm } from '../state/known-realms.js';
 import type { LinkClient } from '../state/link-client.js';
 
 const MAX_VALUE_LENGTH = 8192;
-/** So that a stale cookie does not cost the old system a call for each request. */
+/** How long a refusal is remembered, so that a stale cookie does not cost the old system a call for each request. */
 const REFUSAL_MEMORY = 5 * SECOND;
 
 type Found = BrowserSession | undefined;
@@ -24,7 +24,7 @@ function oldSessionOf(exchange: Exchange, { facts }: ServedRealm): string | unde
 /** Turns an old system's session into one of Ballast's, with no login. */
 export class LegacySessions {
   readonly #exchanged = new LRUCache<string, Promise<BrowserSession | null>>(atMost(100_000));
-  /** Apart from the others, so that made-up values can't flush those. */
+  /** A cache of its own, so that made-up values cannot push real sessions out of `#exchanged`. */
   readonly #refused = new LRUCache<string, true>({ max: 10_000, ttl: REFUSAL_MEMORY });
 
   constructor(
@@ -35,7 +35,7 @@ export class LegacySessions {
   authenticate(exchange: Exchange, realm: ServedRealm): Found | Promise<Found> {
     const value = oldSessionOf(exchange, realm);
     if (value === undefined) return this.sessions.authenticate(exchange, realm);
-    // If the old session has changed, it may be another user's now.
+    // Ballast's cookie counts only beside the old session that it was made from. A different one may be another user's.
     const legacy = digest(value);
     const openedWith = this.sessions.held(exchange, realm.name)?.openedWith;
     const held = (openedWith?.legacy ?? legacy) === legacy ? this.sessions.authenticate(exchange, realm) : undefined;

@@ -50,14 +50,14 @@ export class Users {
     return hasEnded;
   }
 
-  /** On a template's route with no realm in its host, the credential says which realm it is from. */
+  /** Picks the realm by the token or the cookie. That is needed on a template's route whose host names no realm. */
   #chosenBy(exchange: Exchange, token: string | undefined): ServedRealm | undefined {
     if (!this.realms.isReady) throw new Refusal('not_ready');
     const isServed = (realm: ServedRealm | undefined): boolean =>
       realm !== undefined && this.realms.serves(exchange.route, exchange.arrival.hostname, realm);
     if (token === undefined) {
       const names = this.sessions.realmsWithCookie(exchange);
-      // Browsers list the newest cookie last. One that does not open must not hide another realm's.
+      // Browsers list the newest cookie last. A cookie that cannot be unsealed must not hide another realm's.
       const chosen = names
         .map((name) => this.realms.find(name))
         .findLast((realm) => realm?.facts.enabled && isServed(realm) && this.sessions.held(exchange, realm.name));

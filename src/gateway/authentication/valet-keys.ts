@@ -39,7 +39,7 @@ const order = z.strictObject({
   singleUse: toggle.default(false),
 });
 
-/** It is sealed under its method and address, so it opens for that one request alone. */
+/** What a valet key holds. The seal is bound to a method and a URL, so the key works for that one request only. */
 interface ValetKey {
   id: string;
   realm: string;
@@ -51,7 +51,7 @@ interface ValetKey {
   home?: string | undefined;
 }
 
-/** Keeps it apart from the ids of tokens, which share the list of revocations. */
+/** Hashed with a prefix, so that it cannot collide with the ids of tokens in the same list of revocations. */
 function revocationId(id: string): string {
   return digest(`valet ${id}`);
 }
@@ -101,7 +101,7 @@ export class ValetKeys {
 
   readonly authenticate: Step = (exchange) => {
     if (!exchange.url.includes(PARAMETER) || !exchange.query.has(PARAMETER)) return;
-    // Another proxy would pass the key on to the service, and write it in its own log.
+    // Under forward-auth, the other proxy would pass the key on to the service, and write it in its own log.
     if (exchange.asker) throw new Refusal('needs_proxy');
     const found = IN_URL.exec(exchange.url);
     const url = exchange.url.slice(0, found?.index);
@@ -134,13 +134,16 @@ export class ValetKeys {
     exchange.addPrivateHeader('referrer-policy', 'no-referrer');
   };
 
-  /** It comes after every other check, so a request that is refused leaves the key unspent. */
+  /** Spends a single-use key. This runs after every other check, so a refused request leaves the key unspent. */
   async #spend({ realm, id, expiresAt, home }: ValetKey): Promise<void> {
     if (!(await this.link.call('spend', { realm, id, home, until: expiresAt + 10 * MINUTE })))
       throw new Refusal('invalid_valet_key');
   }
 
-  /** An id proves its issuer. So a consumer revokes only its own keys, and can't fill the list with made-up ones. */
+  /**
+   * A key's id holds a MAC of its issuer. So a consumer can revoke only its own keys, and cannot fill the list of
+   * revocations with made-up ids.
+   */
   #idOf(realm: ServedRealm, { name }: ConsumerFacts, nonce: string): string {
     return nonce + this.secret.mac('valet id', JSON.stringify([realm.name, name, nonce])).slice(0, NONCE_LENGTH);
   }

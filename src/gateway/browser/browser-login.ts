@@ -17,9 +17,9 @@ import type { BrowserSession, BrowserSessions } from './browser-sessions.js';
 const LOGIN_COOKIE = 'login';
 /** The cookie that brings a parked form back has to last for one redirect. */
 const REPLAY_SECONDS = 30;
-/** The address travels in `state`. One that is longer loses its query. */
+/** The address to return to travels in `state`. A longer address loses its query. */
 const MAX_RETURN_LENGTH = 4096;
-/** A login this young, by identity's own clock, was made on this very trip. */
+/** A login this recent, by identity's clock, was made during the redirect that has just ended. */
 const JUST_NOW_SECONDS = 5;
 
 /** A login in progress. It is all in `state`, so tabs can't disturb each other and cookies don't pile up. */
@@ -29,20 +29,22 @@ interface Login {
   returnTo: string;
   nonce: string;
   isRetry?: boolean;
-  /** The id of a form that waits to be posted to `returnTo`. */
-  /** The id of a stashed form. The key keeps its name, since it is sealed into the login's state. */
+  /** The id of a stashed form that waits to be posted to `returnTo`. The key's name is part of the sealed format. */
   parcel?: string | undefined;
-  /** What the login must meet. The browser can take it out of the request to identity, but not out of here. */
+  /** What the login must meet. A user can strip that from the request to identity, but not from this sealed copy. */
   stepUp?: StepUp | undefined;
-  /** Identity, and any provider behind it, is to ask for a new login, however recent its session is. */
+  /** Asks identity, and any provider behind it, for a new login, however recent the session there is. */
   isForced?: boolean | undefined;
-  /** With its `#`. It travels beside the sealed part of `state`, where identity's page put it. */
+  /** The URL's fragment, with its `#`. Identity's page appends it to `state`, after the sealed part. */
   fragment?: string;
 }
 
 type LoginOptions = Omit<Login, 'realm' | 'returnTo' | 'nonce'>;
 
-/** Named after the address, so that forms from several tabs don't meet. */
+/**
+ * The name of the cookie that brings back the form for `url`. Each URL has its own, so tabs do not overwrite each
+ * other's.
+ */
 export function replayCookie(url: string): string {
   return `replay_${digest(url).slice(0, 12)}`;
 }
@@ -51,7 +53,10 @@ function fitsInState(path: string): boolean {
   return Buffer.byteLength(JSON.stringify(path)) <= MAX_RETURN_LENGTH;
 }
 
-/** Near `maxAge`, identity may still accept a login that is already too old by this clock. A new one settles that. */
+/**
+ * Whether a forced login could meet a step-up that this session missed. Close to `maxAge`, identity may accept a login
+ * that is already too old by the gateway's clock.
+ */
 function mayPassIfForced(session: BrowserSession, { stepUp, isForced }: Login): boolean {
   const { iat, auth_time: signedInAt = iat } = session.claims;
   return !isForced && stepUp !== undefined && hasFactors(session, stepUp) && iat - signedInAt > JUST_NOW_SECONDS;
@@ -79,7 +84,7 @@ export class BrowserLogin {
   identifyBrowser(exchange: Exchange): string {
     const held = readCookie(exchange, LOGIN_COOKIE);
     if (held) return held;
-    // The same within one request, however often this is asked.
+    // Derived from the request's id, so that several calls during one request give the same secret.
     const fresh = this.secret.mac('browser', exchange.id);
     setCookie(exchange, LOGIN_COOKIE, fresh);
     return fresh;
@@ -114,11 +119,11 @@ export class BrowserLogin {
     const code = exchange.query.get('code') ?? '';
     exchange.realm = this.realms.require(login.realm);
     const held = await this.sessions.authenticate(exchange, exchange.realm);
-    // After Back, this is the code that the cookie came from, and redeeming it again would look like theft.
-    // Any other code may be another user's, so it replaces the cookie if it can.
+    // The Back button brings the code that opened the current session, and redeeming it again would look like theft.
+    // Any other code may be another user's, so it is redeemed, and its session replaces the current one.
     const redeemed = held?.openedWith.code === digest(code) ? undefined : await this.#redeem(exchange, login, code);
     const session = redeemed ?? held;
-    // A session that falls short would be sent here again by its route, without end.
+    // A session that misses the step-up must not go on: its route would send it back to sign in, in an endless loop.
     if (session && (!login.stepUp || meets(session, login.stepUp, Date.now()))) {
       if (stashId) setCookie(exchange, replayCookie(returnTo), stashId, { maxAge: REPLAY_SECONDS });
       return exchange.send(303, { location: origin + returnTo + (returnTo.includes('#') ? '' : fragment) });
@@ -141,7 +146,7 @@ export class BrowserLogin {
       redirect_proof: logoutProof(this.secret, returnUri),
     });
     const { issuer } = this.realms.require(realm).facts;
-    // Identity asks first unless `Referer` shows that the user came from this origin.
+    // Identity asks the user to confirm, unless `Referer` shows that they came from this origin.
     exchange.send(303, { location: `${issuer}/protocol/openid-connect/logout?${query}`, 'referrer-policy': 'origin' });
   }
 
@@ -160,7 +165,7 @@ export class BrowserLogin {
     return session;
   }
 
-  /** Derived from the browser's cookie, so a code is worth nothing in any other browser. */
+  /** The PKCE verifier. It is derived from the browser's cookie, so a code is worth nothing in any other browser. */
   #verifier(browser: string, { nonce }: Login): string {
     return this.secret.mac('pkce', `${nonce} ${browser}`);
   }

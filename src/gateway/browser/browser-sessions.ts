@@ -54,12 +54,12 @@ export class BrowserSessions {
     return realmsHolding(exchange, 'session');
   }
 
-  /** Those with a session, and those that had one lately. */
+  /** The realms in which this browser has a session, or had one lately. */
   realmsUsed(exchange: Exchange): string[] {
     return [...realmsHolding(exchange, 'user'), ...this.realmsWithCookie(exchange)];
   }
 
-  /** As far as the gateway can tell without asking identity. */
+  /** Whether the browser has a session in the realm, as far as the gateway can tell without asking identity. */
   isSignedIn(exchange: Exchange, realm: string): boolean {
     const held = this.held(exchange, realm);
     return held !== undefined && !this.knowledge.realms.find(realm)?.isRevoked(held.claims);
@@ -75,7 +75,7 @@ export class BrowserSessions {
     return content && this.#remember(realm, detached(cookie), content);
   }
 
-  /** The browser's live session, renewed in passing if it is due. A dead cookie is removed. */
+  /** The browser's live session, renewed first if its token has expired. The cookie of an ended session is removed. */
   authenticate(exchange: Exchange, realm: ServedRealm): Found | Promise<Found> {
     const held = this.held(exchange, realm.name);
     if (!held || !(isExpired(held) || realm.isRevoked(held.claims))) return held;
@@ -104,11 +104,15 @@ export class BrowserSessions {
       isShared: true,
     });
     const held = this.held(exchange, realm);
-    // A program may send an old system's session with each request. Only a browser signs in, or brings the cookie back.
+    // Only browsers need their last user remembered, and only they redeem a code or send the cookie back. A program may
+    // send an old system's session with each request.
     if (held || openedWith.code) rememberUser(exchange, realm, session, held);
   }
 
-  /** Tells whether that ended the browser's session at identity too, which a cookie of an older session does not. */
+  /**
+   * Signs out the cookie's session. Tells whether that also ended the browser's session at identity, which is not so if
+   * the cookie is from an earlier session or from an old system's.
+   */
   async end(exchange: Exchange, realm: string): Promise<boolean> {
     const held = this.held(exchange, realm);
     if (!held) return false;
@@ -118,8 +122,8 @@ export class BrowserSessions {
   }
 
   /**
-   * Ends the session at identity, and so everywhere. If identity is down, it ends here now, and there later.
-   * Gives false if it had ended already.
+   * Ends the session at identity, and so everywhere. If identity is down, the session ends at this gateway now, and at
+   * identity later. Gives false if it had ended already.
    */
   async signOut({ realm, refreshToken, claims }: BrowserSession): Promise<boolean> {
     try {

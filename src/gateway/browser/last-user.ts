@@ -1,6 +1,6 @@
 /**
- * Remembers who last used a browser, in a cookie that outlasts their session and lets nobody in.
- * A page stays open after its user has signed out, and nothing else tells whose form it then sends.
+ * Remembers who last used a browser, in a cookie that outlasts their session and signs nobody in. A page can stay open
+ * after its user has signed out. If a form is then sent from it, only this cookie tells whose form it is.
  */
 
 import { DAY, SECOND } from '../../config/values.js';
@@ -47,7 +47,9 @@ export function rememberUser(exchange: Exchange, realm: string, user: Credential
   });
 }
 
-/** The tag of the user whose pages the browser may have open. `null` if there are several, and nothing if none. */
+/**
+ * The tag of the user whose pages the browser may have open: `null` if several users' may be, `undefined` if nobody's.
+ */
 export function ownerOfPages(
   exchange: Exchange,
   realm: string,

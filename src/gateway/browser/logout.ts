@@ -9,10 +9,12 @@ import { originOf } from '../request/arrival.js';
 import type { Exchange } from '../request/exchange.js';
 import { Refusal } from '../request/refusal.js';
 
-/** Each costs two redirects, and browsers follow twenty. */
+/** Signing out of a realm at identity costs two redirects, and browsers follow at most twenty. */
 const MAX_REALMS_VISITED = 8;
 
-/** A link on the app's own pages signs out at once. A link from elsewhere, or a prefetch, only gets the question. */
+/**
+ * A link on the app's own pages signs out at once. A link from elsewhere, or a prefetch, gets a page that asks first.
+ */
 export async function logout(exchange: Exchange, parts: OwnParts): Promise<void> {
   const { method, headers, url = '' } = exchange.request;
   const returnTo = returnPath(exchange);
@@ -35,8 +37,10 @@ export async function logout(exchange: Exchange, parts: OwnParts): Promise<void>
 }
 
 /**
- * @param pending The realms in which the gateway found no session to end. The browser may have one at identity all the
- * same, begun in another app, and it would sign the user straight back in. Only the browser can name that one.
+ * Redirects to identity's logout for the next pending realm, or else to the final address.
+ *
+ * @param pending The realms in which the gateway found no session to end. The browser may still have one at identity,
+ * begun in another app, which would sign the user straight back in. Only the browser has that session's cookie.
  */
 function goOn(exchange: Exchange, { realms, login }: OwnParts, pending: string[]): void {
   const [next, ...rest] = pending.filter((name) => realms.find(name)?.facts.enabled).slice(0, MAX_REALMS_VISITED);
@@ -52,7 +56,7 @@ export function signedOut(exchange: Exchange, parts: OwnParts): void {
   if (query.has('pending')) return void goOn(exchange, parts, query.getAll('pending'));
   const realms = realmsMeant(exchange, parts);
   const realm = query.get('realm') ?? undefined;
-  // An old tab must not tell whoever has signed in since that it is safe to leave.
+  // Someone may have signed in since this tab was opened. A reload must not tell them that they are signed out.
   if (realms.some((name) => parts.sessions.isSignedIn(exchange, name))) {
     return void exchange.sendPage(signOutPage(setting, withFields(LOGOUT_PATH, { realm })));
   }

@@ -23,11 +23,17 @@ interface ParkedForm {
   type: string;
   /** In base64. */
   body: string;
-  /** The `userTag` of the only user for whom it may be posted. `null` is nobody. Left out: nobody had used that browser. */
+  /**
+   * The `userTag` of the only user for whom the form may be posted. With `null` it is posted for nobody. With
+   * `undefined` it is posted for whoever signs in, because nobody had used that browser before.
+   */
   owner: string | null | undefined;
 }
 
-/** Unlike a write on a cookie, a form is parked only if the browser itself says that it is from this origin. */
+/**
+ * A form is parked only if the browser states that it comes from this origin. That is stricter than `refuseCrossSite`,
+ * which also lets a request through that states no origin.
+ */
 function isOwnForm(exchange: Exchange): boolean {
   // A replayed form was checked when it was first parked.
   if (exchange.body?.replayedType !== undefined) return true;
@@ -66,18 +72,21 @@ export class ParkedForms {
     return this.#send(exchange, stepUp || undefined, new Refusal('signed_out'));
   }
 
-  /** The cookie shows that this browser signs in here, so `whenSignedOut` has no say. */
+  /** Always redirects, whatever `whenSignedOut` says: the cookie shows that this browser signs in here. */
   sendToStepUp(exchange: Exchange, stepUp: StepUp): Promise<void> | undefined {
     return this.#send(exchange, stepUp, challengeFor(stepUp));
   }
 
-  /** After the login the browser opens the form's address, with a cookie that says to post there instead. */
+  /**
+   * Notices a form that waits to be replayed. After the login, the browser opens the form's address with GET, and a
+   * cookie names the form.
+   */
   readonly notice: Step = (exchange) => {
     const { method, request, url } = exchange;
     if (!request.headers.cookie?.includes('ballast_replay_')) return;
     const stashId = readCookie(exchange, replayCookie(url));
     if (!stashId || method !== 'GET' || !exchange.isNavigation || exchange.hasBody || exchange.asker) return;
-    // The form gets this one try. If a later step refuses, the page says so, and no reload sends it unawares.
+    // A form gets one try. If a later step refuses it, the page says so, and a reload does not send it unnoticed.
     setCookie(exchange, replayCookie(url), '', { maxAge: 0 });
     exchange.waitingForm = { stashId, state: 'unsent' };
   };
@@ -89,18 +98,20 @@ export class ParkedForms {
       : undefined;
   };
 
-  /** With a live session, as in a step-up, the form was that user's when it was posted. */
+  /** Whose form this is. If there is a live session, as in a step-up, the form is that user's. */
   #ownerOf(exchange: Exchange, { name }: ServedRealm): ParkedForm['owner'] {
     const { credential } = exchange;
     return credential ? userTag(credential) : ownerOfPages(exchange, name, this.sessions.held(exchange, name));
   }
 
-  /** A form opens only at the address, and in the browser, that it was posted from. */
+  /**
+   * What a form's seal is bound to, so that it opens only at the address, and in the browser, that it was posted from.
+   */
   #context(exchange: Exchange): string {
     return digest(`${this.login.identifyBrowser(exchange)} ${originOf(exchange.arrival)}${exchange.url}`);
   }
 
-  /** @param otherwise For a request that could not be made again after the login. */
+  /** @param otherwise The refusal for a request that could not be repeated after the login. */
   #send(exchange: Exchange, stepUp: StepUp | undefined, otherwise: Refusal): Promise<void> | undefined {
     const { realm, url } = exchange;
     if (!realm || !exchange.isNavigation) throw otherwise;
@@ -124,7 +135,8 @@ export class ParkedForms {
 
   async #collect(exchange: Exchange, realm: ServedRealm, id: string): Promise<void> {
     const sealed = await this.link.call('collect', { realm: realm.name, id });
-    // Back runs the login again. Calling the form lost then would make the user send it twice.
+    // The form was already sent, and the Back button has run the login again. Reporting the form as lost would make the
+    // user send it twice.
     if (sealed === '') {
       exchange.waitingForm = undefined;
       return;

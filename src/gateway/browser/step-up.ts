@@ -2,7 +2,10 @@ import { challengeFor, shortfallOf } from '../policy/assurance.js';
 import type { Step } from '../request/exchange.js';
 import type { ParkedForms } from './parked-forms.js';
 
-/** A browser whose login falls short is sent for a better one. Any other caller is told what to ask for. */
+/**
+ * Sends a browser whose login is too weak or too old to sign in again. Any other caller gets a challenge that says what
+ * is needed.
+ */
 export function requireStepUp(forms: ParkedForms): Step {
   return (exchange) => {
     const { route, credential } = exchange;
@@ -10,7 +13,7 @@ export function requireStepUp(forms: ParkedForms): Step {
     if (!shortfall) return undefined;
     if (credential?.via !== 'cookie') throw challengeFor(shortfall);
     if (route.auth === 'required') return forms.sendToStepUp(exchange, shortfall);
-    // An optional route is open to all, so it serves the browser as it would once the renewal was refused.
+    // An optional route is open to all, so it serves this browser as a signed-out one.
     exchange.credential = undefined;
     exchange.account = undefined;
     return undefined;

@@ -14,9 +14,9 @@ const ALWAYS_ANSWERED = [
 /** What `X-Ballast-Proxy` may say, for proxies that need another answer than the usual one. */
 const NAMED_PROXIES = ['nginx', 'nginx-again', 'traefik'] as const;
 
-/** Takes on the request that another proxy is asking about. */
+/** Makes the exchange describe the request that another proxy is asking about. */
 export function adoptForwardedRequest(exchange: Exchange): void {
-  // The answer tells what only a service may know, such as a user's attributes.
+  // Only trusted proxies may ask, since the answer holds what only a service may know, such as a user's attributes.
   if (!exchange.arrival.isProxied) throw new Refusal('untrusted_proxy');
   const { 'x-forwarded-method': method, 'x-forwarded-uri': url, 'x-ballast-proxy': proxy } = exchange.request.headers;
   exchange.asker = NAMED_PROXIES.find((name) => name === proxy) ?? 'proxy';
@@ -42,7 +42,8 @@ export function answerForwardAuth(exchange: Exchange, rules: HeaderRules): void 
       : rules.posesAsProxy(name) || (route.methods !== undefined && overridesMethod(name));
   const forged = Object.keys(request.headers).find(isForged);
   if (forged !== undefined) throw new Refusal('forged_header', { cause: forged });
-  // This comes after every check. It was refused a moment ago, and nginx now only shows this reply.
+  // nginx asks again only to fetch the reply for a request that was just refused. If every check passes this time, the
+  // caller is told to try again.
   if (exchange.asker === 'nginx-again') throw new Refusal('try_again');
 
   const list: string[] = [];
@@ -61,7 +62,7 @@ export function answerForwardAuth(exchange: Exchange, rules: HeaderRules): void 
     'x-ballast-cookie': serviceCookies,
     // Traefik copies a header only under its own name.
     ...(exchange.asker !== 'nginx' && { cookie: serviceCookies }),
-    // The gateway sees no response here, so it asks for the strictest. The proxy may know the response to be harmless.
+    // The gateway never sees the response, so it suggests the strictest caching. The proxy may know better.
     ...((exchange.isPrivate || exchange.credential || exchange.proof) && { 'x-ballast-cache-control': NEVER_STORED }),
   };
   // Traefik drops a listed header that the answer lacks, but passes an empty one on. A service could take that for a user.

@@ -9,7 +9,7 @@ export const FORWARD_AUTH_PATH = `${OWN_PREFIX}auth`;
 
 type Fields = Record<string, string | string[] | undefined>;
 
-/** A list repeats its name, and what is undefined is left out. */
+/** Adds a query to `path`. A list becomes one parameter for each item, and an undefined value is left out. */
 export function withFields(path: string, fields: Fields): string {
   const pairs = Object.entries(fields).flatMap(([name, values = []]) =>
     [values].flat().map((value): [string, string] => [name, value]),

@@ -16,7 +16,10 @@ export function returnPath({ query, arrival }: Exchange): string | undefined {
   return url.href.slice(origin.length);
 }
 
-/** The realm that the `realm` parameter names, or else all of this host's. Of a template's, those are the ones with a cookie. */
+/**
+ * The realm that the `realm` parameter names, or else all realms of this host. Where a template's route serves many
+ * realms on one host, only those for which the browser has a cookie count.
+ */
 export function realmsMeant(
   exchange: Exchange,
   { routes, realms, sessions }: OwnParts,

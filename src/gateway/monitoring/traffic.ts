@@ -4,7 +4,7 @@ import { addMetric, LabelCap, OTHER, type Sample } from '../../telemetry/metrics
 import type { ReasonCode } from '../request/refusal.js';
 
 const BUCKET_MS = [1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000, Number.POSITIVE_INFINITY];
-/** A consumer counts once for each route that it uses. */
+/** How many pairs of a consumer and a route get a label of their own in the metrics. */
 export const MAX_NAMED_CONSUMERS = 500;
 
 /** One route's figures, as plain numbers. prom-client's own counters hash their labels on each call. */

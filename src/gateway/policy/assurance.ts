@@ -12,7 +12,7 @@ export function hasFactors({ claims }: Credential, { secondFactor }: StepUp): bo
 
 function isRecent({ claims, openedWith }: Credential, { maxAge }: StepUp, now: number): boolean {
   if (maxAge === undefined) return true;
-  // An old system's session is dated from its exchange. The login behind it may be of any age.
+  // A session made from an old system's has the time of the exchange as `auth_time`. The real login may be of any age.
   if (claims.auth_time === undefined || openedWith?.legacy !== undefined) return false;
   return now - claims.auth_time * SECOND <= maxAge;
 }
@@ -22,17 +22,21 @@ export function meets(credential: Credential | undefined, stepUp: StepUp, now: n
   return credential !== undefined && hasFactors(credential, stepUp) && isRecent(credential, stepUp, now);
 }
 
-/** Roles are read live, so one that needs a second factor could otherwise reach a login that never showed one. */
+/**
+ * Whether the account needs a second factor that this login did not show. Roles are read live, so a role that needs one
+ * can be given after the login.
+ */
 function owesSecondFactor({ claims }: Credential, account: Account): boolean {
   if (!account.needsSecondFactor || claims.sid === undefined) return false;
-  // The realm's old Keycloak asked a user who has a factor for it, and its tokens need not say so.
+  // A token from the realm's old Keycloak. Keycloak asks for a factor if the user has one, but its tokens need not say
+  // so.
   if (!claims.ballast) return !account.hasFactor && claims.acr !== ACR.twoFactors;
   return claims.acr !== ACR.twoFactors && !claims.ballast.trusted;
 }
 
 /**
- * What to ask of the caller's next login, if this one falls short of the route or of the account.
- * It is all that they ask and not only what is missing, since that login must meet it all.
+ * What to ask of the caller's next login, if this one does not meet the route's or the account's demands. It lists all
+ * demands and not only the missed ones, since the next login must meet them all.
  */
 export function shortfallOf(
   { credential, account }: { credential: Credential | undefined; account: Account | undefined },

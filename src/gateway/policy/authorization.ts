@@ -7,7 +7,7 @@ import type { Exchange, Step } from '../request/exchange.js';
 import { Refusal } from '../request/refusal.js';
 import type { Accounts } from '../state/accounts.js';
 
-/** A browser adds the cookie by itself, even to a write or a WebSocket that another site made it start. */
+/** Guards against CSRF: a browser adds the cookie even to a write or a WebSocket that another site made it start. */
 export function refuseCrossSite(exchange: Exchange): void {
   if (exchange.credential?.via !== 'cookie' || (exchange.isRead && !exchange.isWebSocket)) return;
   // A replayed form was checked when it was parked.
@@ -36,7 +36,9 @@ export function loadAccount(accounts: Accounts): Step {
   };
 }
 
-/** A user's roles decide, or else the consumer's. A valet key needs none: the route names who may issue one. */
+/**
+ * Checks the user's roles, or else the consumer's. A valet key needs no role, since the route names who may issue one.
+ */
 export function checkCaller({ route, credential, account, proof }: Exchange): void {
   if (proof?.valet) return;
   const held = credential && account ? rolesOf(credential, account, route) : (proof?.consumer.roles ?? []);

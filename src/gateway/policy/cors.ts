@@ -8,7 +8,9 @@ const OWN_HEADERS = [
 ];
 const PREFLIGHT_SECONDS = '3600';
 
-/** It comes first, so that a page can read the gateway's refusals too. A preflight carries no credential. */
+/**
+ * This step comes first, so that a page can read the gateway's refusals too, and because a preflight has no credential.
+ */
 export function answerCors({ origins, credentials, expose }: NonNullable<Route['cors']>): Step {
   const allowed = new Set(origins);
   const exposed = [...OWN_HEADERS, ...expose].join(', ');
@@ -34,7 +36,7 @@ export function answerCors({ origins, credentials, expose }: NonNullable<Route['
 
     exchange.addedHeaders.push('access-control-allow-methods', exchange.route.methods?.join(', ') ?? method);
     if (names) exchange.addedHeaders.push('access-control-allow-headers', names);
-    // Another proxy would take a 2xx for leave to forward the request.
+    // Under forward-auth, the other proxy would read a 2xx as permission to forward the request.
     if (exchange.asker) throw new Refusal('needs_proxy');
     exchange.send(204, { 'access-control-max-age': PREFLIGHT_SECONDS });
   };

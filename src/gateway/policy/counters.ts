@@ -50,7 +50,7 @@ export class Counters {
     this.#redis = redis;
   }
 
-  /** Missing if no Redis is set. */
+  /** Whether Redis is counting now. It is `undefined` if no Redis is set. */
   get isShared(): boolean | undefined {
     return this.#redis && this.#redis.status === 'ready' && !this.#isFailing;
   }

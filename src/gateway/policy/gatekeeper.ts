@@ -80,7 +80,7 @@ export function checkBody({ contentTypes, maxBody, schema }: Route): Step | unde
   const validate = schema && (validators.get(schema) ?? compileBodySchema(schema));
   if (schema && validate) validators.set(schema, validate);
   return (exchange) => {
-    // Another proxy shows neither the body nor its length.
+    // Under forward-auth, the gateway sees neither the body nor its length.
     if (exchange.asker && !exchange.isRead && (validate || maxBody !== undefined)) throw new Refusal('needs_proxy');
     const type = mediaTypeOf(exchange);
     const isTyped = exchange.hasBody || (exchange.asker && !exchange.isRead);

@@ -6,7 +6,9 @@ const SAMPLE_MS = 100;
 /** One pause, such as a garbage collection, moves the average little. */
 const SMOOTHING = 0.2;
 
-/** The share of `maxInFlight` that each priority may fill, and the delay of the event loop that it puts up with. */
+/**
+ * For each priority: the share of `maxInFlight` that it may fill, and the event loop's delay above which it is shed.
+ */
 const TOLERANCES = {
   low: { share: 0.5, lagMs: 100 },
   normal: { share: 0.9, lagMs: 1000 },
@@ -24,7 +26,7 @@ export class Load {
     this.#sampledAt = now;
   }, SAMPLE_MS).unref();
 
-  /** @param inFlight Without the streams, which are idle nearly all the time. */
+  /** @param inFlight Counts the requests in flight. It leaves out streams, which are idle nearly all the time. */
   constructor(private readonly inFlight: () => number) {}
 
   shedder(priority: Route['priority']): Step {

@@ -17,7 +17,7 @@ function callerOf({ realm, credential, proof, arrival }: Exchange, by: Limit['by
   return caller ?? `address/${networkOf(arrival)}`;
 }
 
-/** Its place in the list keeps a limit apart from another with the same window. */
+/** The key holds the limit's index, so that two limits with the same window are counted apart. */
 function chargesOf(exchange: Exchange, limits: Limit[]): Charge[] {
   return limits.map((limit, index) => [
     `${exchange.route.name} ${index} ${limit.by} ${limit.per} ${callerOf(exchange, limit.by)}`,
@@ -25,7 +25,10 @@ function chargesOf(exchange: Exchange, limits: Limit[]): Charge[] {
   ]);
 }
 
-/** Both the IETF draft's fields and their earlier, widely read forms. They tell of the limit that is nearest. */
+/**
+ * Adds the IETF draft's headers and their earlier, widely read forms. They describe the limit that is closest to
+ * running out.
+ */
 function report(exchange: Exchange, charges: Charge[], counts: Count[]): void {
   const states = charges.map(([, { limit, per }], index) => {
     const { count, resetsIn } = counts[index] as Count;

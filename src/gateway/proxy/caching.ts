@@ -38,8 +38,8 @@ function secondsOf(directives: string[], name: string): number | undefined {
 }
 
 /**
- * Who the service says may show a copy without asking again. `no-cache` and `max-age=0` allow nobody, even beside
- * `public`: frameworks send those unasked, and Back would show the copy all the same.
+ * Who may show a cached copy without revalidating, by the service's headers. `no-cache` and `max-age=0` allow nobody,
+ * even beside `public`: frameworks send those by default, and the Back button would show such a copy all the same.
  */
 function allowedBy(headers: Headers, directives: string[]): 'anyone' | 'browser' | 'nobody' {
   if (directives.includes('no-store') || directives.includes('no-cache')) return 'nobody';
@@ -51,7 +51,10 @@ function allowedBy(headers: Headers, directives: string[]): 'anyone' | 'browser'
   return lifetime > 0 ? 'browser' : 'nobody';
 }
 
-/** A part of a page, which Back cannot show by itself. An image that is opened in a tab is a page. */
+/**
+ * Whether this is a part of a page, such as a script, which the Back button cannot show by itself. An image that is
+ * opened in a tab counts as a page.
+ */
 function isStaticFile(exchange: Exchange, status: number, headers: Headers): boolean {
   const [type = ''] = valuesOf(headers, 'content-type');
   // A 304 names no type. It confirms a copy that a cache was allowed to keep.
@@ -74,7 +77,7 @@ function withCacheControl(headers: Headers, value: string): Headers {
   return kept;
 }
 
-/** The copy stays in the caller's own cache, and serves neither a later user of it nor a signed-out one. */
+/** Keeps the copy in the caller's own cache, and from being shown to a later user of that browser or after a logout. */
 function forCallerAlone(exchange: Exchange, status: number, headers: Headers, cacheControl: string): Headers {
   const kept = withCacheControl(headers, cacheControl);
   kept.push('vary', credentialHeaders(exchange));
@@ -89,7 +92,7 @@ export function limitCaching(exchange: Exchange, status: number, headers: Header
   const directives = directivesOf(headers);
   const allowed = allowedBy(headers, directives);
   if (allowed === 'anyone') return headers;
-  // What an optional route shows to strangers is no secret, but it must not be shown again after the login.
+  // An optional route's anonymous response is no secret, but a cache must not show it again after a login.
   if (!exchange.credential && !exchange.proof) return [...headers, 'vary', credentialHeaders(exchange)];
   if (allowed === 'browser') {
     const others = directives.filter((directive) => !SHARING_DIRECTIVE.test(directive));

@@ -19,7 +19,7 @@ const HOP_BY_HOP = new Set([
 /** Names that services trust to tell who is calling. */
 const NAMES_CALLER =
   /^(x-user(-.*)?|x-consumer.*|x-(auth-request|webauth|authenticated)-.*|(x-)?remote-(users?|user-.*|groups?|roles?|email|name|extra-.*)|x-forwarded-(user|email|groups|preferred-username|access-token)|x-(original|rewrite)-ur[il])$/;
-/** Names that tell from where, or that the gateway uses up. */
+/** Headers that say where a request came from, or that are meant for the gateway alone. */
 const NOT_FOR_SERVICES =
   /^(x-forwarded-.*|forwarded|x-real-ip|x-request-id|x-refresh-token|x-ballast-.*|host|expect|proxy)$/;
 /**
@@ -44,7 +44,9 @@ const FROM_PROXIES = new RegExp(
   ].join('|')})$`,
 );
 const METHOD_OVERRIDE = /^x-(http-method(-override)?|method-override)$/;
-/** These tell of the redirect that brought the browser back, not of the form. */
+/**
+ * Replaced when a form is replayed, since they describe the redirect that brought the browser back and not the form.
+ */
 const REPLACED_IN_REPLAY = /^(content-.*|origin|referer|sec-fetch-site|if-.*)$/;
 
 type Treatment = 'forward' | 'drop' | 'credential' | 'cookie' | 'override' | 'length' | 'proxied';
@@ -68,7 +70,9 @@ function namedBy(connection: string | undefined): string[] {
 
 /** Decides which of a caller's headers a service gets. */
 export class HeaderRules {
-  /** Of every route: a service that reads one may be behind a public route too. */
+  /**
+   * The identity headers of all routes. Each is dropped everywhere, since its service may be behind a public route too.
+   */
   readonly #routeHeaders: Set<string>;
   /** By the name as it was sent. Clients use few, so each is judged once. */
   readonly #judged = new LRUCache<string, { name: string; treatment: Treatment }>({
@@ -88,17 +92,20 @@ export class HeaderRules {
     return NAMES_CALLER.test(canonical(name)) || this.#routeHeaders.has(canonical(name));
   }
 
-  /** Whether only a proxy may say this, and the operator has not said that theirs does. */
+  /** Whether only a proxy may set this header, and the operator has not listed it in `trustedHeaders`. */
   posesAsProxy(name: string): boolean {
     if (this.trustedHeaders.includes(name)) return false;
     const plain = canonical(name);
     return FROM_PROXIES.test(plain) || this.trustedHeaders.some((trusted) => canonical(trusted) === plain);
   }
 
-  /** A scheme other than Bearer, and an API key that is not Ballast's, are between the caller and the service. */
+  /**
+   * Whether the service gets this header. It does get a scheme other than Bearer, and an API key that is not Ballast's.
+   */
   keepsCredential(name: string, value: string, { route, credential, proof }: Exchange): boolean {
     if (name === 'x-api-key') return !value.startsWith(API_KEY_PREFIX);
-    // With a valet key the token is never looked at, and the service must not take it for checked.
+    // With a valet key, the gateway does not check a bearer token. It is dropped, or the service would take it for
+    // checked.
     return route.forwardToken && !proof?.valet ? credential === undefined : bearerToken(value) === undefined;
   }
 
@@ -134,7 +141,7 @@ export class HeaderRules {
     if (treatment === 'cookie') return value !== '';
     if (treatment === 'length') return exchange.body === undefined;
     if (treatment === 'proxied') return exchange.arrival.isProxied;
-    // It would get round a route's methods, and a valet key's.
+    // A method override would get round the methods that a route or a valet key allows.
     if (treatment === 'override') return !exchange.route.methods && !exchange.proof?.valet;
     return this.keepsCredential(name, value, exchange);
   }

@@ -6,8 +6,8 @@ import type { Credential } from '../authentication/credential.js';
 import type { Exchange } from '../request/exchange.js';
 
 /**
- * The user's realm roles, and those clients' roles that the route asks for. A bearer token keeps a role only
- * if it carries it too: its client may be meant to see fewer than the user has.
+ * The user's realm roles, and the client roles that the route asks for. With a bearer token, a role counts only if the
+ * token carries it too, since the token's client may be meant to see fewer roles than the user has.
  */
 export function rolesOf({ via, claims }: Credential, account: Account, route: Route): string[] {
   const realmRoles = account.realmRoles.filter((role) => via === 'cookie' || claims.realm_access?.roles.includes(role));
@@ -21,7 +21,9 @@ export function rolesOf({ via, claims }: Credential, account: Account, route: Ro
   return clientRoles?.length ? [...realmRoles, ...clientRoles] : realmRoles;
 }
 
-/** A service may grant by group, so a third party's token stands only for those that its claim `groups` names. */
+/**
+ * A third party's token gets only the groups that its `groups` claim names, since a service may grant access by group.
+ */
 function groupsOf({ claims }: Credential, account: Account): string[] {
   if (!claims.ballast?.thirdParty) return account.groups;
   const named = [claims.groups].flat();

@@ -18,7 +18,7 @@ function isHangUp({ code }: NodeJS.ErrnoException): boolean {
   return code === 'UND_ERR_SOCKET' || code === 'ECONNRESET' || code === 'EPIPE';
 }
 
-/** Signed-out callers cannot be told apart, since one may have any number of addresses. */
+/** Who a failure counts against. Anonymous callers are left out: one of them may use any number of addresses. */
 function requesterOf({ realm, credential, proof, path }: Exchange): Requester | undefined {
   const caller = credential?.claims.sub ?? proof?.consumer.name;
   return realm && caller !== undefined ? { tenant: realm.name, caller, subject: path } : undefined;
@@ -32,7 +32,7 @@ function ignore(): void {}
  */
 export class Relay implements Dispatcher.DispatchHandler {
   #upstream!: Upstream;
-  /** Set while a try holds it, and its upstream's place in the bulkhead. */
+  /** Set while a try is under way. For that long, the try also counts against its upstream's `maxConcurrent`. */
   #connection: Connection | undefined;
   #failed: Upstream[] | undefined;
   #sentAt = 0;
@@ -51,7 +51,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     exchange.relay = this;
   }
 
-  /** The last that was tried, if any was. */
+  /** The name of the last upstream that was tried, if any was. */
   get upstreamName(): string | undefined {
     return this.#upstream?.name;
   }
@@ -111,7 +111,7 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   onComplete(): void {
     const connection = this.#leave();
-    // After an early answer, the connection is in the middle of an upload.
+    // If the service answered before it read the whole body, the connection is in mid-upload and cannot be used again.
     if (this.#upload && !this.#upload.readableEnded) setImmediate(() => connection?.destroy());
     else if (connection) this.#upstream.target.release(connection);
     this.#discardUpload();
@@ -142,9 +142,9 @@ export class Relay implements Dispatcher.DispatchHandler {
     const { exchange } = this;
     const connection = this.#leave();
     if (!connection) return;
-    // undici is still clearing the dead socket away.
+    // Not at once, because undici is still clearing the dead socket away.
     setImmediate(() => connection.destroy());
-    // undici would not write this request. If that counted against the service, anyone could open its breaker.
+    // undici refused to send this request. If that counted against the service, anyone could open its breaker.
     if (error instanceof errors.InvalidArgumentError) {
       exchange.refuse(new Refusal('bad_request', { cause: error.message }));
       return;
@@ -164,7 +164,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     return upstream.inFlight < this.exchange.route.maxConcurrent && !this.#failed?.includes(upstream);
   }
 
-  /** If every health check fails, the checks may be what is broken, so the requests decide. */
+  /** If all upstreams fail their health checks, the checks may be what is broken. They are then ignored. */
   #pick(): Upstream | undefined {
     const { balancer } = this;
     const anyHealthy = balancer.endpoints.some(({ isHealthy }) => isHealthy);
@@ -196,8 +196,8 @@ export class Relay implements Dispatcher.DispatchHandler {
   }
 
   /**
-   * A request that never left goes to the next upstream. One that did is repeated only if it is a read and the
-   * service hung up on it, as happens when it closes an idle connection at that moment.
+   * A request that was never sent goes to the next upstream. A sent one is repeated only if it is a read and the
+   * service hung up on it, which happens when the service closes an idle connection at just that moment.
    */
   #tryAgain(error: Error): boolean {
     const { exchange } = this;
@@ -213,7 +213,7 @@ export class Relay implements Dispatcher.DispatchHandler {
     return next !== undefined;
   }
 
-  /** Gives up the place in the bulkhead, once. */
+  /** Ends this try's count against `maxConcurrent`, and gives its connection. A second call does nothing. */
   #leave(): Connection | undefined {
     const connection = this.#connection;
     this.#connection = undefined;

@@ -6,7 +6,10 @@ import { Refusal } from '../request/refusal.js';
 import type { Accounts } from '../state/accounts.js';
 import type { Note } from '../state/notes.js';
 
-/** A session that idles out is not announced, so no stream may outlast its check for longer than this. */
+/**
+ * The longest that a signed-in stream stays open. No change event comes when a session idles out, so there must be a
+ * limit.
+ */
 const MAX_LIFE = DAY;
 
 /** WebSockets and event streams. They outlast the check that let them in, so each is checked again on any change event. */
@@ -47,7 +50,7 @@ export class Streams {
     }
   }
 
-  /** They would hold up a drain for good. Their clients connect again, to another process. */
+  /** Open streams would keep a drain from ever ending. Their clients connect again, to another process. */
   closeAll(): void {
     this.#isDraining = true;
     for (const close of this.#open.values()) close();

@@ -8,7 +8,10 @@ const CONNECT_TIMEOUT = 5 * SECOND;
 const MAX_HEADER_BYTES = 64 * 1024;
 const FAILED_CHECKS_TO_LEAVE = 2;
 
-/** One server of a service: its connections, its breaker and its health. Routes that name it alike share it. */
+/**
+ * One server of a service: its connections, breaker and health. Routes with the same origin, `tls` and `health` share
+ * it.
+ */
 export class Upstream extends Endpoint<Connections> {
   #failedChecks = 0;
   #checking: NodeJS.Timeout | undefined;
@@ -39,7 +42,10 @@ export class Upstream extends Endpoint<Connections> {
     this.target.close();
   }
 
-  /** On a new connection each time, since a server may serve old ones and accept no more. */
+  /**
+   * Checks on a new connection each time, since a server may go on serving old connections while it accepts no new
+   * ones.
+   */
   async #answers({ path, interval }: NonNullable<Route['health']>): Promise<boolean> {
     const connection = this.target.open();
     const deadline = setTimeout(() => connection.destroy(), Math.max(interval, SECOND)).unref();

@@ -51,7 +51,7 @@ export class Upstreams {
       );
   }
 
-  /** Closes those that none of these routes uses. */
+  /** Closes the upstreams that none of these routes uses. */
   keepOnly(routes: readonly Route[]): void {
     const used = new Set(routes.flatMap((route) => route.upstream?.map((origin) => keyOf(origin, route)) ?? []));
     for (const [key, upstream] of this.#all) {

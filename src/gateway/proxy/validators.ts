@@ -1,8 +1,8 @@
 /**
- * Ties a cached copy to the user whom it was made for. A browser revalidates by address alone, so Bob's would ask
- * whether Ada's `/avatar` is still good, and a service that compares dates or version numbers would say yes.
- * So the browser gets an `ETag` that names the user and wraps the service's own validator, and the service gets that
- * validator back only from the same user.
+ * Ties a cached copy to the user whom it was made for. A browser revalidates by address alone. So after Bob signs in,
+ * it would ask whether Ada's `/avatar` is still good, and a service that compares dates or version numbers would say
+ * yes. To prevent that, the browser gets an `ETag` that names the user and wraps the service's own validator. The
+ * service gets its validator back only from the same user.
  */
 
 import { userTag } from '../browser/last-user.js';
@@ -25,7 +25,7 @@ export function hasBoundValidator({ request }: Exchange): boolean {
 /** Changes a response's headers, which are names and values in turn. */
 export function bindValidator(exchange: Exchange, status: number, headers: string[]): void {
   const owner = exchange.credential && userTag(exchange.credential);
-  // A 304 must name the copy as its holder does.
+  // A 304 must repeat the validator that the browser sent. If that was not a bound one, it stays as it is.
   if (owner === undefined || (status === 304 && !hasBoundValidator(exchange))) return;
   const wrap = (kind: string, value: string): string =>
     `${MARK}${owner}.${kind}.${Buffer.from(value, 'latin1').toString('base64url')}"`;
@@ -45,7 +45,7 @@ export function unbindValidators(exchange: Exchange, headers: string[]): string[
   const unbound: string[] = [];
   for (let index = 0; index < headers.length; index += 2) {
     const [name, value] = [headers[index] as string, headers[index + 1] as string];
-    // The date may be of another user's copy. If it is needed, the tag has it.
+    // The date may be that of another user's copy. Where the service needs a date, the bound `ETag` holds it.
     if (name === 'if-modified-since' && isRevalidation) continue;
     if (!CONDITIONS.includes(name)) {
       unbound.push(name, value);

@@ -19,7 +19,7 @@ export interface Arrival {
   hostname: string;
   /** What services are told, since they build links from it: `host` if the config names it, or else the default host. */
   knownHost: string | undefined;
-  /** Whether it is one of `gateway.origins`. Only then may a browser be sent back to it. */
+  /** Whether the host is in `gateway.origins`. Only then may a browser be sent back to it. */
   isListed: boolean;
   /** Whether it came through one of `trustedProxies`. */
   isProxied: boolean;
@@ -57,7 +57,10 @@ function parseHost(text: string): Pick<Arrival, 'host' | 'hostname'> | undefined
 export class Arrivals {
   /** The schemes that each listed host is served with. A wildcard is kept as `*.rest`. */
   readonly #schemes = new Map<string, string[]>();
-  /** Stands in for an unknown host. It has no routes of its own, or a service would serve its pages past their guard. */
+  /**
+   * What services are told in place of an unknown host. It is a host with no routes of its own. Otherwise a request for
+   * an unknown host could make a service show that host's pages without passing that host's routes.
+   */
   readonly #defaultHost: string | undefined;
   readonly #isTrusted: ((address: string, hop: number) => boolean) | undefined;
   readonly #last = new WeakMap<Socket, { claims: string | undefined; arrival: Arrival }>();
@@ -77,7 +80,10 @@ export class Arrivals {
     this.#isTrusted = trustedProxies.length > 0 ? proxyAddress.compile(trustedProxies) : undefined;
   }
 
-  /** A connection's requests nearly always arrive alike, so the last answer is kept with it. */
+  /**
+   * The requests of one connection nearly always have the same host and forwarding headers, so the last result is
+   * reused.
+   */
   read(request: IncomingMessage, isForwardAuth: boolean): Arrival {
     const { headers, socket } = request;
     const claims = this.#isTrusted
@@ -106,7 +112,8 @@ export class Arrivals {
     const forwardedHost = trust && lastOf(headers['x-forwarded-host']);
     const claimed = forwardedHost === undefined ? direct : parseHost(forwardedHost);
     if (!claimed) throw new Refusal('bad_request');
-    // A proxy may pass on its caller's X-Forwarded-Host. One that asks for forward-auth sets it, and Host is not the caller's.
+    // A proxy may pass on its caller's X-Forwarded-Host, so `Host` is the fallback. Not so under forward-auth, where
+    // the proxy sets X-Forwarded-Host itself and `Host` is not the caller's.
     const hosts = direct && !isForwardAuth ? [claimed, direct] : [claimed];
     const known = hosts.find(({ host, hostname }) => this.#schemesOf(host) || this.hasRoutes(hostname));
     const { host, hostname } = known ?? claimed;

@@ -5,12 +5,12 @@ import { Refusal } from './refusal.js';
 
 const MAX_COOKIE_BYTES = 4096;
 
-/** Identity's cookies too: on one host name, such as localhost, browsers send them to every port. */
+/** Matches identity's cookies too: on one host name, such as localhost, browsers send them to every port. */
 const OWN_COOKIE = /^\s*(__Host-|__Secure-)?ballast_/;
 
 /**
- * `__Host-` makes browsers refuse a cookie of that name from a sibling subdomain or from plain HTTP.
- * A cookie that spans a domain can have only the second of those.
+ * With `__Host-`, browsers refuse a cookie of that name from a sibling subdomain or over plain HTTP. A cookie that
+ * spans a domain can only have `__Secure-`, which guards against plain HTTP alone.
  */
 function prefixOf({ arrival }: Exchange): string {
   if (arrival.scheme !== 'https') return 'ballast_';
@@ -61,7 +61,7 @@ export function setCookie(
 ): void {
   const { arrival, addedHeaders } = exchange;
   const fullName = prefixOf(exchange) + name;
-  // A browser would drop it without a word, and be sent to sign in again and again.
+  // A browser would silently drop a larger cookie, and then be sent to sign in again and again.
   if (fullName.length + value.length > MAX_COOKIE_BYTES) throw new Refusal('cookie_too_large');
   // Some proxies pass on only the first Set-Cookie, so a cookie that is set again replaces the earlier one.
   const earlier = addedHeaders.findIndex((text, index) => index % 2 === 1 && text.startsWith(`${fullName}=`));

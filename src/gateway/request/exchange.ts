@@ -17,7 +17,7 @@ import type { Arrival } from './arrival.js';
 import type { Refusal } from './refusal.js';
 import { refusalPage } from './refusal-page.js';
 
-/** A consumer, and the key that proved it. With a valet key, that is its issuer. */
+/** A consumer, and the key that proved it. With a valet key, the consumer is the one that issued the key. */
 export interface ConsumerProof {
   consumer: ConsumerFacts;
   /** Whether the proof still holds, by what the gateway knows now. */
@@ -29,7 +29,7 @@ export interface ConsumerProof {
 export class Exchange {
   readonly id = newRequestId();
   readonly startedAt = performance.now();
-  /** These describe the request that the service gets, which forward-auth and a replayed form replace. */
+  /** The method, URL and path of the request for the service. Forward-auth and a replayed form change them. */
   method: string;
   url = '';
   path = '';
@@ -43,15 +43,18 @@ export class Exchange {
   account: Account | undefined;
   /** Set once the gateway has read the body itself. */
   body: { bytes: Buffer; replayedType?: string } | undefined;
-  /** A parked form that this request stands for. The browser knows only of a GET, so a refusal must tell of the form. */
+  /**
+   * The parked form that this request replays. The browser sent only a GET, so a refusal must say what became of the
+   * form.
+   */
   waitingForm: { stashId: string; state: 'unsent' | 'sent' } | undefined;
-  /** Set when another proxy asks whether to let the request through. */
+  /** Set under forward-auth: the kind of proxy that asks whether to let the request through. */
   asker: 'proxy' | 'nginx' | 'nginx-again' | 'traefik' | undefined;
   /** Whether the route's `cors` lets the calling page use the cookie. */
   isFromTrustedPage = false;
   /** Names and values in turn, which go out with whatever the response turns out to be. */
   readonly addedHeaders: string[] = [];
-  /** Whether those hold a credential, so that no cache may keep the response. */
+  /** Whether `addedHeaders` holds a credential, so that no cache may keep the response. */
   isPrivate = false;
   refusal: Refusal | undefined;
   /** Stops whatever is being done for the client, once it has left. */
@@ -91,7 +94,10 @@ export class Exchange {
     return this.method === 'GET' || this.method === 'HEAD' || this.method === 'OPTIONS';
   }
 
-  /** The listener marks the handshakes that it took over. Behind another proxy, the key is what is left of one. */
+  /**
+   * The listener marks a handshake that it took over. Under forward-auth, only `Sec-WebSocket-Key` shows that this is
+   * one.
+   */
   get isWebSocket(): boolean {
     return this.asker ? 'sec-websocket-key' in this.request.headers : isUpgrade(this.request);
   }
@@ -123,7 +129,8 @@ export class Exchange {
       ...(status !== 204 && { 'content-length': String(Buffer.byteLength(body)) }),
       'x-request-id': this.id,
     };
-    // nginx's auth_request turns any other status into a 500. It asks again to get the real reply.
+    // nginx's auth_request turns any status but 2xx, 401 and 403 into a 500. After a 401 it asks again for the real
+    // reply.
     const shown = this.asker === 'nginx' && status !== 200 && status !== 403 ? 401 : status;
     this.response.writeHead(shown, [...Object.entries({ ...own, ...headers }).flat(), ...this.addedHeaders]).end(body);
   }

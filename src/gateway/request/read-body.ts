@@ -3,7 +3,9 @@ import { networkOf } from './arrival.js';
 import type { Exchange } from './exchange.js';
 import { Refusal } from './refusal.js';
 
-/** For the bodies that this process holds at once: all of them, those of signed-out callers, and one such address's. */
+/**
+ * How many bytes of bodies this process may hold at once: in all, for anonymous callers, and for one anonymous address.
+ */
 const MAX_HELD = { all: 256 * 1024 * 1024, strangers: 64 * 1024 * 1024, address: 16 * 1024 * 1024 };
 /** A body that is held takes memory, so its sender gets less time than one that is streamed. */
 const READ_DEADLINE = 60 * SECOND;
@@ -72,10 +74,13 @@ export async function readBody(exchange: Exchange, limit: number): Promise<Buffe
   return bytes;
 }
 
-/** One type. Some servers cut it at a space or a comma, and others take what follows an unquoted comma. */
+/**
+ * Matches a header with just one media type. Servers disagree about anything else: some cut it at a space or a comma,
+ * and others take what follows an unquoted comma.
+ */
 const MEDIA_TYPE = /^([\w.+-]+\/[\w.+-]+)[ \t]*(?:;(?:[^,"]|"(?:[^"\\]|\\.)*")*)?$/;
 
-/** The body's media type, without its parameters. It is empty if a service might read another. */
+/** The body's media type, without its parameters. It is empty if a service might read the header differently. */
 export function mediaTypeOf({ request, body }: Exchange): string {
   const [, type = ''] = MEDIA_TYPE.exec(body?.replayedType ?? request.headers['content-type'] ?? '') ?? [];
   return type.toLowerCase();

@@ -30,7 +30,7 @@ const CURED_BY_LOGIN: ReasonCode[] = [
   'step_up_failed',
 ];
 const PASSING_STATUSES = [429, 502, 503, 504];
-/** Their own texts say what became of the form. */
+/** The texts of these refusals already say what became of the form. */
 const ABOUT_FORMS: ReasonCode[] = ['form_lost', 'too_many_forms'];
 const FORM_NOTES: Record<'unsent' | 'sent', Phrase> = { unsent: 'error.formNotSent', sent: 'error.formMaybeSent' };
 
@@ -40,7 +40,7 @@ function waysOn(exchange: RefusedRequest, { code, reason, details }: Refusal, { 
   if (!arrival) return [];
   const origin = originOf(arrival);
   const home = path === '/' && !waitingForm ? [] : [{ label: say('error.home'), url: `${origin}/` }];
-  // A link would open a form's address without the form.
+  // A link that retries a POST would open the form's address without the form.
   const isRepeatable = method === 'GET' && !waitingForm;
   if (realm && arrival.isListed) {
     const returnTo = details.returnTo ?? (isRepeatable && !url.startsWith('//') ? url : '/');

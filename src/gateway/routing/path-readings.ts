@@ -1,6 +1,6 @@
 import { normalizeText } from '../../config/unicode.js';
 
-/** No real path comes near this. One that does is refused without reading further. */
+/** No real path has nearly this many readings. A path that has more is refused. */
 const MAX_READINGS = 256;
 /** The readings of a long path are bounded by their total size too, since anyone can ask for this work. */
 const MAX_CHARACTERS = 32 * 1024;
@@ -46,7 +46,7 @@ function trimSpace(segment: string): string {
 }
 
 /** Each of these is something that a real server, framework or proxy does to a path. */
-const HABITS: ((path: string) => string)[] = [
+const NORMALIZATIONS: ((path: string) => string)[] = [
   decodeEscapes,
   decodeWideEscapes,
   dropLineBreaks,
@@ -64,7 +64,7 @@ const HABITS: ((path: string) => string)[] = [
   normalizeText,
 ];
 
-/** Whether any chain of habits might bring two dots together. */
+/** Whether some chain of `NORMALIZATIONS` might turn the path into one with `..` in it. */
 function mayClimb(path: string): boolean {
   let text = path;
   for (let layer = 0; layer <= MAX_LAYERS; layer++) {
@@ -84,7 +84,8 @@ export function readingsOf(path: string, hasRoutesBelow: (path: string) => boole
   if (unusualAt === -1) return [path];
   // Node reads raw bytes as Latin-1, and other servers as UTF-8.
   const readings = new Set([path, path.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16)}`)]);
-  // Only a dot segment can change the plain segments before it. If those decide the route, the rest is free.
+  // Only `..` can change the plain segments before it. If those alone decide the route, the rest of the path does not
+  // matter.
   const stem = path.slice(0, path.lastIndexOf('/', unusualAt));
   if (!hasRoutesBelow(stem) && ![...readings].some(mayClimb)) return [stem];
 
@@ -92,7 +93,7 @@ export function readingsOf(path: string, hasRoutesBelow: (path: string) => boole
   for (const reading of readings) {
     characters += reading.length;
     if (readings.size > MAX_READINGS || characters > MAX_CHARACTERS) return undefined;
-    for (const habit of HABITS) readings.add(habit(reading));
+    for (const normalize of NORMALIZATIONS) readings.add(normalize(reading));
   }
   return readings;
 }

@@ -6,7 +6,7 @@ import { readingsOf } from './path-readings.js';
 const FORMAT_SUFFIX =
   /\.(?!(css|[cm]?js|wasm|map|ico|a?png|jpe?g|gif|bmp|svg|webp|avif|woff2?|[ot]tf|ttc|eot)$)[^/.]+\/?$/i;
 
-/** Through upper case first, as Java and .NET compare, which takes `ı` for `i`. */
+/** Goes through upper case first, as Java and .NET do when they compare. That makes `ı` equal to `i`. */
 function foldCase(path: string): string {
   return path.toUpperCase().toLowerCase();
 }
@@ -71,7 +71,7 @@ export class RouteTable<Entry extends Route = Route> {
   readonly #folded = new PathIndex<Entry>();
   /** Each path that has a route below it, with its case folded. */
   readonly #parents = new Set<string>();
-  /** The routes whose service also has a guarded route that strips nothing. */
+  /** The routes that share an upstream with a route that requires a login and has no `stripPrefix`. */
   readonly #besideGuards: Set<Entry>;
   readonly #hosts: Set<string | undefined>;
   readonly #hasRoutesBelow = (path: string): boolean => this.#parents.has(foldCase(path));
@@ -112,7 +112,10 @@ export class RouteTable<Entry extends Route = Route> {
     return this.routes.filter(({ host }) => host === undefined || host === hostname || host === patternOf(hostname));
   }
 
-  /** A route that strips nothing guards the service's own paths, which the rest of a stripped path may spell. */
+  /**
+   * Whether the stripped path is one that a stricter route guards on the same service. For example, `/public/admin`
+   * must not reach the service as `/admin` while a route guards `/admin`.
+   */
   #sidestepsGuard(route: Entry, hostname: string, rest: string): boolean {
     if (!this.#besideGuards.has(route)) return false;
     const readings = readingsOf(rest, this.#hasRoutesBelow);
@@ -138,7 +141,10 @@ export class RouteTable<Entry extends Route = Route> {
     return true;
   }
 
-  /** Whether the path is a stricter route's with a suffix, and has no route of its own. */
+  /**
+   * Whether the path is a stricter route's path plus a format suffix, such as `/admin.json`, and has no route of its
+   * own.
+   */
   #isFormatOfGuarded(route: Entry, hostname: string, path: string): boolean {
     const suffixAt = this.#besideGuards.has(route) ? path.search(FORMAT_SUFFIX) : -1;
     if (suffixAt < route.path.length) return false;

@@ -26,7 +26,7 @@ export class Accounts {
     private readonly onLoad: (known: KnownAccount) => void,
   ) {}
 
-  /** Requests that miss together share one call. */
+  /** Requests that miss the cache at the same time share one call. */
   get(realm: string, userId: string): Entry['account'] {
     return (this.#cache.get(keyOf(realm, userId)) ?? this.#load(realm, userId)).account;
   }

@@ -43,7 +43,7 @@ export class FeedClient {
     return performance.now() - this.#heardAt;
   }
 
-  /** Connects again if these are not the realms that it follows, and tells whether it does. */
+  /** Reconnects if `wanted` differs from what the feed follows now, and tells whether it did. */
   subscribe(wanted: LinkRequest<'feed'>): boolean {
     if (JSON.stringify(wanted) === JSON.stringify(this.#wanted)) return false;
     this.#wanted = wanted;
@@ -74,7 +74,10 @@ export class FeedClient {
     return new Promise((resolve) => this.#awaitingSync.push(resolve));
   }
 
-  /** Swaps switches with identity, which works without its database. The next heartbeat or retry makes up for a failure. */
+  /**
+   * Exchanges the battery's switch with identity, so that both have the later one. That works while identity has no
+   * database. After a failure, the next heartbeat or retry calls this again.
+   */
   async tradeBattery(): Promise<void> {
     if (this.#isTrading) return;
     const { battery } = this.knowledge;
@@ -85,7 +88,7 @@ export class FeedClient {
       this.knowledge.learn({ type: 'battery', switch: this.#identitySwitch });
       if (battery.episode === episode) battery.episode = undefined;
     } catch {
-      // The feed reports the outage.
+      // Nothing is logged here, since `follow` already reports the outage.
     }
     this.#isTrading = false;
   }
@@ -97,7 +100,7 @@ export class FeedClient {
     this.#settle();
   }
 
-  /** A feed that ends is routine. It is down once every node has been tried after that. */
+  /** One closed connection is routine. The feed counts as down once every node has then been tried in vain. */
   get #toleratedFailures(): number {
     return this.link.nodeCount + 1;
   }
@@ -154,7 +157,7 @@ export class FeedClient {
     if (message.type === 'unavailable' || message.type === 'heartbeat') void this.#seekBetterNode();
   }
 
-  /** It may be this node alone that has lost a shard. */
+  /** Moves the feed to a node that reaches more shards, since only the current node may have lost one. */
   async #seekBetterNode(): Promise<void> {
     const { unavailable } = this.knowledge.realms;
     if (unavailable.size === 0 || !this.isConnected || this.#isSeeking) return;
@@ -170,7 +173,7 @@ export class FeedClient {
     if (hasMoved) connection.abort();
   }
 
-  /** One that fails again is owed still, and goes with the next heartbeat. */
+  /** Sends the logouts that identity missed. One that fails again is kept, and sent with the next heartbeat. */
   async #payLogouts(): Promise<void> {
     const { owedLogouts } = this.knowledge;
     for (let owed = owedLogouts.pop(); owed; owed = owedLogouts.pop()) {

@@ -29,7 +29,7 @@ export class Knowledge {
   readonly owedLogouts = new LRUCache<string, OwedLogout>(atMost(100_000));
   /** Each hears of a note once it has taken effect. */
   readonly listeners: ((note: Note) => void)[] = [];
-  /** The realms in which any account may have changed unheard. */
+  /** The realms whose snapshot was sent again. Their accounts may have changed while no change events arrived. */
   readonly #resent = new Set<string>();
 
   constructor(link: LinkClient) {
@@ -123,7 +123,8 @@ export class Knowledge {
     realms.isReady = true;
     for (const shard of realms.unavailable.keys()) if (!unavailable.includes(shard)) realms.unavailable.delete(shard);
     for (const shard of unavailable) this.#lose(shard);
-    // Accounts that cannot be loaded again are kept. Their realms are sent once more when their shard is back.
+    // While a realm's shard is down, its accounts cannot be loaded again, so they are kept. The realm is sent once more
+    // when the shard is back.
     for (const realm of realms.all) if (realms.cutOffSince(realm) !== undefined) this.#resent.delete(realm.name);
     this.accounts.forgetRealms(this.#resent);
     this.#resent.clear();

@@ -9,14 +9,14 @@ import { RevocationList } from './revocation-list.js';
 /** A realm as the gateway last heard of it. */
 export class KnownRealm {
   facts: RealmFacts | undefined;
-  /** Missing if it does not exist, or if identity could not tell where it is. */
+  /** Missing if the realm does not exist, or if identity could not tell which shard holds it. */
   shard: string | undefined;
   /** Replaced only when the keys or the issuer change, so what it verified stays verified until then. */
   verifier = new TokenVerifier('', []);
   /** Whether a whole snapshot of it has arrived. Until then, some of its revocations may be missing. */
   isSynced = false;
   revoked = new RevocationList();
-  /** Fills while a snapshot arrives. The old list stays in force until this one is whole. */
+  /** The list that fills while a snapshot arrives. The old list stays in force until this one is complete. */
   #arriving: RevocationList | undefined;
 
   readonly nameHeader: string;
@@ -38,7 +38,7 @@ export class KnownRealm {
 
   beginSnapshot(shard: string | undefined): void {
     this.shard = shard;
-    // The first time, there is no old list to keep apart.
+    // At the first snapshot there is no old list, so `revoked` is filled directly.
     this.#arriving = this.isSynced ? new RevocationList() : undefined;
   }
 
@@ -62,10 +62,10 @@ export class KnownRealms {
   readonly #byApiKey = new Map<string, { realm: KnownRealm; consumer: ConsumerFacts; expiresAt: number }>();
   /** Whether a whole snapshot has ever arrived. */
   isReady = false;
-  /** The shards of which no change event comes, and since when. */
+  /** The shards from which no change events arrive, each with the time since when. */
   readonly unavailable = new Map<string, number>();
 
-  /** Whether a realm that it has not heard of can be taken not to exist. */
+  /** Whether the gateway knows all realms, so that an unknown one surely does not exist. */
   get isComplete(): boolean {
     return this.isReady && this.unavailable.size === 0;
   }
@@ -80,13 +80,13 @@ export class KnownRealms {
     return this.unavailable.size > 0 ? Math.min(...this.unavailable.values()) : undefined;
   }
 
-  /** Whether a request may be for a realm that exists, and that it has not heard of. */
+  /** Whether a request may be for a realm that exists but that the gateway has not heard of. */
   mayLack(route: Route | undefined, hostname: string): boolean {
     const name = route && realmNameOf(route, hostname);
     return !this.isComplete && (name === undefined || !this.find(name));
   }
 
-  /** For the feed, which alone adds realms. */
+  /** Finds or adds a realm. Only the feed may call this, so that no request can add one. */
   named(name: string): KnownRealm {
     const realm = this.#byName.get(name) ?? new KnownRealm(name);
     this.#byName.set(name, realm);
@@ -109,7 +109,7 @@ export class KnownRealms {
   forget(realm: KnownRealm): void {
     this.#unindex(realm);
     this.#byName.delete(realm.name);
-    // Streams that were opened under it are checked against this, and end.
+    // Open streams still hold this object. Their next check sees the flag, and closes them.
     realm.isSynced = false;
   }
 
@@ -135,7 +135,9 @@ export class KnownRealms {
     return realm as ServedRealm;
   }
 
-  /** The realm that a route serves on this host, unless that is for the credential to choose. */
+  /**
+   * The realm that a route serves on this host. Gives nothing if the request's token or cookie must choose the realm.
+   */
   ofRoute(route: Route, hostname: string): ServedRealm | undefined {
     const name = realmNameOf(route, hostname);
     if (name === undefined) return undefined;

@@ -19,11 +19,16 @@ const MAX_CALLS_IN_FLIGHT = 10_000;
 /** A feed that is silent for this long is taken for dead. */
 const SILENCE = 3 * HEARTBEAT_INTERVAL;
 
-/** A second try of these could look like theft, or like a second use. */
+/**
+ * Calls that are not repeated once they may have arrived. A repeat would look like a stolen code, or like a second use.
+ */
 const ONLY_ONCE = ['redeem', 'collect', 'spend'];
 /** After these errors, the node has provably not got the call. */
 const NEVER_SENT = ['ECONNREFUSED', 'EHOSTUNREACH', 'ENETUNREACH', 'ENOTFOUND', 'UND_ERR_CONNECT_TIMEOUT'];
-/** These may wait for a realm's old system, or for good, and must not hold up the others' connections. */
+/**
+ * Calls that may wait for a realm's own servers, or stay open. They use connections outside the pool, to hold up no
+ * others.
+ */
 const MAY_BE_SLOW = ['legacy', 'renew', 'feed', 'shards'];
 
 const HINTS: Record<number, string> = {
@@ -64,7 +69,8 @@ export class LinkClient {
       for (let tries = 1, node = first; ; tries++, node = this.#after(node)) {
         try {
           const reply = await this.#ask(node, call, body);
-          // Only an answer moves it, since calls for a dead shard's realms fail at every node.
+          // A node becomes the preferred one only by answering. A failure proves little, since calls for a dead shard's
+          // realms fail at every node.
           if (node !== first) this.#preferred = node;
           return reply;
         } catch (error) {
@@ -89,7 +95,7 @@ export class LinkClient {
     this.#feedNode = this.#after(this.#feedNode);
   }
 
-  /** The next feed is opened at the first other node to prove better. Tells whether one did. */
+  /** Picks the first other node that `isBetter` accepts for the next feed. Tells whether there was one. */
   async moveFeedTo(isBetter: (reach: ShardReach) => boolean): Promise<boolean> {
     const others = [...this.#nodes.keys()].filter((node) => node !== this.#feedNode);
     const better = await Promise.any(

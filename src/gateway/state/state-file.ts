@@ -9,7 +9,7 @@ import type { Log } from '../../telemetry/log.js';
 import type { Knowledge } from './knowledge.js';
 import type { Note } from './notes.js';
 
-/** A gateway that was off for longer has missed too much to serve by it. */
+/** An older file is ignored: a gateway that was off for this long has missed too many revocations. */
 const MAX_AGE = DAY;
 const MIN_GROWTH_BEFORE_REWRITE = 16 * 1024 * 1024;
 /** If the disk falls this far behind, the notes are dropped and the file is written anew. */
@@ -31,7 +31,7 @@ export class StateFile {
   #writing: Promise<void> | undefined;
   /** How much more may be appended. */
   #room = 0;
-  /** Whether the file lacks a note that may take access away. A newly loaded account takes none. */
+  /** Whether the file lacks a note that may take access away. Any note may, except that of a newly loaded account. */
   #isStale = false;
   #retrying: NodeJS.Timeout | undefined;
   #touching: NodeJS.Timeout | undefined;
@@ -55,7 +55,8 @@ export class StateFile {
     this.knowledge.listeners.push((note) => {
       if (this.#waiting.push(note) > MAX_WAITING_NOTES) [this.#waiting, this.#room] = [[note], 0];
       this.#isStale ||= note.type !== 'loaded';
-      // After a failure, a change event must void the file at once. Everything else waits for the next try.
+      // While writes fail, a note that may take access away is tried at once, so that a failure removes the file. A
+      // loaded account waits for the next retry.
       if (this.fault === undefined || note.type !== 'loaded') this.#writing ??= this.#write();
     });
     this.#touching = setInterval(() => {
@@ -75,7 +76,8 @@ export class StateFile {
   }
 
   async #replay(): Promise<void> {
-    // A file that cannot be opened for writing could not be voided either, so it may be stale.
+    // Opened for writing too: a file that cannot be written could not have been made unusable either, so it may be
+    // stale.
     const file = await open(this.path, 'r+');
     try {
       let isBroken = false;
@@ -122,7 +124,10 @@ export class StateFile {
     return `${this.path}.new`;
   }
 
-  /** None of these needs free space. They need the right to write the folder, to write the file, and to own it. */
+  /**
+   * Makes the file unusable, by removing, emptying or backdating it. None of these needs free space, and each needs a
+   * different right: to write the folder, to write the file, or to own it.
+   */
   async #void(): Promise<void> {
     await rm(this.path, { force: true })
       .catch(() => truncate(this.path))
