@@ -140,14 +140,14 @@ export class LdapConnector implements Connector {
     return isWhole ? name : fillBindTemplate(bindTemplate, knownAs ?? name);
   }
 
-  /** @param id That of the entry which the service account found, if there is a service account. */
+  /** @param id The id of the entry that the service account found, if there is a service account. */
   async #verify(
     callDeadline: CallDeadline,
     bindName: string,
     password: string,
     id: string | undefined,
   ): Promise<Verdict> {
-    // A server would take it for an anonymous bind, and let it succeed.
+    // A server would take an empty password for an anonymous bind, and let it succeed.
     if (password === '') return REJECTED;
     const attempt = this.#attempt((connection, call) => this.#bindUser(connection, call, { bindName, password, id }));
     const result = await this.destination.call<BindResult>(callDeadline, attempt);
@@ -162,7 +162,7 @@ export class LdapConnector implements Connector {
     { bindName, password, id }: { bindName: string; password: string; id: string | undefined },
   ): Promise<BindResult> {
     const directory = this.#directory;
-    // This may be another replica than the one that was searched, and behind it. That is no wrong password.
+    // This replica may lag behind the one that was searched. A missing entry is then a fault, not a wrong password.
     const searched = id === undefined ? undefined : await directory.findByBindName(connection, bindName);
     if (searched?.id !== id) throw new UnusableRecord('it lacks the entry that the search found');
 

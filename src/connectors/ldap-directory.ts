@@ -41,7 +41,10 @@ export class Directory {
     this.#timeLimit = Math.ceil(settings.timeout / SECOND);
   }
 
-  /** Binds as the service account. With none, it still proves that the server answers, before a password is sent. */
+  /**
+   * Binds as the service account. If there is none, it reads the root entry, to see that the server answers before a
+   * password is sent.
+   */
   async greet(connection: LdapConnection): Promise<void> {
     const { bindDn, bindPassword = '' } = this.#settings;
     try {
@@ -55,7 +58,7 @@ export class Directory {
     }
   }
 
-  /** A username comes first, since users can often edit their own address. */
+  /** A match by username wins over a match by email address, since users can often edit their own address. */
   async findByName(connection: LdapConnection, name: string, orEmail: boolean): Promise<Person | undefined> {
     const { username, email } = this.layout.fields;
     const byUsername = await this.#holders(connection, username, name);
@@ -67,14 +70,17 @@ export class Directory {
     return isShared ? undefined : person;
   }
 
-  /** The entry that a bind under this name would prove. */
+  /** The entry that a bind with this name would authenticate. */
   findByBindName(connection: LdapConnection, bindName: string): Promise<Person | undefined> {
     return this.#namedBy(connection, bindName).catch((error) =>
       isResult(error, 'noSuchObject', 'invalidDNSyntax') ? undefined : failedUserSearch(error),
     );
   }
 
-  /** After a user's bind their entry exists, so a server that denies it is hiding it from them. */
+  /**
+   * After a user's bind their entry surely exists. So "no such object" means that they may not read it, which is a
+   * fault.
+   */
   findOwnEntry(connection: LdapConnection, bindName: string): Promise<Person | undefined> {
     return this.#namedBy(connection, bindName).catch((error) => {
       throw failedStep("the user's read of their own entry", error);
@@ -96,7 +102,8 @@ export class Directory {
     const { groups, roles: searches } = this.layout;
     const names = groups ? await this.#groupNames(connection, person, groups, 'groups') : [];
     const paths = new Map(Object.entries(groups?.paths ?? {}));
-    // Settings that are already stored may have a star with no backslash.
+    // `pathKey` escapes a star with a backslash. Settings that were stored earlier may lack that, so the plain name is
+    // tried too.
     const pathOf = (name: string): string =>
       paths.get(pathKey(name)) ?? paths.get(name) ?? [groups?.under, name].filter(Boolean).join('/');
     const roles: string[] = [];
@@ -129,8 +136,8 @@ export class Directory {
   }
 
   /**
-   * Active Directory also takes `sAMAccountName@domain` in a bind, but prefers a userPrincipalName. So only an
-   * entry with exactly that one is sure to be the one that bound.
+   * In a bind, Active Directory also accepts `sAMAccountName@domain`, but prefers a matching userPrincipalName. So only
+   * an entry with exactly that userPrincipalName is sure to be the one that bound.
    */
   async #namedBy(connection: LdapConnection, bindName: string): Promise<Person | undefined> {
     const { bindTemplate = '' } = this.#settings;

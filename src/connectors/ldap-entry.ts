@@ -104,7 +104,10 @@ export class Person {
     return this.#first(this.layout.fields.username);
   }
 
-  /** It is 0 while Active Directory demands a new password, as it does after most resets. */
+  /**
+   * When the password was last set. It is 0 while Active Directory demands a new password, as it does after most
+   * resets.
+   */
   get passwordChangedAt(): number {
     const ticks = Number(this.#first(PASSWORD_FILETIME));
     if (Number.isFinite(ticks)) return ticks === 0 ? 0 : Math.floor(fromFiletime(ticks));

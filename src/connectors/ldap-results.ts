@@ -27,7 +27,9 @@ const RESULTS = {
 
 type ResultName = keyof typeof RESULTS;
 
-/** Besides a wrong password: a locked entry, one with no password, and a name that is no entry's. */
+/**
+ * The results that mean "no": a wrong password, a locked entry, an entry with no password, or a name that has no entry.
+ */
 const REJECTIONS: ResultName[] = [
   'invalidCredentials',
   'constraintViolation',
@@ -53,7 +55,7 @@ export function isResult(error: unknown, ...names: ResultName[]): error is Resul
   return error instanceof ResultCodeError && names.some((name) => RESULTS[name] === error.code);
 }
 
-/** By its code alone. The error's message is the server's own text. */
+/** Names a result by its code alone. The error's message is the server's own text, and must not reach the log. */
 export function describeResult({ code }: ResultCodeError): string {
   const [name = 'result'] = Object.entries(RESULTS).find(([, known]) => known === code) ?? [];
   return `${name} (${code})`;
@@ -64,9 +66,11 @@ export function failedStep(step: string, error: unknown): unknown {
   return error instanceof ResultCodeError ? badReply(`${step} failed: ${describeResult(error)}`) : error;
 }
 
-/** What the failure of a user's own bind says of them. Throws if it says nothing. */
+/**
+ * Turns the failure of a user's own bind into a rejection. Throws if the failure is the server's and not the user's.
+ */
 export function rejectionOf(error: unknown, isKnownDisabled: boolean): Rejection {
-  // 389 Directory Server answers so for a disabled entry. Others do when they cannot serve at all.
+  // 389 Directory Server gives this result for a disabled entry. Other servers give it when they cannot serve at all.
   if (isKnownDisabled && isResult(error, 'unwillingToPerform')) return { outcome: 'rejected' };
   if (!isResult(error, ...REJECTIONS)) throw failedStep("the user's bind", error);
   const reason = WINDOWS_REASONS.get(/AcceptSecurityContext error, data (\w+)/.exec(error.message)?.[1]);

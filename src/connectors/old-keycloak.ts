@@ -8,7 +8,10 @@ import type { Outbound } from '../outbound/outbound.js';
 import { Web } from '../outbound/web.js';
 import { badReply, parseJsonObject } from './connector.js';
 
-/** Marks Ballast's own call, which comes back to it if `url` is a name that has moved. */
+/**
+ * Marks Ballast's own calls to Keycloak. If `keycloak.url` is a host name that now leads to Ballast, the header shows
+ * the loop.
+ */
 export const TOKEN_MIGRATION_HEADER = 'x-ballast-hand-over';
 
 const MAX_TOKEN_LENGTH = 16 * 1024;
@@ -34,9 +37,9 @@ const refreshClaims = z.object({
   /** An offline token has none, or 0. */
   exp: z.number().optional(),
   scope: z.string().default(''),
-  /** Ballast could not keep a token bound to a key. */
+  /** A token that is bound to a key is refused, since Ballast could not keep it bound. */
   cnf: z.never().optional(),
-  /** Ballast's own tokens are laid out like Keycloak's but for this, and must never leave. */
+  /** Only this claim tells Ballast's own tokens from Keycloak's, and Ballast's must never be sent to Keycloak. */
   ballast: z.never().optional(),
 });
 
@@ -56,7 +59,7 @@ const issuedClaims = z.object({
 /** What a token says of itself. None of it is known to be true until Keycloak has accepted `text`. */
 export type OldToken = z.output<typeof refreshClaims> & { sid: string; text: string };
 
-/** What the tokens that Keycloak gave for it say of the login. */
+/** What Keycloak's new tokens say about the login, once it has accepted an old token or code. */
 export type OldLogin = z.output<typeof issuedClaims> & { scopes: string[] };
 
 export type Redemption =
@@ -101,7 +104,10 @@ export function isOldCode(text: string): boolean {
   return CODE.test(text);
 }
 
-/** Keycloak refuses a token whose `iss` is not the address that it is asked under, unless its hostname is fixed. */
+/**
+ * Headers that make a call look as if it were sent to `issuer`. Unless its hostname is fixed, Keycloak refuses a token
+ * whose `iss` differs from the address that it is called at.
+ */
 function asIfSentTo(issuer: string): Record<string, string> {
   const { protocol, host, port } = new URL(issuer);
   const scheme = protocol.slice(0, -1);
@@ -126,7 +132,10 @@ function loginOf(token: Pick<OldToken, 'iss' | 'azp' | 'sub' | 'scope'>, reply: 
 
 type Verdict = { tokens: Record<string, unknown> } | { refusal: string };
 
-/** Only a verdict on the token is one. Anything else is a fault in the setup, which must sign nobody out. */
+/**
+ * Only Keycloak's refusal of the token itself counts as a refusal. Any other error is a fault in the setup, which must
+ * sign nobody out.
+ */
 function verdictOf({ status, text }: HttpReply): Verdict {
   if (![200, 400, 401].includes(status)) throw badReply(`the status is ${status}; check keycloak.url`);
   const reply = parseJsonObject(text);

@@ -7,7 +7,10 @@ import { isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
 import { type Connectors, webhookIn } from './connectors.js';
 
-/** From now on, closes the way to each server that a realm removes or changes. No later call would. */
+/**
+ * From now on, closes the connections to each server that a realm removes or changes. Nothing else would, since no more
+ * calls go there.
+ */
 export async function closeOutdated(connectors: Connectors, realms: Realms, log: Log): Promise<void> {
   const changed = new Set<string>();
 
@@ -16,7 +19,8 @@ export async function closeOutdated(connectors: Connectors, realms: Realms, log:
     const realm = await realms.find(name);
     const removed = connectors.webhooksOf(name).filter((webhook) => realm && !webhookIn(realm, webhook));
     connectors.prune(name, realm);
-    // A delivery ends when it finds its webhook gone. Until then it would be shown as failing.
+    // Retries the removed webhook's deliveries now, so that each finds it gone and ends. Otherwise they would show as
+    // failing.
     for (const destination of removed) {
       const home = await realms.shards.find(name);
       await home?.shard.jobs.retryLane({ type: WEBHOOK_JOB, realm: name, destination });
@@ -27,7 +31,7 @@ export async function closeOutdated(connectors: Connectors, realms: Realms, log:
     for (const name of changed) {
       changed.delete(name);
       await review(name).catch((err) => {
-        // The end of an outage is a reset, which brings the realm here again.
+        // An outage needs no log line or retry: when it ends, the journal resets, and every realm is reviewed again.
         if (!isUnavailable(err)) log.error({ err, realm: name }, "could not close a realm's outdated connections");
       });
     }

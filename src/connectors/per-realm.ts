@@ -6,7 +6,7 @@ interface Kept<Thing> {
   thing: Thing;
 }
 
-/** Each realm's things of one kind, by key. One is made anew only when its settings change. */
+/** Holds each realm's connections of one kind, by key. One is made anew only when its settings change. */
 export class PerRealm<Thing extends { close(): void }> {
   readonly #realms = new Map<string, Map<string, Kept<Thing>>>();
 
@@ -34,7 +34,7 @@ export class PerRealm<Thing extends { close(): void }> {
       kept = { settings, thing: create() };
       this.#realms.set(realm.name, things.set(key, kept));
     }
-    // With the very same objects, the next comparison ends at once.
+    // Keeps the newest objects, so that the next deep comparison finds them identical and ends at once.
     kept.settings = settings;
     return kept.thing;
   }

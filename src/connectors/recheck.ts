@@ -31,7 +31,10 @@ async function* signedInUsers(realm: Realm): AsyncGenerator<User[]> {
   }
 }
 
-/** An account that another type of connector made may have none. Its own id stands in, which no entry has. */
+/**
+ * An account that another type of connector made may have no directory id. Its own id then stands in, and matches no
+ * entry.
+ */
 function directoryId({ delegated, id }: User): string {
   return idOfSubject(delegated?.subject ?? '') ?? id;
 }
@@ -45,7 +48,7 @@ class DirectoryRound {
   ) {}
 
   async run(): Promise<void> {
-    // Groups are slow to read, and must not delay the end of anyone's sessions.
+    // Groups are slow to read, so a first pass without them ends the leavers' sessions sooner.
     if (this.connector.hasGroups) await this.#eachBatch((users) => this.#signOutLeavers(users));
     await this.#eachBatch(async (users) => this.#refreshAll(await this.#signOutLeavers(users)));
   }
@@ -54,7 +57,7 @@ class DirectoryRound {
     for await (const users of signedInUsers(this.realm)) await this.#skipIfUnreadable(() => step(users));
   }
 
-  /** Gives those who stay. */
+  /** Ends the sessions of users whom the directory no longer has or has disabled. Gives the other users. */
   async #signOutLeavers(users: User[]): Promise<Map<Person, User>> {
     const found = await this.connector.findPeople(users.map(directoryId));
     if (found.some(({ id }) => id === undefined)) {
@@ -113,7 +116,7 @@ class DirectoryRound {
     this.log.info({ realm: this.realm.name, userId: user.id, reason }, "a recheck ended a user's sessions");
   }
 
-  /** One odd entry must not shield the users who come after it. */
+  /** One unreadable entry must not keep the users after it from being checked. */
   async #skipIfUnreadable(step: () => Promise<unknown>): Promise<void> {
     try {
       await step();
@@ -131,7 +134,7 @@ async function searchDirectory(realm: Realm, connectors: Connectors, log: Log): 
     await new DirectoryRound(realm, connector, log).run();
   } catch (err) {
     if (!(err instanceof CallFault)) throw err;
-    // The next slot is the retry.
+    // There is no retry: the next scheduled recheck tries again.
     log.warn({ err, realm: realm.name }, 'a recheck could not ask the directory');
   }
 }

@@ -1,4 +1,4 @@
-/** Tries a realm's servers on connections of their own, so that no cached copy answers and no breaker hears of it. */
+/** Tests a realm's servers on separate connections, so that no cached copy answers and no breaker is affected. */
 import { Registry } from 'prom-client';
 import type { Delegate } from '../config/delegate.js';
 import type { IdentityProvider } from '../config/identity-provider.js';

@@ -1,7 +1,8 @@
 /**
- * One pass over the users who rest on the word of a system that tells Ballast of no leavers: a provider, or a password
- * server that cannot be searched. A refresh token renews that word silently. Where it runs out, the sessions end and
- * what the rules gave lapses, unless that system is down and nobody could sign in again.
+ * One pass over the users who sign in through a system that does not report leavers: an identity provider, or a
+ * password server that cannot be searched. Such a system's confirmation of a user holds for a term, which a refresh
+ * token renews silently. When the term runs out, the user's sessions end and their mapped roles lapse. That waits while
+ * the system is down, since nobody could sign in again.
  */
 import { isSocial } from '../config/social-providers.js';
 import { CallFault } from '../outbound/call-fault.js';
@@ -39,10 +40,13 @@ import { usersWithSessions } from './signed-in-users.js';
 const USERS_PER_PAGE = 200;
 /** Leaves most of a provider's bulkhead to logins. */
 const IDENTITIES_AT_ONCE = 10;
-/** No provider has this alias. */
+/** Stands for the realm's password server where an alias is expected. No provider has this alias. */
 const OWN_SERVER = '';
 
-/** Ends a user's sessions for lack of a password. One that an old system vouches for is that system's to end. */
+/**
+ * Ends a user's sessions because they have not shown their password within the term. A session that came from a legacy
+ * system is left for that system to end.
+ */
 export async function endForLackOfPassword(realm: Realm, user: User, log: Log): Promise<void> {
   const sessions = (await allSessions(realm, user)).filter(({ start }) => !realm.legacy || start.legacy === undefined);
   await endUnvouched(realm, user, sessions, log);
@@ -70,7 +74,9 @@ export class VouchingRound {
     private readonly log: Log,
   ) {}
 
-  /** Tells whether any link's term is still running, as it may be after its provider has been removed. */
+  /**
+   * Tells whether any federated identity's term is still running. One may be even after its provider has been removed.
+   */
   async run(): Promise<boolean> {
     const { store } = this.realm;
     for await (const users of usersWithSessions(this.realm, USERS_PER_PAGE)) {
@@ -82,7 +88,8 @@ export class VouchingRound {
         await this.#reviewIdentities(await store.find(identityKind, { ids }));
       }
     }
-    // A user who has no session now could come back by another way in, and find the roles still there.
+    // Users without a session are checked too, since they could sign in some other way and still have their mapped
+    // roles.
     for await (const federatedIdentities of store.pages(identityKind, { containing: '"given":' })) {
       await this.#reviewIdentities(federatedIdentities.filter(hasMappedRoles));
     }
@@ -114,7 +121,7 @@ export class VouchingRound {
     const { realm } = this;
     const { store } = realm;
     const { alias, subject } = federated.identity;
-    // A link from an import or an earlier version has no record, so its term starts now.
+    // A federated identity from an import or an earlier version has never been confirmed, so its term starts now.
     if (federated.vouchedAt === 0) {
       return this.#change(federated, (transaction) =>
         transaction.patch(identityKind, federated.id, { vouchedAt: store.now }),
@@ -135,7 +142,7 @@ export class VouchingRound {
     const { realm, log } = this;
     const { alias, subject } = federated.identity;
     const settings = findProvider(realm, alias);
-    // The page that this link came from may be minutes old.
+    // Read again, since the page of records that this one came from may be minutes old.
     const current = await realm.store.get(identityKind, federated.id);
     const token = current?.vouchedAt === federated.vouchedAt ? refreshTokenOf(realm, current) : undefined;
     if (!settings || token === undefined || this.#down.has(alias)) return;
@@ -157,7 +164,7 @@ export class VouchingRound {
       );
     } catch (err) {
       if (!(err instanceof CallFault)) throw err;
-      // It may fail for this user alone.
+      // The call may have failed for this user alone, so a probe decides whether the provider is down.
       if ((await this.#lastWorked(alias)) !== Infinity) this.#down.add(alias);
     }
   }
@@ -166,7 +173,8 @@ export class VouchingRound {
     const { realm } = this;
     const { alias } = federated.identity;
     const provider = providerSettings(realm, alias);
-    // A session that was handed over does not say how it began. With no login of its own, an account rests on its employer.
+    // A session that was migrated from Keycloak names no provider. It counts as this provider's if that is a company's
+    // and the account has no login of its own.
     const isOnlyBasis = provider !== undefined && !isSocial(provider) && isFederatedOnly(user);
     const sessions = (await allSessions(realm, user)).filter(({ start }) =>
       start.provider === undefined ? isOnlyBasis : start.provider === alias,
@@ -179,7 +187,7 @@ export class VouchingRound {
     await this.#change(federated, lapseFederatedIdentity);
   }
 
-  /** Does nothing if the link has gone, or if a login has renewed it since it was read. */
+  /** Does nothing if the federated identity has gone, or if a login has renewed it since it was read. */
   async #change(
     { id, identity, vouchedAt }: FederatedIdentity,
     change: (transaction: Transaction, user: User, federated: FederatedIdentity) => Promise<unknown>,
@@ -201,7 +209,7 @@ export class VouchingRound {
     return known;
   }
 
-  /** A provider that is disabled or removed is not down: it will never vouch again. */
+  /** A provider that is disabled or removed counts as working, so that its users' terms run out. */
   async #probe(alias: string): Promise<number> {
     const { realm, connectors } = this;
     try {

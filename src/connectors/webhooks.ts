@@ -41,7 +41,7 @@ export function webhookJob(realms: Realms, connectors: Connectors): JobType {
       const { webhook: name, eventId } = payload as Delivery;
       let realm = await realms.find(realmName);
       if (realm && !webhookIn(realm, name)) {
-        // It may be so new that this node has yet to hear of it.
+        // The webhook may be so new that this node has not loaded it yet.
         await realm.store.catchUp();
         realm = await realms.find(realmName);
       }

@@ -18,7 +18,7 @@ const MAIL_POLICY =
   "sandbox; default-src 'none'; base-uri 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'";
 
 function Row({ number, at, to, subject, text }: KeptMail): JSX.Element {
-  // On a line of its own, as Ballast writes it, and so never part of someone's name.
+  // Only a URL on a line of its own, as Ballast writes its links. A URL inside someone's name is thus never taken.
   const link = /^https?:\/\/\S+$/m.exec(text)?.[0];
   return (
     <li>

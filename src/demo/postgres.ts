@@ -29,7 +29,7 @@ import { type Account, findProgram, unprivileged } from './programs.js';
 const ROLE = 'ballast';
 const DRAFT = '-draft-';
 const MAX_KEPT_OUTPUT = 4096;
-/** For the server of a demo that has just been killed. */
+/** How long to wait for the server of a demo that has just been killed to stop. */
 const STOP_TIMEOUT = 10 * SECOND;
 const RETRY_MS = 250;
 /** Others may pass through the folder, and not list it. */
@@ -44,7 +44,7 @@ const SETTINGS = {
   wal_retrieve_retry_interval: '500ms',
 };
 
-/** Stops the server when its standard input ends, which happens however the demo does: even by `kill -9`. */
+/** Stops the server when its standard input ends. That happens whenever the demo ends, even by `kill -9`. */
 const UNTIL_INPUT_ENDS = 'exec 3<&0; { read line <&3; kill -INT $$; } >/dev/null 2>&1 & exec "$@"';
 
 /** Where the programs are, who runs them, and where the servers keep their files. */
@@ -64,7 +64,10 @@ function programsFolder(): string {
   throw new Failure('not-found', 'no_postgres', message);
 }
 
-/** Root's own folders are often closed to every other account. The files then go elsewhere, and `folder` links there. */
+/**
+ * Root's own folders are often closed to the account that runs PostgreSQL. The files then go in a temporary folder, and
+ * `folder` is a symbolic link to it.
+ */
 export function postgresHome(folder: string): PostgresHome {
   const [programs, account] = [programsFolder(), unprivileged()];
   // A temporary folder may have been cleared away, and anybody may have made another of its name.
@@ -82,7 +85,10 @@ function removeIfLink(path: string): void {
   if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) unlinkSync(path);
 }
 
-/** The variables of the user's own PostgreSQL, such as PGPORT, stay out. The locale makes the log's words known. */
+/**
+ * Leaves out variables that are meant for the user's own PostgreSQL, such as PGPORT. The C locale keeps the log in
+ * English.
+ */
 function processOptions({ account, folder }: PostgresHome): { cwd: string; env: NodeJS.ProcessEnv } & Partial<Account> {
   return { ...account, cwd: folder, env: { PATH: process.env.PATH, LC_ALL: 'C' } };
 }
@@ -92,7 +98,10 @@ function failure({ folder }: PostgresHome, output: string): Failure {
   return new Failure('unavailable', 'postgres_failed', message);
 }
 
-/** It gets its name only when it is whole, so an interrupted run leaves nothing that the next would trust. */
+/**
+ * The cluster is made in a draft folder and renamed when complete, so an interrupted run leaves nothing that the next
+ * would trust.
+ */
 async function createCluster(home: PostgresHome, data: string, password: string): Promise<void> {
   const draft = mkdtempSync(data + DRAFT);
   const [cluster, passwordFile] = [join(draft, 'cluster'), join(draft, 'password')];
@@ -110,7 +119,10 @@ async function createCluster(home: PostgresHome, data: string, password: string)
   }
 }
 
-/** Those of a run that was killed. Its initdb may still be writing, and a later run then finishes the job. */
+/**
+ * Removes the drafts of a run that was killed. If its initdb is still writing, this may fail, and a later run tries
+ * again.
+ */
 async function removeDrafts({ folder }: PostgresHome, name: string): Promise<void> {
   const drafts = readdirSync(folder).filter((entry) => entry.startsWith(name + DRAFT));
   await Promise.allSettled(drafts.map((draft) => rm(join(folder, draft), { recursive: true })));
@@ -129,7 +141,7 @@ export class DemoPostgres {
   ) {
     const settings = Object.entries({ ...SETTINGS, port }).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
     const command = [join(home.programs, 'postgres'), '-D', data, ...settings];
-    // In a group of its own, or Ctrl+C would stop it under the sites that are still draining.
+    // In a process group of its own, or Ctrl+C would stop the database while the sites are still draining.
     this.#process = spawn('/bin/sh', ['-c', UNTIL_INPUT_ENDS, 'sh', ...command], {
       ...processOptions(home),
       stdio: ['pipe', 'ignore', 'pipe'],
@@ -160,7 +172,7 @@ export class DemoPostgres {
     await this.#ended;
   }
 
-  /** By its own word, since whatever answers at the port may be another program. */
+  /** Reads the server's own log, since whatever answers at the port may be another program. */
   #becomesReady(): Promise<boolean> {
     return new Promise((resolve, reject) => {
       this.#ended.then(() => resolve(false), reject);

@@ -104,7 +104,7 @@ export class DemoSite {
     this.#service = await Service.start({ config, environment: this.parts.environment, log, apply });
   }
 
-  /** Of the other site's way here. */
+  /** Cuts or heals the other site's connection to this site's database. */
   setLink(isUp: boolean): void {
     if (isUp) this.#relay?.heal();
     else this.#relay?.cut();
@@ -120,7 +120,9 @@ export class DemoSite {
     return { link: status.body.items?.[0], isReady: health.ok, conflicts: conflicts.body.items ?? [] };
   }
 
-  /** One that has been resolved or has changed meanwhile is left as it is, and the page then shows that. */
+  /**
+   * A conflict that has been resolved or has changed meanwhile is left as it is, and the page then shows its new state.
+   */
   async resolve(conflict: string, site: string): Promise<void> {
     await this.#call(`/api/v1/conflicts/${conflict}/resolve`, { site });
   }

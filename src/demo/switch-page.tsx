@@ -84,7 +84,7 @@ function ConflictRows({ id, name, field, member, values, holds }: Conflict): JSX
 
 export function switchPage(view: SwitchView): Page {
   const { sites, isCut, isSettled } = view;
-  // Both sites find the same ones. These are from the one at which the buttons resolve them.
+  // Both sites find the same conflicts. These are the first site's, since the buttons resolve them there.
   const conflicts = sites[0]?.conflicts ?? [];
   const page = renderPage(
     { title: 'Two sites, one login', brand: 'Ballast demo', isWide: true, scripts: [RELOAD_ON_RETURN] },

@@ -11,12 +11,12 @@ export const SLOW_MS = 2 * SECOND;
 export const BURST_SIZE = 30;
 export const MAX_CONCURRENT = 10;
 
-/** Between one login of a burst and the next. A quick server keeps up with this, and a slow one does not. */
+/** The pause between two logins of a burst. A quick server keeps up with this pace, and a slow one does not. */
 const ARRIVAL_MS = 40;
 const CLIENT_ID = 'isolation-page';
 
 export interface Burst {
-  /** Of those that signed in, in milliseconds, in the order that they ended. */
+  /** How long each successful login took, in milliseconds, in the order that they ended. */
   times: number[];
   failed: number;
 }

@@ -11,7 +11,7 @@ export const NOT_FOUND = { statusCode: 404, code: 'not_found', message: 'There i
 export function unroutedError({ server, url }: FastifyRequest, reply: FastifyReply): object {
   const allowed = METHODS.filter((method) => {
     const found = server.findRoute({ method, url });
-    // A route that ends in a star matches addresses at which there is nothing, too.
+    // Wildcard routes do not count, since they also match addresses at which there is nothing.
     return found && !('*' in found.params);
   }).join(', ');
   if (!allowed) return NOT_FOUND;

@@ -35,7 +35,7 @@ export function createApiServer(
     bodyLimit: maxBodyBytes,
     trustProxy: trustedProxies.length > 0 && trustedProxies,
     genReqId: newRequestId,
-    // An address that the router cannot read. Fastify's own reply would repeat it.
+    // For a URL that the router cannot decode. Fastify's own reply would echo it.
     frameworkErrors: (_error, request, reply) => sendError(NOT_FOUND, request, reply),
     // No route has a JSON Schema. Fastify would load its compilers all the same, which slows every start.
     schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
@@ -51,7 +51,7 @@ export function createApiServer(
     reply.header('x-content-type-options', 'nosniff');
     done();
   });
-  // A not-found handler would run only once the body had been read and found good, which no route is there to need.
+  // Answers an unrouted request before its body is read. A not-found handler would run only after the body was parsed.
   server.addHook('preParsing', (request, reply, _payload, done) => {
     if (request.is404) sendError(unroutedError(request, reply), request, reply);
     else done();

@@ -13,7 +13,9 @@ export function isMeasured({ url }: FastifyRequest): boolean {
   return !isProbe(url) && url !== '/link/feed';
 }
 
-/** Identity's requests, by the pattern of their route. That holds no realm and no id, so it is bounded. */
+/**
+ * Counts identity's requests by their route's pattern. A pattern holds no realm and no id, so the labels are bounded.
+ */
 export class ApiTraffic {
   readonly #requests: Counter;
   readonly #durations: Histogram;

@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
 
 /**
- * Whether a browser says that a page of another origin caused this request. A sibling subdomain counts as
- * another origin. Only programs, which hold no ambient cookies, send a write with neither header.
+ * Whether a browser says that a page of another origin caused this request. A sibling subdomain counts as another
+ * origin. A write with neither header passes: only programs send such writes, and they add no cookies unasked.
  */
 export function isCrossOrigin(headers: IncomingHttpHeaders, ownOrigin: string): boolean {
   const site = headers['sec-fetch-site'];

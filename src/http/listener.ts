@@ -42,7 +42,7 @@ export function localUrl({ host, port }: ListenAddress, hasTls: boolean): string
 export class Listener {
   readonly #server: Server;
   readonly #early: Parameters<RequestListener>[] = [];
-  /** Node's own list lacks those that were upgraded, and those still in a TLS handshake. */
+  /** All open sockets. Node's own list lacks those that were upgraded, and those still in a TLS handshake. */
   readonly #sockets = new Set<Socket>();
   readonly #pipelined = new WeakMap<Socket, number>();
   #handle: RequestListener = (...exchange) => this.#early.push(exchange);

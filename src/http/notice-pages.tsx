@@ -4,14 +4,14 @@ import type { Phrase } from '../wording/en.js';
 import type { Translator } from '../wording/translator.js';
 import { type Page, type PageOptions, renderPage } from './page.js';
 
-/** Who speaks on a page, and how it looks. */
+/** A page's language, brand and look. */
 export type Setting = Pick<PageOptions, 'brand' | 'look'> & { translator: Translator };
 
-/** A way on from a page. Its label is in the reader's language already. */
+/** A button that leads on from a page. Its label is already translated. */
 export interface Onward {
   label: string;
   url: string;
-  /** For one that changes something, such as signing out. */
+  /** Posts a form, for a button that changes something, such as signing out. */
   isPost?: boolean;
   /** Takes along the fragment of the page's own address, which only the browser knows. */
   keepsFragment?: boolean;

@@ -22,10 +22,10 @@ export interface PageOptions {
   /** Marks a page that reports a fault. */
   isFault?: boolean;
   isWide?: boolean;
-  /** Each is a constant, never built from a request. */
+  /** Inline scripts. Each must be a constant, never built from a request. */
   scripts?: (string | false | undefined)[];
   embeddable?: boolean;
-  /** Its frames may go to any site. */
+  /** Lets the page load frames from any site. */
   hasFrames?: boolean | undefined;
 }
 

@@ -5,7 +5,9 @@ const IDS_PER_DRAW = 256;
 
 let drawn = '';
 
-/** 128 random bits in hex, as nginx writes them. `randomUUID` builds each id from twenty pieces, which shows. */
+/**
+ * 128 random bits in hex, like nginx's request ids. `randomUUID` is measurably slower: it joins twenty pieces for each.
+ */
 export function newRequestId(): string {
   if (drawn === '') drawn = randomBytes((LENGTH / 2) * IDS_PER_DRAW).toString('hex');
   const id = drawn.slice(0, LENGTH);

@@ -9,7 +9,10 @@ export interface Colours {
   background?: string | undefined;
 }
 
-/** WCAG asks for 4.5 between text and its ground, and 3 around a control. The rest is for the grey behind a hover. */
+/**
+ * WCAG asks for 4.5 between text and its background, and 3 around a control. Text gets more, to pass on a hover's grey
+ * too.
+ */
 const CONTRAST = { text: 5.2, control: 3 };
 const CARD = { light: '#fff', dark: '#151e2a' };
 

@@ -4,9 +4,9 @@ import type { Socket } from 'node:net';
 const asksForUpgrade = Symbol('asksForUpgrade');
 
 /**
- * Node hands every request with an `Upgrade` header to the upgrade listener, with its body unparsed. But clients
- * such as Java's offer `h2c` on ordinary posts. Node decides by the undocumented `upgrade` property, so here that
- * is true only for a WebSocket's handshake. A test posts with such an offer.
+ * Node hands every request with an `Upgrade` header to the upgrade listener, with its body unparsed. But clients such
+ * as Java's offer `h2c` on ordinary posts. Node decides by the undocumented `upgrade` property, so this class makes it
+ * true only for a WebSocket's handshake. A test posts with such an offer, and fails if Node changes.
  */
 export class Incoming extends IncomingMessage {
   declare [asksForUpgrade]: boolean;

@@ -6,10 +6,13 @@ import { MINUTE, SECOND } from '../config/values.js';
 /** How far the issuer's clock may run ahead of the verifier's. Expiry gets no such allowance. */
 const CLOCK_SKEW = MINUTE;
 
-/** How often each writer has said "end everything up to now". The writer who did so last comes last. */
+/**
+ * How often each writer (a site's database) has revoked all earlier sessions and tokens. The writer who did so last
+ * comes last.
+ */
 export type Epoch = Readonly<Record<string, number>>;
 
-/** With several sites, each start of a database is a new writer. So a cookie cannot name them all. */
+/** With several sites, each start of a database is a new writer, so there can be too many to name in a cookie. */
 const MAX_NAMED_WRITERS = 4;
 /** In a compact epoch, the key of the digest that stands for all earlier writers. No writer has this name. */
 const EARLIER = '*';
@@ -28,10 +31,10 @@ export function compactEpoch(epoch: Epoch): Epoch {
 }
 
 /**
- * Whatever carries an epoch is dead once any count has moved past it.
+ * Whether a token or a cookie is revoked, because a count in the current epoch has moved past the one that it carries.
  *
- * A digest shows only whether the earlier writers' counts are the same, so any difference in them counts as having
- * moved on. That loses no revocation. It refuses a good token only where one of those earlier counts has yet to arrive.
+ * A digest shows only whether the earlier writers' counts are the same, so any difference counts as a revocation. That
+ * misses no revocation. It refuses a good token only while one of those earlier counts has yet to be replicated.
  *
  * @param carried Whole or compact.
  * @param current Whole.
@@ -68,7 +71,10 @@ export interface AccessClaims {
   groups?: unknown;
   realm_access?: { roles: string[] };
   resource_access?: Record<string, { roles: string[] }>;
-  /** What a revocation can name besides the claims above. An epoch that is left out is zero. `ends` is its session's. */
+  /**
+   * What a revocation can name besides the claims above. An epoch that is left out is zero. `ends` is when the session
+   * ends.
+   */
   ballast?: {
     grant?: string;
     realm?: Epoch;
@@ -77,9 +83,12 @@ export interface AccessClaims {
     ends?: [ifUnused: number, atLatest: number];
     /** The second factor was skipped, on a trusted device. */
     trusted?: true;
-    /** It is a third party's, or has passed through one. */
+    /** The token was issued to a third-party client, or was exchanged from one that was. */
     thirdParty?: true;
-    /** It dies when any of these is revoked: the consents that it rests on, and the tokens that it was exchanged for. */
+    /**
+     * The token is revoked with any of these ids: the consents that it rests on, and the tokens that it was exchanged
+     * from.
+     */
     needs?: string[];
     /** The clients of those tokens, with their epochs. */
     via?: [clientId: string, epoch: Epoch][];
@@ -95,11 +104,14 @@ export interface PublishedKey {
   kid: string;
   algorithm: Algorithm;
   jwk: JsonWebKey;
-  /** When the last token that it signed is long gone. Missing until it has a successor. */
+  /**
+   * When the key stops verifying, long after the last token that it signed has expired. Missing until it has a
+   * successor.
+   */
   retiresAt?: number;
 }
 
-/** An expired token is genuine in every other way. */
+/** With the fault `expired`, the token has passed every other check. */
 export type TokenCheck = { claims: AccessClaims; fault?: 'expired' } | { fault: 'invalid' };
 
 /** Checks the signatures of one realm. Identity and the gateway both use it, so they agree on what is valid. */
@@ -121,7 +133,7 @@ export class TokenVerifier {
     return key.parsed;
   }
 
-  /** Says nothing of revocations, which each side looks up in its own way. */
+  /** Does not check revocations. Identity and the gateway each look those up in their own way. */
   async verifyAccessToken(token: string, now: number): Promise<TokenCheck> {
     try {
       const { payload } = await jwtVerify<AccessClaims>(token, (header) => this.keyFor(header, now), {

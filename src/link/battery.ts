@@ -1,6 +1,6 @@
 /** The battery's manual switch. Identity and each gateway keep the latest that they have heard of, and pass it on. */
 export interface BatterySwitch {
-  /** It is on until then. */
+  /** The switch is on until this time. */
   until: number;
   setAt: number;
 }
@@ -8,7 +8,7 @@ export interface BatterySwitch {
 export interface BatteryState extends BatterySwitch {
   /** In `auto` mode it can be on while the switch is off. */
   on: boolean;
-  /** Only a gateway has one. */
+  /** Only a gateway has a mode. */
   mode?: 'manual' | 'auto' | undefined;
 }
 

@@ -53,7 +53,7 @@ export const LINK_REQUESTS = {
   revoke: z.object({ realm, id: z.string() }),
   shards: z.object({}),
   report: delivery,
-  /** Needs no database, unless it reports a time that was spent on the automatic battery. */
+  /** Needs no database, unless it reports an `episode` in which the battery let requests pass. */
   battery: z.object({
     current: z.object({ until: z.int(), setAt: z.int() }),
     episode: z.object({ from: z.int(), to: z.int() }).optional(),
@@ -66,7 +66,7 @@ export type LinkRequest<Call extends keyof typeof LINK_REQUESTS> = z.output<(typ
 export interface LinkReplies {
   redeem: Pass | null;
   renew: Pass | null;
-  /** Whether the session was still there. If not, the browser may have begun another at identity since. */
+  /** Whether the session still existed. If not, the browser may have begun another session at identity since. */
   logout: boolean;
   account: Account | null;
   renewForApp: { accessToken: string; refreshToken: string } | null;
@@ -110,7 +110,7 @@ export interface Account {
   clientRoles: string[];
   groups: string[];
   attributes: Record<string, string[]>;
-  /** The realm, or one of the roles, asks for a second factor. A login from before that must add one. */
+  /** The realm, or one of the user's roles, asks for a second factor. A login that was made without one must add it. */
   needsSecondFactor?: true | undefined;
   hasFactor?: true | undefined;
 }
@@ -156,20 +156,20 @@ export type FeedMessage =
   /** Without a shard, there is no such realm. */
   | { type: 'begin'; realm: string; shard?: string | undefined }
   | { type: 'end'; realm: string }
-  /** No news will come of it any more. */
+  /** The feed no longer follows this realm. */
   | { type: 'dropped'; realm: string }
-  /** It has moved to one of the unavailable shards. */
+  /** The realm has moved to one of the unavailable shards. */
   | { type: 'astray'; realm: string }
-  /** The shard's realms count as not sent yet. */
+  /** The shard's realms count as not sent yet, so their snapshots must come again. */
   | { type: 'stale'; shard: string }
-  /** No news will come of the shard's realms until a `synced` leaves it out. */
+  /** No change events will come for the shard's realms, until a `synced` no longer lists the shard. */
   | { type: 'unavailable'; shard: string }
   | { type: 'realm'; realm: string; facts: RealmFacts }
   | { type: 'revoked'; realm: string; revocations: Revocation[] }
   /** Without `userIds`, every account in the realm may have changed. */
   | { type: 'accounts'; realm: string; userIds?: string[] }
   | { type: 'battery'; switch: BatterySwitch }
-  /** All realms have been sent, but for those of these shards. */
+  /** All realms have been sent, except those on the `unavailable` shards. */
   | { type: 'synced'; unavailable?: string[] }
   /** `now` is by identity's clock. */
   | { type: 'heartbeat'; now?: number };

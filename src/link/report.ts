@@ -9,7 +9,10 @@ export const STEPS = 60;
 /** The steps of the last minute, from which alerts are raised. */
 export const RECENT_STEPS = 4;
 
-/** A process that has more reports those in the worst state, and then the busiest. */
+/**
+ * How many of each thing a report may hold. A process that has more reports those in the worst state, and then the
+ * busiest.
+ */
 export const MOST = { series: 50, tenants: 200, endpoints: 10, upstreams: 50, shards: 100, stops: 10, characters: 300 };
 
 const text = z.string().max(MOST.characters);
@@ -52,14 +55,14 @@ export const nodeReport = z.object({
   faults: z.array(text).max(10),
   battery: z.object({ on: z.boolean(), until: moment, setAt: moment, mode: z.enum(['manual', 'auto']).optional() }),
   shardsDown: z.array(text).max(MOST.shards),
-  // The first release reports none of the next six.
-  /** Those of them that answer, but that this process may not use. */
+  // The next six fields are optional, since the first release does not send them.
+  /** The shards in `shardsDown` that answer, but that this process may not use. */
   shardsRefused: z.array(text).max(MOST.shards).optional(),
   writeFaults: z
     .array(z.object({ shard: text, cause: text }))
     .max(MOST.shards)
     .optional(),
-  /** How many seconds its clock is ahead: a gateway's of identity's, and identity's of its database's. */
+  /** By how many seconds the gateway's clock is ahead of identity's, and identity's is ahead of its database's. */
   clockAhead: z.object({ gateway: z.number(), identity: z.number() }).optional(),
   hasExpiredCertificate: z.boolean().optional(),
   isStateUnsaved: z.boolean().optional(),

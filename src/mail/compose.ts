@@ -25,7 +25,7 @@ function logoAttachment(logo = ''): MailComposerAttachment | undefined {
   return { cid: LOGO_ID, filename: `logo.${format}`, contentType: `image/${format}`, content };
 }
 
-/** The same in every attempt, so that a mailbox can drop a second copy. */
+/** The same id in every attempt, so that a mailbox can drop a second copy. */
 function messageId(realm: Realm, jobId: string, sender: string): string {
   const digest = createHash('sha256').update(`${realm.name}/${jobId}`).digest('hex').slice(0, 32);
   return `<${digest}@${domainToASCII(sender.slice(sender.indexOf('@') + 1))}>`;

@@ -17,7 +17,9 @@ export interface Content {
 
 const FOOTERS = { answer: 'mail.ignore', notice: 'mail.notYou', invitation: undefined } as const;
 
-/** After these, a reset would go to whoever made the change, or to nobody. */
+/**
+ * After these notices a password reset cannot help, since its mail would go to whoever made the change, or to nobody.
+ */
 const BEYOND_RESET: Topic[] = ['emailChanged', 'onHold', 'accountDeleted'];
 
 /** A line break in a name could pass for a paragraph of the mail's own, or for a header. */
@@ -29,7 +31,7 @@ function isPhrase(key: string): key is Phrase {
   return Object.hasOwn(en, key);
 }
 
-/** Mints the letter's link, whose life starts now. */
+/** Also makes the mail's link, whose lifetime starts now. */
 export function contentOf(realm: Realm, { topic, language, name, values, link }: Letter): Content {
   const brand = oneLine(realm.displayName);
   const translator = translatorIn(realm, language);

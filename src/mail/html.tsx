@@ -1,4 +1,4 @@
-/** Mail programs drop style sheets and lay out only tables alike, so every style here is inline. */
+/** Mail programs drop style sheets, and agree only on how to lay out tables. So this uses tables and inline styles. */
 import type { ComponentChildren, VNode } from 'preact';
 import { renderToString } from 'preact-render-to-string';
 import { buttonColours } from '../http/theme.js';

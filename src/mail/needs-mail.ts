@@ -12,7 +12,7 @@ export function switchesNeedingMail(accounts: Partial<Record<Switch, boolean | u
   return SWITCHES.filter((key) => accounts[key]);
 }
 
-/** The first of the realms that need a mail server and have none, whether the file, the API or an import made them. */
+/** The first hundred realms that need a mail server and have none, whether the file, the API or an import made them. */
 export async function realmsLackingMail({ shards, masterKey }: Realms): Promise<string[]> {
   const names = new Set<string>();
   for (const key of SWITCHES) {

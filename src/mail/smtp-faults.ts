@@ -1,7 +1,7 @@
 import type { SmtpAddress } from '../config/mail.js';
 import { CallFault, faultOf } from '../outbound/call-fault.js';
 
-/** What nodemailer hangs on an error. */
+/** The fields that nodemailer adds to an error. */
 interface SmtpError {
   code?: string;
   /** The socket's own code. */
@@ -13,11 +13,16 @@ interface SmtpError {
 
 const REFUSED: Record<string, string> = { 'MAIL FROM': 'the sender', 'RCPT TO': 'the recipient', DATA: 'the message' };
 
-/** Postfix and others refuse a client or a sender only once they have heard the recipient. */
+/**
+ * Replies to `RCPT TO` that really refuse the sender. Postfix and others refuse a sender only after hearing the
+ * recipient.
+ */
 const ABOUT_THE_SENDER =
   /^53\d|^\d+[ -]5\.1\.[78]\b|sender (address|verify)|client host|relay(ing)? (access )?(denied|not permitted)|unable to relay/i;
 
-/** Whether the server will never take this mail, as opposed to any mail until someone mends a setting. */
+/**
+ * Whether the server refuses this one mail for good. If it refuses all mail until a setting is fixed, retries go on.
+ */
 export function isFinal(error: unknown): boolean {
   const { command, response = '', responseCode = 0 } = error as SmtpError;
   return responseCode >= 500 && (command === 'RCPT TO' || command === 'DATA') && !ABOUT_THE_SENDER.test(response);

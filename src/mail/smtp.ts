@@ -20,7 +20,9 @@ export interface Deadlines {
   sending: number;
 }
 
-/** Together they are well within a job's claim, so no other node takes over a mail that is still going out. */
+/**
+ * Together they are well within the time for which a node holds a job, so no other node sends the same mail meanwhile.
+ */
 const DEADLINES: Deadlines = { opening: 20 * SECOND, sending: 2 * MINUTE };
 const MAX_REPLY_BYTES = 64 * 1024;
 
@@ -70,7 +72,7 @@ async function converse(
       const { from, to, raw } = message;
       await within(deadlines.sending, () => step((done) => connection.send({ from, to: [to] }, raw, done)));
     }
-    // A courtesy. The mail is the server's by now, so its answer is not awaited.
+    // The server has accepted the mail by now, so its answer to QUIT is not awaited.
     connection.quit();
   } finally {
     signal?.removeEventListener('abort', interrupt);

@@ -1,4 +1,4 @@
-/** Gives nothing if `work` takes longer. It goes on, and its failure is then ignored. */
+/** Gives `undefined` if `work` takes longer than that. The work is not stopped, and a later failure is ignored. */
 export async function within<Result>(milliseconds: number, work: Promise<Result>): Promise<Result | undefined> {
   let timer: NodeJS.Timeout | undefined;
   const late = new Promise<undefined>((resolve) => {

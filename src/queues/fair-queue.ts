@@ -3,15 +3,21 @@ export interface QueueLimits {
   /** The default is all of `concurrency`. */
   concurrencyPerRealm?: number;
   maxWaitingPerRealm: number;
-  /** Past this many in all, each realm keeps one place, or floods at a few would shut out all the others. */
+  /**
+   * Once this many wait in all, a realm may queue only if it has nothing waiting. Refusing all would let floods at a
+   * few realms shut out the others.
+   */
   maxWaiting: number;
   /** The default is no limit. */
   maxWait?: number;
-  /** What work that finds no place is refused with. */
+  /** Makes the error for work that finds no place in the queue, or waits too long. */
   refusal(): Error;
 }
 
-/** Bounds work that all realms share. Realms take turns, so a flood at one delays another by a single piece of it. */
+/**
+ * Bounds work that all realms share. Realms take turns, so a flood at one realm delays another by just one piece of
+ * work.
+ */
 export class FairQueue {
   /** In the order of their next turns. */
   readonly #waiting = new Map<string, Set<() => void>>();

@@ -1,4 +1,4 @@
-/** An exception that ends the process is the one most worth seeing. It waits in a file for the next start. */
+/** Saves an exception that ends the process in a file, so that the next start can report it. */
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Exceptions, exceptionGroup } from '../telemetry/exceptions.js';
@@ -15,7 +15,7 @@ function recover(file: string, exceptions: Exceptions): void {
   }
 }
 
-/** Takes up what the last crash left, and watches for the next. Node still prints the error and exits. */
+/** Reads what the last crash saved, and watches for the next crash. Node still prints the error and exits. */
 export function keepCrashes(file: string, exceptions: Exceptions): void {
   recover(file, exceptions);
   process.on('uncaughtExceptionMonitor', (error) => {

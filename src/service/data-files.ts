@@ -16,7 +16,10 @@ function hasContent(file: string): boolean {
   return (statSync(file, { throwIfNoEntry: false })?.size ?? 0) > 0;
 }
 
-/** The database is looked at first. A first start makes it last, so one that is under way elsewhere is not taken for a loss. */
+/**
+ * Checks the database before the key. A first start makes them in the other order, so one that is under way in another
+ * process is not mistaken for a lost key.
+ */
 export function refuseLostKey(config: Config): void {
   const [database, key] = [sqliteFile(config), masterKeyFile(config)];
   if (!hasContent(database) || existsSync(key)) return;

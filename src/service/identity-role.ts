@@ -62,7 +62,7 @@ export interface IdentityOptions {
   metrics: Registry;
   tracer: Tracer | undefined;
   gatewaySecret: Secret | undefined;
-  /** Where the console is, unless the file says. */
+  /** The console's origins, unless the file sets `consoleOrigins`. */
   ownOrigins: string[];
   /** Whether the file's realms are written to the database. */
   apply: boolean;

@@ -50,7 +50,10 @@ export function keptSecret(file: string, generate: () => string): string {
   return readFileSync(file, 'utf8').trim();
 }
 
-/** Serves when one process runs both roles and BALLAST_GATEWAY_SECRET is not set. It changes when a rotation is over. */
+/**
+ * Used when one process runs both roles and BALLAST_GATEWAY_SECRET is not set. It changes when a rotation of the master
+ * key is over.
+ */
 export function derivedGatewaySecret({ previous, newest }: MasterKey): string {
   return (previous ?? newest).mac('gateway secret', '');
 }

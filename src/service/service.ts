@@ -85,7 +85,7 @@ export class Service {
   /** When the certificate of each listener that has one expires. */
   readonly #certificateEnds = new Map<ListenerName, number>();
   #opened: Opened | undefined;
-  /** Identity's. The gateway has its own, wherever it runs. */
+  /** Identity's tracer. The gateway has its own, wherever it runs. */
   #tracer: Tracer | undefined;
   #oversight: Oversight | undefined;
   #gatewayCertificate: GatewayPlan['certificate'];
@@ -116,7 +116,7 @@ export class Service {
   async reload(config: Config): Promise<void> {
     const { config: running, log } = this.#options;
     await this.#roles.identity?.configure(config);
-    // A worker that starts later must speak what the others do, so TLS is neither added nor taken away.
+    // A reload neither adds nor removes TLS, since a worker that starts later must use the same protocol as the others.
     this.#gatewayCertificate &&= config.listen.gateway.tls ?? this.#gatewayCertificate;
     await this.#roles.gateway?.configure(this.#gatewayPlan(config));
     this.#oversight?.configure(config);
@@ -163,7 +163,8 @@ export class Service {
     let identity: OversightOptions['identity'];
     if (this.#listeners.identity) {
       const publicUrl = config.publicUrl ?? this.#listeners.identity.url;
-      // Routes are served without a database, and identity passes the battery's switch on to gateways elsewhere.
+      // Starting without a database is useful in two cases: the gateway serves routes, or identity passes the battery's
+      // switch on to gateways elsewhere.
       const mayBeDown = role === 'identity' || config.gateway.routes.length > 0;
       this.#opened = await openRealms(config, environment, { publicUrl, duty: 'node', log, mayBeDown });
       const { realms, sites } = this.#opened;
@@ -225,7 +226,8 @@ export class Service {
     };
     await serve(management, credentials);
     if (!this.#listeners.admin) return;
-    // It may face the internet, so it takes only those who have signed in.
+    // The admin listener may face the internet, so it accepts only signed-in callers, and neither of the static
+    // secrets.
     const admin = createManagementServer({ log, trustedProxies: config.trustedProxies });
     this.#roles.identity?.observe(admin);
     await serve(admin, { realms: credentials.realms });
@@ -233,8 +235,8 @@ export class Service {
   }
 
   /**
-   * In one process too the gateway goes through the link, so there is one path to test. A certificate seldom
-   * names the address that it would call, so with TLS the link gets a loopback port that serves nothing else.
+   * The gateway uses the link even within one process, so there is one path to test. A certificate seldom names the
+   * loopback address, so with TLS the link gets a plain loopback port that serves nothing else.
    */
   async #ownLink(management: FastifyInstance): Promise<string> {
     if (!this.#options.config.listen.management.tls) return this.urls.management as string;
@@ -259,7 +261,7 @@ export class Service {
     };
     if (workers === undefined) return new LocalGateway(setup, async () => listener, log, this.#metrics);
 
-    // It has shown that the port is free. The workers bind it again, through the cluster.
+    // Binding has shown that the port is free. The workers bind it again, through the cluster.
     const address = { host: config.listen.gateway.host, port: listener.port };
     await listener.close();
     return new WorkerPool(workers, { setup, address, logLevel: config.log.level }, log);

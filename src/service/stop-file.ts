@@ -1,4 +1,7 @@
-/** A shutdown that the database did not hear of waits in a file, or the next start would make it look like a crash. */
+/**
+ * Notes in a file each shutdown that could not be reported to the database. Otherwise the overview would take it for a
+ * crash.
+ */
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { MOST, nodeReport } from '../link/report.js';

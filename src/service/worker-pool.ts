@@ -18,14 +18,17 @@ const STEADY_AFTER = MINUTE;
 const TIMEOUT = 3 * SECOND;
 const RELOAD_TIMEOUT = 30 * SECOND;
 
-/** A worker's place, which outlives it. The number picks the state file. */
+/** One position in the pool, which a new worker fills when the last one ends. The number picks the state file. */
 interface Slot {
   readonly number: number;
   worker?: WorkerProcess;
   isServing: boolean;
   restartDelay: number;
   restart?: NodeJS.Timeout;
-  /** Stands in when the worker is slow to answer, since a dip in a counter reads as a reset. */
+  /**
+   * The worker's last metrics. They stand in when it is slow to answer, since Prometheus reads a dip in a counter as a
+   * reset.
+   */
   metrics: object;
 }
 
@@ -33,10 +36,10 @@ interface Slot {
 export class WorkerPool implements GatewayRole {
   readonly #slots: Slot[];
   #plan!: GatewayPlan;
-  /** For workers that start later. While identity is down, they could hear of it from nobody else. */
+  /** The battery's switch, for workers that start later. While identity is down, nobody else could tell them. */
   #switch = NEVER_SWITCHED;
   #endedCounts: object = [];
-  /** One that comes late waits here for the next report, since its counts are in no other. */
+  /** A reading that comes late waits here for the next report, since no other reading has its counts. */
   readonly #readings: Reading[] = [];
   #isClosed = false;
 
@@ -56,7 +59,7 @@ export class WorkerPool implements GatewayRole {
   async start(plan: GatewayPlan): Promise<void> {
     this.#plan = plan;
     await Promise.all(this.#slots.map((slot) => this.#fill(slot)));
-    // Each has read a state file of its own, and some may be behind.
+    // Each worker has read its own state file, and some may hold an older switch.
     await this.switchBattery(await this.battery());
   }
 

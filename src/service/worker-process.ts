@@ -23,7 +23,7 @@ export class WorkerProcess {
   /** Resolves with the signal or exit code, once all of its log has been passed on. */
   readonly ended: Promise<string>;
   readonly #worker: Worker;
-  /** Messages that are sent before it has loaded its code would be lost. */
+  /** Resolves once the worker has loaded its code. A message that is sent earlier would be lost. */
   readonly #loaded: Promise<unknown>;
   readonly #open = new Map<number, { resolve(result: unknown): void; reject(error: Error): void }>();
   #nextId = 0;
@@ -98,7 +98,7 @@ export class WorkerProcess {
     else waiting?.reject(workerFailure(message.error));
   }
 
-  /** A pipe keeps only small writes whole, so one process writes for all, and only whole lines. */
+  /** Passes the worker's log on in whole lines. One process writes for all, since a pipe interleaves large writes. */
   #relayLog(destination: DestinationStream): void {
     let unfinished = '';
     this.#worker.process.stdout?.setEncoding('utf8').on('data', (chunk: string) => {

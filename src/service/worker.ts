@@ -97,6 +97,6 @@ process.on('uncaughtExceptionMonitor', (error) => {
   passOnExceptions();
 });
 process.on('SIGTERM', stop);
-// A terminal sends these to every process of the group, and they are for the first one to act on.
+// A terminal sends these to every process of the group, but only the first process should act on them.
 process.on('SIGINT', () => {}).on('SIGHUP', () => {});
 tell('loaded');

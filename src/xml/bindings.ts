@@ -31,7 +31,7 @@ export interface Received {
   root: Element;
   relayState: string | undefined;
   isSigned: boolean;
-  /** The root as a signature by one of these covers it. */
+  /** Gives the root element as it was signed by one of these certificates, or throws `BadXml`. */
   verify(certificates: string[]): Element;
 }
 
@@ -101,7 +101,7 @@ export function readRedirect(query: string, limits: XmlLimits): Received {
   const message = decode('redirect', parameters, limits);
   const [algorithm = '', signature] = [single(parameters, 'SigAlg'), single(parameters, 'Signature')];
   const pairs = query.split('&');
-  // A name is matched as it reads, so that no other spelling of it can stay outside the signature.
+  // Names are compared after decoding, so that a spelling such as `Relay%53tate` cannot stay outside the signature.
   const signed = [message.field, 'RelayState', 'SigAlg'].flatMap((name) =>
     pairs.filter((pair) => new URLSearchParams(pair).has(name)),
   );
@@ -118,7 +118,7 @@ export interface Outgoing {
   field: Field;
   message: Markup;
   relayState?: string | undefined;
-  /** Left out: the message goes as it is. */
+  /** Without a signer, the message is sent unsigned. */
   signer?: Signer | undefined;
 }
 

@@ -18,7 +18,10 @@ export interface XmlLimits {
   bytes: number;
   /** Elements, attributes and the like. Checking a signature takes time for each. */
   nodes: number;
-  /** A comment is left out of what is signed, and splits a text in two, so a message may have none. */
+  /**
+   * Whether comments are allowed. A signed message must have none: a signature does not cover a comment, so an attacker
+   * could insert one to split a signed text in two.
+   */
   comments?: boolean;
 }
 
@@ -46,7 +49,10 @@ function closerOf(text: string, at: number, { comments }: XmlLimits): string | u
   return closer;
 }
 
-/** One linear pass, since the parser's own time grows with the square of the depth and of a tag's attributes. */
+/**
+ * Checks the limits in one linear pass before parsing. The parser's time grows with the square of the depth, and of the
+ * number of a tag's attributes.
+ */
 function requireShape(text: string, limits: XmlLimits): void {
   let [depth, nodes, end] = [0, 0, 0];
   for (let at = text.indexOf('<'); at >= 0; at = text.indexOf('<', end)) {
@@ -70,8 +76,8 @@ function requireShape(text: string, limits: XmlLimits): void {
 }
 
 /**
- * The canonical form repeats a namespace at each element that uses it, so a long one could grow to gigabytes.
- * The library writes it with no escaping, so one with markup would become elements.
+ * Canonicalisation repeats a namespace at each element that uses it, so a long namespace could grow to gigabytes. The
+ * library also writes it unescaped, so a namespace with markup in it would turn into elements.
  */
 function requirePlainNamespaces(root: Element): void {
   for (const { attributes } of [root, ...root.getElementsByTagName('*')]) {

@@ -64,7 +64,8 @@ function keysFor(role: Element, use: 'signing' | 'encryption'): Element[] {
 }
 
 function certificatesIn(keys: Element[]): string[] {
-  // Any further one in the same descriptor is its issuer's, whose key must not pass for the entity's.
+  // Only each descriptor's first certificate. Any further one is its issuer's, whose key must not pass for the
+  // entity's.
   const elements = keys.flatMap((key) => key.getElementsByTagNameNS(NS.signature, 'X509Certificate')[0] ?? []);
   if (elements.length > MAX_CERTIFICATES) throw bad(`has more than ${MAX_CERTIFICATES} certificates`);
   try {

@@ -11,7 +11,7 @@ const require = createRequire(import.meta.url);
 export const RSA_SHA256 = 'http://www.w3.org/2001/04/xmldsig-more#rsa-sha256';
 const EXCLUSIVE = 'http://www.w3.org/2001/10/xml-exc-c14n#';
 const ENVELOPED = `${NS.signature}enveloped-signature`;
-/** SHA-1 is left out, since collisions can be bought. */
+/** SHA-1 is left out, since an attacker can afford to compute collisions. */
 const HASHES = new Map([
   [RSA_SHA256, 'sha256'],
   ['http://www.w3.org/2001/04/xmldsig-more#rsa-sha512', 'sha512'],
@@ -67,7 +67,7 @@ export function signXml({ xml }: Markup, { privateKey, certificate, keyName }: S
   });
   signature.addReference({ xpath: '/*', transforms: [ENVELOPED, EXCLUSIVE], digestAlgorithm: SHA256 });
   signature.computeSignature(xml, { prefix: 'ds', location: { reference: '/*/*[1]', action: 'after' } });
-  // The library writes these as they are, and would read them back as line feeds, which breaks an inner signature.
+  // The library writes these characters unescaped and would read them back as line feeds, breaking an inner signature.
   return { xml: signature.getSignedXml().replace(/[\u0085\u2028\u2029]/g, escapeText) };
 }
 

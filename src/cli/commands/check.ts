@@ -10,7 +10,7 @@ import { plural } from '../../wording/plural.js';
 import { report } from '../terminal/output.js';
 import { checkConnections, formatEndpoint } from './check-connections.js';
 
-/** Guesses at a client's secret are limited only by address, and its digest is a fast one. */
+/** A client's secret must be long: guesses at it are limited only by address, and it is stored under a fast hash. */
 const MIN_CLIENT_SECRET_LENGTH = 16;
 
 /** Names that routes use and the file does not declare. They are no faults, since an import may supply them. */
@@ -47,7 +47,9 @@ function shortSecrets({ realms }: Config): Fault[] {
   );
 }
 
-/** The realm's rule binds only those who choose their own password, so this is advice. */
+/**
+ * The realm's minimum length applies only to passwords that users choose, so a short one in the file is only a note.
+ */
 function shortPasswords({ realms, templates }: Config): Fault[] {
   return Object.entries(realms).flatMap(([name, own]) => {
     const { accounts } = withTemplate(own, templateOf(own, templates));

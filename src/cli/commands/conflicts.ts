@@ -22,7 +22,9 @@ interface Options {
   json?: boolean;
 }
 
-/** As JSON, so that no user's text can move the terminal's cursor, or turn the line around. */
+/**
+ * As JSON and without control characters, so that a user's text cannot move the terminal's cursor or reverse the line.
+ */
 function quoted(value: unknown): string {
   const text = JSON.stringify(value).replace(/[\p{Cc}\p{Bidi_Control}]/gu, '?');
   return text.length > MAX_VALUE_LENGTH ? `${text.slice(0, MAX_VALUE_LENGTH)}…` : text;

@@ -72,7 +72,7 @@ async function writeAll(
   return reports;
 }
 
-/** Any moment is a safe one to stop at, so a signal only adds a word on how to go on. */
+/** An import can safely be stopped at any moment, so on a signal this only prints how to finish it. */
 async function advisingOnStop<Result>(work: () => Promise<Result>): Promise<Result> {
   const stop = (signal: NodeJS.Signals): void => {
     process.stderr.write(`Stopped. ${RUN_AGAIN}\n`, () => process.kill(process.pid, signal));

@@ -38,7 +38,9 @@ export interface Order<Reply> {
 
 export type Outcome<Reply> = { address: string } & ({ ok: true; reply: Reply } | { ok: false; error: string });
 
-/** The certificate names a public host and not this address, so the listener must show the very one in the file. */
+/**
+ * Pins the certificate from the file. Its name cannot be checked, since it is for a public host and not this address.
+ */
 function pinnedTo(cert: string): ConnectionOptions {
   const { fingerprint256 } = new X509Certificate(cert);
   return {

@@ -100,10 +100,14 @@ export async function sitesStatus(options: Options): Promise<void> {
   });
 }
 
-/** What a restored site has not heard of may have ended any session, so it ends them all. */
+/**
+ * Ends all sessions at a restored site that has not caught up, since any of them may have been revoked after the
+ * backup.
+ */
 async function giveUpCatchingUp(sites: Sites): Promise<string[]> {
   const restored = sites.all.filter(({ behind }) => behind === 'restored');
-  // A site that is alone has no majority, and this write is the way to get one.
+  // A site that is alone has no majority, so its strategy might refuse this write. The strategy is lifted for this
+  // command.
   const { settings } = sites;
   sites.settings = { ...settings, partition: { ...settings.partition, strategy: 'allow-read-writes' } };
   for (const { parts } of restored) await raiseEveryEpoch(parts.shard);

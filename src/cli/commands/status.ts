@@ -13,7 +13,7 @@ function noAnswer(url: string, address: string, error: string): Alert {
   });
 }
 
-/** Identity nodes each tell of the whole site, so what several say is said once, in its gravest form. */
+/** Each identity node reports on the whole site, so an alert that several report is shown once, in its gravest form. */
 function alertsIn(url: string, outcomes: Outcome<Status>[]): Alert[] {
   const all = outcomes.flatMap((node) => (node.ok ? node.reply.troubles : noAnswer(url, node.address, node.error)));
   const distinct = new Map<string, Alert>();
@@ -47,7 +47,7 @@ function textOf(alerts: Alert[], nodes: NodeView[], complete: boolean): string {
     if (!complete)
       paragraphs.push('This is not the whole site, which only an identity node with its database can see.');
   }
-  // Some of it comes from other machines, and must not steer the terminal.
+  // Control characters are removed: some of the text comes from other machines, and must not steer the terminal.
   return paragraphs.join('\n\n').replace(/[^\P{Cc}\n]/gu, ' ');
 }
 

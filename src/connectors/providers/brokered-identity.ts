@@ -1,4 +1,4 @@
-/** Decides how much of what a provider says is believed, and what its rules give. */
+/** Decides how much of what a provider says is believed, and which roles, groups and attributes its rules give. */
 import { matcherOf } from '../../config/claim-pattern.js';
 import { email as emailSchema, MAX_ATTRIBUTE_LENGTH, MAX_ATTRIBUTE_VALUES, username } from '../../config/user.js';
 import { label } from '../../config/values.js';
@@ -14,7 +14,10 @@ type Rule = NamedProvider['rules'][number];
 /** Entra's id of a user in their directory, in a JWT and in SAML. Its `sub` and NameID differ for each app. */
 const OBJECT_ID_CLAIMS = ['oid', 'http://schemas.microsoft.com/identity/claims/objectidentifier'];
 
-/** The user's address, if they may have typed it themselves. A company's provider that does not say so is believed. */
+/**
+ * The user's email address, if it is unproved and they may have typed it themselves. A company's provider is believed
+ * unless it says `email_verified: false`.
+ */
 function doubtfulAddress(provider: NamedProvider, { email, emailVerified, claims }: Asserted): string | undefined {
   if (emailVerified || provider.trustEmail) return undefined;
   const isDenied = provider.type !== 'entra' && claims.get('email_verified')?.[0] === 'false';
@@ -56,7 +59,7 @@ function addressOf(
 ): BrokeredIdentity['email'] {
   const address = emailSchema.safeParse(email).data;
   if (address === undefined) return undefined;
-  // Normalising may turn a look-alike, which is what was proved, into someone else's address.
+  // Normalising may turn a proved address with look-alike characters into someone else's address.
   const isAsProved = address === email?.trim().toLowerCase();
   const isAnothers = (ownerOfAddress(realm, address) ?? provider.alias) !== provider.alias;
   return { address, verified: (emailVerified || provider.trustEmail) && isAsProved && !isAnothers };
@@ -68,9 +71,9 @@ function usernameOf(
   knownAs: string | undefined,
   email: BrokeredIdentity['email'],
 ): string | undefined {
-  // A stranger chooses their name there, such as `admin`. Only an address that they have proved is surely theirs.
+  // At a social provider anyone picks their own name, such as `admin`. Only a proved address is surely theirs.
   if (social) return emailVerified && email?.verified ? email.address : undefined;
-  // Usernames and addresses are one set of names, so a username could keep an address from its owner.
+  // Usernames and addresses share one namespace, so a username with `@` could block that address for its real owner.
   return !knownAs?.includes('@') || (email?.verified && knownAs === email.address) ? knownAs : undefined;
 }
 
@@ -81,7 +84,7 @@ function issuerOf(provider: NamedProvider, { entityId }: Asserted): string {
   return (provider.type === 'github' ? provider.serverUrl : entityId) ?? provider.type;
 }
 
-/** A blemish in the profile costs that field, not the login. */
+/** An invalid field in the profile is left out, and does not fail the login. */
 export function brokeredIdentityOf(realm: Realm, provider: NamedProvider, asserted: Asserted): BrokeredIdentity {
   const email = addressOf(realm, provider, asserted);
   const knownAs = username.safeParse(asserted.username).data;

@@ -26,7 +26,7 @@ function flatten(value: unknown, name: string, into: Map<string, string[]>, dept
   }
 }
 
-/** Two users' long numeric ids could be read as the same number. */
+/** JSON rounds very long numbers, so two users' numeric ids could be read as the same one. */
 function isRounded(value: unknown): boolean {
   return typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
 }
@@ -49,7 +49,7 @@ export function answerFrom(said: Said, profile: ProfileClaims, refreshToken?: st
     subject,
     username: first(names.username),
     email,
-    // The flag speaks of the claim `email` alone.
+    // `email_verified` applies only to the claim `email`, not to an address from another claim.
     emailVerified: first('email_verified') === 'true' && email === first('email'),
     firstName: hasParts ? firstName : givenName,
     lastName: hasParts ? lastName : familyNames.join(' ') || undefined,

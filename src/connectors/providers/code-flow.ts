@@ -29,9 +29,9 @@ export interface Tokens {
 
 type ProviderRefusal = Exclude<Answer, { outcome: 'accepted' }>;
 
-/** A longer one is not kept. */
+/** A longer refresh token is not kept. */
 const MAX_REFRESH_TOKEN_LENGTH = 8192;
-/** The last is GitHub's. */
+/** Errors that blame Ballast's own client credentials. The last is GitHub's. */
 const OWN_FAULTS = ['invalid_client', 'unauthorized_client', 'incorrect_client_credentials'];
 const OUTAGES = ['server_error', 'temporarily_unavailable'];
 
@@ -70,7 +70,8 @@ export class CodeFlow {
     memo: Memo,
   ): Promise<Tokens | ProviderRefusal> {
     const url = new URL(`${callbackUrl}?${parameters}`);
-    // Each provider has a callback of its own, which also prevents a mix-up (RFC 9700, section 4.4.2.2).
+    // With no known issuer, `iss` cannot be checked. Each provider's own callback URL prevents a mix-up too (RFC 9700,
+    // section 4.4.2.2).
     if (this.server.issuer === undefined) url.searchParams.delete('iss');
     const { authorizationCodeGrant } = await import('openid-client');
     const checks = { expectedState: state, pkceCodeVerifier: memo.verifier as string };
@@ -98,7 +99,8 @@ export class CodeFlow {
     let idToken: string | undefined;
     configuration[library.customFetch] = async (url, init) => {
       const { id_token, ...rest } = await this.#askForTokens(url, init as RequestInit);
-      // The library takes one spelling of the issuer, where Google has two and Entra one for each tenant.
+      // The ID token is kept from the library and checked by the caller. The library accepts one spelling of the
+      // issuer, but Google has two, and Entra has one for each tenant.
       if (typeof id_token === 'string') idToken = id_token;
       // GitHub sends its errors with the status 200.
       return Response.json(rest, { status: rest.error === undefined ? 200 : 400 });

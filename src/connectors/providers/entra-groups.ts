@@ -13,7 +13,10 @@ const overage = z.union([
   z.object({ hasgroups: z.literal(true) }),
 ]);
 
-/** Graph gives ids. A registration whose tokens have names instead would silently lose its rules. */
+/**
+ * Whether all rules on `groups` name ids. Graph gives only ids, so rules that expect names would silently stop
+ * matching.
+ */
 function readsGroupIds({ rules }: ProviderOfType<'entra'>): boolean {
   const onGroups = rules.filter(({ claim }) => claim === 'groups');
   return (
@@ -23,8 +26,8 @@ function readsGroupIds({ rules }: ProviderOfType<'entra'>): boolean {
 }
 
 /**
- * Leaves the claims as they are if Graph does not answer, and the overage is then reported. The address in the token is
- * not used: it may be that of the retired Azure AD Graph.
+ * If Graph does not answer, the claims stay as they are, and the overage is reported later. The URL that the token
+ * names is not used, since it may be that of the retired Azure AD Graph.
  */
 export async function withAllGroups(
   web: Web,
@@ -32,7 +35,7 @@ export async function withAllGroups(
   claims: Said,
   accessToken: string,
 ): Promise<Said> {
-  // A national cloud's token must not go to the public one.
+  // A token from a national cloud must not be sent to the public cloud's Graph.
   const graph = settings.graphUrl ?? (settings.authority === undefined ? GRAPH : undefined);
   if (graph === undefined || !overage.safeParse(claims).success || !readsGroupIds(settings)) return claims;
   try {

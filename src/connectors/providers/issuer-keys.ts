@@ -14,7 +14,7 @@ type KeySet = ReturnType<typeof createLocalJWKSet>;
 
 export interface Verified {
   claims: JWTPayload;
-  /** The published keys that its header may mean. One of them signed it. */
+  /** The published keys that fit the token's `kid`. One of them signed it. */
   signers: JWK[];
 }
 
@@ -48,7 +48,7 @@ function keysNamedBy(token: string, keys: KeySet): JWK[] {
   return keys.jwks().keys.filter((key) => typeof kid !== 'string' || key.kid === kid);
 }
 
-/** The keys that an outside issuer publishes. A token under an unknown key makes it look again. */
+/** The keys that an outside issuer publishes. They are fetched again when a token names an unknown key. */
 export class IssuerKeys {
   #document: RemoteDocument<KeySet>;
 
@@ -66,7 +66,8 @@ export class IssuerKeys {
   /**
    * Gives the claims, or why the token is refused. The caller checks the issuer.
    *
-   * @param from Anyone can present a token, so those cause only a call now and then. The issuer's own always may.
+   * @param from Who sent the token. An unknown key from the `issuer` always causes a fetch. From `anyone` else it does
+   * so only now and then, or strangers could cause a call with each request.
    */
   async verify(token: string, audience: string | string[], from: 'issuer' | 'anyone'): Promise<Verified | string> {
     const options = { audience, requiredClaims: ['iss', 'sub', 'exp', 'iat'], clockTolerance: CLOCK_TOLERANCE };

@@ -7,11 +7,13 @@ import type { Answer, Invitation, Provider } from './provider.js';
 /** What OAuth 2 leaves to each provider. */
 export interface OAuthDialect {
   parameters?(invitation: Invitation): Record<string, string | undefined>;
-  /** Adds to what the user's own resource says. */
+  /** Adds claims to those from the userinfo URL. */
   complete?(user: Said, accessToken: string): Promise<Said>;
 }
 
-/** Plain OAuth 2 has no ID token, so a resource says who the user is. Nor can it demand a fresh login. */
+/**
+ * Plain OAuth 2 has no ID token, so the userinfo URL says who the user is. It also has no way to demand a fresh login.
+ */
 export function oauth2Provider(
   web: Web,
   settings: Omit<ProviderOfType<'oauth2'>, 'type'>,

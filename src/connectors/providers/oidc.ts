@@ -18,9 +18,9 @@ export interface Dialect {
   /** Replaces the comparison of a token's `iss` with the setting. The discovery document's may then differ too. */
   isIssuer?(token: Verified, discovered: string): boolean;
   parameters?(invitation: Invitation): Record<string, string | undefined>;
-  /** It cannot be made to ask for the password again. */
+  /** The provider cannot be made to ask for the password again. */
   ignoresMaxAge?: boolean;
-  /** Its ID token says all that there is. */
+  /** The provider's ID token already has all claims. */
   skipsUserinfo?: boolean;
   /** Adds to the ID token, in place of userinfo. */
   complete?(claims: Said, accessToken: string): Promise<Said>;
@@ -81,7 +81,7 @@ export class OidcProvider implements Provider {
     return this.#answerTo(metadata, await this.#flow(metadata).redeem(invitation, parameters, memo), memo);
   }
 
-  /** An answer with no ID token confirms nothing, since the rules may read claims that only that has. */
+  /** An answer with no ID token confirms nothing, since the rules may read claims that only an ID token has. */
   async refresh(refreshToken: string): Promise<Answer> {
     const metadata = await this.#metadata();
     return this.#answerTo(metadata, await this.#flow(metadata).refresh(refreshToken), undefined);
@@ -122,7 +122,7 @@ export class OidcProvider implements Provider {
       return this.#answer((await this.dialect.complete?.(claims, accessToken)) ?? claims, refreshToken);
     const info: Said = { ...((await readResource(this.web, url, accessToken)) as Said) };
     if (info.sub !== claims.sub) return invalid("the userinfo's sub is not the ID token's");
-    // One address must not borrow another's proof.
+    // `email_verified` from one source must not vouch for a different address from the other.
     const { email, email_verified } = claims.email === undefined ? info : claims;
     const proof = email_verified ?? (info.email === email ? info.email_verified : undefined);
     return this.#answer({ ...info, ...claims, email, email_verified: proof }, refreshToken);
@@ -179,7 +179,7 @@ export class OidcProvider implements Provider {
     if (data.issuer !== issuer && !this.dialect.isIssuer) {
       throw new Error('the discovery document names another issuer; the two must match exactly');
     }
-    // A provider elsewhere must not point Ballast at plain services on its own machine.
+    // A remote provider must not be able to point Ballast at plain HTTP services on Ballast's own machine.
     const urls = [data.token_endpoint, data.jwks_uri, data.userinfo_endpoint];
     if (issuer.startsWith('https:') && urls.some((url) => url && new URL(url).protocol !== 'https:')) {
       throw new Error('the discovery document names an endpoint without TLS');

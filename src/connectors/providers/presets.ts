@@ -1,4 +1,7 @@
-/** Providers whose addresses and habits are known. Each names its users by the id that Keycloak's provider does. */
+/**
+ * Providers whose URLs and quirks are known. Each identifies its users by the same id as Keycloak's provider of that
+ * name.
+ */
 import { z } from 'zod';
 import type { ProviderOfType } from '../../config/identity-provider.js';
 import type { Web } from '../../outbound/web.js';
@@ -14,7 +17,10 @@ import type { Provider } from './provider.js';
 const GOOGLE = 'https://accounts.google.com';
 const TENANT_SLOT = /\{tenantid\}/i;
 
-/** Any other address was checked once, when the account was made, and may since have passed to someone else. */
+/**
+ * Whether Google itself runs the user's mailbox. Any other address was checked only when the account was made, and may
+ * since have passed to someone else.
+ */
 function isGooglesOwn({ hd, email }: Record<string, unknown>): boolean {
   return hd !== undefined || /@(gmail|googlemail)\.com$/i.test(String(email));
 }
@@ -33,7 +39,8 @@ export function googleProvider(web: Web, settings: ProviderOfType<'google'>): Pr
         prompt: isFresh ? 'select_account' : undefined,
         access_type: mustVouch(settings) ? 'offline' : undefined,
       }),
-      // The parameter only shapes Google's page, and anyone can make a private account with a company's address.
+      // The `hd` claim must be checked. The parameter only shapes Google's page, and anyone can make a private account
+      // with a company's address.
       review: (claims) =>
         !hostedDomains || hostedDomains.includes(claims.hd as string)
           ? { ...claims, auth_time: undefined, email_verified: isGooglesOwn(claims) && claims.email_verified }
@@ -44,7 +51,7 @@ export function googleProvider(web: Web, settings: ProviderOfType<'google'>): Pr
 
 /**
  * For `common` and `organizations`, the discovered issuer is a template, and one key set serves all tenants. Each key
- * then says whom it may sign for: that of personal accounts must not vouch for a company's user.
+ * then names the issuer that it may sign for, so that the key for personal accounts cannot vouch for a company's user.
  */
 function isEntraIssuer({ claims: { iss, tid }, signers }: Verified, discovered: string): boolean {
   if (!z.guid().safeParse(tid).success) return false;
@@ -70,7 +77,8 @@ export function entraProvider(web: Web, settings: ProviderOfType<'entra'>): Prov
       isIssuer: isEntraIssuer,
       skipsUserinfo: true,
       complete: (claims, accessToken) => withAllGroups(web, settings, claims, accessToken),
-      // Any tenant's admin can write any address. The optional claim says that the tenant owns its domain.
+      // Any tenant's admin can enter any address. Only the optional claim `xms_edov` shows that the tenant owns its
+      // domain.
       review: (claims) =>
         !allowedTenants || allowedTenants.includes(claims.tid as string)
           ? { ...claims, email_verified: [true, 'true', '1'].includes(claims.xms_edov as string) }

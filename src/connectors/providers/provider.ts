@@ -48,10 +48,10 @@ export type Answer =
 /** The provider has proved that a user signed out there. */
 export interface SignedOut {
   outcome: 'signed-out';
-  /** Names the notice, so that a repeat can be told. */
+  /** The notice's id, by which a repeat is recognised. */
   id: string;
   subject: string;
-  /** It speaks of no session that began later. */
+  /** Only sessions that began before this time are ended. */
   before: number;
   /** Tells the provider that it is done, if it has an address for that. */
   departure: Departure | undefined;
@@ -66,7 +66,7 @@ export interface Provider {
     parameters: URLSearchParams,
     memo: Memo,
   ): Promise<Answer>;
-  /** Asks about a user again, without them. The caller checks that the answer is about the same one. */
+  /** Asks about a user again, while they are away. The caller checks that the answer is about the same user. */
   refresh?(refreshToken: string): Promise<Answer>;
   /** What a SAML provider is told of Ballast, at `/broker/{alias}/endpoint/descriptor`. */
   descriptor?(invitation: Pick<Invitation, 'realm' | 'callbackUrl'>): Promise<string>;

@@ -10,7 +10,10 @@ export const CLOCK_SKEW = 3 * MINUTE;
 const INSTANT = /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,12})?)(Z|[+-]\d\d:\d\d)?$/;
 
 export interface Expected {
-  /** It is answered once, in one browser, so an assertion that names it needs no record against replay. */
+  /**
+   * A request is answered only once, and in one browser. So an assertion that names it needs no further record against
+   * replay.
+   */
   requestId: string;
   callbackUrl: string;
   audience: string;

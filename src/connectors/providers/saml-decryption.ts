@@ -26,8 +26,8 @@ export function decryptionKeys(realm: Realm, { decryptionKey }: SamlProviderSett
 }
 
 /**
- * Whoever can alter a CBC ciphertext and see how, or how soon, it is refused can read it (XML Encryption 1.1, section
- * 6.1). So CBC is decrypted only under a signature that has been checked.
+ * CBC is open to padding oracles: an attacker who alters a ciphertext and sees how, or how soon, it is refused can read
+ * it (XML Encryption 1.1, section 6.1). So CBC is decrypted only under a signature that has been checked.
  */
 function requireSafeAlgorithms(encrypted: Element, isVouchedFor: boolean): void {
   const methods = descendants(encrypted, 'EncryptionMethod');
@@ -42,7 +42,10 @@ function requireSafeAlgorithms(encrypted: Element, isVouchedFor: boolean): void 
   }
 }
 
-/** A plaintext may use the prefixes that are declared where it stood. */
+/**
+ * Wraps the plaintext in an element that declares the namespace prefixes which were in scope where the ciphertext
+ * stood.
+ */
 function inPlaceOf(encrypted: Element, plaintext: string): string {
   const declarations = [encrypted.parentNode as Element, encrypted]
     .flatMap((element) => [...element.attributes])

@@ -13,10 +13,10 @@ export function writeDescriptor(
 ): string {
   const now = Date.now();
   const keys = realm.keys.samlKeys(now);
-  // The newest key that every site has, so that a provider has moved to it before the one before it retires.
+  // Providers encrypt for the newest key that every site has, so that they move to it before the older key retires.
   const newest = realm.keys.published(now).find(({ algorithm, awaited }) => algorithm === 'RS256' && !awaited.length);
   const recipient = keys.find(({ kid }) => kid === newest?.kid) ?? keys[0];
-  // A LogoutRequest has only a NameID, which finds no user who is known by an attribute.
+  // With `profile.id`, logout is not offered: a LogoutRequest has only a NameID, which does not identify such a user.
   const logoutBindings = profile.id === undefined ? [BINDINGS.redirect, BINDINGS.post] : [];
   const role = tag(
     'md:SPSSODescriptor',

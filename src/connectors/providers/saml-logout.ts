@@ -1,4 +1,4 @@
-/** A provider's word that a user has signed out there (Profiles, section 4.4). Whatever is wrong throws `BadXml`. */
+/** Reads a provider's notice that a user has signed out there (Profiles, section 4.4). Any fault throws `BadXml`. */
 
 import { randomBytes } from 'node:crypto';
 import type { Element } from '@xmldom/xmldom';

@@ -48,7 +48,7 @@ function claimsOf(assertion: Element): Claims {
   return new Map([...friendly, ...named]);
 }
 
-/** It is taken letter for letter, since trimming could make two users one. */
+/** The NameID's value, unless it is transient. It is not trimmed, since that could make two users' ids equal. */
 export function lastingName(nameId: Element | undefined): string {
   if (nameId?.getAttribute('Format') === NAME_ID_URIS.transient) {
     const advice = 'Set nameIdFormat to ask for a lasting one, or profile.id to an attribute.';
@@ -82,7 +82,7 @@ export function assertedBy(assertion: Element, profile: SamlProviderSettings['pr
     entityId: plainText(onlyChild(assertion, NS.assertion, 'Issuer'))?.trim(),
     username: field('username', [NAME_ID_URIS.username, NAME_ID_URIS.email]),
     email: field('email', [NAME_ID_URIS.email]),
-    // SAML has no way to say so.
+    // SAML has no standard way to say that an address is verified.
     emailVerified: false,
     firstName: field('firstName'),
     lastName: field('lastName'),

@@ -76,7 +76,7 @@ export async function readResponse(
     throw new BadXml('bad_response', 'The message is not a SAML 2.0 Response.');
   }
   soleAssertion(root);
-  // Without a signature of its own, what the response says around its assertion can only get it refused.
+  // An unsigned response is not trusted: its fields outside the assertion are read only for reasons to refuse it.
   const response = isSigned ? await covered(xml, root, source, realm.name) : root;
   const { entityId } = await source.get();
   checkEnvelope(response, isSigned, entityId, expected);

@@ -64,14 +64,14 @@ export function samlProvider(web: Web, settings: SamlProviderSettings): Provider
       }
     },
 
-    // It asks the provider nothing, since a provider often has no metadata to give until it has been given this.
+    // Does not read the provider's metadata, since a provider often has none until it has been given Ballast's.
     async descriptor(invitation) {
       await waitForTurn(invitation.realm.name);
       return writeDescriptor(invitation, ownId(invitation), settings);
     },
 
     async probe() {
-      // A copy that is held would hide an outage.
+      // Through a new source, since a cached copy would hide an outage.
       await peerSource(web, settings).get();
     },
   };
