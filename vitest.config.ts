@@ -37,10 +37,10 @@ export default defineConfig({
   oxc: { jsx: { importSource: 'preact' } },
   test: {
     ...COMMON,
-    // A file's commands share a process. `TEST_PROCESSES=own npm test` gives each its own, as the peers' tests do.
+    // Commands share processes and bytecode. `TEST_PROCESSES=own npm test` starts each anew, as the peers' tests do.
     env: { TEST_PROCESSES: process.env.TEST_PROCESSES ?? 'shared' },
     // Many tests wait for servers, which would leave cores idle.
-    maxWorkers: availableParallelism() + 3,
+    maxWorkers: availableParallelism() + 2,
     projects: [
       // Loading Ballast anew for each file would take a sixth of the run. Only a file that mocks a module needs that.
       {

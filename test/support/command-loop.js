@@ -3,6 +3,7 @@
  * command has ended when nothing keeps the event loop alive, so one that leaves a socket open still hangs its test.
  */
 import { pathToFileURL } from 'node:url';
+import { load } from './code-cache.js';
 
 /** Node's own code for a top-level `await` that never settles. */
 const UNSETTLED = 13;
@@ -23,6 +24,6 @@ process.on('message', async ({ args, cwd, endMark }) => {
     process.exitCode = undefined;
   });
   // With a new address, this one module runs again. All that it imports stays loaded.
-  await import(`${pathToFileURL(main)}?${count++}`);
+  await load(`${pathToFileURL(main)}?${count++}`);
   isSettled = true;
 });

@@ -15,12 +15,16 @@ const TEST_FLAGS = [
   // A test's process ends before V8's optimizers, for JavaScript and for WebAssembly, have paid for themselves.
   ...['--no-opt', '--liftoff-only'],
   // With less room, it would collect garbage several times while it loads.
-  '--min-semi-space-size=16',
+  ...['--min-semi-space-size=32', '--max-semi-space-size=32', '--initial-old-space-size=256'],
   ...['--require', resolve('test/support/rsa-keys.cjs')],
 ];
 
+const IS_SHARING = process.env.TEST_PROCESSES === 'shared';
+const SHARING_FLAGS = [...TEST_FLAGS, '--experimental-vm-modules'];
+const TEST_LAUNCH = IS_SHARING ? [...SHARING_FLAGS, resolve('test/support/run-cached.js')] : TEST_FLAGS;
+
 /** Node's arguments for running Ballast. A benchmark runs it as users do. */
-export const COMMAND = process.env.VITEST ? [...TEST_FLAGS, BALLAST] : [BALLAST];
+export const COMMAND = process.env.VITEST ? [...TEST_LAUNCH, BALLAST] : [BALLAST];
 
 /** These take over a process's signals and its exit. */
 const SERVING = ['start', 'demo'];
@@ -66,9 +70,9 @@ export class Installation {
 
   /** Runs a command to its end. */
   run(args: string[], variables: Variables = {}): Promise<Outcome> {
-    if (process.env.TEST_PROCESSES === 'shared' && !SERVING.includes(args[0] as string)) {
+    if (IS_SHARING && !SERVING.includes(args[0] as string)) {
       const { cwd, env } = this.#options(variables);
-      return SharedProcess.run({ node: NODE, flags: TEST_FLAGS, main: BALLAST, env }, args, cwd);
+      return SharedProcess.run({ node: NODE, flags: SHARING_FLAGS, main: BALLAST, env }, args, cwd);
     }
     const options = { ...this.#options(variables), maxBuffer: 64 * 1024 * 1024 };
     return new Promise((done) => {

@@ -1,6 +1,7 @@
 /**
  * A folder that lasts for one run of the tests, for what is costly to make and the same for every test file:
- * RSA keys (`rsa-keys.cjs`) and empty PostgreSQL clusters (`postgres.ts`). A benchmark or a drill has none.
+ * RSA keys (`rsa-keys.cjs`), bytecode (`code-cache.js`) and empty PostgreSQL clusters (`postgres.ts`).
+ * A benchmark or a drill has none.
  */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
