@@ -12,22 +12,24 @@ const small = fc.integer({ min: 1, max: 4 });
 const words = fc.subarray(['x', 'y', 'z']);
 const word = fc.constantFrom('x', 'y', 'z');
 const epoch = fc.record({ a: small, b: small }, { requiredKeys: [] });
-const layer = fc.record({ enabled: fc.boolean(), displayName: word }, { requiredKeys: [] });
+const values = fc.record(
+  { enabled: fc.boolean(), roles: words, secretDigest: word, secretSetAt: small },
+  { requiredKeys: [] },
+);
+/** One for each kind that has merge rules of its own, and one that has none. */
+const layer = (kind: string) => fc.record({ kind: fc.constant(kind), values });
 const key = (id: string) => fc.record({ id: fc.constant(id), expiresAt: small }, { requiredKeys: ['id'] });
 
 /** For the fields whose rules look inside a value. */
 const VALUES: Record<string, fc.Arbitrary<unknown>> = {
-  base: layer,
-  declared: layer,
+  imported: layer('settings'),
+  declared: layer('clients'),
+  edited: layer('consumers'),
+  identity: fc.record({ name: word }),
   source: fc.record(
     { by: fc.constantFrom('file', 'api'), fingerprint: word, isDeleting: fc.constant(true) },
     { requiredKeys: ['by'] },
   ),
-  'realms.edited': fc.dictionary(
-    word,
-    fc.option(fc.record({ sealed: word, isDisabled: fc.constant(true) }, { requiredKeys: [] })),
-  ),
-  'clients.edited': fc.record({ enabled: fc.boolean(), secretDigest: word, secretSetAt: small }, { requiredKeys: [] }),
   suspended: fc.boolean(),
   enabled: fc.boolean(),
   email: fc.record({ address: word, verified: fc.boolean() }),
@@ -37,13 +39,13 @@ const VALUES: Record<string, fc.Arbitrary<unknown>> = {
   'consents.given': fc.record({ scopes: words, at: small, epoch, clientEpoch: epoch }),
   'identities.given': fc.record({ roles: words, groups: words, attributes: words }),
   rotation: fc.record({ current: small, at: small }),
-  settings: fc.record({ enabled: fc.boolean(), roles: words }),
-  keys: fc.oneof(fc.tuple(key('1')), fc.tuple(key('2')), fc.tuple(key('1'), key('2'))),
+  apiKeys: fc.oneof(fc.tuple(key('1')), fc.tuple(key('2')), fc.tuple(key('1'), key('2'))),
   state: fc.record({ setAt: small, until: small }),
 };
 
 /** What a kind's columns are read from. */
 const REQUIRED = {
+  resources: { identity: { name: 'x' } },
   sessions: { start: { userId: 'x' } },
   scim_users: { profile: { userName: 'x' } },
   scim_groups: { profile: { displayName: 'x' } },
@@ -53,7 +55,7 @@ const REQUIRED = {
 function patches(kind: AnyKind): fc.Arbitrary<object> {
   const changes = Object.entries(kind.fields).map(([name, { sort }]) => {
     const given = VALUES[`${kind.table}.${name}`] ?? VALUES[name] ?? word;
-    const value = given === VALUES['realms.edited'] ? given : fc.option(given);
+    const value = fc.option(given);
     const set = fc.record({ add: words, remove: words }, { requiredKeys: [] });
     return [name, { value, set, counter: small, maximum: small, flag: fc.constant(true) }[sort]];
   });

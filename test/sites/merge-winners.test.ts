@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { consumerKind } from '../../src/realms/kinds/gateways.js';
+import { resourceKind } from '../../src/realms/kinds/resources.js';
 import { failureKind, grantKind, receiptKind, sessionKind } from '../../src/realms/kinds/sessions.js';
-import { clientKind, keyKind, realmKind } from '../../src/realms/kinds/setup.js';
+import { keyKind, realmKind } from '../../src/realms/kinds/setup.js';
 import { factorKind, nameKind, userKind } from '../../src/realms/kinds/users.js';
 import type { AnyKind } from '../../src/store/records/kind.js';
 import { POLICIES, Replica } from './replica.js';
@@ -27,16 +27,31 @@ async function split(kind: AnyKind, policy: Replica['policy'], start: object, si
 
 const ADMIN = { enabled: true, roles: ['admin', 'staff'] };
 const [OFF, ON] = [{ enabled: false }, { enabled: true }];
+const NAMED = { identity: { name: 'one' } };
+const layer = (kind: string, values: object) => ({ kind, values });
+const [clientOff, clientOn] = [OFF, ON].map((values) => ({ declared: layer('clients', values) }));
+const consumer = (values: object) => ({ edited: layer('consumers', values) });
+const secret = (secretDigest: string, secretSetAt: number) => ({
+  edited: layer('clients', { secretDigest, secretSetAt }),
+});
 const password = (hash: string, setAt: number, resetAt?: number) => ({ password: { hash, setAt, resetAt } });
 
 /** What both start from, the safe change, its rival, and what must hold. Left out: the record is gone. */
 const CONTESTS: [string, AnyKind, object, Change, object, object?][] = [
   ['a disabled user', userKind, ON, OFF, ON, OFF],
-  ['a disabled client', clientKind, {}, { declared: OFF }, { declared: ON }, { declared: OFF }],
-  ['a disabled realm', realmKind, {}, { base: OFF }, { base: null }, { base: OFF }],
+  ['a disabled client', resourceKind, NAMED, clientOff, clientOn, clientOff],
+  ['a replaced secret', resourceKind, NAMED, secret('new', 9), secret('old', 2), secret('new', 9)],
+  [
+    'a disabled realm',
+    realmKind,
+    {},
+    { imported: layer('settings', OFF) },
+    { imported: null },
+    { imported: { values: OFF } },
+  ],
   ['a suspended realm', realmKind, {}, { suspended: true }, { suspended: false }, { suspended: true }],
   ['a deleted user', userKind, ON, 'delete', { firstName: 'x', ...ON }],
-  ['a pruned client', clientKind, { declared: ON }, 'release', { declared: { displayName: 'x' } }],
+  ['a deleted resource', resourceKind, NAMED, 'delete', consumer(ADMIN)],
   ['an ended session', sessionKind, { start: { userId: 'u' } }, 'delete', { lastSeenAt: 99 }],
   ['a spent link', receiptKind, {}, 'delete', { receipt: { request: 'x', made: 'y' } }],
   ['a withdrawn key', keyKind, {}, { withdrawn: true }, { arrivedAt: 9 }, { withdrawn: true }],
@@ -70,23 +85,22 @@ const CONTESTS: [string, AnyKind, object, Change, object, object?][] = [
     { reset: { at: 2, factors: ['own', 'thief'] } },
     { reset: { at: 9, factors: ['own'] } },
   ],
-  ['a deleted consumer', consumerKind, {}, { settings: null }, { settings: ADMIN }, { settings: undefined }],
-  ['a disabled consumer', consumerKind, {}, { settings: { ...ADMIN, ...OFF } }, { settings: ADMIN }, { settings: OFF }],
+  ['a disabled consumer', resourceKind, NAMED, consumer({ ...ADMIN, ...OFF }), consumer(ADMIN), consumer(OFF)],
   [
     "a consumer's removed role",
-    consumerKind,
-    {},
-    { settings: { ...ADMIN, roles: ['staff'] } },
-    { settings: ADMIN },
-    { settings: { roles: ['staff'] } },
+    resourceKind,
+    NAMED,
+    consumer({ ...ADMIN, roles: ['staff'] }),
+    consumer(ADMIN),
+    consumer({ roles: ['staff'] }),
   ],
   [
     'a revoked API key, and the earlier end of another',
-    consumerKind,
-    {},
-    { keys: [{ id: 'kept', expiresAt: 50 }] },
-    { keys: [{ id: 'revoked' }, { id: 'kept' }] },
-    { keys: [{ id: 'kept', expiresAt: 50 }] },
+    resourceKind,
+    NAMED,
+    { apiKeys: [{ id: 'kept', expiresAt: 50 }] },
+    { apiKeys: [{ id: 'revoked' }, { id: 'kept' }] },
+    { apiKeys: [{ id: 'kept', expiresAt: 50 }] },
   ],
 ];
 
@@ -155,12 +169,12 @@ describe.each(POLICIES)('under $merge', (policy) => {
   });
 
   test('a record that is made anew beats its deletion, and has only the counters of its last life', async () => {
-    const [{ view }] = await split(clientKind, policy, { base: ON }, [
-      ['a', 10, 'release', { declared: ON }],
-      ['b', 20, { serviceAccountId: 'old', epoch: 1 }],
+    const [{ view }] = await split(userKind, policy, { lastName: 'old' }, [
+      ['a', 10, 'release', ON],
+      ['b', 20, { firstName: 'old', epoch: 1 }],
       ['c', 30, 'release'],
     ]);
-    expect(view).toMatchObject({ declared: ON, base: undefined, serviceAccountId: undefined, epoch: { 'b.0': 1 } });
+    expect(view).toMatchObject({ ...ON, lastName: undefined, firstName: undefined, epoch: { 'b.0': 1 } });
   });
 });
 

@@ -8,7 +8,8 @@ export const POLICIES: MergePolicy[] = (['latest', 'preferred-site', 'preferred-
   (merge) => ({ merge, preferredSite: 'b' }),
 );
 
-const ID = 'one';
+/** A resource's id names its kind. Other records take any id. */
+const ID = 'clients/one';
 
 /** One site's copy of one record. It goes through the real write path, and is kept as the text that a row holds. */
 export class Replica {

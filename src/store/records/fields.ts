@@ -23,7 +23,7 @@ import {
 /** How often each writer has incremented. */
 export type Counts = Readonly<Record<string, number>>;
 
-/** It may be about one named value, or one member of a set. The values then say whether that belongs. */
+/** It may be about one member of a set. The values then say whether that belongs. */
 export type FieldConflict = Disagreement & { member?: string };
 
 export interface Field<View = unknown, Change = unknown, Stored = unknown> {
@@ -100,40 +100,6 @@ export function set(safeSide: 'remove' | 'add' = 'remove'): Field<string[], SetC
         const disagreement = disagreementIn(present, rules);
         return disagreement ? { ...disagreement, member } : [];
       }),
-  };
-}
-
-/** Values by name, each merged on its own. Writing `null` clears one. */
-export function values<Value>(
-  rules: Rules<Value | null>,
-): Field<Record<string, Value>, Record<string, Value | null>, Record<string, Register<Value | null>>> {
-  const one = value<Value>(rules as Rules<Held<Value>>) as Field<Value, Value | null, Register<Value | null>>;
-  return {
-    sort: 'value',
-    schema: () => z.record(z.string(), one.schema()),
-    read: (stored = {}) =>
-      Object.fromEntries(
-        Object.entries(stored)
-          .map(([name, register]) => [name, one.read(register)])
-          .filter(([, held]) => held !== undefined),
-      ),
-    write(stored, changes, stamp) {
-      const all = new Map(Object.entries(stored ?? {}));
-      for (const [name, next] of Object.entries(changes)) all.set(name, one.write(all.get(name), next, stamp));
-      return Object.fromEntries(all);
-    },
-    join(ours, theirs, policy) {
-      const all = new Map(Object.entries(ours));
-      for (const [name, register] of Object.entries(theirs)) {
-        const own = all.get(name);
-        all.set(name, own ? one.join(own, register, policy) : register);
-      }
-      return Object.fromEntries(all);
-    },
-    conflicts: (stored) =>
-      Object.entries(stored).flatMap(([member, register]) =>
-        (one.conflicts?.(register) ?? []).map((conflict) => ({ ...conflict, member })),
-      ),
   };
 }
 
