@@ -8,20 +8,33 @@ export const MAX_ATTRIBUTES = 200;
 export const MAX_ATTRIBUTE_VALUES = 1000;
 export const MAX_ATTRIBUTE_LENGTH = 8192;
 
-/** What a user can be required to do at a login, in the order of asking. The names are Keycloak's. */
-export const ACTIONS = [
-  'TERMS_AND_CONDITIONS',
-  'VERIFY_EMAIL',
-  'UPDATE_PASSWORD',
-  'UPDATE_PROFILE',
-  'UPDATE_EMAIL',
-  'CONFIGURE_TOTP',
-  'webauthn-register',
-  'webauthn-register-passwordless',
-  'CONFIGURE_RECOVERY_AUTHN_CODES',
-] as const;
+/** Something that a realm may lack, and that some required actions cannot be taken without. */
+export type Prerequisite = 'terms' | 'mail' | 'passkeys';
 
-export type Action = (typeof ACTIONS)[number];
+/**
+ * The steps of a login that an admin can require of a user, under Keycloak's names. The file, the API and the import
+ * check them against this, without loading a page. The compiler demands a step for each in `login/steps/steps.ts`.
+ */
+const REQUIRED_ACTIONS = {
+  TERMS_AND_CONDITIONS: { needs: 'terms' },
+  VERIFY_EMAIL: { needs: 'mail' },
+  UPDATE_PASSWORD: {},
+  UPDATE_PROFILE: {},
+  UPDATE_EMAIL: { needs: 'mail' },
+  CONFIGURE_TOTP: {},
+  'webauthn-register': { needs: 'passkeys' },
+  'webauthn-register-passwordless': { needs: 'passkeys' },
+  CONFIGURE_RECOVERY_AUTHN_CODES: {},
+} satisfies Record<string, { needs?: Prerequisite }>;
+
+export type Action = keyof typeof REQUIRED_ACTIONS;
+
+export const ACTIONS = Object.keys(REQUIRED_ACTIONS) as Action[];
+
+export function prerequisiteOf(action: Action): Prerequisite | undefined {
+  const { needs }: { needs?: Prerequisite } = REQUIRED_ACTIONS[action];
+  return needs;
+}
 
 /** The form in which usernames and email addresses are stored and compared. */
 export function normalizeName(text: string): string {

@@ -35,7 +35,8 @@ function progressOf({ realm }: RequestContext, purpose: Purpose, { user, session
 
 /** Whether the browser's session serves the purpose as it is. Single sign-on skips no step either. */
 export function isEnough(context: RequestContext, purpose: Purpose, signedIn: SignedIn): boolean {
-  return !obstacleTo(context.realm, signedIn.user, progressOf(context, purpose, signedIn), purpose.demand ?? {});
+  const progress = progressOf(context, purpose, signedIn);
+  return !obstacleTo({ realm: context.realm, user: signedIn.user, progress, demand: purpose.demand ?? {} });
 }
 
 /** Asks for what the purpose needs: only the missing steps, if the browser has a session to build on. */

@@ -10,8 +10,8 @@ import { findLiveSession, latestEnd, type SignedIn } from '../realms/sessions/se
 import { type Cookie, deleteCookie, fullName, readCookie, readUnprefixed, setCookie } from './cookie-jar.js';
 import { deleteKeycloakCookies } from './keycloak-cookie.js';
 import { rememberAccount } from './known-browser.js';
+import type { Origin } from './origin.js';
 import type { RequestContext } from './request-context.js';
-import type { Origin } from './sign-in.js';
 
 /** Apps on other sites post to identity's endpoints, and load them in frames. */
 const SESSION_COOKIE: Cookie = { name: 'ballast_sso', isPerRealm: true, isCrossSite: true };

@@ -1,17 +1,18 @@
 import { isBehind } from '../link/access-token.js';
-import { spendTotp } from '../realms/credentials/totp.js';
+import { spendTotp, totpRules } from '../realms/credentials/totp.js';
 import type { Via } from '../realms/kinds/audit.js';
 import type { Progress } from '../realms/kinds/sessions.js';
 import { type User, userKind } from '../realms/kinds/users.js';
+import { withSecondFactor } from '../realms/sessions/assurance.js';
 import type { Denial } from '../realms/sessions/grants.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import type { Transaction } from '../store/transaction.js';
-import type { Demand } from './due-steps.js';
+import type { Demand } from './demand.js';
 import { guessCode } from './guessing.js';
 import { recordingOutage, recordRefusal, undoLogin } from './login-events.js';
 import type { Attempt } from './password-verifier.js';
 import type { RequestContext } from './request-context.js';
-import { admit, begin, checkPassword, type Refused, refused, withSecondFactor } from './sign-in.js';
+import { admit, begin, checkPassword, type Refused, refused } from './sign-in.js';
 
 type DirectAttempt = Attempt & { code: string | undefined; demand: Demand; via: Via };
 /** Adds the protocol's own writes. A denial takes the login back. */
@@ -49,8 +50,8 @@ async function tryDirectly<Result extends object>(
       return { is: 'admitted', result, user };
     }
     if (admission.is === 'refused') return refused(admission.refusal, user);
-    const lacksFactor = admission.is === 'due' && ['second_factor', 'enrol'].includes(admission.step);
-    return refused(lacksFactor ? 'code_required' : 'action_required', user);
+    const step = admission.is === 'due' ? admission.step : undefined;
+    return refused(step?.refusal ?? 'action_required', user);
   };
 
   const first = await checkPassword(context, attempt, async (transaction, user) => {
@@ -61,7 +62,7 @@ async function tryDirectly<Result extends object>(
   if (first.is !== 'halfway') return first;
 
   const { progress } = first;
-  const second = await guessCode(realm, first.user, 'totp', (forgive) =>
+  const second = await guessCode(realm, first.user, totpRules.type, (forgive) =>
     realm.store.transact(async (transaction) => {
       const user = await transaction.get(userKind, progress.userId);
       if (!user || isBehind(progress.epochs.user, user.epoch)) return refused('wrong_password', first.user);

@@ -19,17 +19,19 @@ import { addNewcomer, confirmAddress } from '../realms/users/self-service.js';
 import type { Phrase } from '../wording/en.js';
 import { Links, NameFields, PostButton } from './controls.js';
 import { browserSession, identifyBrowser } from './cookies.js';
+import { FRESH_LOGIN } from './demand.js';
 import { startDispute } from './dispute.js';
-import { FRESH_LOGIN } from './due-steps.js';
 import { accountUrl, appUrlOf, type Flow, flowUrl, newFlow, PATHS, undone, viaAccount } from './flow.js';
 import { showLoginPage } from './login-page.js';
 import { readNames } from './names.js';
-import { advance, findPending, type Pending, proceed, settle, stepUrl } from './pending-login.js';
+import { advance, findPending, proceed, settle } from './pending-login.js';
 import { actAs, type RequestContext, requireOwnForm } from './request-context.js';
 import { deleteResumeCookie, readResumeCookie } from './resume-cookie.js';
 import { languageOf } from './setting.js';
 import { show } from './show.js';
 import { begin } from './sign-in.js';
+import type { Pending } from './steps/step.js';
+import { redirectToStep } from './steps/step-page.js';
 
 /** After this long, an app is unlikely to remember the request that it sent. */
 const APP_WAITS_FOR = HOUR;
@@ -138,9 +140,7 @@ async function resumeOrRefuse(
     flowAfter(context, emailLink),
     loginIdOf(context, emailLink),
   );
-  return pending
-    ? context.reply.redirect(stepUrl(context.realm, pending), 303)
-    : showDeadEmailLink(context, fault, emailLink);
+  return pending ? redirectToStep(context, pending) : showDeadEmailLink(context, fault, emailLink);
 }
 
 /**

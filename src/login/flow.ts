@@ -9,7 +9,7 @@ import { Failure } from '../telemetry/errors.js';
 import type { Translator } from '../wording/translator.js';
 import { isAnswered } from './answered.js';
 import { identifyBrowser } from './cookies.js';
-import type { Demand } from './due-steps.js';
+import type { Demand } from './demand.js';
 import type { RequestContext } from './request-context.js';
 import type { ReturnTo } from './return-to.js';
 

@@ -1,7 +1,7 @@
 import { EMAIL_LINK_PATH } from '../realms/mailing/email-links.js';
 import { dropNewAddress, resendNewAddress } from './account/address.js';
 import { withdrawOwnConsent } from './account/apps.js';
-import { factorPath, removeOwnFactor, signOutDevice, signOutOthers, startTask, TASKS } from './account/changes.js';
+import { factorPath, removeOwnFactor, signOutDevice, signOutOthers, startAction } from './account/changes.js';
 import { deleteOwnAccount, downloadData, offerDownload } from './account/data.js';
 import { answerOffer, linkPath, removeOwnFederatedIdentity, startLinking } from './account/federated-identities.js';
 import { showOverview } from './account/overview.js';
@@ -17,14 +17,15 @@ import {
 } from './broker/federated-login.js';
 import { resumeLostBrokerState } from './broker/pages.js';
 import { reopenLogin, submitLogin } from './browser-login.js';
-import { FRESH_LOGIN } from './due-steps.js';
+import { FRESH_LOGIN } from './demand.js';
 import { openEmailLink } from './email-link-pages.js';
 import { showSignedOut } from './farewell.js';
 import { PATHS } from './flow.js';
 import type { ContextOptions } from './request-context.js';
 import { type ContextHandler, LOGIN } from './request-context.js';
 import { askForEmailLink } from './request-pages.js';
-import { takeStep } from './steps/steps.js';
+import { ACTION_STEPS } from './steps/steps.js';
+import { takeStep } from './steps/take-step.js';
 import { KEYCLOAK_PAGES, showAfterKeycloakPage } from './token-migration-page.js';
 
 export interface PageOptions extends ContextOptions {
@@ -59,8 +60,12 @@ export const PAGES: PageRoute[] = [
   [['POST'], BROKER_PATHS.separate, createSeparateAccount],
 
   [['GET'], `${PATHS.account}/`, accountPage],
-  ...Object.entries(TASKS).map(
-    ([task, action]): PageRoute => [['GET'], `${PATHS.account}/${task}`, (context) => startTask(context, action)],
+  ...ACTION_STEPS.filter(({ accountPath }) => accountPath !== undefined).map(
+    ({ accountPath, name }): PageRoute => [
+      ['GET'],
+      `${PATHS.account}/${accountPath}`,
+      (context) => startAction(context, name),
+    ],
   ),
   [['POST'], `${PATHS.account}/resend-email`, asOwner(resendNewAddress)],
   [['POST'], `${PATHS.account}/cancel-email`, asOwner(dropNewAddress)],

@@ -8,42 +8,28 @@ import { isBehind } from '../link/access-token.js';
 import { loginKind, type Progress } from '../realms/kinds/sessions.js';
 import { type User, userKind } from '../realms/kinds/users.js';
 import { readEmailLink, spendEmailLink } from '../realms/mailing/email-links.js';
-import type { Realm } from '../realms/realm.js';
 import { findLiveSession } from '../realms/sessions/sessions.js';
 import { isOnHold } from '../realms/users/checkpoints.js';
-import { askToConfirm, confirmAddress } from '../realms/users/self-service.js';
+import { confirmAddress } from '../realms/users/self-service.js';
 import type { Records } from '../store/realm-store.js';
 import type { Transaction } from '../store/transaction.js';
 import { identifyBrowser, originOf, rememberSession, rememberTrust } from './cookies.js';
 import { withDispute } from './dispute-proof.js';
-import type { Step } from './due-steps.js';
-import { type Flow, flowUrl, leave, PATHS, undone } from './flow.js';
+import { type Flow, leave, undone } from './flow.js';
 import { hasFailedOften } from './known-browser.js';
 import { recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
 import { isWrongPassword } from './password-verifier.js';
 import type { RequestContext } from './request-context.js';
-import { askerOf } from './request-pages.js';
 import { languageOf, translatorOf } from './setting.js';
 import { type Admission, admit, obstacleTo, type Refused } from './sign-in.js';
+import type { Pending } from './steps/step.js';
+import { redirectToStep } from './steps/step-page.js';
 import { REFUSAL_PHRASE } from './wording.js';
 
 const LOGIN_LIFE = 30 * MINUTE;
 
-export interface Pending {
-  id: string;
-  flow: Flow;
-  user: User;
-  progress: Progress;
-  /** Missing if none is due any more, as when the user has confirmed their address in another browser. */
-  step: Step | undefined;
-}
-
 export type Settled = Admission & { id: string };
-
-export function stepUrl(realm: Realm, { flow, id }: Pick<Pending, 'flow' | 'id'>): string {
-  return `${flowUrl(realm, PATHS.step, flow)}&id=${id}`;
-}
 
 /** Keyed, so that a change of master key ends the login. The seed and the codes that its pages show derive from that key. */
 function holderOf(context: RequestContext): string {
@@ -68,7 +54,7 @@ export async function findPending(
   if (dispute && !isOnHold(user)) return undefined;
   const sessionId = earlier?.sessionId ?? beside;
   if (sessionId && !(await findLiveSession(realm, records, sessionId))) return undefined;
-  const obstacle = obstacleTo(realm, user, progress, flow.demand ?? {});
+  const obstacle = obstacleTo({ realm, user, progress, demand: flow.demand ?? {} });
   return { id, flow, user, progress, step: obstacle?.is === 'due' ? obstacle.step : undefined };
 }
 
@@ -108,7 +94,7 @@ export async function settle(
     progress: { ...admission.progress, beside: held?.user.id === user.id ? held.session.id : undefined },
     expiresAt: progress.startedAt + LOGIN_LIFE,
   });
-  if (admission.step === 'VERIFY_EMAIL') await askToConfirm(realm, transaction, user, askerOf(context, flow));
+  await admission.step.onReached?.(context, transaction, { flow, user });
   return { ...admission, id: login.id };
 }
 
@@ -119,7 +105,7 @@ export async function proceed(
   settled: Settled | Refused,
   typed?: string,
 ): Promise<FastifyReply> {
-  const { realm, request, reply } = context;
+  const { realm, request } = context;
   if (settled.is === 'refused') {
     addToLog(request, { reason: settled.refusal });
     await recordRefusal(realm, viaOf(flow), settled.refusal, settled.user);
@@ -134,8 +120,8 @@ export async function proceed(
   if (settled.is === 'stale')
     return showLoginPage(context, flow, { username: typed ?? user.username, intro: 'signIn.again' });
   if (settled.is === 'due') {
-    addToLog(request, { step: settled.step });
-    return reply.redirect(stepUrl(realm, { flow, id: settled.id }), 303);
+    addToLog(request, { step: settled.step.name });
+    return redirectToStep(context, { flow, id: settled.id });
   }
   rememberSession(context, settled.signedIn);
   if (progress.trusts) rememberTrust(context, settled.signedIn.session);
@@ -143,10 +129,7 @@ export async function proceed(
   return leave(context, isLeftUndone ? undone(context, flow) : flow, settled.signedIn);
 }
 
-/**
- * Takes the step that is due, and moves on. `take` gets the login as its transaction finds it, and gives its
- * progress afterwards, or else a word for why the step failed. It never runs for a step that is no longer due.
- */
+/** Completes the step that is due. A step's page gets this as its `Advance`, whose comment has the contract. */
 export async function advance<Taken extends Progress | string>(
   context: RequestContext,
   { id, flow, step }: Pending,
@@ -160,6 +143,6 @@ export async function advance<Taken extends Progress | string>(
     const user = (await transaction.get(userKind, progress.userId)) as User;
     return settle(context, transaction, { id, flow, user, progress });
   });
-  if (outcome === undefined) return context.reply.redirect(stepUrl(context.realm, { flow, id }), 303);
+  if (outcome === undefined) return redirectToStep(context, { flow, id });
   return typeof outcome === 'string' ? outcome : proceed(context, flow, outcome);
 }

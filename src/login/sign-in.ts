@@ -8,8 +8,7 @@ import { MAX_PASSWORD_LENGTH } from '../config/user.js';
 import type { Connector } from '../connectors/connector.js';
 import { about, actorOf, recordEvent } from '../realms/audit/events.js';
 import { trustedDevice } from '../realms/credentials/trusted-devices.js';
-import type { Via } from '../realms/kinds/audit.js';
-import { type Method, type Progress, type Session, type SessionStart, sessionKind } from '../realms/kinds/sessions.js';
+import { type Method, type Progress, type Session, sessionKind } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import { hasSecondFactor } from '../realms/sessions/assurance.js';
@@ -27,22 +26,15 @@ import { findUserByName } from '../realms/users/users.js';
 import type { Transaction } from '../store/transaction.js';
 import { Failure } from '../telemetry/errors.js';
 import { delegatedVerifier } from './delegated-verifier.js';
-import { type Demand, dueSteps, hasImpossibleAction, isStale, type Step } from './due-steps.js';
+import type { Demand } from './demand.js';
 import { localVerifier } from './local-verifier.js';
+import type { Origin } from './origin.js';
 import type { Attempt, LoginRefusal, PasswordVerifier } from './password-verifier.js';
 import type { RequestContext } from './request-context.js';
+import type { Login, Step } from './steps/step.js';
+import { dueSteps, hasImpossibleAction, isStale } from './steps/steps.js';
 
 const MAX_TYPED_NAME_LENGTH = 1024;
-
-export interface Origin extends Pick<SessionStart, 'ip' | 'userAgent' | 'legacy'> {
-  via: Via;
-  /** The session that this browser already has. */
-  sessionId?: string | undefined;
-  /** What it holds if this user trusts it. */
-  trustToken?: string | undefined;
-  /** For a session that goes on from another server's: the id that it must have, which nothing has had. */
-  opens?: { id: string; offlineFrom: string | undefined } | undefined;
-}
 
 export type Refused = { is: 'refused'; refusal: LoginRefusal; user?: User | undefined };
 
@@ -99,13 +91,14 @@ export async function checkPassword<Result>(
 }
 
 /** What stands between this login and a session, if anything. */
-export function obstacleTo(realm: Realm, user: User, progress: Progress, demand: Demand): Obstacle | undefined {
+export function obstacleTo(login: Login): Obstacle | undefined {
+  const { user, progress } = login;
   if (!user.enabled) return refused('disabled');
   if (isOnHold(user) && !progress.dispute) return refused('on_hold');
   if (user.secondFactors.length > 0) return refused('second_factor_required');
-  if (hasImpossibleAction(realm, user, progress)) return refused('action_required');
-  const due = dueSteps(realm, user, progress, demand);
-  if (isStale(progress, demand, due, realm.store.now)) return { is: 'stale' };
+  if (hasImpossibleAction(login)) return refused('action_required');
+  const due = dueSteps(login);
+  if (isStale(login, due)) return { is: 'stale' };
   return due[0] && { is: 'due', step: due[0] };
 }
 
@@ -117,7 +110,7 @@ export async function admit(
 ): Promise<Admission> {
   const { user, demand = {} } = login;
   const progress = await withTrustedDevice(realm, transaction, user, login.progress, origin);
-  const obstacle = obstacleTo(realm, user, progress, demand);
+  const obstacle = obstacleTo({ realm, user, progress, demand });
   if (obstacle) return { ...obstacle, user, progress };
   const session = await openSession(realm, transaction, progress, origin);
   const assurance = { at: progress.earlier?.at ?? transaction.now, methods: progress.methods };
@@ -129,13 +122,6 @@ export async function admit(
 export function begin(realm: Realm, user: User, methods: Method[], more: Partial<Progress> = {}): Progress {
   const epochs = { realm: realm.epoch, user: user.epoch };
   return { userId: user.id, startedAt: realm.store.now, epochs, methods, todo: [], ...more };
-}
-
-/** The login after the user has shown, or set up, a second factor. */
-export function withSecondFactor(progress: Progress, method: Method): Progress {
-  const methods = new Set<Method>([...progress.methods, method, 'mfa']);
-  methods.delete('device');
-  return { ...progress, methods: [...methods] };
 }
 
 export function refused(refusal: LoginRefusal, user?: User): Refused {

@@ -19,7 +19,8 @@ import {
 import { grantedScopes, knownScopes, OFFLINE_ACCESS, offeredScopes } from '../realms/tokens/scopes.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import type { Transaction } from '../store/transaction.js';
-import { admit, begin, type Origin } from './sign-in.js';
+import type { Origin } from './origin.js';
+import { admit, begin } from './sign-in.js';
 
 /** Where the records of a Keycloak token or code are. */
 export interface Ids {

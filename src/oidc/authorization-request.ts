@@ -3,7 +3,7 @@ import { SECOND } from '../config/values.js';
 import { type Secret, sameSecret } from '../crypto/secret.js';
 import { ACR } from '../link/access-token.js';
 import { redirectProof } from '../link/contract.js';
-import type { Demand } from '../login/due-steps.js';
+import type { Demand } from '../login/demand.js';
 import type { Client } from '../realms/clients.js';
 import type { Realm } from '../realms/realm.js';
 import { EXPOSES_LOGIN, exposesLogin, isRedirectAllowed, MAX_URI_LENGTH } from '../realms/redirects.js';

@@ -1,4 +1,5 @@
-import { addFactor, factorsOf, MAX_FACTORS, ofType } from '../../realms/credentials/factors.js';
+import { FACTOR_RULES } from '../../realms/credentials/factor-types.js';
+import { addFactor, factorsOf, ofType } from '../../realms/credentials/factors.js';
 import { sealTotp } from '../../realms/credentials/totp.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
 import type { Notices } from '../notices.js';
@@ -18,7 +19,9 @@ async function addFactors(writing: Writing, userId: string, factors: PlannedFact
   for (const { credential: planned, ...fields } of factors) {
     if (plan.roster.isFactorClaimed(fields.id)) continue;
     const credential =
-      planned.type === 'totp' ? sealTotp(masterKey, transaction.realm, planned.seed, planned.parameters) : planned;
+      'seed' in planned
+        ? sealTotp(masterKey, transaction.realm, Buffer.from(planned.seed, 'hex'), planned.parameters)
+        : planned;
     if (!(await addFactor(transaction, userId, { ...fields, credential }))) continue;
     factorIds.push(fields.id);
     added.factors++;
@@ -57,10 +60,8 @@ export async function liftMarks(
   if (lifted.length === 0 || (user.enabled && !planned.fields.enabled)) return user;
 
   const own = await factorsOf(transaction, user);
-  const fitting = (['totp', 'passkey'] as const).flatMap((type) =>
-    carried
-      .filter(({ credential }) => credential.type === type)
-      .slice(0, Math.max(0, MAX_FACTORS[type] - ofType(own, type).length)),
+  const fitting = Object.values(FACTOR_RULES).flatMap(({ type, max }) =>
+    carried.filter(({ credential }) => credential.type === type).slice(0, Math.max(0, max - ofType(own, type).length)),
   );
   // With no factor to take the marks' place, the password alone would let this user in, or let them enrol.
   if (marks.length > 0 && !(await addFactors(writing, user.id, fitting))) return user;

@@ -1,6 +1,7 @@
 /** Reports what was imported and needs a setting that the realm lacks. */
 
 import { tokenMigrationEnd } from '../../config/token-migration.js';
+import { ACTIONS, type Prerequisite, prerequisiteOf } from '../../config/user.js';
 import { timestamp } from '../../config/values.js';
 import { realmSettings } from '../../realms/settings.js';
 import type { Notices } from '../notices.js';
@@ -11,16 +12,18 @@ import type { RealmResource, Writing } from './writing.js';
 /** Of each required action, the setting that it needs and the realm lacks. */
 export function lackingSettings(realm: RealmResource, hasMail: boolean): Map<string, string | undefined> {
   const { accounts, passkeys, publicUrl } = realmSettings(realm);
-  const mail = hasMail ? undefined : 'mail';
   const host = publicUrl ? undefined : 'a publicUrl with a host name';
-  const forPasskeys = passkeys.enabled ? host : 'passkeys.enabled';
-  return new Map([
-    ['TERMS_AND_CONDITIONS', accounts.termsUrl ? undefined : 'accounts.termsUrl'],
-    ['VERIFY_EMAIL', mail],
-    ['UPDATE_EMAIL', mail],
-    ['webauthn-register', forPasskeys],
-    ['webauthn-register-passwordless', forPasskeys],
-  ]);
+  const lacking: Record<Prerequisite, string | undefined> = {
+    terms: accounts.termsUrl ? undefined : 'accounts.termsUrl',
+    mail: hasMail ? undefined : 'mail',
+    passkeys: passkeys.enabled ? host : 'passkeys.enabled',
+  };
+  return new Map(
+    ACTIONS.map((action) => {
+      const needed = prerequisiteOf(action);
+      return [action, needed && lacking[needed]];
+    }),
+  );
 }
 
 export function noteUnmetActions(

@@ -2,7 +2,8 @@
 
 import type { FastifyReply } from 'fastify';
 import { formOf } from '../../http/form.js';
-import { factorName, factorsOf, isLastFactor, ofType, removeFactor } from '../../realms/credentials/factors.js';
+import { factorName, isLastFactor, removeFactor, signsInAlone } from '../../realms/credentials/factor-types.js';
+import { factorsOf } from '../../realms/credentials/factors.js';
 import { distrustDevice } from '../../realms/credentials/trusted-devices.js';
 import { type Factor, type User, userKind } from '../../realms/kinds/users.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
@@ -27,24 +28,12 @@ import { outcomeUrl } from './outcome.js';
 import { formToken } from './owner.js';
 import { rememberReferrer } from './referrer.js';
 
-/** These are steps of a login, so each has one page whether a user chooses it or is required to. */
-export const TASKS = {
-  name: 'UPDATE_PROFILE',
-  email: 'UPDATE_EMAIL',
-  'confirm-email': 'VERIFY_EMAIL',
-  password: 'UPDATE_PASSWORD',
-  authenticator: 'CONFIGURE_TOTP',
-  passkey: 'webauthn-register',
-  'recovery-codes': 'CONFIGURE_RECOVERY_AUTHN_CODES',
-} satisfies Record<string, Action>;
-
-export type Task = keyof typeof TASKS;
-
 function backToAccount({ realm, reply }: RequestContext, isSaved = false): FastifyReply {
   return reply.redirect(accountUrl(realm, isSaved), 303);
 }
 
-export async function startTask(context: RequestContext, action: Action): Promise<FastifyReply> {
+/** An action is a step of a login, so it has one page whether a user chooses it or is required to take it. */
+export async function startAction(context: RequestContext, action: Action): Promise<FastifyReply> {
   rememberReferrer(context);
   const signedIn = await browserSession(context);
   return askToSignIn(context, { returnTo: { url: accountUrl(context.realm, true) }, action }, { signedIn });
@@ -120,12 +109,7 @@ export function ask(
 /** Whether the user could not sign in, or would fall short of the realm's rule, without this factor. */
 function isNeeded(realm: Realm, user: User, factors: Factor[], factor: Factor): boolean {
   const rest = factors.filter(({ id }) => id !== factor.id);
-  const passkeys = ofType(rest, 'passkey');
-  const canStart =
-    user.password ||
-    user.delegated ||
-    user.identities.length > 0 ||
-    passkeys.some(({ credential }) => credential.passwordless);
+  const canStart = user.password || user.delegated || user.identities.length > 0 || rest.some(signsInAlone);
   return !canStart || (isLastFactor(factors, factor) && needsSecondFactor(realm, effectiveRoles(realm, user)));
 }
 

@@ -1,6 +1,7 @@
 /** How an account's owner links and unlinks outside providers. Each takes a fresh login. */
 import type { FastifyReply } from 'fastify';
-import { factorsOf, ofType } from '../../realms/credentials/factors.js';
+import { signsInAlone } from '../../realms/credentials/factor-types.js';
+import { factorsOf } from '../../realms/credentials/factors.js';
 import type { FederatedIdentity, User } from '../../realms/kinds/users.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
 import { findProvider, letsLinkOthers } from '../../realms/providers.js';
@@ -116,7 +117,7 @@ export async function answerOffer(context: RequestContext, owner: SignedIn): Pro
 async function hasAnotherWayIn({ realm }: RequestContext, user: User, others: FederatedIdentity[]): Promise<boolean> {
   if (user.password || user.delegated || others.some(({ identity }) => findProvider(realm, identity.alias)))
     return true;
-  return ofType(await factorsOf(realm.store, user), 'passkey').some(({ credential }) => credential.passwordless);
+  return (await factorsOf(realm.store, user)).some(signsInAlone);
 }
 
 export async function removeOwnFederatedIdentity(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {

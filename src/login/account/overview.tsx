@@ -1,7 +1,8 @@
 import type { FastifyReply } from 'fastify';
 import type { ComponentChildren, VNode } from 'preact';
-import { factorName, factorsOf, ofType } from '../../realms/credentials/factors.js';
-import { codesLeft } from '../../realms/credentials/recovery-codes.js';
+import { factorName } from '../../realms/credentials/factor-types.js';
+import { factorsOf } from '../../realms/credentials/factors.js';
+import { codesLeft, hasUnusedCode, recoveryCodesIn } from '../../realms/credentials/recovery-codes.js';
 import type { Session } from '../../realms/kinds/sessions.js';
 import type { Factor, FederatedIdentity } from '../../realms/kinds/users.js';
 import { mayChangeEmail } from '../../realms/mailing/email-links.js';
@@ -14,13 +15,17 @@ import type { Phrase } from '../../wording/en.js';
 import type { Translator } from '../../wording/translator.js';
 import { providerName } from '../broker/pages.js';
 import { PostButton } from '../controls.js';
-import { mayChoose } from '../due-steps.js';
+import { SETUPS } from '../factors/factors.js';
+import { recoveryCodesStep } from '../factors/recovery-codes.js';
 import { accountUrl, appUrlOf, findFlow } from '../flow.js';
 import { deviceName } from '../names.js';
 import type { RequestContext } from '../request-context.js';
 import { show } from '../show.js';
+import type { ActionStep } from '../steps/action-step.js';
+import { newEmailStep, verifyEmailStep } from '../steps/address.js';
+import { newPasswordStep } from '../steps/new-password.js';
+import { profileStep } from '../steps/profile.js';
 import { Apps } from './apps.js';
-import { TASKS, type Task } from './changes.js';
 import { mayDelete } from './data.js';
 import { linkPath, mayLinkMore } from './federated-identities.js';
 import { outcomeOf } from './outcome.js';
@@ -63,17 +68,17 @@ function Go({ href, row, children }: { href: string; row?: string; children: str
   );
 }
 
-function TaskLink({
+function StepLink({
   context,
   owner,
   translator,
-  task,
+  step,
   label,
   row,
-}: Section & { task: Task; label: Phrase; row?: string }): VNode | null {
-  if (!mayChoose(context.realm, owner.user, TASKS[task])) return null;
+}: Section & { step: ActionStep; label: Phrase; row?: string }): VNode | null {
+  if (!step.mayChoose(context.realm, owner.user)) return null;
   return (
-    <Go href={`${accountUrl(context.realm)}/${task}`} row={row}>
+    <Go href={`${accountUrl(context.realm)}/${step.accountPath}`} row={row}>
       {translator.say(label)}
     </Go>
   );
@@ -111,7 +116,7 @@ function Profile({ mayMove, ...section }: Section & { mayMove: boolean }): VNode
           <Row id="username" title={say('field.username')} lines={[user.username]} />
         )}
         <Row id="name" title={say('account.name')} lines={[name ?? say('account.notSet')]}>
-          <TaskLink {...section} task="name" row="name" label={name ? 'account.change' : 'account.add'} />
+          <StepLink {...section} step={profileStep} row="name" label={name ? 'account.change' : 'account.add'} />
         </Row>
         <Row
           id="email"
@@ -119,9 +124,9 @@ function Profile({ mayMove, ...section }: Section & { mayMove: boolean }): VNode
           tag={email?.verified === false && say('account.unverified')}
           lines={[email?.address ?? say('account.notSet')]}
         >
-          <TaskLink {...section} task="confirm-email" row="email" label="link.confirm" />
+          <StepLink {...section} step={verifyEmailStep} row="email" label="link.confirm" />
           {mayMove && (
-            <TaskLink {...section} task="email" row="email" label={email ? 'account.change' : 'account.add'} />
+            <StepLink {...section} step={newEmailStep} row="email" label={email ? 'account.change' : 'account.add'} />
           )}
         </Row>
         {mayMove && user.pendingEmail && <NewAddress {...section} address={user.pendingEmail} />}
@@ -135,7 +140,7 @@ function Security({ factors, ...section }: Section & { factors: Factor[] }): VNo
   const { say } = translator;
   const { password } = owner.user;
   const isElsewhere = owner.user.delegated !== undefined || isFederatedOnly(owner.user);
-  const [codes] = ofType(factors, 'recovery-codes');
+  const [codes] = recoveryCodesIn(factors);
   const usual = factors.filter((factor) => factor !== codes);
   return (
     <section>
@@ -147,7 +152,12 @@ function Security({ factors, ...section }: Section & { factors: Factor[] }): VNo
             title={say('field.password')}
             lines={[say(password ? 'account.passwordSet' : 'account.notSet')]}
           >
-            <TaskLink {...section} task="password" row="password" label={password ? 'account.change' : 'account.add'} />
+            <StepLink
+              {...section}
+              step={newPasswordStep}
+              row="password"
+              label={password ? 'account.change' : 'account.add'}
+            />
           </Row>
         )}
         {usual.map((factor) => (
@@ -170,13 +180,14 @@ function Security({ factors, ...section }: Section & { factors: Factor[] }): VNo
             title={say('account.recovery')}
             lines={[say('account.recoveryLeft', { count: codes ? codesLeft(codes) : 0 })]}
           >
-            <TaskLink {...section} task="recovery-codes" row="codes" label="account.recoveryRenew" />
+            <StepLink {...section} step={recoveryCodesStep} row="codes" label="account.recoveryRenew" />
           </Row>
         )}
       </ul>
       <div class="bar">
-        <TaskLink {...section} task="passkey" label="account.addPasskey" />
-        <TaskLink {...section} task="authenticator" label="account.addTotp" />
+        {SETUPS.map(({ button }) => (
+          <StepLink {...section} {...button} />
+        ))}
       </div>
     </section>
   );
@@ -291,7 +302,7 @@ export async function showOverview(context: RequestContext, owner: SignedIn): Pr
   const isDeletable = await mayDelete(realm, owner.user);
   const [flow, referrer] = [findFlow(context), referrerOf(context)];
   const appUrl = flow && appUrlOf(context, flow);
-  const hasNoCodes = factors.length > 0 && ofType(factors, 'recovery-codes').every((codes) => codesLeft(codes) === 0);
+  const hasNoCodes = factors.length > 0 && !hasUnusedCode(factors);
   return show(context, { title: 'account.title', ...outcomeOf(context), isWide: true }, (translator) => {
     const section = { context, owner, translator };
     return (

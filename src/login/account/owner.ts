@@ -5,7 +5,7 @@ import { formOf } from '../../http/form.js';
 import type { SignedIn } from '../../realms/sessions/sessions.js';
 import { askToSignIn, isEnough } from '../browser-login.js';
 import { browserSession, identifyBrowser } from '../cookies.js';
-import type { Demand } from '../due-steps.js';
+import type { Demand } from '../demand.js';
 import { accountUrl } from '../flow.js';
 import { actAs, type ContextHandler, type RequestContext, requireOwnForm } from '../request-context.js';
 import { outcomeUrl } from './outcome.js';

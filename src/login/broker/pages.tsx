@@ -5,7 +5,7 @@ import { findProvider } from '../../realms/providers.js';
 import type { Phrase } from '../../wording/en.js';
 import { Links } from '../controls.js';
 import { browserSession } from '../cookies.js';
-import { FRESH_LOGIN } from '../due-steps.js';
+import { FRESH_LOGIN } from '../demand.js';
 import { accountUrl, appUrlOf, flowUrl, leave, newFlow, PATHS, undone, wayOn } from '../flow.js';
 import { showLoginPage } from '../login-page.js';
 import type { RequestContext } from '../request-context.js';

@@ -1,4 +1,4 @@
-/** The pages that wait for a link: to confirm the user's address, or a new one. */
+/** The steps that wait for a link: to confirm the user's address, or a new one. */
 
 import type { FastifyReply } from 'fastify';
 import { mailbox } from '../../config/mail.js';
@@ -10,12 +10,13 @@ import { askToConfirm } from '../../realms/users/self-service.js';
 import type { Phrase } from '../../wording/en.js';
 import { ADDRESS, Field, Links, PostButton } from '../controls.js';
 import { switchUserUrl } from '../flow.js';
-import type { Pending } from '../pending-login.js';
 import type { RequestContext } from '../request-context.js';
 import { askerOf } from '../request-pages.js';
 import { setResumeCookie } from '../resume-cookie.js';
 import { show } from '../show.js';
-import { Cancel, choiceOf, mayCancel, pageUrl, type StepPage } from './step-page.js';
+import { type ActionStep, actionStep, isLocalUser } from './action-step.js';
+import type { Pending } from './step.js';
+import { Cancel, choiceOf, mayCancel, pageUrl } from './step-page.js';
 
 /** Whether the form comes from a page that waited for an address, which the user has confirmed since. */
 export function isConfirmedMeanwhile({ request }: RequestContext, { email }: User): boolean {
@@ -50,7 +51,7 @@ function showWaiting(
       </PostButton>
       <Links
         to={[
-          pending.step === 'UPDATE_EMAIL' && [pageUrl(context, pending, ''), say('email.other')],
+          pending.step === newEmailStep && [pageUrl(context, pending, ''), say('email.other')],
           !mayCancel(pending) && [switchUserUrl(context, pending.flow), say('factor.otherUser')],
         ]}
       />
@@ -58,7 +59,21 @@ function showWaiting(
   ));
 }
 
-export const verifyEmailPage: StepPage = {
+export const verifyEmailStep = actionStep({
+  name: 'VERIFY_EMAIL',
+  accountPath: 'confirm-email',
+  isHarmless: true,
+  appliesTo: (user) => user.email?.verified === false,
+
+  isRequired(login) {
+    // A login that began with a mailed link has proved the address. An address that must be replaced may reach nobody.
+    if (login.progress.link || newEmailStep.mustTake(login)) return false;
+    return login.realm.settings.accounts.verifyEmail || login.user.requiredActions.includes('VERIFY_EMAIL');
+  },
+
+  onReached: (context, transaction, { flow, user }) =>
+    askToConfirm(context.realm, transaction, user, askerOf(context, flow)),
+
   show: (context, pending, alert) =>
     showWaiting(context, pending, 'verify.title', pending.user.email?.address ?? '', alert),
 
@@ -68,13 +83,18 @@ export const verifyEmailPage: StepPage = {
     const isSent = await realm.store.transact((transaction) => askToConfirm(realm, transaction, pending.user, asker));
     return isSent ? reply.redirect(pageUrl(context, pending, 'resent'), 303) : 'common.throttled';
   },
-};
+});
 
 async function isManagedElsewhere({ realm }: RequestContext, pending: Pending): Promise<boolean> {
   return mayCancel(pending) && !(await mayChangeEmail(realm, realm.store, pending.user));
 }
 
-export const newEmailPage: StepPage = {
+export const newEmailStep: ActionStep<'UPDATE_EMAIL'> = actionStep({
+  name: 'UPDATE_EMAIL',
+  accountPath: 'email',
+  appliesTo: isLocalUser,
+  isOffered: (realm) => realm.settings.accounts.changeEmail,
+
   async show(context, pending, alert) {
     const { pendingEmail, username } = pending.user;
     if (await isManagedElsewhere(context, pending)) {
@@ -110,4 +130,4 @@ export const newEmailPage: StepPage = {
     );
     return isTaken ? reply.redirect(pageUrl(context, pending, choiceOf(context) || 'sent'), 303) : 'common.throttled';
   },
-};
+});

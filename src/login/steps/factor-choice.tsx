@@ -1,57 +1,86 @@
-/** The pages on which a user chooses which factor to set up. */
+/** The steps at which a user chooses which type of factor to set up. */
 import type { VNode } from 'preact';
-import type { MAX_FACTORS } from '../../realms/credentials/factors.js';
-import { relyingPartyId } from '../../realms/credentials/passkeys.js';
-import { PostButton } from '../controls.js';
-import { advance, type Pending } from '../pending-login.js';
+import { isAvailable } from '../../realms/credentials/factor-types.js';
+import { needsSecondFactor } from '../../realms/sessions/assurance.js';
+import { effectiveRoles } from '../../realms/users/account.js';
+import { PostButton, type TextLink } from '../controls.js';
+import { SETUPS } from '../factors/factors.js';
+import { afterEnrolment } from '../factors/setup-page.js';
 import type { RequestContext } from '../request-context.js';
 import { translatorOf } from '../setting.js';
 import { show } from '../show.js';
-import { afterEnrolment } from './new-factor.js';
-import { passkeyPage } from './new-passkey.js';
-import { totpPage } from './new-totp.js';
-import { Cancel, choiceOf, pageUrl, type StepPage } from './step-page.js';
+import type { Pending, Step } from './step.js';
+import { Cancel, choiceOf, pageUrl, redirectToStep } from './step-page.js';
 
-function offeredTypes({ realm }: RequestContext): (keyof typeof MAX_FACTORS)[] {
-  return relyingPartyId(realm) === undefined ? ['totp'] : ['passkey', 'totp'];
+type Offer = (typeof SETUPS)[number];
+
+function offers({ realm }: RequestContext): Offer[] {
+  return SETUPS.filter(({ type }) => isAvailable(realm, type));
 }
 
-function chosenPage(context: RequestContext): StepPage | undefined {
-  const type = offeredTypes(context).find((offered) => offered === choiceOf(context));
-  return type && { totp: totpPage, passkey: passkeyPage }[type];
+function chosenOffer(context: RequestContext): Offer | undefined {
+  return offers(context).find(({ type }) => type === choiceOf(context));
+}
+
+function onlyOrChosenOffer(context: RequestContext): Offer | undefined {
+  const all = offers(context);
+  return all.length === 1 ? all[0] : chosenOffer(context);
 }
 
 function Choices({ context, pending }: { context: RequestContext; pending: Pending }): VNode {
   const { say } = translatorOf(context);
   return (
     <>
-      {offeredTypes(context).map((type) => (
+      {offers(context).map(({ type, choice }) => (
         <a class="choice" href={pageUrl(context, pending, type)}>
-          <strong>{say(`enrol.${type}`)}</strong> <span>{say(`enrol.${type}Text`)}</span>
+          <strong>{say(choice.title)}</strong> <span>{say(choice.text)}</span>
         </a>
       ))}
     </>
   );
 }
 
-export const enrolPage: StepPage = {
-  show: (context, pending, alert) =>
-    (offeredTypes(context).length > 1 ? chosenPage(context) : totpPage)?.show(context, pending, alert) ??
-    show(context, { title: 'enrol.title', intro: 'enrol.text' }, (translator) => (
+/** A user who needs a second factor, and has none, sets one up. */
+export const enrolStep: Step = {
+  name: 'enrol',
+  refusal: 'code_required',
+
+  isDue({ realm, user, progress, demand }) {
+    if (user.factors.length > 0 || progress.methods.includes('mfa')) return false;
+    return demand.secondFactor === 'always' || needsSecondFactor(realm, effectiveRoles(realm, user));
+  },
+
+  show(context, pending, alert) {
+    const chosen = onlyOrChosenOffer(context);
+    if (chosen) {
+      const { say } = translatorOf(context);
+      const others = offers(context).filter((offer) => offer !== chosen);
+      const links = others.map(({ type, choice }): TextLink => [pageUrl(context, pending, type), say(choice.title)]);
+      return chosen.page.show(context, pending, alert, links);
+    }
+    return show(context, { title: 'enrol.title', intro: 'enrol.text' }, (translator) => (
       <>
         <Choices context={context} pending={pending} />
         <Cancel context={context} pending={pending} translator={translator} />
       </>
-    )),
+    ));
+  },
 
-  submit: (context, pending) => (chosenPage(context) ?? totpPage).submit(context, pending),
+  submit: async (context, pending, advance) =>
+    onlyOrChosenOffer(context)?.page.submit(context, pending, advance) ?? redirectToStep(context, pending),
 };
 
-/** After a recovery code that leaves the user with no other way in. */
-export const replaceFactorPage: StepPage = {
-  show: (context, pending, alert) =>
-    chosenPage(context)?.show(context, pending, alert) ??
-    show(context, { title: 'replace.title', intro: 'replace.text' }, ({ say }) => (
+/** A user whose recovery code was their last way in is offered a new factor. */
+export const replaceFactorStep: Step = {
+  name: 'replace_factor',
+  isDue: ({ user, progress }) => user.factors.length > 0 && progress.recovery === 'due',
+
+  show(context, pending, alert) {
+    const { say } = translatorOf(context);
+    const chosen = chosenOffer(context);
+    if (chosen)
+      return chosen.page.show(context, pending, alert, [[pageUrl(context, pending, ''), say('replace.otherWay')]]);
+    return show(context, { title: 'replace.title', intro: 'replace.text' }, () => (
       <>
         <Choices context={context} pending={pending} />
         <p class="hint">{say('replace.removeOld')}</p>
@@ -59,9 +88,10 @@ export const replaceFactorPage: StepPage = {
           {say('replace.notLost')}
         </PostButton>
       </>
-    )),
+    ));
+  },
 
-  submit: (context, pending) =>
-    chosenPage(context)?.submit(context, pending) ??
-    advance(context, pending, (transaction, current) => afterEnrolment(context, transaction, current)),
+  submit: (context, pending, advance) =>
+    chosenOffer(context)?.page.submit(context, pending, advance) ??
+    advance((transaction, current) => afterEnrolment(context, transaction, current)),
 };

@@ -7,15 +7,17 @@ import { newPasswordHash, verifyPassword } from '../../realms/credentials/passwo
 import type { Progress } from '../../realms/kinds/sessions.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
 import { raiseUserEpoch } from '../../realms/sessions/sessions.js';
+import { isFederatedOnly } from '../../realms/users/federated-identities.js';
 import { confirmAddress, setOwnPassword } from '../../realms/users/self-service.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Checkbox, Field, Links } from '../controls.js';
-import { advance, type Pending } from '../pending-login.js';
+import { addPasskey, passwordlessSetup } from '../factors/passkey.js';
 import { callerOf, type RequestContext } from '../request-context.js';
-import { languageOf } from '../setting.js';
+import { languageOf, translatorOf } from '../setting.js';
 import { show } from '../show.js';
-import { addPasskey, passkeyPage } from './new-passkey.js';
-import { Cancel, choiceOf, finished, pageUrl, type StepPage } from './step-page.js';
+import { actionStep, finished, isLocalUser } from './action-step.js';
+import type { Pending } from './step.js';
+import { Cancel, choiceOf, pageUrl } from './step-page.js';
 
 /** Password managers read the field's type when the form is sent, so it is hidden again by then. */
 const REVEAL = `{
@@ -25,9 +27,16 @@ const REVEAL = `{
   document.forms[0].addEventListener('submit', () => { password.type = 'password'; });
 }`;
 
+/** The `use` of the page that sets up a passkey in place of the password. */
+const WITH_PASSKEY = 'passkey';
+
 /** Someone who comes by a mailed link, and has no password, may do without one. */
 function mayUsePasskey({ realm }: RequestContext, { user, progress }: Pending): boolean {
   return progress.link !== undefined && !user.password && !realm.delegate && relyingPartyId(realm) !== undefined;
+}
+
+function choosesPasskey(context: RequestContext, pending: Pending): boolean {
+  return choiceOf(context) === WITH_PASSKEY && mayUsePasskey(context, pending);
 }
 
 /** The new credential has ended the user's sessions and links. This login goes on, under the new epoch. */
@@ -50,10 +59,17 @@ async function afterNewCredential(
   };
 }
 
-export const passwordPage: StepPage = {
+export const newPasswordStep = actionStep({
+  name: 'UPDATE_PASSWORD',
+  accountPath: 'password',
+  appliesTo: isLocalUser,
+  isOffered: (_, user) => !isFederatedOnly(user),
+
   show(context, pending, alert) {
-    if (choiceOf(context) === 'passkey' && mayUsePasskey(context, pending))
-      return passkeyPage.show(context, pending, alert);
+    if (choosesPasskey(context, pending)) {
+      const { say } = translatorOf(context);
+      return passwordlessSetup.show(context, pending, alert, [[pageUrl(context, pending, ''), say('password.title')]]);
+    }
     const { user, progress } = pending;
     const values = {
       min: context.realm.settings.accounts.minPasswordLength,
@@ -83,7 +99,7 @@ export const passwordPage: StepPage = {
         <Links
           to={[
             mayUsePasskey(context, pending) && [
-              pageUrl(context, pending, 'passkey'),
+              pageUrl(context, pending, WITH_PASSKEY),
               translator.say('password.usePasskey'),
             ],
           ]}
@@ -93,11 +109,11 @@ export const passwordPage: StepPage = {
     ));
   },
 
-  async submit(context, pending) {
+  async submit(context, pending, advance) {
     const { realm, request } = context;
-    if (choiceOf(context) === 'passkey' && mayUsePasskey(context, pending)) {
-      return advance(context, pending, async (transaction, current) => {
-        const progress = await addPasskey(context, transaction, current);
+    if (choosesPasskey(context, pending)) {
+      return advance(async (transaction, current) => {
+        const progress = await addPasskey(context, transaction, current, { isOnlyFactor: true });
         if (typeof progress === 'string') return progress;
         await raiseUserEpoch(transaction, progress.userId);
         return afterNewCredential(context, transaction, progress);
@@ -115,7 +131,7 @@ export const passwordPage: StepPage = {
       if (await verifyPassword(realm, password, stolen, callerOf(context).hangUp)) return 'password.stolen';
     }
     const hash = await newPasswordHash(realm, password);
-    return advance(context, pending, async (transaction, { user, progress }) => {
+    return advance(async (transaction, { user, progress }) => {
       await setOwnPassword(
         realm,
         transaction,
@@ -127,4 +143,4 @@ export const passwordPage: StepPage = {
       return afterNewCredential(context, transaction, { ...progress, methods });
     });
   },
-};
+});

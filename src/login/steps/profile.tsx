@@ -1,14 +1,20 @@
-/** The pages that ask for a user's name, and for their consent to the realm's terms. */
+/** The steps that ask for a user's name, and for their consent to the realm's terms. */
 import { SECOND } from '../../config/values.js';
 import { formOf } from '../../http/form.js';
 import { changeUser } from '../../realms/users/users.js';
 import { Links, NameFields, PostButton } from '../controls.js';
 import { readNames } from '../names.js';
-import { advance } from '../pending-login.js';
 import { show } from '../show.js';
-import { Cancel, finished, mayCancel, pageUrl, type StepPage } from './step-page.js';
+import { actionStep, finished, isLocalUser } from './action-step.js';
+import { Cancel, mayCancel, pageUrl } from './step-page.js';
 
-export const profilePage: StepPage = {
+export const profileStep = actionStep({
+  name: 'UPDATE_PROFILE',
+  accountPath: 'name',
+  isHarmless: true,
+  appliesTo: isLocalUser,
+  isOffered: (realm) => realm.settings.accounts.editProfile,
+
   show(context, pending, alert) {
     const form = formOf(context.request);
     const { firstName, lastName } = pending.user;
@@ -28,19 +34,22 @@ export const profilePage: StepPage = {
     ));
   },
 
-  async submit(context, pending) {
+  async submit(context, pending, advance) {
     const names = readNames(formOf(context.request));
     if (!names) return 'field.nameInvalid';
     const { firstName = null, lastName = null } = names;
     if (!mayCancel(pending) && !(firstName && lastName)) return 'profile.incomplete';
-    return advance(context, pending, async (transaction, { user, progress }) => {
+    return advance(async (transaction, { user, progress }) => {
       await changeUser(context.realm, transaction, user, { firstName, lastName });
       return finished(transaction, progress, 'UPDATE_PROFILE');
     });
   },
-};
+});
 
-export const termsPage: StepPage = {
+export const termsStep = actionStep({
+  name: 'TERMS_AND_CONDITIONS',
+  isHarmless: true,
+
   show: (context, pending) =>
     show(context, { title: 'terms.title', intro: 'terms.text' }, (translator) => (
       <>
@@ -50,11 +59,11 @@ export const termsPage: StepPage = {
       </>
     )),
 
-  submit: (context, pending) =>
-    advance(context, pending, async (transaction, { user, progress }) => {
+  submit: (context, _, advance) =>
+    advance(async (transaction, { user, progress }) => {
       // The attribute in which Keycloak records the time.
       const attributes = { terms_and_conditions: [String(Math.floor(transaction.now / SECOND))] };
       await changeUser(context.realm, transaction, user, { attributes });
       return finished(transaction, progress, 'TERMS_AND_CONDITIONS');
     }),
-};
+});

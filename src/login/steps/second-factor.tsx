@@ -1,176 +1,116 @@
+/** The step that asks for one of the user's factors. Each type brings its own form and check: see `../factors/`. */
 import type { FastifyReply } from 'fastify';
 import { randomToken } from '../../crypto/secret.js';
-import { addToLog } from '../../http/api-server.js';
 import { formOf } from '../../http/form.js';
+import { FACTOR_RULES, isUsable, rulesOf } from '../../realms/credentials/factor-types.js';
 import { type FactorType, factorsOf, ofType } from '../../realms/credentials/factors.js';
-import { checkPasskey, relyingPartyId, requestOptions } from '../../realms/credentials/passkeys.js';
-import { codesLeft, spendRecoveryCode } from '../../realms/credentials/recovery-codes.js';
-import { spendTotp } from '../../realms/credentials/totp.js';
-import type { Method, Progress } from '../../realms/kinds/sessions.js';
 import type { Factor, User } from '../../realms/kinds/users.js';
-import { writeTo } from '../../realms/mailing/outbox.js';
+import { hasSecondFactor } from '../../realms/sessions/assurance.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
-import { AS_TYPED, Checkbox, Field, Links } from '../controls.js';
+import { Checkbox, Links, type TextLink } from '../controls.js';
+import { FACTOR_PAGES, TYPES_AS_OFFERED } from '../factors/factors.js';
 import { switchUserUrl } from '../flow.js';
 import { guessCode } from '../guessing.js';
 import { recordingOutage, recordRefusal, viaOf } from '../login-events.js';
 import { showLoginPage } from '../login-page.js';
-import { PASSKEY_SCRIPTS, PasskeyForm } from '../passkey-form.js';
-import { advance, type Pending } from '../pending-login.js';
 import type { RequestContext } from '../request-context.js';
-import { languageOf } from '../setting.js';
 import { show } from '../show.js';
-import { withSecondFactor } from '../sign-in.js';
-import { withRecoveryCodes } from './recovery-codes.js';
-import { choiceOf, pageUrl, type StepPage } from './step-page.js';
+import type { Advance, Pending, Step } from './step.js';
+import { choiceOf, pageUrl, redirectToStep } from './step-page.js';
 
-const TEXTS: Record<FactorType, { intro: Phrase; link: Phrase }> = {
-  passkey: { intro: 'factor.passkeyText', link: 'factor.usePasskey' },
-  totp: { intro: 'factor.codeText', link: 'factor.useCode' },
-  'recovery-codes': { intro: 'factor.recoveryText', link: 'factor.useRecovery' },
-};
+const TOO_MANY_CODES = { alert: 'factor.locked', refusal: 'too_many_codes' } as const;
 
-export const ONE_TIME_CODE = {
-  ...AS_TYPED,
-  name: 'code',
-  class: 'code',
-  inputmode: 'numeric',
-  autocomplete: 'one-time-code',
-} as const;
+export const secondFactorStep: Step = {
+  name: 'second_factor',
+  isHarmless: true,
+  isPartOfDispute: true,
+  refusal: 'code_required',
 
-/** The one that was used last comes first, and recovery codes come last. */
-function usableTypes({ realm }: RequestContext, factors: Factor[]): FactorType[] {
-  const usual = [...(relyingPartyId(realm) ? ofType(factors, 'passkey') : []), ...ofType(factors, 'totp')];
-  const codes = ofType(factors, 'recovery-codes').filter((factor) => codesLeft(factor) > 0);
-  const all = [...usual.sort((first, second) => second.lastUsedAt - first.lastUsedAt), ...codes];
-  return [...new Set(all.map(({ credential }) => credential.type))];
-}
+  isDue({ user, progress: { methods, dispute }, demand }, later) {
+    if ((dispute ?? user).factors.length === 0) return false;
+    const trustsDevice = !dispute && demand.secondFactor === undefined && later.every((step) => step.isHarmless);
+    return !(trustsDevice ? hasSecondFactor(methods) : methods.includes('mfa'));
+  },
 
-function shown({ request }: RequestContext, progress: Progress, method: Method): Progress {
-  const trust = formOf(request).has('trust') ? { device: randomToken(12), trusts: true } : {};
-  return { ...withSecondFactor(progress, method), ...trust, isResumed: false };
-}
-
-/** The user, with the factors that count for this login. In a dispute, a later one may be the thief's. */
-function holderOf({ user, progress: { dispute } }: Pending): User {
-  return dispute ? { ...user, factors: user.factors.filter((id) => dispute.factors.includes(id)) } : user;
-}
-
-async function spendCode(
-  context: RequestContext,
-  transaction: Transaction,
-  pending: Pending,
-): Promise<Progress | 'wrong'> {
-  const { realm, request } = context;
-  const [user, code] = [holderOf(pending), formOf(request).get('code') ?? ''];
-  const progress = shown(context, pending.progress, 'otp');
-  if (choiceOf(context) !== 'recovery-codes')
-    return (await spendTotp(realm, transaction, user, code)) ? progress : 'wrong';
-  const count = await spendRecoveryCode(realm, transaction, user, code);
-  if (count === undefined) return 'wrong';
-  await writeTo(realm, transaction, user, { topic: 'recoveryUsed', language: languageOf(context), values: { count } });
-  const hasLostOnlyPasskey = progress.link !== undefined && !user.password;
-  if (count > 0 && !hasLostOnlyPasskey) return progress;
-  const recovering = { ...pending, progress: { ...progress, recovery: 'due' } } as const;
-  // New codes come first, since setting up a factor may take longer than a login lasts. An undo would remove them again.
-  return progress.dispute ? recovering.progress : withRecoveryCodes(context, transaction, recovering);
-}
-
-async function submitCode(context: RequestContext, pending: Pending): Promise<FastifyReply | Phrase> {
-  const kind = choiceOf(context) === 'recovery-codes' ? 'recovery-codes' : 'totp';
-  const outcome = await guessCode(context.realm, pending.user, pending.progress.link ? 'after-link' : kind, (forgive) =>
-    advance(context, pending, async (transaction, current) => {
-      const progress = await spendCode(context, transaction, current);
-      if (progress !== 'wrong') await forgive(transaction);
-      return progress;
-    }),
-  );
-  if (typeof outcome !== 'string') return outcome;
-  await recordRefusal(
-    context.realm,
-    viaOf(pending.flow),
-    outcome === 'wrong' ? 'wrong_code' : 'too_many_codes',
-    pending.user,
-  );
-  if (outcome === 'locked') return 'factor.locked';
-  return kind === 'totp' ? 'factor.wrongCode' : 'factor.wrongRecoveryCode';
-}
-
-async function submitPasskey(
-  context: RequestContext,
-  pending: Pending,
-  answer: string,
-): Promise<FastifyReply | Phrase> {
-  const outcome = await advance(context, pending, async (transaction, current) => {
-    const proof = await checkPasskey(context.realm, transaction, current.id, answer, holderOf(current));
-    if ('method' in proof) return shown(context, current.progress, proof.method);
-    addToLog(context.request, { detail: proof.rejected });
-    return 'passkey.failed';
-  });
-  if (typeof outcome === 'string')
-    await recordRefusal(context.realm, viaOf(pending.flow), 'wrong_passkey', pending.user);
-  return outcome;
-}
-
-export const secondFactorPage: StepPage = {
   async show(context, pending, alert) {
     const { realm } = context;
     const factors = await factorsOf(realm.store, holderOf(pending));
     const types = usableTypes(context, factors);
     const type = types.find((usable) => usable === choiceOf(context)) ?? types[0];
-    if (!type)
-      return showLoginPage(context, pending.flow, {
-        alert: pending.progress.dispute ? 'undo.askAdmin' : 'refusal.secondFactor',
-      });
-    const action = pageUrl(context, pending, type);
+    if (!type) {
+      const whyNot = pending.progress.dispute ? 'undo.askAdmin' : 'refusal.secondFactor';
+      return showLoginPage(context, pending.flow, { alert: whyNot });
+    }
+    const { intro, scripts, Form } = FACTOR_PAGES[type].challenge;
     const { trustDevice } = realm.settings.secondFactor;
-    const scripts = type === 'passkey' ? PASSKEY_SCRIPTS : [];
 
-    return show(context, { title: 'factor.title', intro: TEXTS[type].intro, alert, scripts }, (translator) => {
-      const trust = trustDevice > 0 && (
-        <Checkbox name="trust" label={translator.say('factor.trust', { duration: translator.duration(trustDevice) })} />
-      );
-      const field =
-        type === 'totp'
-          ? { ...ONE_TIME_CODE, label: translator.say('factor.code') }
-          : { ...AS_TYPED, name: 'code', autocomplete: 'off', label: translator.say('factor.recoveryCode') };
-      const others = types.filter((other) => other !== type);
+    return show(context, { title: 'factor.title', intro, alert, scripts }, (translator) => {
+      const { say } = translator;
+      const otherTypes = types
+        .filter((other) => other !== type)
+        .map((other): TextLink => [pageUrl(context, pending, other), say(FACTOR_PAGES[other].challenge.link)]);
       return (
         <>
-          {type === 'passkey' ? (
-            <PasskeyForm
-              translator={translator}
-              action={action}
-              options={requestOptions(realm, pending.id, ofType(factors, 'passkey'))}
-              button="factor.usePasskey"
-            >
-              {trust}
-            </PasskeyForm>
-          ) : (
-            <form method="post" action={action}>
-              <Field {...field} autofocus isInvalid={alert !== undefined} />
-              {trust}
-              <button type="submit">{translator.say('factor.submit')}</button>
-            </form>
-          )}
-          <Links
-            to={[
-              ...others.map((other): [string, string] => [
-                pageUrl(context, pending, other),
-                translator.say(TEXTS[other].link),
-              ]),
-              [switchUserUrl(context, pending.flow), translator.say('factor.otherUser')],
-            ]}
-          />
+          <Form
+            context={context}
+            pending={pending}
+            translator={translator}
+            factors={factors}
+            action={pageUrl(context, pending, type)}
+            isInvalid={alert !== undefined}
+          >
+            {trustDevice > 0 && (
+              <Checkbox name="trust" label={say('factor.trust', { duration: translator.duration(trustDevice) })} />
+            )}
+          </Form>
+          <Links to={[...otherTypes, [switchUserUrl(context, pending.flow), say('factor.otherUser')]]} />
         </>
       );
     });
   },
 
-  submit(context, pending) {
-    const answer = formOf(context.request).get('passkey');
-    const attempt = answer === null ? submitCode(context, pending) : submitPasskey(context, pending, answer);
-    return recordingOutage(context.realm, viaOf(pending.flow), attempt);
+  async submit(context, pending, advance) {
+    const type = TYPES_AS_OFFERED.find((known) => known === choiceOf(context));
+    if (!type) return redirectToStep(context, pending);
+    return recordingOutage(context.realm, viaOf(pending.flow), checkAnswer(context, pending, advance, type));
   },
 };
+
+/** The user, with the factors that count for this login. In a dispute, a factor that was added later may be the thief's. */
+function holderOf({ user, progress: { dispute } }: Pending): User {
+  return dispute ? { ...user, factors: user.factors.filter((id) => dispute.factors.includes(id)) } : user;
+}
+
+/** The type that was used last comes first, and backups come last. */
+function usableTypes({ realm }: RequestContext, factors: Factor[]): FactorType[] {
+  const usable = TYPES_AS_OFFERED.flatMap((type) => ofType(factors, type)).filter((factor) => isUsable(realm, factor));
+  const rank = (factor: Factor): number => (rulesOf(factor).isBackup ? -1 : factor.lastUsedAt);
+  const sorted = usable.toSorted((first, second) => rank(second) - rank(first));
+  return [...new Set(sorted.map(({ credential }) => credential.type))];
+}
+
+async function checkAnswer(
+  context: RequestContext,
+  pending: Pending,
+  advance: Advance,
+  type: FactorType,
+): Promise<FastifyReply | Phrase> {
+  const { realm, request } = context;
+  const { check, ifWrong } = FACTOR_PAGES[type].challenge;
+  const attempt = (forgive?: (transaction: Transaction) => Promise<void>): Promise<FastifyReply | 'wrong'> =>
+    advance(async (transaction, current) => {
+      const trust = formOf(request).has('trust') ? { device: randomToken(12), trusts: true } : {};
+      const progress = { ...current.progress, ...trust, isResumed: false };
+      const checked = await check(context, transaction, { ...current, user: holderOf(current), progress });
+      if (checked !== 'wrong') await forgive?.(transaction);
+      return checked;
+    });
+
+  const count = pending.progress.link ? 'after-link' : type;
+  const outcome = await (FACTOR_RULES[type].isGuessable ? guessCode(realm, pending.user, count, attempt) : attempt());
+  if (typeof outcome !== 'string') return outcome;
+  const { alert, refusal } = outcome === 'wrong' ? ifWrong : TOO_MANY_CODES;
+  await recordRefusal(realm, viaOf(pending.flow), refusal, pending.user);
+  return alert;
+}

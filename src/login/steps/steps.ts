@@ -1,75 +1,70 @@
-/** The one address at which a browser takes whichever step its login has come to. */
-import type { FastifyReply } from 'fastify';
-import { addToLog } from '../../http/api-server.js';
-import { formOf, queryOf } from '../../http/form.js';
-import { outcomeUrl } from '../account/outcome.js';
-import { browserSession } from '../cookies.js';
-import type { Step } from '../due-steps.js';
-import { type Flow, leave, newFlow, openFlow, undone } from '../flow.js';
-import { showLoginPage } from '../login-page.js';
-import { advance, findPending, type Pending, stepUrl } from '../pending-login.js';
-import { actAs, type RequestContext, requireOwnForm } from '../request-context.js';
-import { isConfirmedMeanwhile, newEmailPage, verifyEmailPage } from './address.js';
-import { enrolPage, replaceFactorPage } from './factor-choice.js';
-import { passkeyPage } from './new-passkey.js';
-import { passwordPage } from './new-password.js';
-import { totpPage } from './new-totp.js';
-import { profilePage, termsPage } from './profile.js';
-import { recoveryCodesPage } from './recovery-codes.js';
-import { secondFactorPage } from './second-factor.js';
-import { mayCancel, type StepPage } from './step-page.js';
-import { undoPage } from './undo.js';
+/** What a login may still need once its user is known, and the order in which it is asked for. */
+import { ACTIONS, type Action, isAction, obstacleToAction } from '../../realms/users/actions.js';
+import { ON_HOLD } from '../../realms/users/checkpoints.js';
+import { FRESH_LOGIN } from '../demand.js';
+import { newPasskeyStep, newPasswordlessStep } from '../factors/passkey.js';
+import { recoveryCodesStep } from '../factors/recovery-codes.js';
+import { newTotpStep } from '../factors/totp.js';
+import type { ActionStep } from './action-step.js';
+import { newEmailStep, verifyEmailStep } from './address.js';
+import { enrolStep, replaceFactorStep } from './factor-choice.js';
+import { newPasswordStep } from './new-password.js';
+import { profileStep, termsStep } from './profile.js';
+import { secondFactorStep } from './second-factor.js';
+import type { Login, Step } from './step.js';
+import { undoStep } from './undo.js';
 
-const PAGES: Record<Step, StepPage> = {
-  second_factor: secondFactorPage,
-  undo: undoPage,
-  TERMS_AND_CONDITIONS: termsPage,
-  VERIFY_EMAIL: verifyEmailPage,
-  UPDATE_PASSWORD: passwordPage,
-  UPDATE_PROFILE: profilePage,
-  UPDATE_EMAIL: newEmailPage,
-  CONFIGURE_TOTP: totpPage,
-  'webauthn-register': passkeyPage,
-  'webauthn-register-passwordless': passkeyPage,
-  CONFIGURE_RECOVERY_AUTHN_CODES: recoveryCodesPage,
-  enrol: enrolPage,
-  replace_factor: replaceFactorPage,
+/**
+ * In the order of asking. The second factor comes first, so that without it nothing about an account can change.
+ * The compiler demands a step for each required action.
+ */
+export const STEPS: { [Name in Action]: ActionStep<Name> } & Record<string, Step> = {
+  second_factor: secondFactorStep,
+  undo: undoStep,
+  TERMS_AND_CONDITIONS: termsStep,
+  VERIFY_EMAIL: verifyEmailStep,
+  UPDATE_PASSWORD: newPasswordStep,
+  UPDATE_PROFILE: profileStep,
+  UPDATE_EMAIL: newEmailStep,
+  CONFIGURE_TOTP: newTotpStep,
+  'webauthn-register': newPasskeyStep,
+  'webauthn-register-passwordless': newPasswordlessStep,
+  CONFIGURE_RECOVERY_AUTHN_CODES: recoveryCodesStep,
+  enrol: enrolStep,
+  replace_factor: replaceFactorStep,
 };
 
-function cancel(context: RequestContext, pending: Pending): Promise<FastifyReply> {
-  const isLeftUndone = pending.flow.action === pending.step && !isConfirmedMeanwhile(context, pending.user);
-  const flow = isLeftUndone ? undone(context, pending.flow) : pending.flow;
-  return advance(context, { ...pending, flow }, async (_, { progress }) => ({
-    ...progress,
-    todo: progress.todo.filter((action) => action !== pending.step),
-  }));
+export const ACTION_STEPS: ActionStep[] = ACTIONS.map((action) => STEPS[action]);
+
+const LAST_TO_FIRST = Object.values(STEPS).toReversed();
+
+/** In the order of asking. They are judged from the last to the first, since a step may guard those that follow it. */
+export function dueSteps(login: Login): Step[] {
+  const due: Step[] = [];
+  for (const step of LAST_TO_FIRST) {
+    if (login.progress.dispute && !step.isPartOfDispute) continue;
+    if (step.isDue(login, due)) due.unshift(step);
+  }
+  return due;
 }
 
-/** The login has expired or ended, or another tab has finished it. Whoever sent a form is told that it did nothing. */
-async function startOver(context: RequestContext, flow: Flow): Promise<FastifyReply> {
-  if (context.request.method !== 'POST') return leave(context, undone(context, flow));
-  const signedIn = await browserSession(context);
-  if (!signedIn) return showLoginPage(context, newFlow(context, flow), { alert: 'signIn.expired' });
-  const isUndone = (flow.action || flow.disputes) && !isConfirmedMeanwhile(context, signedIn.user);
-  return isUndone ? context.reply.redirect(outcomeUrl(context.realm, 'expired'), 303) : leave(context, flow);
+/** An action that is required and cannot be taken keeps the user out. An import may bring one that Ballast lacks. */
+export function hasImpossibleAction(login: Login): boolean {
+  const { realm, user } = login;
+  const isLeftToDirectory = (name: string): boolean => user.delegated !== undefined && name.startsWith('UPDATE_');
+  return (
+    user.requiredActions.some((name) => !isAction(name) && name !== ON_HOLD && !isLeftToDirectory(name)) ||
+    ACTION_STEPS.some((step) => step.mustTake(login) && obstacleToAction(realm, step.name) !== undefined)
+  );
 }
 
-export async function takeStep(context: RequestContext): Promise<FastifyReply> {
-  const { realm, request, reply } = context;
-  const [flow, query] = [openFlow(context), queryOf(request)];
-  const pending = await findPending(context, realm.store, flow, query.get('id') ?? '');
-  if (!pending) return startOver(context, flow);
-  addToLog(request, { userId: pending.user.id, step: pending.step });
-  actAs(context, pending.user);
-  if (pending.step === undefined) return advance(context, pending, async (_, { progress }) => progress);
-
-  const page = PAGES[pending.step];
-  if (request.method !== 'POST') return page.show(context, pending);
-  requireOwnForm(context);
-  if (query.get('step') !== pending.step) return reply.redirect(stepUrl(realm, pending), 303);
-  if (formOf(request).has('cancel') && mayCancel(pending)) return cancel(context, pending);
-  const outcome = await page.submit(context, pending);
-  if (typeof outcome !== 'string') return outcome;
-  addToLog(request, { reason: outcome });
-  return page.show(context, pending, outcome);
+/** Whether the user must sign in anew, because the session that the login builds on is too old. */
+export function isStale({ realm, progress, demand }: Login, due: Step[]): boolean {
+  const { earlier, startedAt, recovery } = progress;
+  // A user who has spent their last recovery code could not sign in anew.
+  if (!earlier || recovery) return false;
+  const { maxAge = Infinity } = demand;
+  if (maxAge === 0 || realm.store.now - earlier.at > maxAge) return true;
+  // The age counts as of the login's start, so that a user can take their time over a page.
+  return due.some((step) => !step.isHarmless) && startedAt - earlier.at > FRESH_LOGIN.maxAge;
 }

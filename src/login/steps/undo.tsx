@@ -1,9 +1,9 @@
-/** The page that ends a dispute. A user who had a second factor has shown it by now. */
+/** The step that ends a dispute. A user who had a second factor has shown it by now. */
 import type { FastifyReply } from 'fastify';
 import { MAX_PASSWORD_LENGTH } from '../../config/user.js';
 import { randomToken } from '../../crypto/secret.js';
 import { formOf } from '../../http/form.js';
-import { factorName } from '../../realms/credentials/factors.js';
+import { factorName } from '../../realms/credentials/factor-types.js';
 import { newPasswordHash, verifyPassword } from '../../realms/credentials/passwords.js';
 import type { Checkpoint } from '../../realms/users/checkpoints.js';
 import { changesSince, disputedCheckpoint, liftHold, undoChanges } from '../../realms/users/disputes.js';
@@ -12,11 +12,11 @@ import { providerName } from '../broker/pages.js';
 import { Field, PostButton } from '../controls.js';
 import { guessCode } from '../guessing.js';
 import { showLoginPage } from '../login-page.js';
-import { advance, type Pending } from '../pending-login.js';
 import { callerOf, type RequestContext } from '../request-context.js';
 import { translatorOf } from '../setting.js';
 import { show } from '../show.js';
-import { pageUrl, type StepPage } from './step-page.js';
+import type { Advance, Pending, Step } from './step.js';
+import { pageUrl } from './step-page.js';
 
 /** Whether the mailed link is all that the login has shown. */
 function needsPassword({ progress }: Pending): boolean {
@@ -30,13 +30,13 @@ function mayKeep({ progress }: Pending): boolean {
 
 async function undo(
   context: RequestContext,
-  pending: Pending,
+  advance: Advance,
   checkpoint: Checkpoint,
   forgive?: (transaction: Transaction) => Promise<void>,
 ): Promise<FastifyReply> {
   const { realm } = context;
   const unguessable = await newPasswordHash(realm, randomToken());
-  return advance(context, pending, async (transaction, { user: held, progress }) => {
+  return advance(async (transaction, { user: held, progress }) => {
     await forgive?.(transaction);
     const user = await undoChanges(realm, transaction, held, checkpoint, unguessable);
     const link = progress.link && user.password && { epoch: user.linkEpoch };
@@ -45,7 +45,11 @@ async function undo(
   });
 }
 
-export const undoPage: StepPage = {
+export const undoStep: Step = {
+  name: 'undo',
+  isPartOfDispute: true,
+  isDue: ({ progress }) => progress.dispute !== undefined,
+
   async show(context, pending, alert) {
     const { realm } = context;
     const { user } = pending;
@@ -93,22 +97,22 @@ export const undoPage: StepPage = {
     });
   },
 
-  async submit(context, pending) {
+  async submit(context, pending, advance) {
     const { realm, request } = context;
     const checkpoint = await disputedCheckpoint(realm, realm.store, pending.user);
     if (!checkpoint) return 'refusal.onHold';
     if (formOf(request).has('keep') && mayKeep(pending)) {
-      return advance(context, pending, async (transaction, { user, progress }) => {
+      return advance(async (transaction, { user, progress }) => {
         await liftHold(realm, transaction, user, checkpoint);
         return { ...progress, link: undefined, dispute: undefined };
       });
     }
-    if (!needsPassword(pending)) return undo(context, pending, checkpoint);
+    if (!needsPassword(pending)) return undo(context, advance, checkpoint);
 
     const password = formOf(request).get('password')?.slice(0, MAX_PASSWORD_LENGTH) ?? '';
     const outcome = await guessCode(realm, pending.user, 'after-link', async (forgive) =>
       (await verifyPassword(realm, password, checkpoint.password, callerOf(context).hangUp))
-        ? undo(context, pending, checkpoint, forgive)
+        ? undo(context, advance, checkpoint, forgive)
         : 'wrong',
     );
     if (typeof outcome !== 'string') return outcome;

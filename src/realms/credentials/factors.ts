@@ -1,20 +1,34 @@
+/** A user's stored factors, and what each type of factor must define. `factor-types.ts` lists the types. */
 import { randomUUID } from 'node:crypto';
-import { derivedId } from '../../crypto/secret.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
-import type { Translator } from '../../wording/translator.js';
+import type { Phrase } from '../../wording/en.js';
 import { type Factor, factorKind, type User, userKind } from '../kinds/users.js';
-import { raiseUserEpoch } from '../sessions/sessions.js';
-
-/** Each code is tried against all of a user's authenticator apps, so each app makes a guess likelier to hit. */
-export const MAX_FACTORS = { totp: 5, passkey: 20 };
+import type { Realm } from '../realm.js';
 
 export type FactorType = Factor['credential']['type'];
 export type FactorOf<Type extends FactorType> = Factor & { credential: { type: Type } };
 export type NewFactor = Pick<Factor, 'credential'> & Partial<Pick<Factor, 'id' | 'label' | 'createdAt' | 'counter'>>;
 
-export function passkeyId(credentialId: string): string {
-  return derivedId('passkey', credentialId);
+/** The half of a factor type that needs no HTTP. The other half is its `FactorPages`, in `login/factors/`. */
+export interface FactorRules<Type extends FactorType = FactorType> {
+  type: Type;
+  /** What users call a factor of this type. */
+  name: Phrase;
+  /** How many a user may have. */
+  max: number;
+  /** Set if the user types a code. Wrong codes are counted for each type, and lead to a wait. */
+  isGuessable?: true;
+  /** Set if it only stands in for a lost factor. It is offered last, and removed with the user's last other factor. */
+  isBackup?: true;
+  /** Whether the realm's users can set it up and use it. Default: always. */
+  isAvailable?(realm: Realm): boolean;
+  /** Default: never. */
+  isUsedUp?(factor: FactorOf<Type>): boolean;
+  /** Whether it can start a login, with no password. Default: never. */
+  signsInAlone?(factor: FactorOf<Type>): boolean;
+  /** What the API shows of it, beyond the fields that every factor has. */
+  details?(factor: FactorOf<Type>): Record<string, boolean | number>;
 }
 
 /** In the order in which they were added. */
@@ -27,16 +41,15 @@ export function ofType<Type extends FactorType>(factors: readonly Factor[], type
   return factors.filter((factor): factor is FactorOf<Type> => factor.credential.type === type);
 }
 
-/** Gives the user as they are now, or nothing if such a factor exists or ever did. */
+/** Returns the changed user, or nothing if a factor with this id exists or ever did. */
 export async function addFactor(
   transaction: Transaction,
   userId: string,
   { id = randomUUID(), createdAt = transaction.now, ...fields }: NewFactor,
 ): Promise<User | undefined> {
-  const factorId = fields.credential.type === 'passkey' ? passkeyId(fields.credential.credentialId) : id;
-  if (await transaction.isTaken(factorKind, factorId)) return undefined;
-  await transaction.patch(factorKind, factorId, { ...fields, userId, createdAt });
-  const { factors, reset } = await transaction.patch(userKind, userId, { factors: { add: [factorId] } });
+  if (await transaction.isTaken(factorKind, id)) return undefined;
+  await transaction.patch(factorKind, id, { ...fields, userId, createdAt });
+  const { factors, reset } = await transaction.patch(userKind, userId, { factors: { add: [id] } });
   return transaction.patch(userKind, userId, { reset: reset && { ...reset, factors } });
 }
 
@@ -44,28 +57,4 @@ export async function dropFactors(transaction: Transaction, userId: string, fact
   for (const { id } of factors) await transaction.delete(factorKind, id);
   if (factors.length > 0)
     await transaction.patch(userKind, userId, { factors: { remove: factors.map(({ id }) => id) } });
-}
-
-export function isLastFactor(all: readonly Factor[], factor: Factor): boolean {
-  return all.every(({ id, credential }) => id === factor.id || credential.type === 'recovery-codes');
-}
-
-/**
- * Ends the user's sessions and trusted devices too, since whoever has the factor now may have used it.
- * Recovery codes go with the last factor that they stand in for.
- */
-export async function removeFactor(transaction: Transaction, user: User, factor: Factor): Promise<void> {
-  const all = await factorsOf(transaction, user);
-  await dropFactors(transaction, user.id, isLastFactor(all, factor) ? all : [factor]);
-  await raiseUserEpoch(transaction, user.id);
-}
-
-/** @param among The user's factors. Those that would have the same name are numbered, from the second on. */
-export function factorName({ say }: Translator, factor: NewFactor, among: readonly Factor[] = []): string {
-  const { type } = factor.credential;
-  const kind = say(type === 'recovery-codes' ? 'account.recovery' : `account.${type}`);
-  const namesakes = ofType(among, type).filter(({ label }) => label === factor.label);
-  const position = namesakes.findIndex(({ id }) => id === factor.id);
-  const name = position > 0 ? `${kind} ${position + 1}` : kind;
-  return factor.label ? `${name} (${factor.label})` : name;
 }

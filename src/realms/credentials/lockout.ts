@@ -7,6 +7,7 @@ import { Failure } from '../../telemetry/errors.js';
 import { failureKind } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
 import { CLOCK_SKEW } from '../throttle.js';
+import { FACTOR_RULES, FACTOR_TYPES } from './factor-types.js';
 
 /** After this long with no failure, an account starts from zero. */
 const MEMORY = DAY;
@@ -86,7 +87,7 @@ async function passwordCounts({ store }: Realm, userId: string): Promise<string[
  * Wrong codes are counted apart from wrong passwords, and from each other. Otherwise someone who has only the
  * password could use up the guesses with which its owner would reset it.
  */
-const CODE_COUNTS = ['totp', 'recovery-codes', 'after-link'] as const;
+const CODE_COUNTS = [...FACTOR_TYPES.filter((type) => FACTOR_RULES[type].isGuessable), 'after-link'] as const;
 export type CodeCount = (typeof CODE_COUNTS)[number];
 
 export async function forgiveCodes(transaction: Transaction, userId: string): Promise<void> {

@@ -10,14 +10,23 @@ import type {
 import { z } from 'zod';
 import { HOUR, MINUTE } from '../../config/values.js';
 import { Sealer } from '../../crypto/sealer.js';
-import { digest, randomToken } from '../../crypto/secret.js';
+import { derivedId, digest, randomToken } from '../../crypto/secret.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Method } from '../kinds/sessions.js';
 import { factorKind, type User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { spend } from '../receipts.js';
 import { fullName } from '../users/account.js';
-import { type FactorOf, type NewFactor, passkeyId } from './factors.js';
+import type { FactorOf, FactorRules, NewFactor } from './factors.js';
+
+export const passkeyRules: FactorRules<'passkey'> = {
+  type: 'passkey',
+  name: 'account.passkey',
+  max: 20,
+  isAvailable: (realm) => relyingPartyId(realm) !== undefined,
+  signsInAlone: ({ credential }) => credential.passwordless,
+  details: ({ credential }) => ({ passwordless: credential.passwordless }),
+};
 
 /** A login page offers passkeys for as long as it stays open. */
 const CHALLENGE_LIFE = 12 * HOUR;
@@ -43,6 +52,11 @@ const answerSchema = z.looseObject({
     transports: z.array(z.string().max(32)).max(10).optional(),
   }),
 });
+
+/** A browser's answer names only the credential, so the factor's id derives from the credential's. */
+export function passkeyId(credentialId: string): string {
+  return derivedId('passkey', credentialId);
+}
 
 /** The host that passkeys are bound to, if the realm has any. Browsers accept no IP address, and no plain HTTP. */
 export function relyingPartyId({ issuer, settings: { passkeys } }: Realm): string | undefined {
@@ -185,7 +199,8 @@ export async function checkNewPasskey(
     // Whoever finds a key that has no PIN could give it one.
     passwordless: userVerified,
   } as const;
-  return { factor: { credential: passkey, counter: credential.counter }, method: methodOf(credentialDeviceType) };
+  const factor = { id: passkeyId(credential.id), credential: passkey, counter: credential.counter };
+  return { factor, method: methodOf(credentialDeviceType) };
 }
 
 /** @param holder Whose passkey it must be. Left out: anyone's, as the only factor. */

@@ -2,11 +2,22 @@ import { normalizeText } from '../../config/unicode.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import { digest } from '../../crypto/secret.js';
 import type { Transaction } from '../../store/transaction.js';
-import { factorKind, type User } from '../kinds/users.js';
+import { type Factor, factorKind, type User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { SPENT_FOR } from '../receipts.js';
 import { storedSealer } from '../stored-seals.js';
-import { addFactor, dropFactors, type FactorOf, factorsOf, ofType } from './factors.js';
+import { addFactor, dropFactors, type FactorOf, type FactorRules, factorsOf, ofType } from './factors.js';
+
+export const recoveryCodeRules: FactorRules<'recovery-codes'> = {
+  type: 'recovery-codes',
+  name: 'account.recovery',
+  // One factor holds a whole set of codes, and a new set replaces it.
+  max: 1,
+  isGuessable: true,
+  isBackup: true,
+  isUsedUp: (codes) => codesLeft(codes) === 0,
+  details: (codes) => ({ unused: codesLeft(codes) }),
+};
 
 const COUNT = 10;
 /** Crockford's base 32, which has no two characters that look alike. Sixteen of them make 80 bits. */
@@ -40,12 +51,20 @@ export async function saveRecoveryCodes(
   user: User,
   codes: string[],
 ): Promise<void> {
-  await dropFactors(transaction, user.id, ofType(await factorsOf(transaction, user), 'recovery-codes'));
+  await dropFactors(transaction, user.id, recoveryCodesIn(await factorsOf(transaction, user)));
   const digests = codes.map((code) => digestOf(user, code));
   const sealed = sealer(realm).seal(realm.name, digests);
   await addFactor(transaction, user.id, {
     credential: { type: 'recovery-codes', sealed, count: codes.length, home: realm.store.site },
   });
+}
+
+export function recoveryCodesIn(factors: readonly Factor[]): FactorOf<'recovery-codes'>[] {
+  return ofType(factors, 'recovery-codes');
+}
+
+export function hasUnusedCode(factors: readonly Factor[]): boolean {
+  return recoveryCodesIn(factors).some((codes) => codesLeft(codes) > 0);
 }
 
 export function codesLeft({ credential, spent }: FactorOf<'recovery-codes'>): number {
@@ -59,7 +78,7 @@ export async function spendRecoveryCode(
   user: User,
   typed: string,
 ): Promise<number | undefined> {
-  for (const factor of ofType(await factorsOf(transaction, user), 'recovery-codes')) {
+  for (const factor of recoveryCodesIn(await factorsOf(transaction, user))) {
     const digests = sealer(realm).open(realm.name, factor.credential.sealed);
     if (!digests) throw new Error('the master key does not open these recovery codes');
     const position = digests.indexOf(digestOf(user, typed));

@@ -7,7 +7,15 @@ import type { Transaction } from '../../store/transaction.js';
 import { factorKind, type Totp, type User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { storedSealer } from '../stored-seals.js';
-import { factorsOf, ofType } from './factors.js';
+import { type FactorRules, factorsOf, ofType } from './factors.js';
+
+export const totpRules: FactorRules<'totp'> = {
+  type: 'totp',
+  name: 'account.totp',
+  // Each code is tried against all of a user's authenticator apps, so each app makes a guess likelier to hit.
+  max: 5,
+  isGuessable: true,
+};
 
 export type TotpParameters = Pick<Totp, 'algorithm' | 'digits' | 'period'>;
 

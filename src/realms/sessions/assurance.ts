@@ -1,5 +1,5 @@
 import { ACR } from '../../link/access-token.js';
-import type { Method } from '../kinds/sessions.js';
+import type { Method, Progress } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
 
 /** When and how a user signed in. */
@@ -16,6 +16,13 @@ export function needsSecondFactor({ settings: { secondFactor } }: Realm, roles: 
 /** A trusted device satisfies the realm. It does not satisfy step-up, and `acr` does not claim it. */
 export function hasSecondFactor(methods: readonly Method[]): boolean {
   return methods.includes('mfa') || methods.includes('device');
+}
+
+/** The login after the user has shown, or set up, a second factor. */
+export function withSecondFactor(progress: Progress, method: Method): Progress {
+  const methods = new Set<Method>([...progress.methods, method, 'mfa']);
+  methods.delete('device');
+  return { ...progress, methods: [...methods] };
 }
 
 export function acrOf(methods: readonly Method[] = []): string {

@@ -1,9 +1,18 @@
-import { ACTIONS, type Action } from '../../config/user.js';
+import { ACTIONS, type Action, type Prerequisite, prerequisiteOf } from '../../config/user.js';
 import { BadFields } from '../../telemetry/errors.js';
 import { relyingPartyId } from '../credentials/passkeys.js';
 import type { Realm } from '../realm.js';
 
 export { ACTIONS, type Action };
+
+const PREREQUISITES: Record<Prerequisite, { isMet(realm: Realm): boolean; setting: string }> = {
+  terms: { isMet: ({ settings }) => Boolean(settings.accounts.termsUrl), setting: 'accounts.termsUrl' },
+  mail: { isMet: ({ mail }) => Boolean(mail), setting: 'mail' },
+  passkeys: {
+    isMet: (realm) => relyingPartyId(realm) !== undefined,
+    setting: 'passkeys, and for those a publicUrl with a host name',
+  },
+};
 
 export function isAction(name: string): name is Action {
   return ACTIONS.includes(name as Action);
@@ -12,12 +21,8 @@ export function isAction(name: string): name is Action {
 /** Why no user of the realm could take this action, if that is so. */
 export function obstacleToAction(realm: Realm, action: string): string | undefined {
   if (!isAction(action)) return `is unknown. Choose from ${ACTIONS.join(', ')}`;
-  if (action === 'TERMS_AND_CONDITIONS' && !realm.settings.accounts.termsUrl) return 'needs accounts.termsUrl';
-  if (action.endsWith('_EMAIL') && !realm.mail) return 'needs mail';
-  if (action.startsWith('webauthn-') && !relyingPartyId(realm)) {
-    return 'needs passkeys, and for those a publicUrl with a host name';
-  }
-  return undefined;
+  const needed = prerequisiteOf(action);
+  return needed && !PREREQUISITES[needed].isMet(realm) ? `needs ${PREREQUISITES[needed].setting}` : undefined;
 }
 
 /** An action that cannot be taken would keep its user out. */

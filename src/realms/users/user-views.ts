@@ -1,8 +1,7 @@
 /** A user's records as the API and their own download show them: with no hash, seed or key. */
 import { z } from 'zod';
 import { timestamp } from '../../config/values.js';
-import { ofType } from '../credentials/factors.js';
-import { codesLeft } from '../credentials/recovery-codes.js';
+import { FACTOR_TYPES, rulesOf } from '../credentials/factor-types.js';
 import type { Session } from '../kinds/sessions.js';
 import type { Factor, FederatedIdentity, User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
@@ -47,7 +46,7 @@ export const federatedIdentityView = z.object({
 
 export const factorView = z.object({
   id: z.string(),
-  type: z.enum(['totp', 'passkey', 'recovery-codes']),
+  type: z.enum(FACTOR_TYPES),
   label: optionalText,
   createdAt: time,
   lastUsedAt: time.nullable(),
@@ -104,7 +103,6 @@ export function showFactor(factor: Factor): z.output<typeof factorView> {
     label: label ?? null,
     createdAt: timestamp(createdAt),
     lastUsedAt: lastUsedAt ? timestamp(lastUsedAt) : null,
-    passwordless: ofType([factor], 'passkey')[0]?.credential.passwordless,
-    unused: ofType([factor], 'recovery-codes').map(codesLeft)[0],
+    ...rulesOf(factor).details?.(factor),
   };
 }

@@ -1,5 +1,6 @@
 import { derivedId } from '../../../crypto/secret.js';
-import { MAX_FACTORS, passkeyId } from '../../../realms/credentials/factors.js';
+import { FACTOR_RULES } from '../../../realms/credentials/factor-types.js';
+import { passkeyId } from '../../../realms/credentials/passkeys.js';
 import type { Passkey } from '../../../realms/kinds/users.js';
 import type { ExportedCredential, ExportedUser } from '../../read/export-schema.js';
 import { WEBAUTHN_TYPES } from '../../read/export-schema.js';
@@ -42,11 +43,11 @@ export function planFactors(
       leaveOut(factor.fault);
       continue;
     }
-    const { type } = factor.credential;
+    const { type, max } = FACTOR_RULES[factor.credential.type];
     const ofType = carried.filter(({ credential }) => credential.type === type);
     if (ofType.some((earlier) => isSame(earlier, factor))) continue;
-    if (ofType.length < MAX_FACTORS[type]) carried.push(factor);
-    else leaveOut(`more than ${MAX_FACTORS[type]}`);
+    if (ofType.length < max) carried.push(factor);
+    else leaveOut(`more than ${max}`);
   }
   return { carried, marks: [...new Set([...credentials.map(markOf), ...(user.totp ? ['otp'] : [])])] };
 }
@@ -75,5 +76,5 @@ function planFactor(
 
 /** Two records of one seed would each accept a code once. */
 function isSame({ id, credential: first }: PlannedFactor, { id: otherId, credential: second }: PlannedFactor): boolean {
-  return id === otherId || (first.type === 'totp' && second.type === 'totp' && first.seed.equals(second.seed));
+  return id === otherId || ('seed' in first && 'seed' in second && first.seed === second.seed);
 }

@@ -31,7 +31,8 @@ const checkedParameters = z.object({
 /** It is sealed when it is written, since a plan does not know the master key. */
 export interface PlannedTotp {
   type: 'totp';
-  seed: Buffer;
+  /** In hex, since a plan's users wait in the spool as JSON. */
+  seed: string;
   parameters: TotpParameters;
 }
 
@@ -58,7 +59,7 @@ export function planOtp(realm: ExportedRealm, type: string, given: unknown): Pla
     period: own.period || realm.otpPolicyPeriod || 30,
   });
   if (!checked.success) return { fault: 'an unusual algorithm, length or period' };
-  return { type: 'totp', seed, parameters: checked.data };
+  return { type: 'totp', seed: seed.toString('hex'), parameters: checked.data };
 }
 
 function decode(secret: string, encoding: string | undefined): Buffer | undefined {

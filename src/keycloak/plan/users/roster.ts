@@ -48,7 +48,7 @@ export class Roster {
   /** In the export's order, as many at a time as one transaction takes. */
   *batches(): Generator<Enrolled[]> {
     for (const page of this.#spool.pages('users WHERE owner = ?', this.#owner)) {
-      yield page.map(({ text }) => revive(text));
+      yield page.map(({ text }): Enrolled => JSON.parse(text));
     }
   }
 
@@ -97,13 +97,4 @@ export class Roster {
   #finds(table: string, column: string, value: string): boolean {
     return this.#spool.all(`SELECT 1 FROM ${table} WHERE owner = ? AND ${column} = ?`, this.#owner, value).length > 0;
   }
-}
-
-function revive(text: string): Enrolled {
-  const enrolled: Enrolled = JSON.parse(text);
-  for (const { credential } of enrolled.user.factors?.carried ?? []) {
-    // A seed is the one part that JSON does not give back as it was. `Buffer.from` reads what it became.
-    if (credential.type === 'totp') credential.seed = Buffer.from(credential.seed);
-  }
-  return enrolled;
 }

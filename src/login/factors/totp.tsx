@@ -1,21 +1,31 @@
-/** The page that sets up an authenticator app. */
+/** An authenticator app's pages: the form for its code, and its setup. */
 import type { VNode } from 'preact';
 import { encode } from 'uqr';
 import { label } from '../../config/values.js';
 import { formOf } from '../../http/form.js';
-import { MAX_FACTORS } from '../../realms/credentials/factors.js';
-import { sealTotp, stepOfCode, totpSetup, USUAL_TOTP } from '../../realms/credentials/totp.js';
-import { Field } from '../controls.js';
-import { advance, type Pending } from '../pending-login.js';
+import { sealTotp, spendTotp, stepOfCode, totpRules, totpSetup, USUAL_TOTP } from '../../realms/credentials/totp.js';
+import { withSecondFactor } from '../../realms/sessions/assurance.js';
+import { AS_TYPED, Field } from '../controls.js';
 import type { RequestContext } from '../request-context.js';
 import { show } from '../show.js';
-import { enrol, OtherChoice, unlessFull } from './new-factor.js';
-import { ONE_TIME_CODE } from './second-factor.js';
-import { Cancel, pageUrl, type StepPage } from './step-page.js';
+import { actionStep } from '../steps/action-step.js';
+import type { Pending } from '../steps/step.js';
+import { pageUrl } from '../steps/step-page.js';
+import { CodeForm } from './code-form.js';
+import type { FactorPages } from './factor-pages.js';
+import { enrol, setupPage } from './setup-page.js';
 
 /** RFC 4226 recommends 160 bits. */
 const SEED_BYTES = 20;
 const MAX_LABEL_LENGTH = 40;
+
+const ONE_TIME_CODE = {
+  ...AS_TYPED,
+  name: 'code',
+  class: 'code',
+  inputmode: 'numeric',
+  autocomplete: 'one-time-code',
+} as const;
 
 /** The same throughout one login, since a phone may reload the page while its user is in the other app. */
 function seedOf({ realm }: RequestContext, { id }: Pending): Buffer {
@@ -37,12 +47,16 @@ function QrCode({ text, label }: { text: string; label: string }): VNode {
   );
 }
 
-export const totpPage: StepPage = unlessFull('totp', {
-  show(context, pending, alert) {
+const setup = setupPage({
+  rules: totpRules,
+  title: 'totp.title',
+  action: 'CONFIGURE_TOTP',
+
+  show(context, pending, alert, footer) {
     const { uri, key } = totpSetup(context.realm, pending.user, seedOf(context, pending));
     return show(
       context,
-      { title: 'totp.title', intro: 'totp.text', alert, values: { max: MAX_FACTORS.totp } },
+      { title: 'totp.title', intro: 'totp.text', alert, values: { max: totpRules.max } },
       (translator) => (
         <>
           <QrCode text={uri} label={translator.say('totp.qr')} />
@@ -61,19 +75,18 @@ export const totpPage: StepPage = unlessFull('totp', {
             />
             <button type="submit">{translator.say('factor.submit')}</button>
           </form>
-          <OtherChoice context={context} pending={pending} />
-          <Cancel context={context} pending={pending} translator={translator} />
+          {footer}
         </>
       ),
     );
   },
 
-  async submit(context, pending) {
+  async submit(context, pending, advance) {
     const { realm, request } = context;
     const credential = sealTotp(realm.masterKey, realm.name, seedOf(context, pending), USUAL_TOTP);
     const counter = stepOfCode(realm, credential, formOf(request).get('code') ?? '');
     if (counter === undefined) return 'factor.wrongCode';
-    return advance(context, pending, (transaction, current) =>
+    return advance((transaction, current) =>
       enrol(
         context,
         transaction,
@@ -84,3 +97,23 @@ export const totpPage: StepPage = unlessFull('totp', {
     );
   },
 });
+
+export const newTotpStep = actionStep({ name: 'CONFIGURE_TOTP', accountPath: 'authenticator', ...setup });
+
+export const totpPages: FactorPages = {
+  challenge: {
+    intro: 'factor.codeText',
+    link: 'factor.useCode',
+    Form: (props) => <CodeForm {...props} field={ONE_TIME_CODE} label="factor.code" />,
+    async check({ realm, request }, transaction, { user, progress }) {
+      const isRight = await spendTotp(realm, transaction, user, formOf(request).get('code') ?? '');
+      return isRight ? withSecondFactor(progress, 'otp') : 'wrong';
+    },
+    ifWrong: { alert: 'factor.wrongCode', refusal: 'wrong_code' },
+  },
+  setup: {
+    page: setup,
+    choice: { title: 'enrol.totp', text: 'enrol.totpText' },
+    button: { label: 'account.addTotp', step: newTotpStep },
+  },
+};

@@ -1,0 +1,11 @@
+import { MINUTE } from '../config/values.js';
+
+/** What a client, a route or a page asks of a login, beyond what the realm does. */
+export interface Demand {
+  /** With either, a trusted device is not enough. With `always`, a user who has no factor sets one up. */
+  secondFactor?: 'always' | 'ifHeld' | undefined;
+  maxAge?: number | undefined;
+}
+
+/** What a sensitive change asks for. */
+export const FRESH_LOGIN = { maxAge: 10 * MINUTE, secondFactor: 'ifHeld' } satisfies Demand;
