@@ -138,7 +138,7 @@ command(sites, 'status', "show each link's state, lag and backlog")
   .addOption(json())
   .action(async (options) => (await import('./commands/sites.js')).sitesStatus(options));
 
-command(sites, 'repair', "compare every record with the other sites', and join those that differ")
+command(sites, 'repair', "compare every record with the other sites', and merge those that differ")
   .option('--alone', 'let a site that cannot catch up serve all the same')
   .addOption(json())
   .action(async (options) => (await import('./commands/sites.js')).sitesRepair(options));
@@ -155,7 +155,7 @@ command(conflicts, 'list', 'list each conflict, with its values and their sites'
   .addOption(json())
   .action(async (options) => (await import('./commands/conflicts.js')).conflictsList(options));
 
-command(conflicts, 'resolve', "keep the value that holds, or take one site's")
+command(conflicts, 'resolve', "keep the value that is in force, or take one site's")
   .argument('[id]', 'the conflict')
   .option('--all', 'every conflict')
   .option('--realm <realm>', "with --all: only this realm's")

@@ -145,7 +145,7 @@ export class Gateway {
     const { fault: unsaved } = this.#stateFile;
     const faults = [
       !isConnected && 'the feed is down; serving on what it last heard',
-      isConnected && shards && `no news comes from these shards: ${shards}`,
+      isConnected && shards && `no revocations can arrive from these shards: ${shards}`,
       unsaved && `the state file cannot be written (${unsaved})`,
       clock.fault,
     ];

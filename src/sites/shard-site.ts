@@ -136,7 +136,7 @@ export class ShardSite implements Site {
     const { duty, settings, log } = this.parts;
     const isStopped = settings().partition.strategy !== 'allow-read-writes' && !this.hasMajority;
     const alert = this.lacksSites ? LACKS_SITES : isStopped ? 'this site is cut off from the majority' : undefined;
-    if (duty === 'node' && alert !== this.#alert) log.warn(alert ?? `no longer so: ${this.#alert}`);
+    if (duty === 'node' && alert !== this.#alert) log.warn(alert ?? `this is resolved: ${this.#alert}`);
     this.#alert = alert;
   }
 

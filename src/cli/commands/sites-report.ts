@@ -7,7 +7,7 @@ import { table } from '../terminal/table.js';
 
 const BEHIND: Record<Behind, string> = {
   interrupted: 'it was interrupted',
-  away: 'it was long away',
+  away: 'no node ran here for a long time',
   new: 'it is new',
   restored: 'it was restored',
 };
@@ -29,9 +29,10 @@ function siteLinkNotes(link: SiteLinkStatus, name: string): string[] {
   const { site, state, detail, setAside, samePartitionSettings } = link;
   const notes = [
     state === 'waiting' && `run "ballast sites join" at ${site}, with this site in its file.`,
-    state === 'connecting' && "this site's PostgreSQL has yet to reach theirs. If that lasts, its log says why.",
+    state === 'connecting' &&
+      "this site's PostgreSQL has not connected to that site's yet. If that lasts, PostgreSQL's log says why.",
     detail,
-    setAside > 0 && `${plural(setAside, 'record')} set aside. Mend the cause, and run "ballast sites repair".`,
+    setAside > 0 && `${plural(setAside, 'record')} set aside. Fix the cause, and run "ballast sites repair".`,
     !samePartitionSettings && 'its partition settings differ, so the two may read a conflict differently.',
   ];
   return notes.flatMap((note) => (note ? `${name}: ${note}` : []));

@@ -19,7 +19,7 @@ const REASONS = {
   ambiguous_path: {
     status: 400,
     text: 'This address could be read in more than one way.',
-    fix: 'Its dot segments, escapes, letter case or a suffix such as .json could lead to another route. Send the plain path. With stripPrefix, the rest must not be a path that a stricter route guards on that upstream.',
+    fix: 'Dot segments, escapes, letter case or a suffix such as .json could lead to another route. Send the plain path. With stripPrefix, the rest must not be a path that a stricter route guards on that upstream.',
   },
   no_route: { status: 404, text: 'There is nothing at this address.', fix: 'Add a route for this host and path.' },
   method_not_allowed: {
@@ -164,7 +164,7 @@ const REASONS = {
   form_lost: {
     status: 409,
     text: 'You are signed in, but your form was not sent. Open the form again and send it.',
-    fix: 'It waited over 30 minutes, or it may be from a page of another user of that browser.',
+    fix: 'The form waited over 30 minutes for the login, or another user of that browser may have filled it in.',
   },
   too_many_forms: {
     status: 429,
@@ -184,7 +184,7 @@ const REASONS = {
   forged_header: {
     status: 403,
     text: 'The request has a header that is not allowed here.',
-    fix: 'It names a user, speaks for a proxy or overrides the method, and forward-auth cannot drop it. If your proxy or CDN sets it, list it in gateway.trustedHeaders.',
+    fix: 'The header names a user, is one that only a proxy may set, or overrides the method. Forward-auth cannot remove it. If your proxy or CDN sets it, list it in gateway.trustedHeaders.',
   },
   needs_proxy: {
     status: 501,
@@ -194,7 +194,7 @@ const REASONS = {
   try_again: {
     status: 503,
     text: TRY_AGAIN,
-    fix: 'nginx asked why a request was refused, and by then it would have passed.',
+    fix: 'nginx asked again to fetch a refusal, but this time the request passed. The client should retry.',
   },
   overloaded: {
     status: 503,

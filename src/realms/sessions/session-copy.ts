@@ -70,5 +70,9 @@ export async function adoptCopy(
 export async function requireArrived(records: Records, kind: AnyKind, id: string): Promise<void> {
   if (records.peers.length === 0) return;
   if ((await records.knows(kind, id)) && !(await records.get(kind as Kind, id))) return;
-  throw new Failure('unavailable', 'not_arrived', 'This site has yet to hear of that from another.');
+  throw new Failure(
+    'unavailable',
+    'not_arrived',
+    'This change was made at another site and has not been replicated here yet. Try again shortly.',
+  );
 }
