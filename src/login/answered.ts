@@ -1,6 +1,7 @@
 /**
- * Which of the apps' requests this browser has carried an answer to. An app takes one answer, and shows its error page
- * for a second. So a tab, a history entry or a mailed link that still holds the request must not send another.
+ * Remembers which of the apps' requests this browser has already answered. An app accepts one answer, and shows an
+ * error page if it gets another. So a tab, a history entry or a mailed link that still holds the request must not
+ * answer it again.
  */
 import { DAY } from '../config/values.js';
 import { digest } from '../crypto/secret.js';
@@ -8,7 +9,7 @@ import { type Cookie, readCookie, setCookie } from './cookie-jar.js';
 import type { RequestContext } from './request-context.js';
 import type { ReturnTo } from './return-to.js';
 
-/** An entry `DIGEST-TIME` for each request, the latest first. Dots part them. */
+/** An entry `DIGEST-TIME` for each request, the latest first, separated by dots. */
 const ANSWERED_COOKIE: Cookie = { name: 'ballast_answered' };
 const REMEMBERED_FOR = 30 * DAY;
 const MAX_REQUESTS = 10;

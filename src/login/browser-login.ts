@@ -62,7 +62,8 @@ export async function askToSignIn(
 /** The form's address was opened again, from the history or a restored tab. */
 export async function reopenLogin(context: RequestContext): Promise<FastifyReply> {
   const flow = openFlow(context);
-  // These three concern whichever account the user signs in to, not the one that is open.
+  // Confirming an address, linking a provider and disputing a change each need a new login, even if the browser has a
+  // session.
   const needsLogin = isSwitchingUser(context) || [flow.confirms, flow.links, flow.disputes].some(Boolean);
   if (needsLogin) return showLoginPage(context, newFlow(context, flow), {});
   return 'url' in flow.returnTo
@@ -71,8 +72,9 @@ export async function reopenLogin(context: RequestContext): Promise<FastifyReply
 }
 
 /**
- * Another site must not sign a visitor in as someone else. A browser that vouches for the form needs no
- * matching cookie: two tabs that open at the same instant each set one, and only the last is kept.
+ * Protects against login CSRF, in which another site signs a browser in as someone else. `Sec-Fetch-Site: same-origin`
+ * is enough without a matching cookie, because two tabs that open at the same instant each set one, and only the last
+ * is kept.
  */
 function isOwnForm(context: RequestContext, flow: Flow): boolean {
   if (isForeignForm(context)) return false;
@@ -132,7 +134,8 @@ export async function submitLogin(context: RequestContext): Promise<FastifyReply
       passkey === null
         ? await checkPassword(context, attempt, (transaction, user) => start(context, transaction, flow, user, ['pwd']))
         : await startWithPasskey(context, flow, passkey);
-    // A local user's own password works. Any other leads to the provider, so the answer shows nobody's account.
+    // A user who has a local password can still use it. A wrong password leads to the provider, so the answer does not
+    // show who has a local account.
     const isWrong = settled.is === 'refused' && isWrongPassword(settled.refusal);
     if (home && isWrong) {
       await recordRefusal(context.realm, viaOf(flow), settled.refusal, settled.user);

@@ -102,7 +102,7 @@ export function PostButton(props: {
 
 export type TextLink = [href: string, text: string];
 
-/** The other ways on, below a page's form. */
+/** The links below a page's form. */
 export function Links({ to }: { to: (TextLink | false | undefined)[] }): VNode | null {
   const links = to.filter((link) => Array.isArray(link));
   if (links.length === 0) return null;

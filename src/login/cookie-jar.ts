@@ -10,7 +10,7 @@ import type { RequestContext } from './request-context.js';
 
 export interface Cookie {
   name: string;
-  /** Left out: over HTTPS, the realms of a host share it. */
+  /** Set if each realm has its own. Otherwise, over HTTPS, the realms of a host share the cookie. */
   isPerRealm?: boolean;
   /** Whether it comes with posts and frames of other sites. Browsers allow that only over HTTPS. */
   isCrossSite?: boolean;
@@ -37,7 +37,10 @@ export function readCookie(context: RequestContext, cookie: Cookie): string | un
   return cookiesOf(context)[fullName(context.realm, cookie)];
 }
 
-/** What the browser holds under the bare name, from before the realm's cookies had the prefix. It may be planted. */
+/**
+ * Reads a cookie that was set before the realm's cookies had the prefix. Another host of the domain may have planted
+ * it.
+ */
 export function readUnprefixed(context: RequestContext, { name }: Cookie): string | undefined {
   return isSecure(context.realm) ? cookiesOf(context)[name] : undefined;
 }

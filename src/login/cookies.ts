@@ -1,4 +1,4 @@
-/** What a browser holds: its session, the trust of its users, and a name of its own. */
+/** The cookies that hold a browser's session, its users' trust in it, and its own random id. */
 import { Sealer } from '../crypto/sealer.js';
 import { digest, randomToken } from '../crypto/secret.js';
 import { trustToken } from '../realms/credentials/trusted-devices.js';
@@ -82,14 +82,17 @@ export function rememberTrust(context: RequestContext, { start, device }: Sessio
 export function originOf(context: RequestContext, user: User): Omit<Origin, 'via'> {
   const { ip, headers } = context.request;
   const trust = trustCookie(user.id);
-  // Planting this one gains nothing: it holds only for the user who earned it.
+  // A planted trust cookie gains an attacker nothing, since it works only for the user to whom it was issued.
   const trustToken = readCookie(context, trust) ?? readUnprefixed(context, trust);
   return { ip, userAgent: headers['user-agent'], sessionId: browserSessionId(context), trustToken };
 }
 
 const newBrowsers = new WeakMap<RequestContext, string>();
 
-/** Names this browser, so that a login works only where it began. All tabs share one cookie. */
+/**
+ * Returns this browser's id, and sets one if needed. A login works only in the browser where it began. All tabs share
+ * the id.
+ */
 export function identifyBrowser(context: RequestContext): string {
   let secret = readCookie(context, BROWSER_COOKIE) || newBrowsers.get(context);
   if (!secret) {

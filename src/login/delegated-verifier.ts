@@ -20,9 +20,9 @@ export function asUnavailable(cause: unknown): never {
 }
 
 /**
- * Someone whose password the realm's own server checks.
+ * For a user whose password the realm's own server checks.
  *
- * @param named The account that has the typed name. The server may since have given that name to another.
+ * @param named The account that has the typed name. The server may since have given that name to someone else.
  */
 export async function delegatedVerifier(
   realm: Realm,
@@ -44,7 +44,8 @@ export async function delegatedVerifier(
     pause(Math.min(connector.destination.latency, callDeadline.at - performance.now()));
   return {
     user: expected,
-    // Attempts on one account wait for each other, and so for the server.
+    // Attempts on one account wait for each other, and so for the server. The wait therefore counts against the
+    // server's queue and deadline.
     admit: (browser?: string) =>
       connector.destination
         .queueFor(callDeadline, () => realm.lockout.admit(realm, browser ?? account))
@@ -62,7 +63,8 @@ export async function delegatedVerifier(
         [expected, named].find((user) => user?.delegated?.subject === identity.subject) ??
         (await findDelegatedUser(realm, identity.subject)) ??
         (named && belongsTo(named, identity) ? named : undefined) ??
-        // They typed an address that their account lacks, and the account is still known by name alone.
+        // The user typed another name than their username, such as an address. Their account may still be keyed by that
+        // username.
         (identity.username === name ? undefined : await findDelegatedUser(realm, subjectOfName(identity.username)));
       return async (transaction) => {
         if (known && !(await stillCurrent(transaction, known))) return 'wrong_password';

@@ -2,7 +2,10 @@ import { MINUTE } from '../config/values.js';
 
 /** What a client, a route or a page asks of a login, beyond what the realm does. */
 export interface Demand {
-  /** With either, a trusted device is not enough. With `always`, a user who has no factor sets one up. */
+  /**
+   * With either value, a trusted device does not replace the second factor. With `always`, a user who has no factor
+   * must set one up.
+   */
   secondFactor?: 'always' | 'ifHeld' | undefined;
   maxAge?: number | undefined;
 }

@@ -15,7 +15,7 @@ import type { RequestContext } from './request-context.js';
 import { admit, begin, checkPassword, type Refused, refused } from './sign-in.js';
 
 type DirectAttempt = Attempt & { code: string | undefined; demand: Demand; via: Via };
-/** Adds the protocol's own writes. A denial takes the login back. */
+/** Adds the protocol's own writes. If it returns a denial, the login is undone. */
 type Finish<Result> = (transaction: Transaction, signedIn: SignedIn) => Promise<Result | Denial>;
 type Outcome<Result> = { is: 'admitted'; result: Result | Denial; user: User } | Refused;
 

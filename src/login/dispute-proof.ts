@@ -8,7 +8,8 @@ import type { Transaction } from '../store/transaction.js';
 import type { Flow } from './flow.js';
 
 export function disputing(progress: Progress, { factors }: Checkpoint): Progress {
-  // A passkey that signed in alone may be the thief's, so an earlier factor is asked for all the same.
+  // A passkey that signed in alone may be the thief's. So `mfa` is dropped, and a factor from before the changes is
+  // asked for.
   return { ...progress, methods: progress.methods.filter((method) => method !== 'mfa'), dispute: { factors } };
 }
 

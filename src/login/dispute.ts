@@ -12,7 +12,10 @@ import { proceed, settle } from './pending-login.js';
 import type { RequestContext } from './request-context.js';
 import { begin } from './sign-in.js';
 
-/** The link is the first proof for a user whose credentials Ballast holds. Any other signs in where they usually do. */
+/**
+ * For a user whose credentials Ballast holds, the link is the login's first proof. Other users sign in at their
+ * directory or provider.
+ */
 export async function startDispute(
   context: RequestContext,
   emailLink: SentEmailLink,

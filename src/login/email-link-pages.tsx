@@ -36,7 +36,7 @@ import { redirectToStep } from './steps/step-page.js';
 /** After this long, an app is unlikely to remember the request that it sent. */
 const APP_WAITS_FOR = HOUR;
 
-/** A link that holds, as far as can be told without spending it. */
+/** A link that is valid, as far as can be told without spending it. */
 interface Opened {
   key: string;
   link: SentEmailLink;
@@ -47,7 +47,10 @@ function actionOf({ realm }: RequestContext, { key }: Opened): string {
   return `${realm.issuer}${EMAIL_LINK_PATH}?key=${key}`;
 }
 
-/** Says what is wrong with the link, and offers a new one. That goes to the same address, and only if one is due. */
+/**
+ * Says what is wrong with the link, and offers to mail a new one. A new link goes only to the same address, and only if
+ * it is still needed.
+ */
 function showDeadEmailLink(
   context: RequestContext,
   fault: EmailLinkFault | 'broken',
@@ -94,7 +97,8 @@ function showDeadEmailLink(
 function showStart(context: RequestContext, opened: Opened, alert?: Phrase): FastifyReply {
   const { link: emailLink, user } = opened;
   const action = actionOf(context, opened);
-  // The browser is named now, since it may never see the answer to its first click.
+  // Set the browser's id now. After a double click, the browser would never see a cookie that is set in answer to the
+  // first click.
   identifyBrowser(context);
   const values = { username: user?.username ?? '', email: emailLink.address };
   if (emailLink.purpose !== 'register') {
@@ -112,7 +116,10 @@ function showStart(context: RequestContext, opened: Opened, alert?: Phrase): Fas
   ));
 }
 
-/** The app's own request, if this browser has just left it for the link. In any other the app could not finish its login. */
+/**
+ * Resumes the app's request only if this browser has just left that request to fetch the link. In another browser the
+ * app could not finish its login.
+ */
 function flowAfter(context: RequestContext, { purpose, returnUrl }: SentEmailLink): Flow {
   if (purpose === 'invite') return newFlow(context, { returnTo: { url: returnUrl ?? accountUrl(context.realm) } });
   const resumePoint = readResumeCookie(context);
@@ -185,8 +192,8 @@ async function waitingLogin(context: RequestContext, userId: string): Promise<Pe
 }
 
 /**
- * Confirming takes the account as well as the mail. Otherwise a stranger could name someone's address, and have its
- * owner confirm it for them with one careless click.
+ * To confirm an address, the user must be signed in to the account as well as have the link. Otherwise a stranger could
+ * enter someone's address, and its owner might confirm it for them with one careless click.
  */
 async function confirm(context: RequestContext, opened: Opened, user: User): Promise<FastifyReply> {
   const { id: userId, username } = user;

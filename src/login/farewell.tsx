@@ -19,7 +19,7 @@ import { migratedSessionOf, readKeycloakCookie } from './keycloak-cookie.js';
 import type { RequestContext } from './request-context.js';
 import { show } from './show.js';
 
-/** Where a frame goes to carry the news to one app. */
+/** The address that a hidden frame loads to tell one app of the logout. */
 export const NOTICE_PATH = '/protocol/saml/notice';
 const NOTICE_LIFE = 5 * MINUTE;
 const MAX_FRAMES = 50;
@@ -71,7 +71,10 @@ export async function browserLoginOf(context: RequestContext): Promise<BrowserLo
   return { sessionId, userId: signedIn?.user.id, atStake: sessionId ?? readKeycloakCookie(context)?.sid };
 }
 
-/** Ends sessions, and gives the apps that the browser should visit. Jobs try those too, since a tab may close. */
+/**
+ * Ends sessions, and returns the apps that the browser should notify in frames. Jobs notify those apps too, since the
+ * tab may be closed.
+ */
 export async function endSessions(transaction: Transaction, ids: (string | undefined)[]): Promise<Participant[]> {
   const apps: Participant[] = [];
   for (const id of new Set(ids)) {
@@ -83,7 +86,7 @@ export async function endSessions(transaction: Transaction, ids: (string | undef
   return apps;
 }
 
-/** Where a logout ends that no app wants back. It only tells, so a reload does nothing. */
+/** The last page of a logout for which no app gave a return address. It changes nothing, so a reload is harmless. */
 export async function showSignedOut(context: RequestContext): Promise<FastifyReply> {
   const { realm, request, reply } = context;
   if (await browserSession(context)) return reply.redirect(accountUrl(realm), 303);

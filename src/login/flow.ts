@@ -41,7 +41,9 @@ export interface Purpose {
   provider?: string | undefined;
   /** The alias of the provider that the user signs in to link. */
   links?: string | undefined;
-  /** The key of that offer, if the user may make a separate account instead. */
+  /**
+   * Set if the user may make a separate account in place of linking that provider. It is the key of the offer to link.
+   */
   separable?: string | undefined;
 }
 
@@ -65,7 +67,10 @@ export function newFlow(
   return { startedAt: context.realm.store.now, ...purpose, browser: identifyBrowser(context) };
 }
 
-/** The flow, when what the user came for is not done. Its own address would say that a change is saved. */
+/**
+ * The flow to follow if the user has not done what they came for. The original return address would say that a change
+ * was saved.
+ */
 export function undone({ realm }: RequestContext, flow: Flow): Flow {
   return flow.action || flow.disputes ? { ...flow, action: undefined, returnTo: { url: accountUrl(realm) } } : flow;
 }
@@ -76,7 +81,7 @@ export function flowUrl(realm: Realm, path: string, flow: Flow): string {
 
 /** The login page, even if the browser has a session. The flow then goes on for whoever signs in. */
 export function switchUserUrl(context: RequestContext, purpose: Purpose): string {
-  // Without the demand, a provider would answer from the same user's session there.
+  // Demand a fresh login. Otherwise a provider would answer from its session, with the same user again.
   const flow = newFlow(context, { ...purpose, demand: { ...purpose.demand, maxAge: 0 } });
   return `${flowUrl(context.realm, PATHS.login, undone(context, flow))}&another-user`;
 }
@@ -117,7 +122,9 @@ export function wayOn(context: RequestContext, purpose: Purpose | undefined, { s
   return url ? { url, label: say('common.toApp') } : { url: accountUrl(context.realm), label: say('account.title') };
 }
 
-/** Goes where the flow leads: after a login just now, or else to start again from there. */
+/**
+ * Sends the browser where the flow leads. Pass `signedIn` after a login. Without it, the app's request starts again.
+ */
 export async function leave(context: RequestContext, flow: Flow, signedIn?: SignedIn): Promise<FastifyReply> {
   const { realm, reply } = context;
   const { returnTo } = flow;

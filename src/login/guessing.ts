@@ -6,7 +6,7 @@ import type { Realm } from '../realms/realm.js';
 import { isWithin } from '../realms/throttle.js';
 import type { Transaction } from '../store/transaction.js';
 
-/** Whoever guesses has the password or the mailbox, which its owner needs to know. */
+/** Mails the user, at most once a day. Whoever guesses at their codes already has their password or their mailbox. */
 function warn(realm: Realm, user: User): Promise<unknown> {
   return realm.store.transact(async (transaction) => {
     if (!(await isWithin(realm, transaction, `wrong codes ${user.id}`, { limit: 1, per: DAY }))) return;
@@ -15,9 +15,10 @@ function warn(realm: Realm, user: User): Promise<unknown> {
 }
 
 /**
- * Lets one of a user's codes be checked, within the limit on guesses.
+ * Checks one of a user's codes, within the limit on guesses.
  *
- * @param check Gives `wrong`, or else has called `forgive` in the transaction that spent the code.
+ * @param check Returns `wrong` for a wrong code. For a right one, it must call `forgive` in the transaction that spends
+ * the code.
  */
 export async function guessCode<Result>(
   realm: Realm,

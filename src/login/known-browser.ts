@@ -10,7 +10,7 @@ import { total } from '../store/records/fields.js';
 import { type Cookie, deleteCookie, readCookie, setCookie } from './cookie-jar.js';
 import type { RequestContext } from './request-context.js';
 
-/** The browser's id, and then an entry `EPOCH-TAG` for each account, the latest first. Dots part them. */
+/** The browser's id, and then an entry `EPOCH-TAG` for each account, the latest first, separated by dots. */
 const KNOWN_COOKIE: Cookie = { name: 'ballast_known' };
 const KNOWN_FOR = 365 * DAY;
 const MAX_ACCOUNTS = 20;
@@ -40,9 +40,9 @@ function isFor(context: RequestContext, id: string, user: User, entry: string): 
 }
 
 /**
- * What this browser's wrong passwords for the user are counted under, if it has signed in to that account. Whoever once
- * had the password could collect any number of such cookies, so those from before the user's sessions were last ended
- * share one count.
+ * The name of this browser's own count of wrong passwords, if it has signed in to the user's account before. Someone
+ * who once had the password could collect any number of such cookies. So all cookies from before the user's sessions
+ * were last ended share one count.
  */
 export function ownCountOf(context: RequestContext, user: User): string | undefined {
   const { id, entries } = readKnown(context);
@@ -59,7 +59,10 @@ export function rememberAccount(context: RequestContext, user: User): void {
   if (readCookie(context, REFUSALS_COOKIE) !== undefined) deleteCookie(context, REFUSALS_COOKIE);
 }
 
-/** Counts a refused password, and tells whether this browser alone has had enough for a lock-out. No account is asked. */
+/**
+ * Counts a refused password, and tells whether this browser alone has failed often enough for a lock-out. It reads no
+ * account, so it reveals none.
+ */
 export function hasFailedOften(context: RequestContext): boolean {
   const { failures, maxWait } = context.realm.settings.lockout;
   const count = (Number(readCookie(context, REFUSALS_COOKIE)) || 0) + 1;

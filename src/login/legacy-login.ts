@@ -23,14 +23,19 @@ function valueSealer(realm: Realm): Sealer<string> {
   return storedSealer(realm.masterKey, 'legacy session');
 }
 
-/** A value that was exchanged under the previous master key keeps its record. */
+/**
+ * The id of an old session's record. If the session was exchanged under the previous master key, it keeps the id from
+ * then.
+ */
 async function ticketId({ masterKey, store }: Realm, value: string): Promise<string> {
   const [current, ...others] = masterKey.macs('legacy session', value);
   for (const id of others) if (await store.get(legacyKind, id)) return id;
   return current as string;
 }
 
-/** Anyone may be able to register any name in the old system, so a name alone reaches no local user by default. */
+/**
+ * The old system may let anyone register any name. So a username alone matches a local user only with `matchUsername`.
+ */
 async function accountOf(realm: Realm, identity: Identity): Promise<User | undefined> {
   const id = idOfSubject(identity.subject);
   const byId =
@@ -56,14 +61,17 @@ function faultOf(error: unknown): CallFault {
   throw error;
 }
 
-/** While the old system cannot be asked, what it vouched for before goes on, at any gateway. */
+/** While the old system is unreachable, a session that it accepted earlier keeps working, at any gateway. */
 async function resumeUnasked(realm: Realm, value: string, fault: CallFault): Promise<Access | undefined> {
   const earlier = (await realm.store.get(legacyKind, await ticketId(realm, value)))?.opened ?? asUnavailable(fault);
   const live = await findLiveGrant(realm, realm.store, earlier.grantId);
   return live && resumeGrant(realm, GATEWAY_CLIENT, live);
 }
 
-/** Ends what a refused value was exchanged for, so that a later outage cannot bring that back. */
+/**
+ * Ends the Ballast session that was opened for an old session which is now refused. Otherwise a later outage would let
+ * it in again.
+ */
 async function endExchanged(realm: Realm, value: string): Promise<undefined> {
   const id = await ticketId(realm, value);
   // Most refused values were never exchanged, and cost no write.
@@ -77,8 +85,8 @@ async function endExchanged(realm: Realm, value: string): Promise<undefined> {
 }
 
 /**
- * Gives the holder of an old session a Ballast session, and the same one however often it is shown. Once
- * Ballast has ended that session, the old one opens no other, or a logout would undo itself.
+ * Opens a Ballast session for the holder of an old session, and returns the same one each time. Once Ballast has ended
+ * that session, the old one cannot open another. Otherwise the next request would undo a logout.
  */
 export async function signInByLegacy(
   { realm, connectors }: Parts,
@@ -120,8 +128,8 @@ export async function signInByLegacy(
 }
 
 /**
- * Ends a session that came from the old system, if that now says no. While it cannot be asked, and once the
- * realm no longer names it, the session goes on: that is how the old system gets turned off.
+ * Ends a session that came from the old system, if the old system now refuses it. The session goes on while the old
+ * system is unreachable, and after it is removed from the realm's settings. That is how the old system gets turned off.
  */
 export async function isStillVouchedFor({ realm, connectors }: Parts, { session, user }: Access): Promise<boolean> {
   const voucher = connectors.voucherOf(realm);
@@ -136,7 +144,8 @@ export async function isStillVouchedFor({ realm, connectors }: Parts, { session,
     return await realm.store.transact(async (transaction) => {
       if (proof && typeof (await proof(transaction)) !== 'string') return true;
       await endSession(transaction, session.id);
-      // Some systems keep one cookie across their logout and the next login.
+      // Some systems keep one cookie across their logout and the next login, so the value must be able to open a new
+      // session.
       if ((await transaction.get(legacyKind, await ticketId(realm, value)))?.opened?.userId === user.id) {
         await transaction.patch(legacyKind, await ticketId(realm, value), { opened: null });
       }

@@ -3,7 +3,7 @@ import { type User, userKind } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import { type Attempt, lockoutName, type PasswordVerifier, stillCurrent } from './password-verifier.js';
 
-/** Someone whose password hash Ballast holds, or a name that is nobody's. */
+/** For a user whose password hash Ballast holds, and for a name that has no account. */
 export function localVerifier(
   realm: Realm,
   user: User | undefined,

@@ -1,4 +1,4 @@
-/** What the audit log hears of logins. `admit` records each success, and these the rest. */
+/** The audit events of logins that fail. `admit` records those that succeed. */
 
 import { about, eventsIn } from '../realms/audit/events.js';
 import { eventKind, type Via } from '../realms/kinds/audit.js';
@@ -15,7 +15,7 @@ export function viaOf({ returnTo, clientId }: Purpose): Via {
   return { protocol: 'protocol' in returnTo ? returnTo.protocol : 'account', clientId };
 }
 
-/** It takes an account and never a typed name, since people type their passwords there. It never rejects. */
+/** Records the account and never the typed name, since people type their passwords into that field. It never throws. */
 export function recordRefusal(realm: Realm, context: Context, refusal: string, user?: User): Promise<void> {
   // A realm's own server may know a user who has no account here yet.
   const reason = refusal === 'wrong_password' && !user && !realm.delegate ? 'unknown_user' : refusal;
@@ -27,7 +27,7 @@ export function recordOutage(realm: Realm, context: Context, reason: string): vo
   void realm.audit.recordFailure(realm, { type: 'login.unavailable', ...context, reason });
 }
 
-/** Ends as `attempt` does, and records it if that is with a 503. */
+/** Passes on the result of `attempt`, and records an outage if it fails with a 503. */
 export function recordingOutage<Result>(realm: Realm, context: Context, attempt: Promise<Result>): Promise<Result> {
   return attempt.catch((error) => {
     if (isUnavailable(error)) recordOutage(realm, context, error.code);
@@ -35,7 +35,7 @@ export function recordingOutage<Result>(realm: Realm, context: Context, attempt:
   });
 }
 
-/** Takes back a login that this transaction has admitted, if the client turns out not to be open to the user. */
+/** Undoes a login that this transaction has admitted, when the user turns out not to be allowed to use the client. */
 export async function undoLogin(transaction: Transaction, sessionId: string): Promise<void> {
   await endSession(transaction, sessionId);
   for (const { id, event } of eventsIn(transaction)) {

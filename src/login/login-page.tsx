@@ -42,7 +42,8 @@ export function showLoginPage(context: RequestContext, flow: Flow, form: LoginFo
         linking: findProvider(realm, flow.links)?.displayName ?? '',
         ...showing.values,
       },
-      // Whoever came to use another account would be signed in as before by a reload.
+      // For a user who came to switch accounts, a reload at the form's address would sign them in to the old account
+      // again.
       reopensAtForm: !isSwitchingUser(context),
       scripts: hasPasskeys ? PASSKEY_SCRIPTS : [],
     },

@@ -9,7 +9,7 @@ export interface Attempt {
   username: string;
   password: string;
   ip: string;
-  /** What wrong passwords are counted under across accounts, if anything. */
+  /** The address whose wrong passwords are counted across accounts. Missing if no such limit applies. */
   source: string | undefined;
   /** What a browser's wrong passwords for this user are counted under, if it has signed in to the account before. */
   ownCountOf?(user: User): string | undefined;
@@ -18,7 +18,10 @@ export interface Attempt {
   hangUp: AbortSignal;
 }
 
-/** Those after the third come only after the right password, or a passkey. */
+/**
+ * Only `wrong_password`, `locked_out` and `throttled` can come before the password is known to be right. The rest
+ * follow the right password, or a passkey.
+ */
 export type LoginRefusal =
   | 'wrong_password'
   | 'locked_out'
@@ -43,7 +46,7 @@ export function isWrongPassword(refusal: LoginRefusal): boolean {
 /** The password was right. This gives its account, inside the login's transaction. */
 export type Proof = (transaction: Transaction) => Promise<User | LoginRefusal>;
 
-/** Whoever an attempt says it is, whether Ballast or the realm's own server holds the password. */
+/** Checks one attempt's password, whether Ballast or the realm's own server holds it. */
 export interface PasswordVerifier {
   /** The account that is meant, if Ballast has one. */
   user: User | undefined;
@@ -59,10 +62,10 @@ export interface PasswordVerifier {
 }
 
 /**
- * What failures are counted under.
+ * The name under which lock-out counts failures.
  *
- * An unknown name is throttled just as an account is. It is kept as a keyed digest, since people mistype
- * passwords there, and without the spaces and invisible characters that directories ignore.
+ * An unknown name is throttled just as an account is. It is stored as a keyed digest, since people type their passwords
+ * into that field. Spaces and invisible characters are removed first, since directories ignore them.
  */
 export function lockoutName(realm: Realm, user: User | undefined, name: string): string {
   if (user) return accountName(user.id);

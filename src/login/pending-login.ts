@@ -31,12 +31,15 @@ const LOGIN_LIFE = 30 * MINUTE;
 
 export type Settled = Admission & { id: string };
 
-/** Keyed, so that a change of master key ends the login. The seed and the codes that its pages show derive from that key. */
+/**
+ * A MAC of the browser's id, so that a change of master key ends the login. That is needed because the TOTP seed and
+ * the recovery codes on its pages derive from that key.
+ */
 function holderOf(context: RequestContext): string {
   return context.realm.masterKey.mac('pending login', identifyBrowser(context));
 }
 
-/** The login, if it is this browser's and whatever it rests on still holds. */
+/** The login, if it belongs to this browser, and its user, mailed link and session have not been revoked meanwhile. */
 export async function findPending(
   context: RequestContext,
   records: Records,
@@ -58,7 +61,10 @@ export async function findPending(
   return { id, flow, user, progress, step: obstacle?.is === 'due' ? obstacle.step : undefined };
 }
 
-/** Uses the link that the user signed in for, once they have shown their second factor if they have one. */
+/**
+ * Confirms the address whose mailed link the user signed in for. A user who has a second factor must have shown it
+ * first.
+ */
 async function withConfirmedAddress(
   context: RequestContext,
   transaction: Transaction,

@@ -44,7 +44,10 @@ export interface ContextOptions {
 
 export const LOGIN: ContextOptions = { isLogin: () => true };
 
-/** The rule covers every port of a host, so it is not set by one that has a port of its own and may share the name. */
+/**
+ * HSTS covers every port of a host. So it is not sent if the issuer has a port, since other services may share that
+ * host's name.
+ */
 const OWNS_HTTPS_HOST = /^https:\/\/[^/:]+\//;
 const ONLY_HTTPS = `max-age=${(365 * DAY) / SECOND}`;
 
@@ -107,8 +110,8 @@ export function sourceOf({ request: { ip } }: RequestContext): string {
 const NEARBY = ['loopback', 'private', 'uniqueLocal', 'linkLocal', 'carrierGradeNat'];
 
 /**
- * For a limit that keeps callers out. A nearby address may be a proxy that `trustedProxies` does not list, and then
- * one stranger could use up the allowance of all.
+ * The caller's address for a limit that blocks callers, or nothing for a private or loopback address. Such an address
+ * may be a proxy that `trustedProxies` does not list, and then one stranger could use up everybody's allowance.
  */
 export function publicSourceOf(context: RequestContext): string | undefined {
   const { ip } = context.request;

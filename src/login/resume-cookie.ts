@@ -6,8 +6,8 @@ import type { Flow } from './flow.js';
 import type { RequestContext } from './request-context.js';
 
 /**
- * What a browser was doing when its user last left, to read their mail or to sign in at a provider. What brings them
- * back to this browser, a link or a provider's late answer, carries on with it.
+ * What a browser was doing when its user left to read their mail or to sign in at a provider. When a mailed link or a
+ * provider's late answer brings them back to this browser, the login resumes from here.
  */
 export interface ResumePoint {
   flow: Flow;

@@ -35,7 +35,7 @@ export function scopeTexts(
     return listed && name !== 'openid' ? say('scope.other', { name }) : [];
   });
   const groups = givesGroups(client, scopes) ? [say('scope.groups')] : [];
-  // That role only lets its holder have the scope of its name, which has its own line.
+  // That role only permits the scope `offline_access`, which has its own line.
   const named = roles?.filter((name) => name !== OFFLINE_ACCESS).map((name) => say('scope.role', { name })) ?? [];
   return [...new Set([say('scope.identity'), ...texts, ...groups, ...named])];
 }

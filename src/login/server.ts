@@ -68,7 +68,7 @@ export function createIdentityServer(
       server.route({ method, url, handler: inRealm(parts, inBrowser(handle), { isLogin }), ...more }),
   };
   for (const [methods, path, handle, more] of PAGES) routes.page(methods, REALM + path, handle, more);
-  // So that the page which says so has the realm's look, and a way on.
+  // A route for unknown paths, so that the "not found" page has the realm's look and a link onward.
   routes.page(['GET'], `${REALM}/*`, () => {
     throw new Failure('not-found', 'not_found', en['error.notFoundText']);
   });

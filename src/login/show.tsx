@@ -9,18 +9,22 @@ import type { RequestContext } from './request-context.js';
 import { settingOf } from './setting.js';
 
 /**
- * Turns the place in the history of a page that answers a post into a plain visit, so that Back shows no
- * "Confirm form resubmission", and a reload doesn't count a wrong guess again.
+ * Replaces the history entry of a POST with a plain GET. Then Back shows no "Confirm form resubmission", and a reload
+ * does not count a wrong guess again.
  */
 const FORGET_POST = "history.replaceState(null, '', location.href)";
 
 /**
- * Moves a page to the address of its form, which can be opened again at any time. The address that led to the page may
- * be spent, or may get an app a second answer. A fragment has yet to be moved to the gateway's state.
+ * Changes the page's address to that of its form, which can be opened again at any time. The address that led to the
+ * page may be single-use, or may send an app a second answer. An address with a fragment is left alone, since the
+ * fragment must first be moved into the gateway's state.
  */
 const TAKE_FORMS_ADDRESS = "if (!location.hash) history.replaceState(null, '', document.forms[0].action)";
 
-/** On a double click the browser would drop the answer to the first, which has spent a link or a code by then. */
+/**
+ * Ignores the second click of a double click. The browser would drop the answer to the first, which has already spent a
+ * link or a code.
+ */
 const SUBMIT_ONCE = `{
   const sentAt = new Map();
   addEventListener('pageshow', () => sentAt.clear());
@@ -44,7 +48,7 @@ export interface Showing extends Pick<PageOptions, 'scripts' | 'isWide' | 'hasFr
   reopensAtForm?: boolean;
 }
 
-/** Sends one of the realm's pages, in its look and in the visitor's language. */
+/** Sends one of the realm's pages, in the realm's look and in the user's language. */
 export function show(
   context: RequestContext,
   showing: Showing,

@@ -70,7 +70,8 @@ export async function checkPassword<Result>(
   }
   try {
     const proof = await verifier.verify();
-    // All of a burst pass the first check. Those that end beyond the limit learn nothing, right or wrong.
+    // Parallel guesses all pass the check above. So it is repeated, and a guess that ends over the limit is not told
+    // whether it was right.
     const isBeyondLimit = guesser.isOverLimit();
     if (proof === 'wrong_password') {
       guesser.fail();
@@ -153,7 +154,7 @@ async function identify(
   return delegatedVerifier(realm, connector, named, attempt);
 }
 
-/** Trust stands in for the second factor after a password or a provider, and never after a mailed link. */
+/** A trusted device replaces the second factor after a password or a provider, and never after a mailed link. */
 async function withTrustedDevice(
   realm: Realm,
   transaction: Transaction,

@@ -11,8 +11,9 @@ import type { RequestContext } from './request-context.js';
 type Account = (transaction: Transaction) => Promise<User | undefined>;
 
 /**
- * The account that Keycloak knew as `sub`. If it kept no copy of a directory's users, they are in no export. Nor does
- * a record that it kept beside one name their entry, without which the next recheck would sign them out.
+ * The account that Keycloak knew as `sub`. A directory's user is looked up in LDAP in two cases. If Keycloak kept no
+ * copy of them, they were in no export, and have no account yet. If their imported account lacks the id of their LDAP
+ * entry, the next recheck would sign them out.
  */
 export async function accountOfOldLogin({ realm, connectors }: RequestContext, sub: string): Promise<Account> {
   const known = await realm.store.get(userKind, sub);

@@ -37,10 +37,16 @@ interface Vouched {
   ids: Ids;
 }
 
-/** Its message is the cause, for the log. It is thrown, so that a refusal leaves no half-opened session behind. */
+/**
+ * A refusal, whose message is the cause for the log. It is thrown to abort the transaction, so that no half-opened
+ * session is left.
+ */
 export class Unwelcome extends Error {}
 
-/** A login of unknown age counts as very old. One that Keycloak kept beyond the realm's limit gets one more lifetime. */
+/**
+ * A login with no `auth_time` counts as very old. A session that is already older than the realm's limit starts its
+ * lifetime anew.
+ */
 function timesOf(realm: Realm, { typ }: OldSession, { auth_time = 0 }: OldLogin): { at: number; since: number } {
   const { now } = realm.store;
   const { max, offlineMax } = realm.settings.sessions;
@@ -48,7 +54,10 @@ function timesOf(realm: Realm, { typ }: OldSession, { auth_time = 0 }: OldLogin)
   return { at, since: at > 0 && at + (typ === 'Offline' ? offlineMax : max) > now ? at : now };
 }
 
-/** Keycloak renews a token only while the user's consent there covers its scopes. */
+/**
+ * Records the consent that the user gave in Keycloak. Keycloak renews a token only while that consent covers the
+ * token's scopes.
+ */
 async function carryConsent(
   realm: Realm,
   transaction: Transaction,
@@ -91,7 +100,7 @@ export async function admitOldLogin(
   if (admission.is !== 'admitted') {
     throw new Unwelcome(admission.is === 'refused' ? admission.refusal : 'action_required');
   }
-  // A session's record goes when it idles out, and its tombstone when it would have ended. This outlasts both.
+  // This receipt outlasts the session's record and its tombstone, so that an expired session is never opened again.
   if (!earlier) {
     const receipt = { request: session.typ, made: String(transaction.now) };
     await transaction.patch(receiptKind, sessionReceipt(ids.session), { receipt, expiresAt: receiptsEnd(realm) });

@@ -63,6 +63,7 @@ async function mayBeKeycloaks(
 ): Promise<boolean> {
   if (!isOldCode(code) || tokenMigrationEnd(realm.settings) <= realm.store.now) return false;
   if (verifier === undefined && (!client.confidential || client.requirePkce)) return false;
-  // Anyone can send an app a made-up code, and the secret of a client that Keycloak never had must not go there.
+  // Only an imported client's code is sent to Keycloak. Otherwise a made-up code would make Ballast send another
+  // client's secret there.
   return client.imported !== undefined;
 }

@@ -29,7 +29,7 @@ function redirectUriIn(clientData: string): string {
   }
 }
 
-/** Anyone can write such a link, so it leads only where the client's own logins may. */
+/** Anyone can write such a link, so it may lead only to one of the client's registered addresses. */
 function appUrlIn({ realm, request }: RequestContext): string | undefined {
   const query = queryOf(request);
   const client = realm.clients.get(query.get('client_id') ?? '');

@@ -36,8 +36,8 @@ const RIVAL_WAIT = { rounds: 10, each: 100 };
 const running = new Map<string, Promise<void>>();
 
 /**
- * What stands for `text` in Ballast, if it is a good token of this client at the realm's old Keycloak. It throws a
- * 503 if that cannot be told.
+ * Returns Ballast's equivalent of `text`, if that is a valid refresh token of this client at the realm's old Keycloak.
+ * Throws a 503 if Keycloak cannot be asked.
  */
 export async function migrateRefreshToken(
   context: RequestContext,
@@ -85,7 +85,7 @@ export function sessionIdOf(realm: Realm, { typ, sid, azp }: OldSession): string
   return typ === 'Offline' ? offlineSessionId(realm, sid, azp) : sid;
 }
 
-/** Each token gets a grant, as each tab has one. */
+/** Each token gets its own grant, since each tab of an app has its own token. */
 function idsOf(realm: Realm, token: OldToken): Ids {
   return { session: sessionIdOf(realm, token), grant: derivedId('keycloak grant', realm.name, token.jti) };
 }

@@ -1,4 +1,4 @@
-/** The page on which a signed-in user lets an app in, or not: for consent, and for a device. */
+/** The page on which a signed-in user allows or denies an app's access. Consent and the device grant both use it. */
 import type { FastifyReply } from 'fastify';
 import type { ClientScope } from '../config/claims.js';
 import { MINUTE } from '../config/values.js';
@@ -18,10 +18,13 @@ import type { SignedIn } from '../realms/sessions/sessions.js';
 import { grantedScopes } from '../realms/tokens/scopes.js';
 import { effectiveRoles } from '../realms/users/account.js';
 
-/** For this long, the login that led to the page still counts as made just now. */
+/** How long the user has to decide. Until then, the login that led to the page still meets the request's `max_age`. */
 const DECIDE_WITHIN = 10 * MINUTE;
 
-/** Shows that this login was good enough for this request, and what its user saw. It also stops forged posts. */
+/**
+ * Sealed into the page's form. It proves that the login met the request's demands, records what the user was shown, and
+ * protects against forged posts.
+ */
 interface Ticket {
   sessionId: string;
   signedInAt: number;

@@ -43,7 +43,7 @@ interface Done {
 
 type Outcome = { page: FastifyReply } | { answer: Record<string, string>; sessionId?: string };
 
-/** A request as the app sent the browser here with it. */
+/** The authorization endpoint: where an app sends the browser to begin a login. */
 export async function authorizationEndpoint(
   context: RequestContext,
   sent: Parameters,
@@ -90,14 +90,18 @@ export async function authorize(
     outcome = { answer: { error: error.code, error_description: error.message } };
   }
   if ('page' in outcome) return outcome.page;
-  // The user's decision is recorded, but another tab has answered the app.
+  // Another tab has already answered the app. The user's decision has been recorded, but the app must not get a second
+  // answer.
   if (done.flow && isAnswered(context, done.flow)) return leave(context, done.flow);
   if (push) await spendPush(realm, push);
   if (mayWaitElsewhere(parameters)) rememberAnswer(context, { protocol: 'oidc', request: parameters.toString() });
   return respond(context, recipient, outcome.answer, outcome.sessionId);
 }
 
-/** Whether another tab may hold this very request. A silent one has no page, and a bare one looks like the app's next. */
+/**
+ * Whether the same request may be open in another tab. One with `prompt=none` shows no page, so it cannot be. One with
+ * neither `state` nor `nonce` cannot be told from the app's next request.
+ */
 function mayWaitElsewhere(parameters: Parameters): boolean {
   const isUnique = ['state', 'nonce'].some((name) => parameters.unlessRepeated(name) !== undefined);
   return isUnique && parameters.unlessRepeated('prompt') !== 'none';
@@ -115,7 +119,7 @@ async function carryOn(
   if (done.signedIn && !isExpectedUser(request, done.signedIn)) {
     throw new OAuthError('login_required', 'The user who signed in is not the one that the id_token_hint names.');
   }
-  // Whoever turns back from the sign-up form gets the login page.
+  // Without `prompt=create`, a user who goes back from the sign-up form gets the login page and not the form again.
   const again = request.isSignUp ? parameters.with('prompt', undefined) : parameters;
   const returnTo = { protocol: 'oidc', request: withShortHint(again, request).toString() } as const;
   const purpose = {

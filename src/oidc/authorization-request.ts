@@ -17,7 +17,10 @@ const RESPONSE_FIELDS = ['code', 'state', 'iss', 'session_state'];
 export const PROMPTS = ['none', 'login', 'consent', 'select_account', 'create'];
 /** The nonce travels in the code and the ID token. */
 const MAX_NONCE_LENGTH = 512;
-/** Stands for an `id_token_hint` that has been read. A browser that sets it only narrows whom its request is for. */
+/**
+ * Replaces a verified `id_token_hint` with its user's id. A forged value is harmless: it can only restrict who may sign
+ * in.
+ */
 const HINTED_USER = 'ballast_user';
 
 /** Where the answer goes. Until this is known to be the client's own address, no error may be sent there. */
@@ -60,13 +63,13 @@ export function readRecipient(realm: Realm, parameters: Parameters, gatewaySecre
       redirectUri.length > MAX_URI_LENGTH ? `is over ${MAX_URI_LENGTH} characters` : 'it has not registered';
     throw new OAuthError('invalid_redirect_uri', `The app asked to return to a redirect_uri that ${fault}.`);
   }
-  // Ballast's own clients have no settings, and their addresses are the operator's.
+  // Ballast's built-in clients are exempt: they have no settings, and the operator chose their addresses.
   if (!isBuiltIn(client.id) && exposesLogin(client, redirectUri, realm.issuer)) {
     throw new OAuthError('invalid_redirect_uri', EXPOSES_LOGIN);
   }
   const askedMode = parameters.unlessRepeated('response_mode');
   const mode = RESPONSE_MODES.find((known) => known === askedMode);
-  // There is no telling how the client would want to hear of this (OpenID Connect Core, section 3.1.2.6).
+  // With an unknown response mode, the error cannot be sent to the client (OpenID Connect Core, section 3.1.2.6).
   if (askedMode !== undefined && mode === undefined) {
     throw new OAuthError('unsupported_response_mode', `The response_mode must be one of ${RESPONSE_MODES.join(', ')}.`);
   }
@@ -78,8 +81,9 @@ export function readRecipient(realm: Realm, parameters: Parameters, gatewaySecre
 }
 
 /**
- * Under a wildcard, anyone can put a response's fields in the address, and the app might read those in place of ours.
- * Libraries differ in where they look, so neither the query nor the fragment may have one, as in Keycloak.
+ * If a client has a wildcard redirect URI, an attacker can put fields such as `code` in the address, and the app might
+ * read those in place of Ballast's. Libraries differ in where they look, so both the query and the fragment are
+ * checked, as in Keycloak.
  */
 function refuseForgedAnswer({ client, redirectUri }: Recipient): void {
   if (client.redirectUris.includes(redirectUri)) return;
@@ -113,7 +117,10 @@ export async function readRequest(realm: Realm, client: Client, parameters: Para
   };
 }
 
-/** The parameters as they travel on in addresses, which an ID token may be too long for. */
+/**
+ * The parameters with `id_token_hint` replaced by its user's id. They travel on in addresses, for which an ID token may
+ * be too long.
+ */
 export function withShortHint(parameters: Parameters, { userId }: AuthorizationRequest): Parameters {
   return parameters.with('id_token_hint', undefined).with(HINTED_USER, userId);
 }
@@ -129,7 +136,7 @@ function refuseUnsupported(parameters: Parameters): void {
 }
 
 function readPrompts(parameters: Parameters): string[] {
-  // As in Keycloak, an unknown one is ignored. OpenID Connect Core, section 3.1.2.1 allows that.
+  // As in Keycloak, an unknown prompt is ignored. OpenID Connect Core, section 3.1.2.1 allows that.
   const prompts = parameters.list('prompt').filter((prompt) => PROMPTS.includes(prompt));
   if (prompts.includes('none') && prompts.length > 1) throw invalidRequest('The prompt none must stand alone.');
   return prompts;

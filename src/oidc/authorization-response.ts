@@ -4,7 +4,7 @@ import { depart } from '../login/depart.js';
 import type { RequestContext } from '../login/request-context.js';
 import type { Recipient } from './authorization-request.js';
 
-/** Adds fields to an address that ends in its query or its fragment, or has yet to begin it with `mark`. */
+/** Appends fields to an address's query or fragment. `mark` is added first if the address has no such part yet. */
 function append(address: string, mark: '?' | '#', fields: URLSearchParams): string {
   if (fields.size === 0) return address;
   const start = address.indexOf(mark);
@@ -19,7 +19,7 @@ export function withQuery(uri: string, fields: URLSearchParams): string {
   return append(address, '?', fields) + href.slice(address.length);
 }
 
-/** After the app's own fragment, where keycloak-js looks for the fields and takes them out. */
+/** Appends after the app's own fragment. keycloak-js looks for the fields there, and removes them. */
 function withFragment(uri: string, fields: URLSearchParams): string {
   return append(new URL(uri).href, '#', fields);
 }

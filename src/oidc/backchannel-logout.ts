@@ -15,7 +15,7 @@ export function backchannelLogoutJob({ realms, connectors }: IdentityParts): Job
     ...LOGOUT_POLICY,
     async run({ realm: name, payload, signal }) {
       const { clientId, sid, userId } = payload as LogoutNotice;
-      // A disabled realm or client keeps its app's sessions open, so the app is told all the same.
+      // Disabling a realm or a client does not end the app's own sessions, so the app is still told.
       const realm = await realms.find(name);
       const client = realm?.clients.get(clientId);
       if (!realm || client?.backchannelLogoutUrl === undefined) return;
@@ -28,7 +28,7 @@ export function backchannelLogoutJob({ realms, connectors }: IdentityParts): Job
       const { status } = await connectors
         .appsOf(realm, client)
         .ask(client.backchannelLogoutUrl, { method: 'POST', headers, body: `logout_token=${token}` }, signal);
-      // Section 2.8 has 400 for a failed logout too, so only a redirect is known to be no use trying again.
+      // Section 2.8 uses 400 for a logout that failed and may work later. So only a redirect is not retried.
       if (status >= 300) throw new (status < 400 ? PermanentError : Error)(`the app ${clientId} answered ${status}`);
     },
   };

@@ -17,9 +17,9 @@ export const ASSERTION_ALGORITHMS = [
 
 const CLOCK_SKEW = 30 * SECOND;
 const MAX_AGE = 5 * MINUTE;
-/** Some libraries ask for an hour. Such an assertion still works only while it is young. */
+/** Some libraries set `exp` an hour ahead. Such an assertion is accepted, but only until it is `MAX_AGE` old. */
 const MAX_LIFE = HOUR;
-/** The addresses that Keycloak takes in place of the issuer. */
+/** The endpoints that Keycloak accepts as `aud` in place of the issuer. */
 const AUDIENCE_PATHS = ['token', 'token/introspect', 'ext/par/request'];
 
 /** Nothing in it has been verified. */
@@ -64,8 +64,8 @@ async function isSignedBy(context: RequestContext, client: Client, assertion: As
 }
 
 /**
- * With a second audience, that server could pose as the client here. One that is typed as the revision of RFC 7523
- * has it must keep to that revision, and name the issuer.
+ * Only one audience is allowed: a second server that the assertion names could replay it here and pose as the client.
+ * An assertion of the type `client-authentication+jwt` follows the revision of RFC 7523, and so must name the issuer.
  */
 function isAddressedTo(issuer: string, { header, claims }: Assertion): boolean {
   const [audience, ...others] = [claims.aud].flat();
@@ -75,7 +75,7 @@ function isAddressedTo(issuer: string, { header, claims }: Assertion): boolean {
   return !isTyped && AUDIENCE_PATHS.some((path) => audience === `${issuer}/protocol/openid-connect/${path}`);
 }
 
-/** When it stops working, or else why its times are refused. */
+/** The time at which the assertion stops being accepted, or else what is wrong with its times. */
 function endOf({ exp, iat, nbf }: JWTPayload, now: number): number | string {
   if (typeof exp !== 'number') return 'has no exp';
   const starts = [iat, nbf].filter((time) => time !== undefined);
@@ -86,7 +86,10 @@ function endOf({ exp, iat, nbf }: JWTPayload, now: number): number | string {
   return end > now ? end : `has expired, or is older than ${MAX_AGE / MINUTE} minutes`;
 }
 
-/** Spends the assertion, or else says what is wrong with it. Only the key's holder learns more than that it failed. */
+/**
+ * Spends the assertion, or else says what is wrong with it. The signature is checked first, so only the key's holder
+ * learns any detail.
+ */
 export async function faultIn(
   context: RequestContext,
   client: Client,
@@ -103,7 +106,7 @@ export async function faultIn(
   if (typeof expiresAt === 'string') return expiresAt;
 
   const id = `assertion/${digest(JSON.stringify([client.id, claims.jti]))}`;
-  // No site made it, so all ask the one that stands in for a missing home.
+  // The client made the assertion, so it has no home site. Every site asks the same default site whether it was used.
   const isFirstUse =
     (await mayBeSpentHere(realm, { id, home: undefined, expiresAt })) &&
     (await realm.store.transact((transaction) => spend(transaction, id, expiresAt + CLOCK_SKEW)));

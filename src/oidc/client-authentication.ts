@@ -21,7 +21,7 @@ const MAX_GUESSES = 200;
 
 interface Credentials {
   id: string | undefined;
-  /** The ways in which the secret may be meant. */
+  /** The secret as it was sent, and its decoded form if it may have been encoded. */
   secrets: string[];
   assertion?: Assertion;
 }
@@ -40,7 +40,7 @@ export function tooManyGuesses({ reply }: RequestContext): OAuthError {
 
 function refuse(context: RequestContext, { id: clientId }: Client, reason: string, description?: string): OAuthError {
   const { realm } = context;
-  // Not waited for, or the time would show which clients exist.
+  // Not awaited. Otherwise the response time would show which clients exist.
   void realm.audit.recordFailure(realm, { type: 'client.refused', clientId, reason });
   return invalidClient(context, description);
 }
@@ -68,7 +68,7 @@ function credentialsOf(context: RequestContext, parameters: Parameters): Credent
   const [id, secret] = [parameters.optional('client_id'), parameters.optional('client_secret')];
   const { authorization = '' } = context.request.headers;
   const assertion = parameters.optional('client_assertion');
-  // A browser app may add its bearer token to every call. That is no claim about the client.
+  // A browser app may add its bearer token to every call. Only a Basic header is client authentication.
   const isBasic = /^basic\b/i.test(authorization);
   if (assertion !== undefined && (isBasic || secret !== undefined)) {
     throw invalidRequest('The client must authenticate in only one way.');
@@ -93,7 +93,10 @@ async function holdsTokenOf(realm: Realm, id: string, parameters: Parameters): P
   return check.fault !== 'invalid' && check.claims.azp === id;
 }
 
-/** Guesses are limited (RFC 6749, section 2.3.1), but only short ones, so nobody can keep out a client with a long secret. */
+/**
+ * Guesses are limited for each address (RFC 6749, section 2.3.1). Only short secrets count as guesses, so an attacker
+ * cannot lock out a client that has a long one.
+ */
 function requireSecret(context: RequestContext, client: Client, secrets: string[]): void {
   const { realm } = context;
   const isGuessable = secrets.some(({ length }) => length < UNGUESSABLE_LENGTH);

@@ -27,7 +27,7 @@ function usable(written: ClientKey[]): VerifyingKey[] {
   });
 }
 
-/** A set may also hold keys for other uses. An empty one is good too: its owner has withdrawn them all. */
+/** Keys for other uses than signing are skipped. An empty set is valid: its owner has withdrawn all keys. */
 function parseKeySet(text: string): VerifyingKey[] {
   let keys: unknown;
   try {
@@ -42,7 +42,7 @@ function parseKeySet(text: string): VerifyingKey[] {
 }
 
 const inline = new WeakMap<Client, KeySource>();
-/** Like the `Web` that fetches them, these outlive a reload of the realm. */
+/** Keyed by the realm's HTTP client, so that the cached keys outlive a reload of the realm. */
 const remote = new WeakMap<Web, LRUCache<string, KeySource>>();
 
 function inlineKeys(client: Client): KeySource {

@@ -23,7 +23,10 @@ interface Asking {
   decision: Decision | 'stale' | undefined;
 }
 
-/** Gives the page that asks, or else what the code is issued for. It throws if the answer is no. */
+/**
+ * Returns the consent page if the user must be asked, or else what the code is issued for. Throws if the user denied
+ * access.
+ */
 export async function obtainConsent(
   context: RequestContext,
   signedIn: SignedIn,

@@ -16,7 +16,10 @@ function allowOrigin(reply: FastifyReply, origin: string): FastifyReply {
 /** Worked out once for each client, and for each loaded realm. */
 const allowedOrigins = new WeakMap<Realm['clients'] | Client, AllowedOrigins>();
 
-/** Lets the page that made the request read the response, if it is the client's. Without one, any client will do. */
+/**
+ * Lets the calling page read the response if its origin is one of the client's. With no `client`, any client's origin
+ * is allowed.
+ */
 export function shareWith({ realm, request, reply }: RequestContext, client?: Client): void {
   const { origin } = request.headers;
   if (origin === undefined) return;
@@ -33,7 +36,10 @@ export function shareWith({ realm, request, reply }: RequestContext, client?: Cl
   }
 }
 
-/** A browser refuses `*` for a request that carries cookies, so a client's own origin is named. Says whether it was. */
+/**
+ * Allows every origin. A browser refuses `*` for a request that carries cookies, so a client's origin is named instead,
+ * and `isNamed` says so.
+ */
 export function shareWithEveryone(context: RequestContext): { isNamed: boolean } {
   const { reply } = context;
   shareWith(context);

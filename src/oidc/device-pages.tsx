@@ -67,7 +67,7 @@ function showCodeForm(
   ));
 }
 
-/** It has an address of its own, since the code is spent and a reload would say so. */
+/** The outcome has its own address. On the approval's address, a reload would report that the code is spent. */
 function showOutcome(context: RequestContext): FastifyReply {
   const { realm, request } = context;
   const title = queryOf(request).has('connected') ? 'device.doneTitle' : 'device.deniedTitle';

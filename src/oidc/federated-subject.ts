@@ -61,7 +61,7 @@ function viaExchange(client: Client): Via {
   return { protocol: 'token_exchange', clientId: client.id };
 }
 
-/** The signature is left out of the token's name, since anyone can turn an ECDSA one into a second that holds. */
+/** Identifies a token without its signature, since anyone can derive a second valid ECDSA signature from the first. */
 function tokenName(token: string): string {
   return digest(token.slice(0, token.lastIndexOf('.')));
 }
@@ -74,8 +74,9 @@ async function wasEnded(realm: Realm, transaction: Transaction, user: User, rece
 }
 
 /**
- * A service may exchange a token for each request that it gets, so its exchanges for one user share a session.
- * A token stays with its session until that idles out, or it would undo the session's end.
+ * A service may exchange a token for each request that it gets, so its exchanges for one user share a session. Each
+ * outside token is tied to the session that it first used. Otherwise, after that session was revoked, the same token
+ * could open a new one.
  */
 async function signIn(
   { realm, request }: RequestContext,
@@ -121,7 +122,10 @@ async function signIn(
   return access;
 }
 
-/** Gives the token that the client would get from a login, cut to the life and the login time of the outside one. */
+/**
+ * Returns the token that the client would get from a login. Its expiry and login time are no later than the outside
+ * token's.
+ */
 export async function federatedSubject(
   context: RequestContext,
   wish: Wish,

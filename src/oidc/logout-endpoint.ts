@@ -28,7 +28,7 @@ import { invalidRequest, OAuthError } from './oauth-error.js';
 import type { Parameters } from './parameters.js';
 
 interface Logout {
-  /** The browser's own session, and the one that the app named. */
+  /** The session that the browser would lose, and the one that the app's `id_token_hint` names. */
   browserSessionId: string | undefined;
   hintedSessionId: string | undefined;
   returnTo: string | undefined;
@@ -87,7 +87,8 @@ export async function logoutByRefreshToken(context: RequestContext, parameters: 
   await realm.store.transact(async (transaction) => {
     const loginId = ((await transaction.get(sessionKind, token.sessionId)) ?? token.copy)?.start.offlineFrom;
     await logOut(transaction, token.sessionId, token.endsAt);
-    // If the login behind an offline token went on, the app's next request would sign the user straight in again.
+    // End the login that the offline token came from too. Otherwise the app's next request would sign the user straight
+    // in again.
     if (loginId !== undefined) await logOut(transaction, loginId);
   });
   return reply.status(204).send();
@@ -115,7 +116,10 @@ async function readClient(
   return client;
 }
 
-/** A gateway that has no cookie for the browser sends it here, and vouches for the way back. */
+/**
+ * A gateway that has no cookie for the browser sends it here, with a MAC that proves that the gateway chose the return
+ * address.
+ */
 function readGatewayAddress(parameters: Parameters, gatewaySecret: Secret | undefined): string {
   const address = parameters.required('post_logout_redirect_uri');
   const proof = parameters.required('redirect_proof');
@@ -123,7 +127,10 @@ function readGatewayAddress(parameters: Parameters, gatewaySecret: Secret | unde
   throw invalidRequest('The post_logout_redirect_uri was not chosen by a gateway.');
 }
 
-/** Anyone can get a link with a gateway's proof, so the browser must show that no third site made it follow one. */
+/**
+ * Anyone can get a link with a gateway's proof. So the request's headers must also show that no third site sent the
+ * browser here.
+ */
 function comesFrom({ request: { headers } }: RequestContext, address: string): boolean {
   const { origin } = new URL(address);
   return !isCrossOrigin(headers, origin) || URL.parse(headers.referer ?? '')?.origin === origin;
@@ -142,10 +149,13 @@ function readReturnAddress(realm: Realm, parameters: Parameters, client: Client 
   return withQuery(asked, new URLSearchParams(state === undefined ? {} : { state }));
 }
 
-/** An offline session is meant to outlive a logout. Its ID token stands for the login that it came from. */
+/**
+ * An offline session is meant to outlive a logout. So a hint from one ends the login that the offline session came
+ * from.
+ */
 async function loginSessionOf(realm: Realm, hint: IdTokenHint | undefined): Promise<string | undefined> {
   const session = hint?.sessionId === undefined ? undefined : await realm.store.get(sessionKind, hint.sessionId);
-  // Another site may have one that has not arrived here.
+  // The session may have been made at another site, and not be replicated here yet.
   return session?.start.offlineFrom ?? hint?.offlineFrom ?? hint?.sessionId;
 }
 

@@ -30,7 +30,9 @@ export class Parameters {
     return this.#all.get(name) || undefined;
   }
 
-  /** For choosing how to report an error, which may be that this very parameter repeats. */
+  /**
+   * Never throws. It is for choosing how to report an error, since the error may be that this very parameter repeats.
+   */
   unlessRepeated(name: string): string | undefined {
     return this.#all.getAll(name).length > 1 ? undefined : this.optional(name);
   }
@@ -59,7 +61,10 @@ export class Parameters {
     return new Parameters(all);
   }
 
-  /** An `id_token_hint` does not count. It may be as long as any token, and never travels on. */
+  /**
+   * Refuses a request that is too long to be sealed into a form's address. An `id_token_hint` does not count, since it
+   * is not sealed in.
+   */
   requireFitForForm(): void {
     if (this.with('id_token_hint', undefined).toString().length > MAX_BROWSER_REQUEST_LENGTH) {
       throw invalidRequest(`The request is longer than ${MAX_BROWSER_REQUEST_LENGTH} characters.`);

@@ -34,8 +34,8 @@ interface ApiOptions extends ContextOptions {
 }
 
 /**
- * `keycloak-js` waits for this frame to say whether it may watch the session through third-party cookies.
- * Told no, it notices a logout at its next refresh, as it does in every browser that blocks them.
+ * `keycloak-js` waits for this frame to say whether it may watch the session through third-party cookies. The answer is
+ * always no. It then notices a logout at its next refresh, as it does in every browser that blocks such cookies.
  */
 const COOKIE_PROBE = renderPage(
   { title: 'Cookie check', scripts: ["parent.postMessage('unsupported', '*')"], embeddable: true },
@@ -100,7 +100,8 @@ function addRoutes({ server, inRealm, page }: Routes, gatewaySecret: Secret | un
   api(['POST'], `${OIDC}/auth/device`, deviceEndpoint);
   api(['POST'], `${OIDC}/ext/par/request`, pushEndpoint);
   server.register(async (scope) => {
-    // With the token in its header, a POST needs no form. Many HTTP libraries send empty JSON then.
+    // With the token in a header, a POST needs no form. Many HTTP libraries then send an empty JSON body, which is
+    // ignored.
     scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, _body, done) => done(null));
     api(['GET', 'POST'], `${OIDC}/userinfo`, userinfoEndpoint, { errorHandler: sendBearerError, scope });
   });

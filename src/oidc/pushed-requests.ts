@@ -64,7 +64,7 @@ export async function pushEndpoint(context: RequestContext): Promise<{ request_u
   return { request_uri: PREFIX + sealed, expires_in: OPEN_WITHIN / SECOND };
 }
 
-/** What a browser sent, without its word for having been pushed. */
+/** Removes the parameter that marks a request as pushed, so that a browser cannot forge it. */
 export function asUnpushed(parameters: Parameters): Parameters {
   return parameters.with(PUSH, undefined);
 }
@@ -73,7 +73,10 @@ export function namesPushedRequest(parameters: Parameters): boolean {
   return parameters.unlessRepeated('request_uri')?.startsWith(PREFIX) ?? false;
 }
 
-/** Moves the browser to an address that outlasts the `request_uri`. Only what was pushed counts from there on. */
+/**
+ * Redirects to an address that still works after the `request_uri` has expired. From there on, only the pushed
+ * parameters count.
+ */
 export function openPushedRequest(context: RequestContext, sent: Parameters): FastifyReply {
   const { realm, reply } = context;
   const request = requestSealer(realm).open(realm.name, sent.required('request_uri').slice(PREFIX.length)) ?? '';

@@ -10,7 +10,9 @@ import { authenticateClient } from './client-authentication.js';
 import { invalidRequest } from './oauth-error.js';
 import { Parameters } from './parameters.js';
 
-/** RFC 7009. A refresh token takes its grant's access tokens with it. A token that is not valid needs nothing. */
+/**
+ * RFC 7009. Revoking a refresh token also revokes its grant's access tokens. An invalid token is answered with success.
+ */
 export async function revocationEndpoint(context: RequestContext): Promise<FastifyReply> {
   const { realm, request, reply } = context;
   const parameters = Parameters.of(request);
@@ -18,7 +20,7 @@ export async function revocationEndpoint(context: RequestContext): Promise<Fasti
   const token = parameters.required('token');
   const refresh = readRefreshToken(realm, token) ?? (await migrateRefreshToken(context, client, token));
   const check = await realm.verifier.verifyAccessToken(token, realm.store.now);
-  // An expired token is revoked too, since it could still pass on the battery.
+  // An expired token is revoked too, since a gateway on its battery may still accept it during an outage.
   const access = check.fault === 'invalid' ? undefined : check.claims;
 
   if ((refresh?.clientId ?? access?.azp ?? client.id) !== client.id) {

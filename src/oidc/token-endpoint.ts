@@ -76,11 +76,12 @@ const HANDLERS: Record<GrantType, GrantHandler> = {
     const attempt = {
       username: parameters.required('username'),
       password: parameters.required('password'),
-      // Keycloak's two names for it.
+      // Keycloak accepts the one-time code under either name.
       code: parameters.optional('otp') ?? parameters.optional('totp'),
       demand: demandOf(client, parameters),
       via: { protocol: 'password', clientId: client.id } as const,
-      // A client that keeps a secret is a server, and has one address for all its users.
+      // A confidential client is a server, with one address for all its users. So its guesses are not limited by
+      // address.
       source: client.confidential ? undefined : publicSourceOf(context),
       ...callerOf(context),
     };

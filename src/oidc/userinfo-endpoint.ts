@@ -40,7 +40,7 @@ export async function userinfoEndpoint(context: RequestContext): Promise<Record<
 /** The same facts under Keycloak's names, for `loadUserProfile` in keycloak-js. */
 export async function profileEndpoint(context: RequestContext): Promise<Record<string, unknown>> {
   const live = await authenticate(context);
-  // An exchanged token stands for no more than it says.
+  // A token from an exchange reveals only the claims that it carries itself.
   const claims: Claims = live.claims.ballast?.via
     ? { ...live.claims }
     : userinfoClaims(context.realm, accessBehind(context.realm, live));

@@ -1,4 +1,4 @@
-/** A SAML client's settings and its metadata, as one. */
+/** A SAML client's settings, merged with its metadata. */
 import { LRUCache } from 'lru-cache';
 import { CIPHERS, entityIdOf, isRsa, type SamlClient } from '../config/saml.js';
 import type { RequestContext } from '../login/request-context.js';
@@ -31,7 +31,7 @@ type Reach = Pick<RequestContext, 'realm' | 'connectors'>;
 
 const byEntityId = new WeakMap<Realm['clients'], Map<string, AppClient>>();
 const fromSettings = new WeakMap<AppClient, App>();
-/** By the realm's way out, which outlives a reload of the realm. */
+/** Keyed by the realm's HTTP client, so that the cached metadata outlives a reload of the realm. */
 const documents = new WeakMap<Web, LRUCache<string, RemoteDocument<SpMetadata>>>();
 
 function kept<Key extends object, Value>(cache: WeakMap<Key, Value>, key: Key, make: () => Value): Value {
@@ -134,7 +134,8 @@ export function assertionUrl(
   const isListed = (url: string): boolean =>
     assertionServices.some((service) => service.url === url) ||
     (/^https?:/i.test(url) && !url.endsWith('*') && isRedirectAllowed(client.redirectUris, url, issuer));
-  // An app counts its addresses as its own metadata does. With only one here, any index can only mean that one.
+  // An index refers to the app's own metadata, which Ballast may not have. If only one address is registered, any index
+  // means that one.
   const unnamed =
     asked.index === undefined || assertionServices.length <= 1
       ? (assertionServices[0]?.url ?? client.redirectUris.find(isListed))

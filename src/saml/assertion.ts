@@ -35,7 +35,8 @@ function authnStatement(realm: Realm, { request, signedIn: { session, assurance 
     {
       AuthnInstant: instant(assurance.at),
       SessionIndex: session.id,
-      // Not the latest end: once the session has idled out here, no revocation could reach the app.
+      // The idle end, and not the latest possible one. Once the session has idled out here, no logout could reach the
+      // app.
       SessionNotOnOrAfter: instant(sessionEnd(realm, session)),
     },
     tag('saml:AuthnContext', {}, tag('saml:AuthnContextClassRef', {}, request.mfaClass ?? usual)),

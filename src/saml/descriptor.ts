@@ -6,7 +6,10 @@ import { BINDINGS, type Binding, NAME_ID_URIS, NS } from '../xml/saml-names.js';
 import { type Markup, tag } from '../xml/xml.js';
 import { endpointOf } from './messages.js';
 
-/** The realm's metadata. It lists a key before that signs and after, so an app that reads it again misses no change. */
+/**
+ * The realm's metadata. A key is listed before it starts signing and after it stops, so an app that rereads this can
+ * follow a rotation.
+ */
 export function sendDescriptor({ realm, reply }: RequestContext): FastifyReply {
   const keys = realm.keys.samlKeys(realm.store.now);
   if (keys.length === 0) {

@@ -23,7 +23,9 @@ export interface LoginRequest {
   isForced?: boolean;
   isPassive?: boolean;
   wantsOtherBinding?: boolean;
-  /** Set if the app accepts only a login with a second factor: what it calls that. */
+  /**
+   * Set if the app accepts only a login with a second factor. It is the authentication class by which the app asked.
+   */
   mfaClass?: string | undefined;
   username?: string | undefined;
   providerHint?: string | undefined;

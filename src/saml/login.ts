@@ -88,7 +88,10 @@ function demandOf({ stepUp }: Client, { isForced, mfaClass }: LoginRequest): Dem
   };
 }
 
-/** Gives the session if it is still there. If it has just ended, this app would never hear of that. */
+/**
+ * Adds the app to the session's participants. Returns nothing if the session has just ended, since the app would never
+ * be told of that logout.
+ */
 function join(
   realm: Realm,
   app: App,
@@ -111,7 +114,8 @@ function join(
     if (!live) return undefined;
     const session = await recordUse(realm, transaction, live.session);
     await joinSession(transaction, sid, participant);
-    // An app that asks again within a minute stays a read, and so works at a site that takes no writes.
+    // If the app asks again within a minute, nothing has changed and no event is written. So that works at a read-only
+    // site too.
     if (isSingleSignOn && transaction.hasOwnChanges)
       recordSingleSignOn(transaction, live.user, { protocol: 'saml', clientId: app.client.id, sessionId: sid });
     return session;

@@ -28,7 +28,10 @@ const TOLD = renderPage(
 );
 const TRY_LATER = [408, 429];
 
-/** An id by which Ballast knows an answer to its own request, with nothing stored. */
+/**
+ * Request ids that carry a MAC, one for each master key. So Ballast recognises an answer to its own request without
+ * storing anything.
+ */
 function ownIds({ masterKey, name }: Realm, nonce: string): string[] {
   return masterKey.macs('saml logout request', `${name} ${nonce}`).map((mac) => `${nonce}.${mac.slice(0, 22)}`);
 }
@@ -48,7 +51,7 @@ function logoutRequest(realm: Realm, { nameId, sid }: Participant, url: string):
   );
 }
 
-/** A disabled client keeps its app's sessions open, so the app is told all the same. */
+/** Disabling a client does not end the app's own sessions, so the app is still told. */
 async function serviceOf(
   reach: Pick<RequestContext, 'realm' | 'connectors'>,
   { clientId }: Participant,
@@ -76,7 +79,9 @@ export async function tellInFrame(context: RequestContext): Promise<FastifyReply
   return depart(context, write({ url, field: 'SAMLRequest', message, signer: signerOf(realm, participant.clientId) }));
 }
 
-/** The frame is back. That only lets its page go on, so the answer's signature does not matter. */
+/**
+ * The app has answered in its frame. That only lets the logout page move on, so the answer's signature is not checked.
+ */
 export function acceptAnswer({ realm, request, reply }: RequestContext, answer: Element): FastifyReply {
   const id = attributeOf(answer, 'InResponseTo') ?? '';
   if (!ownIds(realm, id.split('.')[0] ?? '').includes(id)) {
@@ -86,7 +91,10 @@ export function acceptAnswer({ realm, request, reply }: RequestContext, answer: 
   return sendPage(reply, TOLD);
 }
 
-/** Without SOAP, Ballast sends what a browser would, which serves an app that finds its session with no cookie. */
+/**
+ * For an app with no SOAP endpoint, Ballast sends the request that a browser would. That works if the app can find its
+ * session without a cookie.
+ */
 function callFor(realm: Realm, participant: Participant, { binding, url }: Endpoint): [string, HttpRequest] {
   const [message, signer] = [logoutRequest(realm, participant, url), signerOf(realm, participant.clientId)];
   if (binding === 'soap') {

@@ -40,7 +40,7 @@ interface Logout {
   isSigned: boolean;
   /** A digest, since this travels in an address. */
   nameId: string;
-  /** Left out: it names none, and so means whichever the browser has. */
+  /** Missing if the request names no session. It then means whichever session the browser has. */
   sessionIds: string[] | undefined;
 }
 
@@ -48,7 +48,7 @@ interface BrowserLogout extends Logout {
   until: number;
   relayState: string | undefined;
   answerAt: Endpoint | undefined;
-  /** The session whose user was asked. */
+  /** The session for which the user was asked to confirm. */
   asked?: string;
 }
 
@@ -74,7 +74,10 @@ function isSender({ clientId }: Logout, participant: Participant): boolean {
   return participant.protocol === 'saml' && participant.clientId === clientId;
 }
 
-/** Of these sessions, those that the request has the right to end: it is signed by an app that has that user in them. */
+/**
+ * The sessions that the request may end without asking: it must be signed, by an app that is in the session under this
+ * NameID.
+ */
 async function provenOf(records: Records, logout: Logout, sessionIds: string[]): Promise<string[]> {
   const proven: string[] = [];
   for (const id of logout.isSigned ? sessionIds : []) {
@@ -87,7 +90,10 @@ async function provenOf(records: Records, logout: Logout, sessionIds: string[]):
   return proven;
 }
 
-/** A session that has ended already is a success, and one that the request could not end is not. */
+/**
+ * Ends the sessions. The status is success if every session that the request names is gone, even one that had ended
+ * earlier.
+ */
 async function end(
   transaction: Transaction,
   logout: Logout,

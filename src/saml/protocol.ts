@@ -33,8 +33,9 @@ export const saml: Protocol = {
 };
 
 /**
- * A request is decoded within limits, checked, and cut down to what matters. The browser then comes back with that,
- * sealed, by GET: a post from another site brings no SameSite=Lax cookie, and a login page must outlast its request.
+ * Decodes and checks a request, seals the fields that matter, and redirects the browser to an address that holds them.
+ * The redirect is needed because a post from another site brings no SameSite=Lax cookie, and because a login may take
+ * longer than a SAML request is valid.
  */
 async function receiveInBrowser(context: RequestContext): Promise<FastifyReply> {
   const message = decode(context.request);
@@ -96,7 +97,8 @@ function inTurn(handle: ContextHandler): ContextHandler {
 }
 
 function addRoutes({ server, inRealm, page }: Routes): void {
-  // In a scope of its own, so that no other address takes XML. Every body stays a form to the code that all share.
+  // In its own scope, so that no other route accepts XML. The XML is wrapped in a form, since shared code expects every
+  // body to be one.
   server.register(async (scope) => {
     scope.addContentTypeParser('text/xml', { parseAs: 'string' }, (_request, body, done) =>
       done(null, new URLSearchParams({ envelope: body as string })),
@@ -104,7 +106,8 @@ function addRoutes({ server, inRealm, page }: Routes): void {
     const receive: ContextHandler = (context) =>
       (isSoap(context.request) ? receiveBySoap : inBrowser(receiveInBrowser))(context);
     const handler = inRealm(inTurn(receive), {
-      // The message is not read without the realm, so a browser's logout counts too.
+      // If the realm cannot be loaded, the message is never read. So a browser's logout is then counted as an
+      // unavailable login too.
       isLogin: (request) => !isSoap(request),
     });
     scope.route({ method: ['GET', 'POST'], url: SAML, handler, errorHandler: sendError });

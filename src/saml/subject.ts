@@ -29,12 +29,18 @@ function verifiedEmail({ email }: User): string | undefined {
   return email?.verified ? email.address : undefined;
 }
 
-/** SAML cannot say that an address is unverified, and many apps take a username that looks like one for one. */
+/**
+ * Withholds a username that is an unverified address. SAML cannot mark it as unverified, and many apps would trust it
+ * as an address.
+ */
 function usernameOf({ username, email }: User): string | undefined {
   return email?.verified === false && email.address === username ? undefined : username;
 }
 
-/** The format that the request asks for counts only if the client allows it: whoever can edit a request could choose. */
+/**
+ * The requested format is used only if the client allows it. Otherwise whoever can edit a request could choose how they
+ * are named.
+ */
 export function nameIdOf(
   realm: Realm,
   { id, saml }: AppClient,
@@ -43,7 +49,7 @@ export function nameIdOf(
 ): NameId | undefined {
   const format = asked && saml.otherNameIds?.includes(asked) ? asked : saml.nameId;
   const values = {
-    // No key goes into this one, so that no change of key can change it.
+    // Derived without the master key, so that it stays the same when that key is rotated.
     persistent: () =>
       attributeValues(realm.roleGraph, user, `${PERSISTENT}.${id}`)[0] ||
       attributeValues(realm.roleGraph, user, `${PERSISTENT}.*`)[0] ||
@@ -53,7 +59,7 @@ export function nameIdOf(
     username: () => usernameOf(user),
   };
   const value = values[format]();
-  // With a character replaced or trimmed away, it might be another user's.
+  // A name that XML would alter is refused: with a character replaced or trimmed away, it might be another user's.
   return value && isWritable(value) && value === value.trim() ? { value, format: NAME_ID_URIS[format] } : undefined;
 }
 

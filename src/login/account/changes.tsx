@@ -39,7 +39,10 @@ export async function startAction(context: RequestContext, action: Action): Prom
   return askToSignIn(context, { returnTo: { url: accountUrl(context.realm, true) }, action }, { signedIn });
 }
 
-/** Makes a change that ends all of the owner's sessions, and gives this browser one that ends no later. */
+/**
+ * Makes a change that ends all of the owner's sessions, and keeps this browser signed in with a new one. The new
+ * session expires no later than the old one would have.
+ */
 export async function changeAndStay(
   context: RequestContext,
   { session, assurance }: SignedIn,
@@ -85,7 +88,7 @@ export async function signOutDevice(context: RequestContext, owner: SignedIn): P
   return reply.redirect(realm.issuer + PATHS.signedOut, 303);
 }
 
-/** @param button Left out: the change cannot be made. */
+/** Asks the owner to confirm a change. Without `button`, the page only says why the change cannot be made. */
 export function ask(
   context: RequestContext,
   owner: SignedIn,
@@ -137,7 +140,7 @@ export async function removeOwnFactor(context: RequestContext, owner: SignedIn):
       'account.remove',
     );
   }
-  // Another removal would have ended this session, so the factors are still those that were judged above.
+  // Any other removal meanwhile would have ended this session. So the check above still holds.
   return changeAndStay(context, owner, async (transaction, user) => {
     await removeFactor(transaction, user, factor);
     await writeTo(realm, transaction, user, { topic: 'factorRemoved', language: translator.language, values });

@@ -24,7 +24,10 @@ import { formToken } from './owner.js';
 const DOWNLOAD_ONCE =
   "if (performance.getEntriesByType('navigation')[0]?.type === 'navigate') document.forms[0].submit()";
 
-/** For the user who had to sign in first. A download in answer to the login would leave them on its page. */
+/**
+ * A page that starts the download, for a user who had to sign in first. Sending the file in answer to the login would
+ * leave them on the login page.
+ */
 export function offerDownload(context: RequestContext, owner: SignedIn): FastifyReply {
   const url = accountUrl(context.realm);
   return show(
@@ -60,7 +63,10 @@ export async function downloadData(context: RequestContext, { user }: SignedIn):
     .send(JSON.stringify(data, null, 2));
 }
 
-/** A directory's user would be back at their next login: without their second factor, or out of the directory's reach. */
+/**
+ * A directory's user cannot delete their account. Their next login would make it again, without their second factor or
+ * outside the directory's control.
+ */
 export async function mayDelete(realm: Realm, user: User): Promise<boolean> {
   return realm.settings.accounts.deletion && !user.delegated && !(await isProvisioned(realm, realm.store, user));
 }

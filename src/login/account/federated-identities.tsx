@@ -54,7 +54,7 @@ async function obstacleToLink(
   user: User,
   { alias, outsider: brokered }: Welcome,
 ): Promise<Phrase | undefined> {
-  // An identity that a directory has made an account for is not free for a private one.
+  // If SCIM has provisioned an account for this identity, the identity cannot be linked to another account.
   const holder =
     (await findFederatedUser(realm.store, alias, brokered.subject)) ??
     (await provisionedAccountOf(realm, realm.store, brokered));
@@ -78,7 +78,7 @@ export async function answerOffer(context: RequestContext, owner: SignedIn): Pro
 
   const alert = await obstacleToLink(realm, owner.user, offer);
   if (alert || request.method !== 'POST') {
-    // Whoever came from an app goes on to it all the same, as the account that they have signed in to.
+    // A user who came from an app goes on to it even without linking, as the account that they have signed in to.
     const withoutIdentity = offer.isLinking ? accountUrl(realm) : flowUrl(realm, PATHS.login, offer.flow);
     const text = alert ? { alert, status: 409 } : ({ intro: 'broker.linkText' } as const);
     return show(context, { ...showing, ...text }, ({ say }) => (
@@ -138,7 +138,7 @@ export async function removeOwnFederatedIdentity(context: RequestContext, owner:
     const showing = { title: 'remove.title', intro: 'remove.text', values } as const;
     return ask(context, owner, showing, linkPath(alias, 'remove'), 'account.remove');
   }
-  // Another removal would have ended this session, so the links are still those that were judged above.
+  // Any other removal meanwhile would have ended this session. So the check above still holds.
   return changeAndStay(context, owner, async (transaction, user) => {
     await removeFederatedIdentity(transaction, user, federated);
     await raiseUserEpoch(transaction, user.id);

@@ -40,7 +40,7 @@ interface Section {
   translator: Translator;
 }
 
-/** Many rows have a button of the same name. Each button points to its row's title, for those who hear the page. */
+/** Many rows have a button of the same name. Each button points to its row's title, for screen readers. */
 function Row(props: {
   id: string;
   title: string;

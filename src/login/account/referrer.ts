@@ -5,9 +5,11 @@ import { isRedirectAllowed } from '../../realms/redirects.js';
 import { type Cookie, readCookie, setCookie } from '../cookie-jar.js';
 import type { RequestContext } from '../request-context.js';
 
-/** It outlasts the login and the pages of a task, whose addresses all end at the plain account page. */
+/**
+ * The referrer is kept in a cookie, because a login and each step return to the account page without its parameters.
+ */
 const REFERRER_COOKIE: Cookie = { name: 'ballast_referrer' };
-/** A longer address gives way to the app's own. */
+/** A longer `referrer_uri` is replaced by the app's home address. */
 const MAX_KEPT_LENGTH = 500;
 
 export interface Referrer {
@@ -15,7 +17,7 @@ export interface Referrer {
   url: string;
 }
 
-/** Anyone can write such a link, so it leads only where the client's own logins may. */
+/** Anyone can write such a link, so it may lead only to one of the client's registered addresses. */
 function referrerIn({ realm }: RequestContext, query: URLSearchParams): Referrer | undefined {
   const client = realm.clients.get(query.get('referrer') ?? '');
   if (!client?.enabled) return undefined;

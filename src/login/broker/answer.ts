@@ -1,4 +1,4 @@
-/** Asks a provider what its answer means. Whatever goes wrong ends as a setback, with the cause in the log. */
+/** Has a provider's answer checked. Any failure becomes a message on the login page, with the cause in the log. */
 
 import { SECOND } from '../../config/values.js';
 import { brokeredIdentityOf } from '../../connectors/providers/brokered-identity.js';

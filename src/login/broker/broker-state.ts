@@ -26,7 +26,10 @@ export interface BrokerState {
   typed?: string | undefined;
 }
 
-/** `outsider` and the time are what the provider vouched for. The key keeps its name, since this is sealed. */
+/**
+ * A broker state with what the provider vouched for. The key `outsider` holds the identity, and cannot be renamed
+ * because stored records have it.
+ */
 export type Welcome = BrokerState & { outsider: BrokeredIdentity; authenticatedAt: number | undefined };
 export type Setback = 'declined' | 'invalid' | 'notFresh' | 'unavailable' | 'throttled';
 export type BrokerResult = Welcome | (BrokerState & { setback: Setback });
@@ -61,18 +64,18 @@ class Shelf<Content> {
   }
 }
 
-/** By their `state`. */
+/** Logins that are waiting at a provider, keyed by their `state`. */
 export const departures = new Shelf<BrokerState & { memo: Memo }>('departure');
 /** Answers that came without cookies. */
 export const brokerResults = new Shelf<BrokerResult>('arrival');
-/** Answers for someone else than was typed, while the user decides. */
+/** Answers that name another user than the one whose address was typed, kept while the user decides. */
 export const otherUsers = new Shelf<Welcome>('other user');
 /** Identities that have no account yet, while their holder decides. */
 export const offers = new Shelf<Welcome>('offer');
 
 /**
- * Two tabs that open at the same instant each name the browser, and only the last name is kept. So each name that has
- * been sent to a provider has a cookie of its own.
+ * Two tabs that open at the same instant each give the browser an id, and only the last id is kept. So each id under
+ * which a login went to a provider gets a cookie of its own.
  */
 function cookieOf({ masterKey }: Realm, { browser }: Flow): [cookie: Cookie, value: string] {
   return [{ name: `ballast_trip_${digest(browser).slice(0, 8)}` }, masterKey.mac('outside login', browser)];

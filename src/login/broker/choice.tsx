@@ -7,7 +7,7 @@ import type { Translator } from '../../wording/translator.js';
 import type { Flow } from '../flow.js';
 import { brokerPath } from './addresses.js';
 
-/** Whoever signs in to link a provider must do so in another way. */
+/** A user who signs in to link a provider cannot use that same provider to do so. */
 function choices(realm: Realm, flow: Flow): NamedProvider[] {
   return enabledProviders(realm).filter(({ alias }) => alias !== flow.links);
 }

@@ -6,8 +6,9 @@ import { asUnavailable } from '../delegated-verifier.js';
 import type { RequestContext } from '../request-context.js';
 
 /**
- * Why a user of the realm's own server may not sign in through a link, which must not outlive their account there. Only
- * LDAP with a service account can be asked without a password.
+ * Why a directory's user may not sign in through a provider, if that is so. A federated identity must stop working when
+ * the directory disables its user. Only LDAP with a service account can be asked about that without the user's
+ * password.
  */
 export async function directoryRefusal(
   { realm, connectors }: RequestContext,

@@ -5,7 +5,7 @@
  * 2. `returnFromProvider` spends the state, and has the provider's answer checked.
  * 3. `arrive` runs only in the browser that set out. It asks if someone else has come back than was typed. Then it finds
  *    the linked account or makes one. If the user may have one already, it offers to link that, which
- *    `account/links.tsx` does once they have signed in to it.
+ *    `account/federated-identities.tsx` does once they have signed in to it.
  * 4. `enter` hands the user to `settle`, as every other proof does.
  */
 
@@ -88,7 +88,8 @@ export async function goToProvider(
   });
   if (!isStored) return showSetback(context, brokerState, 'throttled', loginHint);
   markBrowser(context, brokerState);
-  // These two would lead to a change that says it is saved, or to an offer that may have expired by then.
+  // A login that links a provider is not resumed later. It would end on a page that says "saved", or at an offer that
+  // has expired.
   if (isLinking) setResumeCookie(context, { flow: newFlow(context) });
   else if (purpose.links === undefined) setResumeCookie(context, { flow: brokerState.flow });
   return depart(context, started.departure, 'signIn.title');
@@ -187,7 +188,10 @@ async function arrive(context: RequestContext, brokerResult: BrokerResult): Prom
     : goOn(context, brokerResult, outcome);
 }
 
-/** Someone else came back than was typed. The user goes on as them, or has the provider ask for a new login. */
+/**
+ * The provider returned another user than the one who was typed. The user continues as that one, or signs in at the
+ * provider anew.
+ */
 export async function decideOnOtherUser(context: RequestContext): Promise<FastifyReply> {
   const { realm, request } = context;
   const { key } = pathOf(context);
@@ -222,7 +226,7 @@ export async function createSeparateAccount(context: RequestContext): Promise<Fa
   return settled ? goOn(context, offer, settled) : resumeLostBrokerState(context);
 }
 
-/** A login is as old as the provider says, so that its session there does not pass for a password just typed. */
+/** The login gets the time that the provider reports, so that an old session there does not count as a fresh login. */
 function enter(context: RequestContext, transaction: Transaction, welcome: Welcome, user: User): Promise<Settled> {
   const { flow, alias: provider, authenticatedAt: at } = welcome;
   const earlier = isFromEarlier(welcome, at) ? { at, since: transaction.now } : undefined;
@@ -235,7 +239,8 @@ function enter(context: RequestContext, transaction: Transaction, welcome: Welco
 }
 
 function goOn(context: RequestContext, { flow, alias }: BrokerState, settled: Settled): Promise<FastifyReply> {
-  // A step is due that needs a fresh login. The answer to such a request is never from earlier, so this cannot loop.
+  // A step is due that needs a fresh login. A provider's answer to `isFresh` is refused unless it is fresh, so this
+  // cannot loop.
   if (settled.is === 'stale') return goToProvider(context, flow, alias, { isFresh: true });
   return proceed(context, newFlow(context, flow), settled);
 }

@@ -13,7 +13,10 @@ import type { RequestContext } from '../request-context.js';
 import { callbackUrlOf, unknownProvider } from './addresses.js';
 import { outage } from './answer.js';
 
-/** For longer than a notice is accepted, so that a copy from a browser's history ends no later login. */
+/**
+ * Each notice works once, and is remembered for longer than it is valid. So replaying it from a browser's history ends
+ * no later login.
+ */
 const ONCE: Allowance = { limit: 1, per: 15 * MINUTE };
 
 async function endAll(

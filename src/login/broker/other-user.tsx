@@ -11,14 +11,14 @@ import { isFromEarlier } from './answer.js';
 import type { Welcome } from './broker-state.js';
 import { providerName } from './pages.js';
 
-/** Whether someone has come back who is not known by the address that was typed, there or here. */
+/** Whether the provider returned someone whom neither it nor Ballast knows by the address that was typed. */
 export function isOtherUser(welcome: Welcome, linked: User | undefined): boolean {
   const { typed, outsider: brokered, authenticatedAt } = welcome;
   if (typed === undefined) return false;
   const names = [brokered.email?.address, brokered.knownAs, brokered.subject, linked?.email?.address, linked?.username];
   const addresses = names.filter((name): name is string => name?.includes('@') === true).map(normalizeName);
   if (addresses.length > 0) return !addresses.includes(normalizeName(typed));
-  // With no address to compare, only a login that was made just now is surely the typist's.
+  // With no address to compare, only a login that was made just now is sure to be by the person who typed.
   return authenticatedAt === undefined || isFromEarlier(welcome, authenticatedAt);
 }
 

@@ -59,7 +59,10 @@ export function showForeignBrokerState(context: RequestContext, brokerState: Bro
   return showStartAgain(context, 'signIn.unbound', brokerState);
 }
 
-/** The answer is worth nothing, as after a reload, Back or a long stay at the provider. The browser's own login goes on. */
+/**
+ * For a provider's answer whose state is gone, as after a reload, Back or a long stay at the provider. The browser
+ * resumes its own login.
+ */
 export async function resumeLostBrokerState(context: RequestContext): Promise<FastifyReply> {
   const detail = 'the answer is unsolicited, replayed or expired: no login waits for it';
   addToLog(context.request, { reason: 'unknown_state', detail });

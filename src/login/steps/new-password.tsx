@@ -49,7 +49,7 @@ async function afterNewCredential(
   if (progress.link && user.email?.verified === false) {
     await confirmAddress(context.realm, transaction, user, user.email.address, languageOf(context));
   }
-  // Whoever used up the guesses had the old password.
+  // Whoever used up the guesses at codes had the old password, so the owner starts with a clean count.
   if (progress.methods.includes('mfa')) await forgiveCodes(transaction, user.id);
   return {
     ...(await finished(transaction, progress, 'UPDATE_PASSWORD')),
@@ -123,7 +123,7 @@ export const newPasswordStep = actionStep({
     const password = formOf(request).get('password') ?? '';
     const fault = await passwordFault(realm, pending.user, password);
     if (fault) return `password.${fault}`;
-    // Someone else knows a temporary password.
+    // A temporary password cannot be kept, since whoever set it knows it.
     const temporary = pending.user.requiredActions.includes('UPDATE_PASSWORD') && pending.user.password;
     if (temporary && (await verifyPassword(realm, password, temporary, callerOf(context).hangUp)))
       return 'password.unchanged';

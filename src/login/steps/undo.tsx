@@ -23,7 +23,10 @@ function needsPassword({ progress }: Pending): boolean {
   return progress.methods.every((method) => method === 'link');
 }
 
-/** The thief has the password too, so only an earlier factor can say that the changes were the owner's. */
+/**
+ * Whether the user may keep the changes. The thief has the password too, so only a factor from before the changes
+ * proves that this is the owner.
+ */
 function mayKeep({ progress }: Pending): boolean {
   return progress.methods.includes('mfa');
 }

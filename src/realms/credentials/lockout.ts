@@ -41,8 +41,9 @@ interface Gate {
 }
 
 /**
- * When the wait after the last failure ends, if there have been enough failures for one. If a clock was far ahead at
- * that failure, nobody knows how long ago it was. Then the wait is over, and the next failure starts a true one.
+ * When the wait after the last failure ends, or nothing if there have been too few failures for a wait. If that failure
+ * is dated in the future, a clock was wrong and its real time is unknown. The wait is then over, and the next failure
+ * starts a new one.
  */
 function endOfWait(rule: Rule, record: Failures | undefined, now: number): number | undefined {
   const excess = record ? total(record.count) - record.baseline - rule.failures : -1;
@@ -66,7 +67,10 @@ export function accountName(userId: string): string {
 /** The browsers that signed in before all of the user's sessions were last ended. */
 export const EARLIER_BROWSERS = 'earlier';
 
-/** The count of a browser that has signed in to the account. It sorts just after the account's, since no id has a tab. */
+/**
+ * The name of the count for a browser that has signed in to the account. No id contains a tab, so these names sort
+ * right after the account's own.
+ */
 export function browserName(userId: string, browser: string): string {
   return `${accountName(userId)}\t${browser}`;
 }
@@ -116,7 +120,10 @@ export async function forgiveAll(realm: Realm, userId: string): Promise<void> {
   });
 }
 
-/** For a new password. That ends the user's sessions, so every browser that they had is now an earlier one. */
+/**
+ * Called for a new password. That ends the user's sessions, so all the browsers that they had now share the count
+ * `EARLIER_BROWSERS`.
+ */
 export async function forgivePasswords(transaction: Transaction, userId: string): Promise<void> {
   for (const name of [accountName(userId), browserName(userId, EARLIER_BROWSERS)]) await unlock(transaction, name);
 }
@@ -169,7 +176,8 @@ export class Lockout {
     deadline: number,
   ): Promise<Failures | undefined | 'locked'> {
     while (realm.store.now < deadline) {
-      // Taken before the read: an attempt that fails meanwhile then counts twice, never not at all.
+      // Read before the stored count. An attempt that fails in between is then counted twice, which is safer than not
+      // at all.
       const inFlight = gate.inFlight;
       const record = await realm.store.get(failureKind, account);
       const room = allowance(rule, record, realm.store.now);

@@ -96,7 +96,7 @@ async function answered<Verified extends { verified: boolean }>(
     return challenge !== undefined && challenge.expiresAt > transaction.now;
   };
   const result = await verify({ expectedChallenge, expectedOrigin: new URL(realm.issuer).origin, expectedRPID }).catch(
-    // What the library quotes comes from the request.
+    // Quoted parts of the library's message come from the request, so they are kept out of the log.
     (error: Error): Rejection => ({ rejected: error.message.replace(/".*/s, '').slice(0, 200) }),
   );
   if ('rejected' in result) return result;
@@ -161,7 +161,10 @@ function methodOf(deviceType: 'singleDevice' | 'multiDevice'): Method {
   return deviceType === 'multiDevice' ? 'swk' : 'hwk';
 }
 
-/** Ballast trusts no maker's word. Checking one could make the library fetch addresses that its certificates name. */
+/**
+ * Removes the attestation. Ballast does not use it, and checking it could make the library fetch addresses that its
+ * certificates name.
+ */
 async function withoutAttestation(answer: RegistrationResponseJSON): Promise<RegistrationResponseJSON> {
   const { decodeAttestationObject, isoBase64URL, isoCBOR } = await import('@simplewebauthn/server/helpers');
   const authData = decodeAttestationObject(isoBase64URL.toBuffer(answer.response.attestationObject)).get('authData');
@@ -196,7 +199,7 @@ export async function checkNewPasskey(
     credentialId: credential.id,
     publicKey: Buffer.from(credential.publicKey).toString('base64url'),
     transports: answer.response.transports ?? [],
-    // Whoever finds a key that has no PIN could give it one.
+    // A key with no PIN is a second factor only. Otherwise whoever finds it could set a PIN and sign in with it alone.
     passwordless: userVerified,
   } as const;
   const factor = { id: passkeyId(credential.id), credential: passkey, counter: credential.counter };

@@ -15,7 +15,7 @@ const RUNS = [
   '1q2w3e4r5t6y7u8i9o0p',
 ].flatMap((run) => [run.repeat(10), [...run.repeat(10)].reverse().join('')]);
 
-/** Shorter than this, what is left of a password adds little to what a guesser knows. */
+/** The least that must remain of a password without its repeats, or without known words such as the username. */
 const MIN_OWN_LENGTH = 6;
 const MIN_DIFFERENT_CHARACTERS = 4;
 

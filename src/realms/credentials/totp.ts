@@ -19,7 +19,7 @@ export const totpRules: FactorRules<'totp'> = {
 
 export type TotpParameters = Pick<Totp, 'algorithm' | 'digits' | 'period'>;
 
-/** Some apps ignore any other setting without a word. */
+/** Some authenticator apps silently ignore any other parameters. */
 export const USUAL_TOTP: TotpParameters = { algorithm: 'SHA1', digits: 6, period: 30 };
 
 function sealer(masterKey: MasterKey): Sealer<string> {
@@ -33,7 +33,7 @@ export function sealTotp(masterKey: MasterKey, realm: string, seed: Buffer, para
 /** What an app is given: the address for a QR code, and the key to type where it cannot scan. */
 export function totpSetup(realm: Realm, user: User, seed: Buffer): { uri: string; key: string } {
   const secret = Seed.fromHex(seed.toString('hex'));
-  // A colon parts the two names, and long ones make a QR code too dense to scan.
+  // A colon separates the two names in the address, and long names make a QR code too dense to scan.
   const short = (name: string): string => [...name.replaceAll(':', ' ')].slice(0, 48).join('');
   const totp = new TOTP({ issuer: short(realm.displayName), label: short(user.username), secret, ...USUAL_TOTP });
   return { uri: totp.toString(), key: secret.base32 };
