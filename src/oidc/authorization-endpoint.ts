@@ -82,7 +82,8 @@ export async function authorize(
   if (push) await requireUnspent(realm, push);
   let outcome: Outcome;
   try {
-    if (recipient.client.requirePar && !push) throw invalidRequest('This client must push its requests first.');
+    if (recipient.client.requirePar && !push)
+      throw invalidRequest('This client must use pushed authorization requests (PAR).');
     outcome = await carryOn(context, parameters, recipient, done);
   } catch (error) {
     if (!(error instanceof OAuthError)) throw error;

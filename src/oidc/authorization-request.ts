@@ -138,7 +138,8 @@ function refuseUnsupported(parameters: Parameters): void {
 function readPrompts(parameters: Parameters): string[] {
   // As in Keycloak, an unknown prompt is ignored. OpenID Connect Core, section 3.1.2.1 allows that.
   const prompts = parameters.list('prompt').filter((prompt) => PROMPTS.includes(prompt));
-  if (prompts.includes('none') && prompts.length > 1) throw invalidRequest('The prompt none must stand alone.');
+  if (prompts.includes('none') && prompts.length > 1)
+    throw invalidRequest('prompt=none cannot be combined with another prompt.');
   return prompts;
 }
 

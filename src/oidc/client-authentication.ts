@@ -60,7 +60,7 @@ function assertedCredentials(context: RequestContext, parameters: Parameters, te
   }
   const assertion = readAssertion(text);
   if (typeof assertion?.claims.sub !== 'string')
-    throw invalidClient(context, 'The client_assertion is no JWT with a sub.');
+    throw invalidClient(context, 'The client_assertion must be a JWT that has a sub claim.');
   return { id: parameters.optional('client_id') ?? assertion.claims.sub, secrets: [], assertion };
 }
 

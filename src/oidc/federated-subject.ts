@@ -144,7 +144,8 @@ export async function federatedSubject(
   if (answer.outcome !== 'accepted')
     return refuse('provider_invalid', unacceptable(`The subject_token is refused: ${answer.reason}.`));
   // From here on, the claims are known to be the issuer's.
-  if (claimed.events !== undefined) return unacceptable('The subject_token is a notice, such as a logout token.');
+  if (claimed.events !== undefined)
+    return unacceptable('The subject_token is an event token, such as a logout token, and cannot be exchanged.');
   const [alias, { subject }] = [answer.alias, answer.asserted];
   const refusal =
     realm.delegate && (await directoryRefusal(context, await findFederatedUser(realm.store, alias, subject)));

@@ -124,7 +124,7 @@ function readGatewayAddress(parameters: Parameters, gatewaySecret: Secret | unde
   const address = parameters.required('post_logout_redirect_uri');
   const proof = parameters.required('redirect_proof');
   if (gatewaySecret && sameSecret(proof, logoutProof(gatewaySecret, address))) return address;
-  throw invalidRequest('The post_logout_redirect_uri was not chosen by a gateway.');
+  throw invalidRequest('The redirect_proof does not match the post_logout_redirect_uri.');
 }
 
 /**

@@ -56,7 +56,8 @@ const HANDLERS: Record<GrantType, GrantHandler> = {
   },
 
   async client_credentials({ realm, request }, client, parameters) {
-    if (!client.confidential) throw new OAuthError('unauthorized_client', 'A public client cannot act for itself.');
+    if (!client.confidential)
+      throw new OAuthError('unauthorized_client', 'A public client cannot use the client_credentials grant.');
     return { ...(await serviceAccess(realm, client, parameters.list('scope'))), address: request.ip };
   },
 

@@ -145,7 +145,7 @@ export function assertionUrl(
     throw new Failure(
       'invalid',
       'unregistered_address',
-      'The app asked for the answer at an address that it has not registered.',
+      'The app asked to return to an address (ACS URL) that it has not registered.',
     );
   }
   if (exposesLogin(client, url, issuer)) throw new Failure('invalid', 'plaintext_address', EXPOSES_LOGIN);
