@@ -27,7 +27,7 @@ function sessionSealer(realm: Realm): Sealer<HeldSession> {
 }
 
 /** A value that was sealed for the prefixed name does not open under the bare one, where another host could plant it. */
-function contextOf(realm: Realm): string {
+function sealingContext(realm: Realm): string {
   const name = fullName(realm, SESSION_COOKIE);
   return name === SESSION_COOKIE.name ? realm.name : `${name} ${realm.name}`;
 }
@@ -36,7 +36,7 @@ function openSessionCookie(context: RequestContext): HeldSession | undefined {
   const { realm } = context;
   const held = readCookie(context, SESSION_COOKIE);
   return held
-    ? sessionSealer(realm).open(contextOf(realm), held)
+    ? sessionSealer(realm).open(sealingContext(realm), held)
     : sessionSealer(realm).open(realm.name, readUnprefixed(context, SESSION_COOKIE) ?? '');
 }
 
@@ -57,7 +57,7 @@ export async function browserSession(context: RequestContext): Promise<SignedIn 
 
 export function rememberSession(context: RequestContext, { session, assurance, user }: SignedIn): void {
   const { realm } = context;
-  const sealed = sessionSealer(realm).seal(contextOf(realm), { sessionId: session.id, assurance });
+  const sealed = sessionSealer(realm).seal(sealingContext(realm), { sessionId: session.id, assurance });
   setCookie(context, SESSION_COOKIE, sealed, latestEnd(realm, session.start) - realm.store.now);
   rememberAccount(context, user);
 }

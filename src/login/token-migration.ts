@@ -100,7 +100,7 @@ async function redeemed(realm: Realm, token: OldToken, ids: Ids): Promise<Refres
   if (!receipt || !sameSecret(receipt.request, digest(token.text))) return undefined;
   if (!(await store.get(grantKind, ids.grant))) await requireIfRecent(realm, receipt, grantKind, ids.grant);
   const named = { grantId: ids.grant, sessionId: ids.session, userId: token.sub ?? '', clientId: token.azp };
-  return { ...named, generation: 0, endsAt: receiptsEnd(realm), isHandedOver: true };
+  return { ...named, generation: 0, endsAt: receiptsEnd(realm), isMigrated: true };
 }
 
 function redeemOnce(context: RequestContext, client: Client, token: OldToken, ids: Ids): Promise<void> {

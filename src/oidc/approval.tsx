@@ -57,7 +57,7 @@ function ticketSealer(realm: Realm): Sealer<Ticket> {
   return new Sealer(realm.masterKey, 'approval of scopes and roles');
 }
 
-function contextOf(realm: Realm, returnTo: Purpose['returnTo']): string {
+function sealingContext(realm: Realm, returnTo: Purpose['returnTo']): string {
   return JSON.stringify([realm.name, returnTo]);
 }
 
@@ -76,7 +76,7 @@ export function askForApproval(
   const { returnTo } = purpose;
   const roles = client.consent ? rolesAtStake(realm, client, user, scopes) : undefined;
   const action = flowUrl(realm, path, newFlow(context, { returnTo }));
-  const ticket = ticketSealer(realm).seal(contextOf(realm, returnTo), {
+  const ticket = ticketSealer(realm).seal(sealingContext(realm, returnTo), {
     sessionId: session.id,
     signedInAt: assurance.at,
     scopes: scopes.map(({ name }) => name),
@@ -115,7 +115,7 @@ export async function readDecision(context: RequestContext, { returnTo }: Purpos
   if (request.method !== 'POST') return undefined;
   requireOwnForm(context);
   const form = formOf(request);
-  const ticket = ticketSealer(realm).open(contextOf(realm, returnTo), form.get('ticket') ?? '');
+  const ticket = ticketSealer(realm).open(sealingContext(realm, returnTo), form.get('ticket') ?? '');
   if (!ticket || ticket.expiresAt <= realm.store.now) return undefined;
   const signedIn = await browserSession(context);
   const isSameLogin = signedIn?.session.id === ticket.sessionId && signedIn.assurance.at === ticket.signedInAt;

@@ -174,7 +174,7 @@ test('the apps of one Keycloak session share one session, and a logout closes it
   await until('the gateway refuses', async () => (await throughGateway(first.access_token)) === 401);
 });
 
-test("a revocation closes the hand-over to the app's earlier tokens of that login", async () => {
+test("a revocation closes the token migration to the app's earlier tokens of that login", async () => {
   const earlier = await mock.signIn(app, 'ada');
   const [later, others] = [
     await mock.signIn(app, 'ada', { sid: earlier.session_state }),
@@ -240,10 +240,10 @@ describe("a browser that still has Keycloak's cookie", () => {
   }
 
   test.each([true, false])(
-    'ends that session with its own at a logout, if handed over (%s) or not',
-    async (isHandedOver) => {
+    'ends that session with its own at a logout, whether or not it was migrated (%s)',
+    async (isMigrated) => {
       const old = await mock.signIn(app, 'ada');
-      if (isHandedOver) await app.refresh(old.refresh_token);
+      if (isMigrated) await app.refresh(old.refresh_token);
       const browser = browserWith({ sub: 'ada', sid: old.session_state });
       const own = await app.signIn('ada', PASSWORD, {}, browser);
 
@@ -338,14 +338,14 @@ describe("a browser that still has Keycloak's cookie", () => {
   );
 
   test("ends no session of Ballast's own by it, and none of a user whom it does not name", async () => {
-    const [waiting, handedOver] = [await mock.signIn(app, 'ada'), await mock.signIn(app, 'ada')];
-    await app.refresh(handedOver.refresh_token);
+    const [waiting, migrated] = [await mock.signIn(app, 'ada'), await mock.signIn(app, 'ada')];
+    await app.refresh(migrated.refresh_token);
     const native = await app.signIn('ada', PASSWORD);
 
     for (const [sub, victim] of [
       ['ada', waiting],
       ['bob', waiting],
-      ['bob', handedOver],
+      ['bob', migrated],
       ['ada', native],
     ] as const) {
       const browser = browserWith({ sub, sid: victim.session_state });
@@ -364,7 +364,7 @@ test('a session that has idled out is not opened again', async () => {
   for (const old of [first, second]) expect((await app.refresh(old.refresh_token)).status).toBe(400);
 });
 
-test('an offline token outlives its login, and not its revocation or the hand-over', async () => {
+test('an offline token outlives its login, and not its revocation or the token migration', async () => {
   const [old, late] = await Promise.all([1, 2].map(() => mock.signIn(app, 'ada', { offline: true })));
   await send(`${app.endpoint('logout')}?id_token_hint=${old.id_token}`);
   const { json } = await app.refresh(old.refresh_token);
@@ -381,7 +381,7 @@ test('an offline token outlives its login, and not its revocation or the hand-ov
   expect(mock.calls).toBe(before);
 });
 
-test("a revocation in Ballast closes the hand-over, and the import's own does not", async () => {
+test("a revocation in Ballast closes the token migration, and the import's own does not", async () => {
   const bobs = await mock.signIn(app, 'bob');
   await admin(ballast.urls, 'DELETE', '/realms/acme/users/bob/sessions');
   expect((await app.refresh(bobs.refresh_token)).status).toBe(400);

@@ -193,18 +193,23 @@ function Security({ factors, ...section }: Section & { factors: Factor[] }): VNo
   );
 }
 
-function Providers({ context, owner, translator, links }: Section & { links: FederatedIdentity[] }): VNode | null {
+function Providers({
+  context,
+  owner,
+  translator,
+  identities,
+}: Section & { identities: FederatedIdentity[] }): VNode | null {
   const { say } = translator;
-  const linkable = mayLinkMore(context.realm, owner.user, links) ? enabledProviders(context.realm) : [];
+  const linkable = mayLinkMore(context.realm, owner.user, identities) ? enabledProviders(context.realm) : [];
   const unlinked = linkable.filter(
-    ({ alias, button }) => button && !links.some(({ identity }) => identity.alias === alias),
+    ({ alias, button }) => button && !identities.some(({ identity }) => identity.alias === alias),
   );
-  if (links.length + unlinked.length === 0) return null;
+  if (identities.length + unlinked.length === 0) return null;
   return (
     <section>
       <h2>{say('account.providers')}</h2>
       <ul class="rows">
-        {links.map(({ id, identity: { alias, username }, linkedAt }) => (
+        {identities.map(({ id, identity: { alias, username }, linkedAt }) => (
           <Row
             id={id}
             title={providerName(context, alias)}
@@ -297,7 +302,7 @@ export async function showOverview(context: RequestContext, owner: SignedIn): Pr
   const { realm } = context;
   const [factors, sessions] = await Promise.all([factorsOf(realm.store, owner.user), allSessions(realm, owner.user)]);
   const apps = await allowedApps(realm, owner.user.id);
-  const links = await federatedIdentitiesOf(realm.store, owner.user);
+  const identities = await federatedIdentitiesOf(realm.store, owner.user);
   const mayMove = await mayChangeEmail(realm, realm.store, owner.user);
   const isDeletable = await mayDelete(realm, owner.user);
   const [flow, referrer] = [findFlow(context), referrerOf(context)];
@@ -321,7 +326,7 @@ export async function showOverview(context: RequestContext, owner: SignedIn): Pr
         <Profile {...section} mayMove={mayMove} />
         <Security {...section} factors={factors} />
         <Apps {...section} apps={apps} />
-        <Providers {...section} links={links} />
+        <Providers {...section} identities={identities} />
         <Devices {...section} sessions={sessions} />
         <Data {...section} isDeletable={isDeletable} />
       </>

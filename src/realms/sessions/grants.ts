@@ -189,9 +189,9 @@ export function refreshGrant(
     const { scopes } = grant.terms;
 
     // Keycloak let a token be used again, so that is no sign of theft. It only stops working once its successor is used.
-    if (token.isHandedOver && grant.rotation.current > 0) return { denied: 'The token has been replaced.' };
+    if (token.isMigrated && grant.rotation.current > 0) return { denied: 'The token has been replaced.' };
     const rotation =
-      client.confidential || token.isHandedOver ? grant.rotation : rotate(grant.rotation, token.generation, now);
+      client.confidential || token.isMigrated ? grant.rotation : rotate(grant.rotation, token.generation, now);
     if (rotation === 'reuse') {
       await endGrant(transaction, grant.id);
       recordEvent(transaction, {

@@ -123,7 +123,7 @@ export async function closeToEarlierTokens(realm: Realm, transaction: Transactio
   await spend(transaction, revokedMark(token.sessionId, token.clientId), receiptsEnd(realm));
 }
 
-/** An access token of Keycloak's passes only where its login could be handed over. */
+/** An access token of Keycloak's passes only where its login could be migrated. */
 export async function acceptsKeycloakToken(
   realm: Realm,
   client: Client,

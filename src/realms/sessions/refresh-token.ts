@@ -16,7 +16,7 @@ export interface RefreshToken {
   endsAt: number;
   copy?: SessionCopy | undefined;
   /** It is Keycloak's, and stands for its grant's first token. */
-  isHandedOver?: true;
+  isMigrated?: true;
 }
 
 interface RefreshClaims {
