@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { atMost } from '../../config/cache-size.js';
 import { MINUTE } from '../../config/values.js';
+import { type Window, WindowCounter } from '../../queues/window-counter.js';
 import type { Realm } from '../realm.js';
 
 export const GUESS_WINDOW = 10 * MINUTE;
@@ -15,12 +16,6 @@ export interface Guesser {
   exempt(): void;
 }
 
-interface Window {
-  failures: number;
-  endsAt: number;
-  lastGuess?: string | undefined;
-}
-
 const UNLIMITED: Guesser = { isOverLimit: () => false, fail() {}, exempt() {} };
 
 /**
@@ -28,7 +23,8 @@ const UNLIMITED: Guesser = { isOverLimit: () => false, fail() {}, exempt() {} };
  * memory: a shared one would cost each login a read, and a guesser's writes would all contend for one row.
  */
 export class Guessers {
-  readonly #windows = new LRUCache<string, Window>(atMost(MAX_WINDOWS));
+  readonly #windows = new WindowCounter(MAX_WINDOWS);
+  readonly #lastGuesses = new WeakMap<Window, string | undefined>();
   /** Apart from the windows, so that no flood of wrong guesses pushes one out. */
   readonly #exempt = new LRUCache<string, true>(atMost(MAX_WINDOWS));
 
@@ -41,18 +37,12 @@ export class Guessers {
     if (source === undefined || limit === undefined) return UNLIMITED;
     const key = JSON.stringify([name, source, target]);
     if (this.#exempt.get(key)) return UNLIMITED;
-    const current = (): Window => {
-      const window = this.#windows.get(key);
-      const endsAt = store.now + GUESS_WINDOW;
-      // One that ends later than a new one would was opened while the clock was ahead.
-      return window && window.endsAt > store.now && window.endsAt <= endsAt ? window : { failures: 0, endsAt };
-    };
     return {
-      isOverLimit: () => current().failures >= limit,
+      isOverLimit: () => this.#windows.count(key, GUESS_WINDOW, store.now) >= limit,
       fail: (guess): void => {
-        const { failures, endsAt, lastGuess } = current();
-        if (guess !== undefined && guess === lastGuess) return;
-        this.#windows.set(key, { failures: failures + 1, endsAt, lastGuess: guess });
+        const window = this.#windows.current(key, GUESS_WINDOW, store.now);
+        if (window && guess !== undefined && guess === this.#lastGuesses.get(window)) return;
+        this.#lastGuesses.set(this.#windows.add(key, GUESS_WINDOW, store.now), guess);
       },
       exempt: (): void => {
         this.#exempt.set(key, true);
