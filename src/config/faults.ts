@@ -41,8 +41,12 @@ const MAX_COMPARED = 50_000;
 export const MAX_HINTS = 20;
 
 /** A sentence to append when one of `known` is what the writer of `word` probably meant. */
-export function suggestion(word: string, known: readonly string[]): string {
-  const tried = known.slice(0, Math.floor(MAX_COMPARED / (word.length + 1)));
+export function suggestion(word: string, known: Iterable<string>): string {
+  const tried: string[] = [];
+  for (const name of known) {
+    if ((tried.length + 1) * (word.length + 1) > MAX_COMPARED) break;
+    tried.push(name);
+  }
   const nearest = tried.length > 0 ? closest(word, tried) : undefined;
   const isNear = nearest !== undefined && distance(word, nearest) <= Math.max(2, nearest.length / 2);
   return isNear ? `; did you mean "${nearest}"?` : '';

@@ -257,6 +257,6 @@ function attributesAfter(before: User | undefined, { attributes }: UserChanges):
 export function keysOfKnown(what: 'role' | 'group', names: string[], known: Collection<unknown>): string[] {
   const unknown = names.find((name) => !known.has(name));
   if (unknown === undefined) return known.keysOf(names);
-  const message = `The realm has no ${what} "${unknown}"${suggestion(unknown, [...known.keys()]) || '.'}`;
+  const message = `The realm has no ${what} "${unknown}"${suggestion(unknown, known.keys()) || '.'}`;
   throw new BadFields(`unknown_${what}`, [{ field: `${what}s`, detail: message }], message);
 }
