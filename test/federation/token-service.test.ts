@@ -230,7 +230,7 @@ describe('private_key_jwt', () => {
     ['a far exp', () => assertion({ exp: seconds() + 86_400 }), 'lasts longer'],
     ['an old iat', () => assertion({ iat: seconds() - 600 }), 'older than'],
     ['a future nbf', () => assertion({ nbf: seconds() + 600 }), 'not valid yet'],
-    ['no JWT', () => 'text', 'no JWT'],
+    ['no JWT', () => 'text', 'must be a JWT'],
   ])('an assertion with %s is refused', async (_, make, cause) => {
     const reply = await present(make());
     expect(reply).toMatchObject(REFUSED);
