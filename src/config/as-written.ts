@@ -1,8 +1,11 @@
+import { realmSchema } from './declaration.js';
 import { describeInput, type JsonSchema } from './json-schema.js';
-import { realmSchema } from './realm.js';
+import type { AnyDefinition } from './resources/definition.js';
 import { formatDuration } from './values.js';
 
 export type Written = Record<string, unknown>;
+
+type Described = Pick<AnyDefinition, 'name' | 'section' | 'schema'>;
 
 let realmInput: JsonSchema | undefined;
 
@@ -20,6 +23,19 @@ function written(value: unknown, node: JsonSchema | undefined): unknown {
     return item === undefined || child === false ? [] : [[key, written(item, child === true ? undefined : child)]];
   });
   return Object.fromEntries(entries);
+}
+
+const inputs = new Map<Described, JsonSchema | undefined>();
+
+function inputOf({ name, section, schema }: Described): JsonSchema | undefined {
+  const node = describeInput(section ?? schema);
+  return name && section ? (node.items ?? (node.additionalProperties as JsonSchema)) : node;
+}
+
+/** One resource's settings as the file writes them: with durations as text, and without the keys that it does not have. */
+export function asWritten(definition: Described, settings: object): Written {
+  if (!inputs.has(definition)) inputs.set(definition, inputOf(definition));
+  return written(settings, inputs.get(definition)) as Written;
 }
 
 /** A realm's settings as the file writes them: with durations as text, and without the keys that it does not have. */

@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { publicOnly } from './outbound.js';
+import type { AnyDefinition } from './resources/definition.js';
+import { STANDALONE } from './resources/standalone.js';
 import { trustedUrl } from './urls.js';
-import { DAY, duration, formatDuration } from './values.js';
 
-export const EVENT_TYPES = [
+/** All but the types that a resource's definition gives. */
+const FIXED_TYPES = [
   'login.succeeded',
   'login.failed',
   'login.unavailable',
@@ -26,19 +28,7 @@ export const EVENT_TYPES = [
   'credential.provider_unlinked',
   'consent.given',
   'consent.withdrawn',
-  'client.created',
-  'client.updated',
-  'client.deleted',
   'client.refused',
-  'role.created',
-  'role.updated',
-  'role.deleted',
-  'group.created',
-  'group.updated',
-  'group.deleted',
-  'consumer.created',
-  'consumer.updated',
-  'consumer.deleted',
   'key.created',
   'key.withdrawn',
   'key.deleted',
@@ -58,7 +48,23 @@ export const EVENT_TYPES = [
   'merge.realm_signed_out',
 ] as const;
 
-export type EventType = (typeof EVENT_TYPES)[number];
+const VERBS = ['created', 'updated', 'renamed', 'deleted'] as const;
+
+type Verb = (typeof VERBS)[number];
+
+export type EventType = (typeof FIXED_TYPES)[number] | `${string}.${Verb}`;
+
+/** Such as `role.renamed`. */
+export function resourceEventType({ noun }: Pick<AnyDefinition, 'noun'>, verb: Verb): EventType {
+  return `${noun.replaceAll(' ', '_')}.${verb}`;
+}
+
+function eventTypesOf(definition: AnyDefinition): EventType[] {
+  const verbs = VERBS.filter((verb) => verb !== 'renamed' || definition.canRename);
+  return verbs.map((verb) => resourceEventType(definition, verb));
+}
+
+export const EVENT_TYPES: EventType[] = [...FIXED_TYPES, ...(STANDALONE as AnyDefinition[]).flatMap(eventTypesOf)];
 
 /** The types that a pattern stands for. */
 export function typesOf(pattern: string): EventType[] {
@@ -69,14 +75,6 @@ export const eventPattern = z
   .string()
   .refine((pattern) => typesOf(pattern).length > 0, 'must be a type of event, such as login.failed, or login.*')
   .describe('A type, such as `login.failed`, or a family, such as `login.*`.');
-
-export const DEFAULT_RETENTION = 90 * DAY;
-
-export const auditSchema = z.strictObject({
-  retention: duration(DAY)
-    .prefault(formatDuration(DEFAULT_RETENTION))
-    .describe('How long events are kept. A change holds for later events.'),
-});
 
 export const webhookName = z
   .string()

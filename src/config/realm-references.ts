@@ -1,138 +1,76 @@
+/** Holds a whole declaration to the rules in the definitions. `realms/resources/checks.ts` does so for one edit. */
 import type { z } from 'zod';
+import type { RealmDeclaration } from './declaration.js';
 import { MAX_HINTS, type Path, suggestion } from './faults.js';
-import type { ClientDeclaration, RealmDeclaration } from './realm.js';
-import { clientRoleId } from './role-id.js';
-import { entityIdOf, samlClientSchema } from './saml.js';
-import { hasKeys } from './token-service.js';
+import { DEFINITIONS, missingTarget } from './resources/all.js';
+import { type AnyDefinition, type Declared, declaredIn, type Refuse } from './resources/definition.js';
+import { referencesIn } from './resources/paths.js';
 
-type Refuse = (path: Path, message: string) => void;
+/** By kind, and then by name. */
+type Known = Map<string, Map<string, object>>;
+type RequireTargets = (holder: Pick<AnyDefinition, 'references'>, settings: object, at: Path) => void;
+
+const USER = { references: ['roles', 'groups'].map((kind) => ({ at: kind, to: kind })) };
 
 /** Checks what no single key can: that each name a realm uses is declared in it, and declared once. */
 export function checkReferences(realm: RealmDeclaration, context: z.RefinementCtx, at: Path = []): void {
   const refuse: Refuse = (path, message) => context.addIssue({ code: 'custom', path: [...at, ...path], message });
-  const clients = Object.entries(realm.clients);
-  const roles = [
-    ...realm.roles.map((role, index) => ({ ...role, path: ['roles', index] })),
-    ...clients.flatMap(([id, client]) =>
-      client.roles.map((role, index) => ({
-        ...role,
-        name: clientRoleId(id, role.name),
-        path: ['clients', id, 'roles', index],
-      })),
-    ),
-  ];
-  const groups = realm.groups.map((group, index) => ({ ...group, path: ['groups', index] }));
-  const requireRoles = checker('role', distinct(roles, refuse), refuse);
-  const requireGroups = checker('group', distinct(groups, refuse), refuse);
+  const all = DEFINITIONS.map((definition) => [definition, declaredIn(definition, realm)] as const);
+  const known: Known = new Map(
+    all.map(([{ kind }, declared]) => [kind, new Map(declared.map(({ name, settings }) => [name, settings]))]),
+  );
+  const requireTargets = targetChecker(known, refuse);
+  const has = (kind: string): boolean => known.get(kind)?.has(kind) ?? false;
 
-  if (realm.legacy && realm.delegate && !realm.legacy.sameUsers) {
-    refuse(['legacy'], 'shares its accounts with delegate; set sameUsers: true if both use the same ids and names');
-  }
-  if (realm.delegate && realm.accounts?.registration) {
-    refuse(
-      ['accounts', 'registration'],
-      "cannot be on beside delegate: a new account could take a directory user's name",
+  for (const [definition, declared] of all) {
+    requireDistinct(
+      declared.flatMap((one) => uniqueValues(definition, one)),
+      refuse,
     );
-  }
-  requireRoles(realm.defaultRoles, ['defaultRoles']);
-  requireRoles(realm.secondFactor?.roles, ['secondFactor', 'roles']);
-  if (realm.scim) requireRoles([realm.scim.role], ['scim', 'role']);
-  for (const role of roles) requireRoles(role.includes, [...role.path, 'includes']);
-  for (const group of groups) requireRoles(group.roles, [...group.path, 'roles']);
-  for (const [index, user] of realm.users.entries()) {
-    requireRoles(user.roles, ['users', index, 'roles']);
-    requireGroups(user.groups, ['users', index, 'groups']);
-  }
-  for (const [name, scope] of Object.entries(realm.clientScopes ?? {})) {
-    requireRoles(scope.roles, ['clientScopes', name, 'roles']);
-    for (const [index, { insteadOf }] of scope.tokenRoles?.entries() ?? []) {
-      if (insteadOf !== undefined) requireRoles([insteadOf], ['clientScopes', name, 'tokenRoles', index]);
+    for (const { settings, path: own = [] } of declared) {
+      definition.check?.(settings, (path, message) => refuse([...own, ...path], message), has);
+      requireTargets(definition, settings, own);
     }
   }
-  for (const [id, client] of clients) {
-    requireRoles(client.roleScope, ['clients', id, 'roleScope']);
-    requireRoles(client.serviceAccountRoles, ['clients', id, 'serviceAccountRoles']);
-    requireRoles(client.allowedRoles, ['clients', id, 'allowedRoles']);
-    checkTokenService(realm, client, (key, message) => refuse(['clients', id, ...key], message));
-  }
-  checkSamlClients(clients, refuse);
-  const providers = Object.entries(realm.identityProviders ?? {});
-  for (const [alias, { rules }] of providers) {
-    for (const [index, rule] of rules.entries()) {
-      requireRoles(rule.roles, ['identityProviders', alias, 'rules', index, 'roles']);
-      requireGroups(rule.groups, ['identityProviders', alias, 'rules', index, 'groups']);
-    }
-  }
-  if (realm.scim?.provider !== undefined && !realm.identityProviders?.[realm.scim.provider]) {
-    refuse(['scim', 'provider'], `the realm declares no identity provider "${realm.scim.provider}"`);
-  }
-  const domains = providers.flatMap(([alias, { enabled, domains }]) =>
-    enabled ? domains.map((name, index) => ({ name, path: ['identityProviders', alias, 'domains', index] })) : [],
-  );
-  distinct(domains, refuse);
-  const loginNames = realm.users.flatMap(({ username, email }, index) => [
-    { name: username, path: ['users', index, 'username'] },
-    ...(email === undefined || email === username ? [] : [{ name: email, path: ['users', index, 'email'] }]),
+  for (const [index, user] of realm.users.entries()) requireTargets(USER, user, ['users', index]);
+  requireDistinct(loginNames(realm), refuse);
+}
+
+interface Unique {
+  what: string;
+  value: string;
+  path: Path;
+}
+
+function uniqueValues({ unique }: AnyDefinition, { name, settings, path = [] }: Declared<object>): Unique[] {
+  const others = unique?.(settings, name).map((own) => ({ ...own, path: [...path, ...own.path] }));
+  return [{ what: 'name', value: name, path }, ...(others ?? [])];
+}
+
+function loginNames({ users }: RealmDeclaration): Unique[] {
+  return users.flatMap(({ username, email = username }, index) => [
+    { what: 'login', value: username, path: ['users', index, 'username'] },
+    ...(email === username ? [] : [{ what: 'login', value: email, path: ['users', index, 'email'] }]),
   ]);
-  distinct(loginNames, refuse);
 }
 
-function checkTokenService(realm: RealmDeclaration, client: ClientDeclaration, refuse: Refuse): void {
-  const { grants = [], exchange } = client;
-  for (const grant of ['client_credentials', 'token_exchange'] as const) {
-    if (grants.includes(grant) && client.secret === undefined && !hasKeys(client)) {
-      refuse(['grants'], `${grant} needs a secret, jwks or jwksUrl`);
-    }
-  }
-  if (client.consent && client.saml) refuse(['consent'], 'is for OpenID Connect clients: a SAML login does not ask');
-  if (client.jwks && client.jwksUrl) refuse(['jwksUrl'], 'cannot stand beside jwks');
-  if (grants.includes('token_exchange') && !exchange) refuse(['grants'], 'token_exchange needs exchange.audiences');
-  if (exchange && !grants.includes('token_exchange')) refuse(['exchange'], 'needs token_exchange in grants');
-  for (const [index, { provider }] of exchange?.issuers.entries() ?? []) {
-    if (realm.identityProviders?.[provider]?.type === 'oidc') continue;
-    refuse(['exchange', 'issuers', index, 'provider'], `the realm declares no oidc identity provider "${provider}"`);
+function requireDistinct(items: Unique[], refuse: Refuse): void {
+  const seen = new Set<string>();
+  for (const { what, value, path } of items) {
+    if (seen.has(`${what} ${value}`)) refuse(path, `"${value}" appears twice in this realm`);
+    seen.add(`${what} ${value}`);
   }
 }
 
-function checkSamlClients(clients: [string, ClientDeclaration][], refuse: Refuse): void {
-  const apps = clients.flatMap(([id, client]) => {
-    // One that is faulty in itself has been refused already.
-    const saml = client.saml && samlClientSchema.safeParse(client.saml).data;
-    return saml ? { id, client, saml, path: ['clients', id, 'saml'] } : [];
-  });
-  for (const { client, saml, path } of apps) {
-    if (saml.metadata ?? saml.metadataUrl ?? saml.acsUrls?.[0] ?? client.redirectUris?.[0]) continue;
-    refuse(path, 'needs metadata, metadataUrl or acsUrls');
-  }
-  const enabled = apps.filter(({ client }) => client.enabled !== false);
-  distinct(
-    enabled.map(({ id, saml, path }) => ({ name: entityIdOf(id, saml), path })),
-    refuse,
-  );
-  distinct(
-    enabled.flatMap(({ saml: { idpInitiatedName: name }, path }) =>
-      name ? { name, path: [...path, 'idpInitiatedName'] } : [],
-    ),
-    refuse,
-  );
-}
-
-function distinct(items: { name: string; path: Path }[], refuse: Refuse): Set<string> {
-  const names = new Set<string>();
-  for (const { name, path } of items) {
-    if (names.has(name)) refuse(path, `"${name}" appears twice in this realm`);
-    names.add(name);
-  }
-  return names;
-}
-
-function checker(what: string, known: Set<string>, refuse: Refuse): (used: string[] | undefined, path: Path) => void {
+function targetChecker(known: Known, refuse: Refuse): RequireTargets {
   let hints = 0;
-  return (used = [], path) => {
-    for (const [index, name] of used.entries()) {
-      if (known.has(name)) continue;
-      const hint = ++hints <= MAX_HINTS ? suggestion(name, [...known]) : '';
-      refuse([...path, index], `the realm declares no ${what} "${name}"${hint}`);
+  return (holder, settings, at) => {
+    for (const named of referencesIn(holder, settings)) {
+      const { to, isOptional, only } = named.reference;
+      const target = known.get(to)?.get(named.name);
+      if (isOptional || (target && (only?.accepts(target as never) ?? true))) continue;
+      const hint = !target && ++hints <= MAX_HINTS ? suggestion(named.name, [...(known.get(to)?.keys() ?? [])]) : '';
+      refuse([...at, ...named.path], missingTarget(named) + hint);
     }
   };
 }

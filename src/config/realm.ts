@@ -7,11 +7,8 @@ import {
   secondFactorSchema,
   stepUpSchema,
 } from './accounts.js';
-import { auditSchema, webhookName, webhookSchema } from './audit.js';
-import { clientClaimKeys, clientScopesSchema, scopeName } from './claims.js';
-import { shardName } from './database.js';
-import { delegateSchema } from './delegate.js';
-import { identityProviderSchema, providerAlias } from './identity-provider.js';
+import { auditSchema } from './audit-retention.js';
+import { clientClaimKeys, scopeName } from './claims.js';
 import { legacySchema } from './legacy.js';
 import { lookDefaults, lookSchema } from './look.js';
 import { mailSchema } from './mail.js';
@@ -134,14 +131,14 @@ export const roleSchema = z.strictObject({
   name: name.describe("The role's name."),
   includes: z.array(roleId).default([]).describe('Roles that its holders get as well.'),
 });
-const role = nameOr(roleSchema);
+export const roleList = z.array(nameOr(roleSchema)).default([]);
 
 export const groupSchema = z.strictObject({
   name: groupPath.describe('A path: the members of `eng/web` get the roles of `eng` too.'),
   roles: z.array(roleId).default([]).describe('Roles that its members get.'),
   attributes: userSchema.shape.attributes.describe('Read by claims that `inherit`.'),
 });
-const group = nameOr(groupSchema);
+export const groupList = z.array(nameOr(groupSchema)).default([]);
 
 const redirectUri = z
   .string()
@@ -207,7 +204,7 @@ export const clientSettings = z.strictObject({
 
 export const CLIENT_DEFAULTS = defaultsOf(clientSwitches);
 
-const client = z.strictObject({
+export const declaredClient = z.strictObject({
   secret: z
     .string()
     .min(1)
@@ -215,7 +212,7 @@ const client = z.strictObject({
     .optional()
     .describe('Left out: a public client, unless it has `jwks` or `jwksUrl`.'),
   ...clientSettings.shape,
-  roles: z.array(role).default([]).describe('Its own roles. Elsewhere they are written `client:role`.'),
+  roles: roleList.describe('Its own roles. Elsewhere they are written `client:role`.'),
 });
 
 export function isBuiltIn(clientId: string): boolean {
@@ -224,32 +221,5 @@ export function isBuiltIn(clientId: string): boolean {
 
 export const clientId = name.refine((id) => !isBuiltIn(id), "this is the name of one of Ballast's own clients");
 
-export const realmSchema = z.strictObject({
-  ...realmSettingsSchema.shape,
-  clientScopes: clientScopesSchema.optional().describe('Scopes that clients can take, by name.'),
-  shard: shardName
-    .optional()
-    .describe("Where a new realm is placed: `main`, or one of `shards`. Left out: by its name's hash."),
-  delegate: delegateSchema.optional().describe("The realm's own server, which checks its users' passwords."),
-  identityProviders: z
-    .record(providerAlias, identityProviderSchema)
-    .optional()
-    .describe('Outside providers that users sign in through, by alias.'),
-  webhooks: z.record(webhookName, webhookSchema).optional().describe('Servers that get the audit events, by name.'),
-  roles: z.array(role).default([]).describe('Realm roles.'),
-  groups: z.array(group).default([]).describe('Groups of users.'),
-  clients: z.record(clientId, client).default({}).describe('Apps, by client id.'),
-  users: z.array(userSchema).default([]).describe('Made once: never overwritten, and never brought back.'),
-});
-
-/** An old system is not told which realm asks, so one that many realms shared would let its users into all. */
-export const templateSchema = realmSchema.omit({ template: true, users: true, legacy: true });
-
-/** A declaration that was stored has a digest where the secret was. */
-export type ClientDeclaration = z.output<typeof client> & { secretDigest?: string };
-export type RealmDeclaration = Omit<z.output<typeof realmSchema>, 'clients'> & {
-  clients: Record<string, ClientDeclaration>;
-};
-export type Template = z.output<typeof templateSchema>;
 export type StatedRealmSettings = z.output<typeof realmSettings>;
 export type StatedClientSettings = z.output<typeof clientSettings>;

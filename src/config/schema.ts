@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { databaseUrl, MAIN_SHARD, shardsSchema } from './database.js';
+import { realmSchema, templateSchema } from './declaration.js';
 import { suggestion } from './faults.js';
 import { gatewaySchema } from './gateway.js';
 import { mailSchema } from './mail.js';
 import { certificate, checkKeyPair, pem } from './outbound.js';
-import { realmSchema, templateSchema } from './realm.js';
 import { checkReferences } from './realm-references.js';
 import { checkSites, partitionSchema, siteName, sitesSchema } from './sites.js';
 import { checkTemplated } from './template.js';

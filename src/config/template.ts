@@ -1,37 +1,55 @@
 import type { z } from 'zod';
+import type { RealmDeclaration, Template } from './declaration.js';
 import { suggestion } from './faults.js';
-import { REALM_SECTIONS, type RealmDeclaration, type Template } from './realm.js';
 import { checkReferences } from './realm-references.js';
+import { DEFINITIONS } from './resources/all.js';
+import type { AnyDefinition } from './resources/definition.js';
+import { settingsResource } from './resources/settings.js';
 
 export type Templates = Record<string, Template>;
 
+type Written = Record<string, unknown>;
+type Named = { name: string };
+type ByName = Record<string, Written>;
+
 /** The template's items come last, and only those that the realm does not have itself. */
-function byName<Item extends { name: string }>(own: Item[], shared: Item[]): Item[] {
+function byName(own: Named[], shared: Named[] = []): Named[] {
   const taken = new Set(own.map(({ name }) => name));
   return [...own, ...shared.filter(({ name }) => !taken.has(name))];
 }
 
-/** A realm's own keys go over its template's. Roles, groups, clients, scopes, providers and webhooks add up; other lists and servers are replaced whole. */
-export function withTemplate(own: RealmDeclaration, template: Template | undefined): RealmDeclaration {
-  if (!template) return own;
-  const merged: RealmDeclaration = {
-    ...template,
-    ...own,
-    roles: byName(own.roles, template.roles),
-    groups: byName(own.groups, template.groups),
-  };
-  for (const key of REALM_SECTIONS) {
-    if (merged[key]) merged[key] = { ...template[key], ...own[key] };
+/** One resource's own keys over those that the template gives it. */
+function overlay({ kind, layering, sections = [] }: AnyDefinition, own: Written, shared: Written | undefined): Written {
+  if (!shared || layering === 'whole') return own;
+  const merged = { ...shared, ...own };
+  for (const key of sections) {
+    if (merged[key]) merged[key] = { ...(shared[key] as Written), ...(own[key] as Written) };
   }
-  if (merged.clientScopes) merged.clientScopes = { ...template.clientScopes, ...own.clientScopes };
-  if (merged.identityProviders) merged.identityProviders = { ...template.identityProviders, ...own.identityProviders };
-  if (merged.webhooks) merged.webhooks = { ...template.webhooks, ...own.webhooks };
-  merged.clients = { ...template.clients };
-  for (const [id, client] of Object.entries(own.clients)) {
-    const shared = Object.hasOwn(template.clients, id) ? template.clients[id] : undefined;
-    merged.clients[id] = { ...shared, ...client, roles: byName(client.roles, shared?.roles ?? []) };
+  // Such as a client's roles.
+  for (const { kind: key } of DEFINITIONS.filter(({ parent }) => parent?.kind === kind)) {
+    if (own[key]) merged[key] = byName(own[key] as Named[], shared[key] as Named[]);
   }
   return merged;
+}
+
+function mergeSection(definition: AnyDefinition, own: object, shared: object): object {
+  if (Array.isArray(own)) return byName(own, shared as Named[]);
+  if (!definition.name) return overlay(definition, own as Written, shared as Written);
+  const merged = new Map(Object.entries(shared as ByName));
+  for (const [name, settings] of Object.entries(own as ByName))
+    merged.set(name, overlay(definition, settings, merged.get(name)));
+  return Object.fromEntries(merged);
+}
+
+/** A realm's own keys go over its template's, and the resources of the two add up. Other lists are replaced whole. */
+export function withTemplate(own: RealmDeclaration, template: Template | undefined): RealmDeclaration {
+  if (!template) return own;
+  const merged = overlay(settingsResource, own, template);
+  for (const definition of DEFINITIONS) {
+    const [ours, shared] = [own, template].map((part: Written) => part[definition.kind]);
+    if (ours && shared) merged[definition.kind] = mergeSection(definition, ours, shared);
+  }
+  return merged as RealmDeclaration;
 }
 
 export function templateOf({ template }: RealmDeclaration, templates: Templates): Template | undefined {

@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
+import { realmSchema } from '../config/declaration.js';
 import { suggestion } from '../config/faults.js';
-import { realmSchema } from '../config/realm.js';
 import { settingsResource } from '../config/resources/settings.js';
 import { checkTemplated } from '../config/template.js';
 import { normalizeName } from '../config/user.js';

@@ -1,6 +1,6 @@
 import type { DeclaredScope } from '../config/claims.js';
-import { CLIENT_DEFAULTS, CONSOLE_CLIENT_ID, GATEWAY_CLIENT_ID } from '../config/realm.js';
-import type { ClientSettings } from '../config/resources/client.js';
+import { type CLIENT_DEFAULTS, CONSOLE_CLIENT_ID, GATEWAY_CLIENT_ID } from '../config/realm.js';
+import { type ClientSettings, withClientDefaults } from '../config/resources/client.js';
 import { hasKeys } from '../config/token-service.js';
 import { derivedId, digest, sameSecret } from '../crypto/secret.js';
 import type { Epoch } from '../link/access-token.js';
@@ -22,8 +22,7 @@ export type Client = Omit<ClientSettings, 'postLogoutRedirectUris'> &
 
 /** With the defaults, and as if none of its tokens had ever been ended. */
 export function clientOf(id: string, stated: ClientSettings): Client {
-  const settings = { ...CLIENT_DEFAULTS, ...stated };
-  if (settings.saml) settings.grants = stated.grants ?? [];
+  const settings = withClientDefaults(stated);
   if (hasKeys(settings)) settings.confidential = true;
   return { postLogoutRedirectUris: settings.redirectUris, ...settings, id, epoch: {} };
 }

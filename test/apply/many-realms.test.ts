@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { realmSchema } from '../../src/config/realm.js';
+import { realmSchema } from '../../src/config/declaration.js';
 import { configSchema } from '../../src/config/schema.js';
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';

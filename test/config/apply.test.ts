@@ -29,7 +29,8 @@ onEachEngine((newDatabase) => {
     expect(outcomes.flatMap(({ changes }) => changes).filter(({ kind }) => kind === 'realm')).toHaveLength(1);
     const realm = await (await open()).get('Müller');
     expect(realm.keys.keys).toHaveLength(1);
-    expect((await listUsers(realm, {}, undefined, 10)).items).toMatchObject([{ username: 'ada', roles: ['staff'] }]);
+    const { items: users } = await listUsers(realm, {}, undefined, 10);
+    expect(users.map((user) => [user.username, realm.roleGraph.rolesOf(user)])).toEqual([['ada', ['staff']]]);
     expect(database.logLines).toEqual([]);
 
     for (const config of [FULL_CONFIG, { realms: { Müller: { tokens: { algorithm: 'ES256' } } } }, {}]) {

@@ -2,7 +2,7 @@
 
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { realmSchema } from '../../src/config/realm.js';
+import { realmSchema } from '../../src/config/declaration.js';
 import type { Resources } from '../../src/realms/resources/resources.js';
 import { wantedByApi } from '../../src/realms/setup/declarations.js';
 import { declare } from '../../src/realms/setup/declare.js';

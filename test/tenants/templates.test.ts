@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { realmSchema } from '../../src/config/realm.js';
+import { realmSchema } from '../../src/config/declaration.js';
 import { withTemplate } from '../../src/config/template.js';
 import { App, admin } from '../support/app.js';
 import { send } from '../support/http.js';

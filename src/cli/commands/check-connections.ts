@@ -1,5 +1,5 @@
+import type { RealmDeclaration } from '../../config/declaration.js';
 import { type MailSettings, smtpAddress } from '../../config/mail.js';
-import type { RealmDeclaration } from '../../config/realm.js';
 import type { Config } from '../../config/schema.js';
 import { templateOf, withTemplate } from '../../config/template.js';
 import { type Finding, findingOf, tryDelegate, tryLegacy, tryProvider } from '../../connectors/trials.js';

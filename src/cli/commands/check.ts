@@ -1,6 +1,7 @@
+import type { RealmDeclaration } from '../../config/declaration.js';
 import { type Fault, suggestion } from '../../config/faults.js';
 import { loadConfig } from '../../config/load.js';
-import { REALM_DEFAULTS, type RealmDeclaration } from '../../config/realm.js';
+import { REALM_DEFAULTS } from '../../config/realm.js';
 import { clientRoleId } from '../../config/role-id.js';
 import type { Config } from '../../config/schema.js';
 import { templateOf, withTemplate } from '../../config/template.js';

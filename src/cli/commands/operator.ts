@@ -1,6 +1,7 @@
+import { realmSchema } from '../../config/declaration.js';
 import { validate } from '../../config/faults.js';
 import { loadConfig } from '../../config/load.js';
-import { OPERATORS_REALM, realmSchema } from '../../config/realm.js';
+import { OPERATORS_REALM } from '../../config/realm.js';
 import { roleResource } from '../../config/resources/role.js';
 import { username as usernameSchema } from '../../config/user.js';
 import { randomToken } from '../../crypto/secret.js';

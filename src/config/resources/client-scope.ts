@@ -1,11 +1,12 @@
-import { clientScopeName, clientScopeSchema, type DeclaredScope, MAX_SCOPES } from '../claims.js';
+import { clientScopeName, clientScopeSchema, clientScopesSchema, MAX_SCOPES } from '../claims.js';
 import { defineResource } from './definition.js';
 
-export const clientScopeResource = defineResource<DeclaredScope>({
+export const clientScopeResource = defineResource({
   kind: 'clientScopes',
   noun: 'client scope',
   name: clientScopeName,
   schema: clientScopeSchema,
+  section: clientScopesSchema.optional().describe('Scopes that clients can take, by name.'),
   limit: MAX_SCOPES,
   references: [
     // A scope that lists no role is for everyone.

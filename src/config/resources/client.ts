@@ -1,6 +1,7 @@
+import { z } from 'zod';
 import type { ClientScope } from '../claims.js';
 import type { IdentityProvider } from '../identity-provider.js';
-import { clientId, clientSettings, type StatedClientSettings } from '../realm.js';
+import { CLIENT_DEFAULTS, clientId, clientSettings, declaredClient, type StatedClientSettings } from '../realm.js';
 import { entityIdOf, hasReadableMetadata } from '../saml.js';
 import { hasKeys } from '../token-service.js';
 import { defineResource, type Refuse } from './definition.js';
@@ -42,11 +43,20 @@ function check(client: ClientSettings, refuse: Refuse): void {
   }
 }
 
-export const clientResource = defineResource<ClientSettings>({
+/** A SAML app has no grant unless it states some. */
+export function withClientDefaults(stated: ClientSettings): ClientSettings & typeof CLIENT_DEFAULTS {
+  return { ...CLIENT_DEFAULTS, ...(stated.saml && { grants: [] }), ...stated } as ClientSettings &
+    typeof CLIENT_DEFAULTS;
+}
+
+const section = z.record(clientId, declaredClient).default({}).describe('Apps, by client id.');
+
+export const clientResource = defineResource({
   kind: 'clients',
   noun: 'client',
   name: clientId,
-  schema: clientSettings,
+  schema: clientSettings as z.ZodType<ClientSettings>,
+  section,
   limit: 10_000,
   references: [
     // Each of these three means no role when it is empty.
@@ -70,6 +80,12 @@ export const clientResource = defineResource<ClientSettings>({
     { at: 'secretDigest' },
     ...['jwksUrl', 'backchannelLogoutUrl', 'saml.metadataUrl'].map((at) => ({ at, when: hasQuery })),
   ],
+  bulky: ['jwks', 'saml.metadata', 'saml.certificates', 'saml.encryptionCertificate'],
+  inForce: ({ postLogoutRedirectUris, secretDigest, ...stated }) => ({
+    postLogoutRedirectUris,
+    ...withClientDefaults(stated),
+    secret: secretDigest,
+  }),
   unique({ saml, enabled = true }, id) {
     if (!saml || !enabled || !hasReadableMetadata(saml)) return [];
     const { idpInitiatedName } = saml;
@@ -83,6 +99,6 @@ export const clientResource = defineResource<ClientSettings>({
   // Few SAML apps know any algorithm but RSA.
   tokens: ({ saml, accessTtl }) => ({ algorithm: saml && 'RS256', accessTtl }),
   check,
-  declaredIn: ({ clients = {} }) =>
+  declaredIn: ({ clients = {} }: { clients?: z.output<typeof section> }) =>
     Object.entries(clients).map(([name, { roles: _, ...settings }]) => ({ name, settings, path: ['clients', name] })),
 });

@@ -20,11 +20,11 @@ export const consumerSchema = z
   .partial();
 
 /** A program that calls the gateway with an API key. Only the API makes one, since it shows the key once. */
-export const consumerResource = defineResource<ConsumerSettings>({
+export const consumerResource = defineResource({
   kind: 'consumers',
   noun: 'consumer',
   name: consumerName,
-  schema: consumerSchema,
+  schema: consumerSchema as z.ZodType as z.ZodType<ConsumerSettings>,
   // Every gateway holds them all.
   limit: 10_000,
   references: [{ at: 'roles', to: 'roles', allowsDeletion: true }],
@@ -36,5 +36,9 @@ export const consumerResource = defineResource<ConsumerSettings>({
       roles: winner.roles?.filter((role) => all.every((other) => other?.roles?.includes(role))) ?? [],
     }),
   },
-  declaredIn: () => [],
+  inForce: ({ enabled, roles, rateLimit }) => ({
+    enabled,
+    roles: roles?.length ? roles.toSorted() : undefined,
+    rateLimit,
+  }),
 });

@@ -4,7 +4,7 @@
  */
 import type { z } from 'zod';
 import type { Path } from '../faults.js';
-import type { Algorithm, RealmDeclaration } from '../realm.js';
+import type { Algorithm } from '../realm.js';
 
 export type Refuse = (path: Path, message: string) => void;
 
@@ -66,6 +66,8 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
   /** Missing if a realm has at most one, whose name is then `kind`. */
   name?: z.ZodType<string>;
   schema: z.ZodType;
+  /** What a realm's declaration takes under `kind`: one, a map by name, or a list. Left out: it has no such key. */
+  section?: z.ZodType;
   /** The API adds none beyond this many in a realm. */
   limit: number;
   references?: readonly Reference[];
@@ -94,6 +96,11 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
   /** Which keys are stored encrypted. Those that references, `unique`, `terms` and `tokens` read must not be. */
   sealed?: { only: readonly string[] } | { except: readonly string[] };
 
+  /** Paths to what is too long to read, such as a certificate. A diff and an event only say that it has changed. */
+  bulky?: readonly string[];
+  /** What a diff and an event compare, if that is more than the stated settings. With defaults, stating one shows nothing. */
+  inForce?(settings: Partial<Settings>): object;
+
   /** Values that no two of this kind may share. */
   unique?(settings: Settings, name: string): { what: string; value: string; path: Path }[];
   /** Further texts by which the index finds it. */
@@ -103,22 +110,23 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
   /** Checks what no single key can. @param has Whether the realm has the one resource of such a kind. */
   check?(settings: Settings, refuse: Refuse, has: (kind: string) => boolean): void;
   /** Left out: the declaration has them under `kind`, by name. */
-  declaredIn?(declaration: Partial<RealmDeclaration>): Declared<Settings>[];
+  declaredIn?(declaration: object): Declared<Settings>[];
 }
 
 /** A definition whose settings don't matter to the code at hand. */
 export type AnyDefinition = ResourceDefinition<object>;
 
-export function defineResource<Settings extends object>(
-  definition: ResourceDefinition<Settings>,
-): ResourceDefinition<Settings> {
+/** It keeps the types of the kind and the section, from which the type of a realm's declaration is inferred. */
+export function defineResource<Settings extends object, Kind extends string, Section extends z.ZodType = never>(
+  definition: ResourceDefinition<NoInfer<Settings>> & { kind: Kind; schema: z.ZodType<Settings>; section?: Section },
+): Omit<ResourceDefinition<Settings>, 'section'> & { kind: Kind; section?: NoInfer<Section> } {
   return definition;
 }
 
 /** The resources of one kind in a realm's declaration. */
 export function declaredIn<Settings>(
   definition: ResourceDefinition<Settings>,
-  declaration: Partial<RealmDeclaration> | undefined,
+  declaration: object | undefined,
 ): Declared<Settings>[] {
   if (!declaration) return [];
   if (definition.declaredIn) return definition.declaredIn(declaration);
@@ -128,4 +136,8 @@ export function declaredIn<Settings>(
   if (!definition.name) return [{ name: kind, settings: section as Settings, path: [kind] }];
   const named = Object.entries(section as Record<string, Settings>);
   return named.map(([name, settings]) => ({ name, settings, path: [kind, name] }));
+}
+
+export function isSealed({ sealed }: Pick<AnyDefinition, 'sealed'>, key: string): boolean {
+  return sealed !== undefined && ('only' in sealed ? sealed.only.includes(key) : !sealed.except.includes(key));
 }

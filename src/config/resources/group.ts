@@ -1,4 +1,5 @@
-import { groupSchema } from '../realm.js';
+import type { z } from 'zod';
+import { groupList, groupSchema } from '../realm.js';
 import { type Declared, defineResource } from './definition.js';
 
 export interface GroupSettings {
@@ -11,11 +12,12 @@ export function parentPath(path: string): string | undefined {
 }
 
 /** Its full name is its path. An imported group's own name may have a slash in it. */
-export const groupResource = defineResource<GroupSettings>({
+export const groupResource = defineResource({
   kind: 'groups',
   noun: 'group',
   name: groupSchema.shape.name,
   schema: groupSchema.omit({ name: true }),
+  section: groupList.describe('Groups of users.'),
   limit: 50_000,
   references: [{ at: 'roles', to: 'roles' }],
   members: 'roles',
@@ -24,7 +26,7 @@ export const groupResource = defineResource<GroupSettings>({
   parentOf: parentPath,
   canRename: true,
   whenUndeclared: 'keep',
-  declaredIn: ({ groups = [] }) =>
+  declaredIn: ({ groups = [] }: { groups?: z.output<typeof groupList> }) =>
     groups.map(
       ({ name, ...settings }, index): Declared<GroupSettings> => ({
         name,

@@ -1,12 +1,17 @@
-import { type IdentityProvider, identityProviderSchema, providerAlias } from '../identity-provider.js';
+import { z } from 'zod';
+import { identityProviderSchema, providerAlias } from '../identity-provider.js';
 import { defineResource } from './definition.js';
 import { hasQuery } from './paths.js';
 
-export const providerResource = defineResource<IdentityProvider>({
+export const providerResource = defineResource({
   kind: 'identityProviders',
   noun: 'identity provider',
   name: providerAlias,
   schema: identityProviderSchema,
+  section: z
+    .record(providerAlias, identityProviderSchema)
+    .optional()
+    .describe('Outside providers that users sign in through, by alias.'),
   limit: 1000,
   references: [
     { at: 'rules.*.roles', to: 'roles' },

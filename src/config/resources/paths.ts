@@ -1,5 +1,4 @@
 /** Finds and replaces the parts of a resource's settings that its definition points at. */
-import { isMap } from '../as-written.js';
 import type { Path } from '../faults.js';
 import type { Reference, ResourceDefinition } from './definition.js';
 
@@ -16,11 +15,11 @@ function mapSteps(value: unknown, [step, ...rest]: string[], path: Path, convert
     const items = value.map((item, index) => mapSteps(item, rest, [...path, index], convert));
     return items.filter((item) => item !== undefined);
   }
-  if (!isMap(value)) return value;
-  const mapped = { ...value };
+  if (typeof value !== 'object') return value;
+  const mapped: Record<string, unknown> = { ...value };
   for (const key of step === '*' ? Object.keys(value) : [step]) {
-    if (!Object.hasOwn(value, key) || value[key] === undefined) continue;
-    mapped[key] = mapSteps(value[key], rest, [...path, key], convert);
+    if (!Object.hasOwn(value, key) || mapped[key] === undefined) continue;
+    mapped[key] = mapSteps(mapped[key], rest, [...path, key], convert);
     if (mapped[key] !== undefined) continue;
     if (typeof path.at(-1) === 'number') return undefined;
     delete mapped[key];

@@ -1,4 +1,5 @@
-import { roleSchema } from '../realm.js';
+import type { z } from 'zod';
+import { roleList, roleSchema } from '../realm.js';
 import { clientRoleId } from '../role-id.js';
 import { roleId } from '../user.js';
 import { defineResource } from './definition.js';
@@ -7,19 +8,22 @@ export interface RoleSettings {
   includes: string[];
 }
 
+type Listed = z.output<typeof roleList>;
+
 /** A client's role lies under that client, and its full name is `client:name`. */
-export const roleResource = defineResource<RoleSettings>({
+export const roleResource = defineResource({
   kind: 'roles',
   noun: 'role',
   name: roleId,
   schema: roleSchema.omit({ name: true }),
+  section: roleList.describe('Realm roles.'),
   limit: 50_000,
   references: [{ at: 'includes', to: 'roles' }],
   members: 'includes',
   parent: { kind: 'clients', separator: ':' },
   canRename: true,
   whenUndeclared: 'keep',
-  declaredIn: ({ roles = [], clients = {} }) => [
+  declaredIn: ({ roles = [], clients = {} }: { roles?: Listed; clients?: Record<string, { roles: Listed }> }) => [
     ...roles.map(({ name, includes }, index) => ({ name, settings: { includes }, path: ['roles', index] })),
     ...Object.entries(clients).flatMap(([parent, client]) =>
       client.roles.map(({ name, includes }, index) => ({

@@ -11,10 +11,10 @@ export interface Settings extends z.output<typeof realmSettingsSchema> {
 }
 
 /** All that a realm's declaration states besides its other resources and its users. */
-export const settingsResource = defineResource<Settings>({
+export const settingsResource = defineResource({
   kind: 'settings',
   noun: 'realm',
-  schema: realmSettingsSchema,
+  schema: realmSettingsSchema as z.ZodType<Settings>,
   limit: 1,
   references: [
     { at: 'defaultRoles', to: 'roles' },
@@ -33,6 +33,7 @@ export const settingsResource = defineResource<Settings>({
     ...['legacy.headers.*', 'legacy.tls.key', 'mail.password', 'mail.tls.key'].map((at) => ({ at })),
   ],
   sealed: { only: ['legacy', 'mail'] },
+  bulky: ['look.logo'],
   check({ legacy, accounts }, refuse, has) {
     if (!has('delegate')) return;
     if (legacy && !legacy.sameUsers) {

@@ -5,21 +5,21 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { Written } from '../../config/as-written.js';
-import type { EventType } from '../../config/audit.js';
-import { consumerResource } from '../../config/resources/consumer.js';
+import { resourceEventType } from '../../config/audit.js';
+import { clientResource } from '../../config/resources/client.js';
 import { timestamp } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { AnyKind } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { userOfCount } from '../credentials/lockout.js';
-import { kindIn, type ResourceRecord, resourceKind } from '../kinds/resources.js';
+import { resourceKind } from '../kinds/resources.js';
 import { type Consent, consentKind, deviceLoginKind, failureKind, grantKind, sessionKind } from '../kinds/sessions.js';
 import { keyKind, realmKind } from '../kinds/setup.js';
 import { type Factor, factorKind, identityKind, type User, userKind } from '../kinds/users.js';
 import { Resources } from '../resources/resources.js';
 import { HELD_KINDS } from '../resources/user-holders.js';
 import { isBehindEpochs } from '../sessions/sessions.js';
-import { changesIn, type SettingChange, settingChanges } from '../setup/changes.js';
+import { type ResourceChange, resourceChanges, type SettingChange, settingChanges } from '../setup/changes.js';
 import { isDeleting } from '../setup/delete-realm.js';
 import { about, eventsIn, type NewEvent } from './events.js';
 
@@ -28,13 +28,22 @@ type Reader = (transaction: Transaction, masterKey: MasterKey) => NewEvent[] | P
 const VERBS = { added: 'created', changed: 'updated', disabled: 'updated', deleted: 'deleted' } as const;
 const DISABLED: SettingChange = { key: 'enabled', action: 'changed', from: true, to: false };
 
-async function setupEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
-  return (await changesIn(Resources.of(transaction, masterKey))).map(({ kind, name, action, settings }) => ({
-    type: `${kind}.${VERBS[action]}` as EventType,
-    name,
-    clientId: kind === 'client' ? name : undefined,
-    changes: action === 'disabled' ? [DISABLED, ...settings] : settings,
-  }));
+function eventsOfChange({ definition, name, formerName, action, settings }: ResourceChange): NewEvent[] {
+  const subject = { name, clientId: definition === clientResource ? name : undefined };
+  const events: NewEvent[] = [];
+  if (formerName !== undefined) {
+    const changes = settingChanges({ name: formerName }, { name });
+    events.push({ type: resourceEventType(definition, 'renamed'), ...subject, changes });
+  }
+  if (action !== 'changed' || settings.length > 0) {
+    const changes = action === 'disabled' ? [DISABLED, ...settings] : settings;
+    events.push({ type: resourceEventType(definition, VERBS[action]), ...subject, changes });
+  }
+  return events;
+}
+
+async function resourceEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
+  return (await resourceChanges(Resources.of(transaction, masterKey))).flatMap(eventsOfChange);
 }
 
 function realmEvents(transaction: Transaction): NewEvent[] {
@@ -53,40 +62,15 @@ function keyEvents(transaction: Transaction): NewEvent[] {
   });
 }
 
-/** @param before Missing, like `after`, if the thing did not exist. */
-function lifeEvents(family: 'user' | 'consumer', before: Written | undefined, after: Written | undefined): NewEvent[] {
+/** @param before Missing, like `after`, if the user did not exist. */
+function lifeEvents(before: Written | undefined, after: Written | undefined): NewEvent[] {
   const changes = settingChanges(before ?? {}, after ?? {});
   const verb = before && after ? 'updated' : after ? 'created' : 'deleted';
-  return changes.length > 0 ? [{ type: `${family}.${verb}`, changes }] : [];
+  return changes.length > 0 ? [{ type: `user.${verb}`, changes }] : [];
 }
 
 function listed(items: string[]): string[] | undefined {
   return items.length > 0 ? items.toSorted() : undefined;
-}
-
-async function consumerFields(resources: Resources, record: ResourceRecord | undefined): Promise<Written | undefined> {
-  if (!record) return undefined;
-  const { enabled, roles, rateLimit } = (await resources.open(consumerResource, record, 'last')).settings;
-  const keys = record.apiKeys?.map(({ id, expiresAt }) => [
-    id,
-    { expiresAt: expiresAt ? timestamp(expiresAt) : 'never' },
-  ]);
-  return { enabled, roles: listed(roles), rateLimit, keys: Object.fromEntries(keys ?? []) };
-}
-
-async function consumerEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
-  const resources = Resources.of(transaction, masterKey);
-  const events: NewEvent[] = [];
-  for (const { id, before, after } of transaction.changes(resourceKind)) {
-    if (kindIn(id) !== consumerResource.kind) continue;
-    const found = lifeEvents(
-      'consumer',
-      await consumerFields(resources, before),
-      await consumerFields(resources, after),
-    );
-    events.push(...found.map((event) => ({ ...event, name: (after ?? before)?.identity.name })));
-  }
-  return events;
 }
 
 /** A user's roles and groups by name. A list that the transaction leaves as it is shows in no event, and is not read. */
@@ -127,11 +111,7 @@ function hasNewPassword({ password: before }: User, { password: after }: User): 
 async function userEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
   const resources = Resources.of(transaction, masterKey);
   const all = transaction.changes(userKind).map(async ({ before, after }) => {
-    const events = lifeEvents(
-      'user',
-      await userFields(resources, before, after),
-      await userFields(resources, after, before),
-    );
+    const events = lifeEvents(await userFields(resources, before, after), await userFields(resources, after, before));
     if (before && after && hasNewPassword(before, after)) events.push({ type: 'credential.password_changed' });
     if (before && after && !isDeepStrictEqual(before.epoch, after.epoch)) events.push({ type: 'user.signed_out' });
     return events.map((event) => ({ ...event, ...about(after ?? before) }));
@@ -231,10 +211,9 @@ async function deviceEvents(transaction: Transaction): Promise<NewEvent[]> {
 }
 
 const READERS: [kinds: AnyKind[], read: Reader][] = [
-  [[realmKind, resourceKind], setupEvents],
+  [[realmKind, resourceKind], resourceEvents],
   [[realmKind], realmEvents],
   [[keyKind], keyEvents],
-  [[resourceKind], consumerEvents],
   [[userKind], userEvents],
   [[factorKind], factorEvents],
   [[identityKind], federatedIdentityEvents],

@@ -1,6 +1,7 @@
 /** Writes the audit log of one realm at one site. */
 
-import { DEFAULT_RETENTION, typesOf, type Webhook } from '../../config/audit.js';
+import { typesOf, type Webhook } from '../../config/audit.js';
+import { DEFAULT_RETENTION } from '../../config/audit-retention.js';
 import { webhookResource } from '../../config/resources/webhook.js';
 import { timestamp } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';

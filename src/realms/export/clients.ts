@@ -1,22 +1,16 @@
 /** Clients as the file would declare them. Where it cannot say what limits one, that one is disabled. */
+
 import { isDeepStrictEqual } from 'node:util';
-import { realmSchema } from '../../config/realm.js';
+import { clientSettings } from '../../config/realm.js';
 import { samlClientSchema } from '../../config/saml.js';
 import { hasKeys } from '../../config/token-service.js';
 import { name as nameSchema } from '../../config/values.js';
 import type { Client } from '../clients.js';
 import { userKind } from '../kinds/users.js';
-import type { Realm } from '../realm.js';
+import type { Exporting } from './exporting.js';
 
-const clientKeys = realmSchema.shape.clients.unwrap().valueType.shape;
+const clientKeys = clientSettings.shape;
 const LISTS = ['redirectUris', 'postLogoutRedirectUris', 'webOrigins', 'audience'] as const;
-
-export interface Exporting {
-  realm: Realm;
-  /** The ids of the roles that the file will have. */
-  roles: Set<string>;
-  note(text: string): void;
-}
 
 export function isName(text: string): boolean {
   return nameSchema.safeParse(text).data === text;

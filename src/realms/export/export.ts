@@ -2,15 +2,16 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
-import { clientAsWritten, isMap, realmAsWritten, type Written } from '../../config/as-written.js';
+import { asWritten, isMap, type Written } from '../../config/as-written.js';
 import { CLIENT_DEFAULTS, isBuiltIn } from '../../config/realm.js';
+import { DEFINITIONS } from '../../config/resources/all.js';
+import { clientResource } from '../../config/resources/client.js';
+import { clientScopeResource } from '../../config/resources/client-scope.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
-import { delegateResource } from '../../config/resources/delegate.js';
-import { parentPath } from '../../config/resources/group.js';
+import { groupResource, parentPath } from '../../config/resources/group.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
-import { mapSecrets } from '../../config/resources/paths.js';
+import { roleResource } from '../../config/resources/role.js';
 import { settingsResource } from '../../config/resources/settings.js';
-import { webhookResource } from '../../config/resources/webhook.js';
 import { hasKeys } from '../../config/token-service.js';
 import { groupPath } from '../../config/user.js';
 import { realmName } from '../../config/values.js';
@@ -18,11 +19,12 @@ import { Failure } from '../../telemetry/errors.js';
 import type { Client } from '../clients.js';
 import type { Realm } from '../realm.js';
 import type { Role } from '../roles.js';
-import { defaultsFor, type RealmSettings, realmSettings } from '../settings.js';
+import { defaultsFor, realmSettings } from '../settings.js';
 import { readResources } from '../setup/edit.js';
-import { type Exporting, exportClient, isName } from './clients.js';
+import { exportClient, isName } from './clients.js';
+import { Exporting } from './exporting.js';
 import { ExportedScopes } from './scopes.js';
-import { Variable, Variables, withoutSecretUrls } from './secrets.js';
+import { Variable, type Variables } from './secrets.js';
 
 /** A key has no way to escape a variable's sign. */
 function isClientId(id: string): boolean {
@@ -42,17 +44,21 @@ function withoutDefaults(settings: Written, defaults: Written): Written {
   return Object.fromEntries(entries);
 }
 
-function known({ roles }: Exporting, ...lists: string[][]): string[] {
-  return [...new Set(lists.flat())].filter((id) => roles.has(id)).sort();
+/** An item with nothing but a name is written as that name. */
+function listItem(exporting: Exporting, definition: AnyDefinition, name: string, settings: object): unknown {
+  const stated = withoutDefaults(exporting.write(definition, name, settings), { [definition.members ?? '']: [] });
+  return Object.keys(stated).length > 0 ? { name, ...stated } : name;
 }
 
-function rolesOf(exporting: Exporting, client: string | undefined): unknown[] {
-  return [...exporting.realm.roleGraph.roles.values()]
-    .filter(({ id, identity }) => identity.client === client && exporting.roles.has(id))
-    .map(({ identity: { name }, ...role }) => {
-      const includes = known(exporting, role.includes);
-      return includes.length > 0 ? { name, includes } : name;
-    });
+/** By the client that they belong to. The realm's own are under `undefined`. */
+function rolesByClient(exporting: Exporting): Map<string | undefined, unknown[]> {
+  const byClient = new Map<string | undefined, unknown[]>();
+  for (const { identity, includes } of exporting.realm.roleGraph.roles.values().filter(isWritable)) {
+    const list = byClient.get(identity.client) ?? [];
+    list.push(listItem(exporting, roleResource, identity.name, { includes }));
+    byClient.set(identity.client, list);
+  }
+  return byClient;
 }
 
 /** An imported name may have a slash in it, which the file would read as a parent whose roles it gets. */
@@ -62,35 +68,26 @@ function isWritableGroup(realm: Realm, path: string): boolean {
   return fits && (group.parent === undefined || isWritableGroup(realm, group.parent));
 }
 
-/** Their rules give only the roles and groups that the file has. */
-function providersOf({ realm, roles }: Exporting): Realm['identityProviders'] {
-  const entries = Object.entries(realm.identityProviders ?? {}).map(([alias, provider]) => {
-    const rules = provider.rules
-      .map((rule) => ({
-        ...rule,
-        roles: rule.roles.filter((id) => roles.has(id)),
-        groups: rule.groups.filter((path) => isWritableGroup(realm, path)),
-      }))
-      .filter((rule) => rule.attribute !== undefined || rule.roles.length + rule.groups.length > 0);
-    return [alias, { ...provider, rules }];
+/** A rule that is left with nothing to give goes. */
+async function providersOf(exporting: Exporting): Promise<Written> {
+  const entries = (await exporting.resources.all(providerResource)).map(({ name, settings }) => {
+    const rules = exporting
+      .withKnownNames(providerResource, settings)
+      .rules.filter((rule) => rule.attribute !== undefined || rule.roles.length + rule.groups.length > 0);
+    return [name, exporting.write(providerResource, name, { ...settings, rules })];
   });
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  return { identityProviders: Object.fromEntries(entries) };
 }
 
-function groupsOf(exporting: Exporting): unknown[] {
-  return [...exporting.realm.roleGraph.groups.values()].flatMap(({ id: name, ...group }) => {
-    if (!isWritableGroup(exporting.realm, name)) {
-      exporting.note(`Group ${name} is left out: the file cannot write its name.`);
-      return [];
-    }
-    const roles = known(exporting, group.roles);
-    const { attributes } = group;
-    return roles.length > 0 || attributes ? { name, roles: roles.length > 0 ? roles : undefined, attributes } : name;
-  });
+function groupsOf(exporting: Exporting): Written {
+  const groups = exporting.realm.roleGraph.groups.values().filter(({ id }) => exporting.groups.has(id));
+  return {
+    groups: groups.map(({ id, roles, attributes }) => listItem(exporting, groupResource, id, { roles, attributes })),
+  };
 }
 
-/** The realm's `clientScopes` and `clients`. */
-async function clientsOf(exporting: Exporting, variables: Variables): Promise<Written> {
+/** The realm's `clientScopes`, `clients` and `roles`. An import keeps scopes with clients, and roles may lie under them. */
+async function clientsOf(exporting: Exporting): Promise<Written> {
   const { realm, note } = exporting;
   const clients = new Map<string, Written>();
   const all: Client[] = [...realm.clients.values()].filter(({ id }) => !isBuiltIn(id));
@@ -103,58 +100,93 @@ async function clientsOf(exporting: Exporting, variables: Variables): Promise<Wr
     const client = { ...(await exportClient(exporting, original)), ...scopes.listsOf(original) };
     const defaults = { ...CLIENT_DEFAULTS, postLogoutRedirectUris: client.redirectUris, defaultScopes: [] };
     const hasSecret = client.secretDigest !== undefined || (client.confidential && !hasKeys(client));
-    const secret = hasSecret ? variables.at('clients', client.id, 'secret') : undefined;
-    const settings = withoutDefaults(clientAsWritten(client), defaults);
-    clients.set(client.id, { secret, ...withoutSecretUrls(settings, variables, 'clients', client.id) });
+    const written = exporting.write(clientResource, client.id, { secret: hasSecret ? '' : undefined, ...client });
+    clients.set(client.id, withoutDefaults(written, defaults));
   }
-  const owners = [...realm.roleGraph.roles.values()]
-    .filter(isWritable)
-    .flatMap(({ identity }) => identity.client ?? []);
-  for (const id of new Set(owners)) {
+  const roles = rolesByClient(exporting);
+  for (const [id, own] of roles) {
+    if (id === undefined) continue;
     if (!clients.has(id)) note(`Client ${id} is disabled here: it only holds its roles.`);
-    clients.set(id, { ...(clients.get(id) ?? { enabled: false }), roles: rolesOf(exporting, id) });
+    clients.set(id, { ...(clients.get(id) ?? { enabled: false }), roles: own });
   }
-  return { clientScopes: scopes.declared, clients: Object.fromEntries(clients) };
+  const clientScopes = Object.entries(scopes.declared).map(([name, scope]) => [
+    name,
+    exporting.write(clientScopeResource, name, scope),
+  ]);
+  return {
+    roles: roles.get(undefined),
+    clientScopes: Object.fromEntries(clientScopes),
+    clients: Object.fromEntries(clients),
+  };
 }
 
-function settingsOf(exporting: Exporting, stated: RealmSettings): Written {
-  const { realm, note, roles } = exporting;
-  const { template, legacy: _, mail: __, defaultRoles, secondFactor, accounts, ...others } = stated;
+async function settingsOf(exporting: Exporting): Promise<Written> {
+  const { realm, resources, note, roles } = exporting;
+  const { template, directoryIdPrefix, ...stated } = realmSettings(await resources.get(settingsResource));
+  const { secondFactor, accounts } = stated;
+  if (directoryIdPrefix !== undefined)
+    note("A directory's users get Keycloak's ids at their first login only in the imported realm.");
   if (template !== undefined)
     note(`The template ${template} is written out, so routes for it do not serve this realm.`);
   // A role that includes one that is left out would no longer need the second factor.
   const losesRole = secondFactor.roles.some((id) => realm.roleGraph.roles.has(id) && !roles.has(id));
   const settings = {
-    ...others,
-    defaultRoles: defaultRoles.filter((id) => roles.has(id)),
-    secondFactor: {
-      ...secondFactor,
-      required: secondFactor.required || losesRole,
-      roles: secondFactor.roles.filter((id) => roles.has(id)),
-    },
+    ...stated,
+    secondFactor: { ...secondFactor, required: secondFactor.required || losesRole },
     accounts: { ...accounts, registration: accounts.registration && !realm.delegate },
   };
   // A key that is written out can change another's default.
-  const written = withoutDefaults(settings, defaultsFor(realm.name, {}));
-  return withoutDefaults(realmAsWritten(settings), realmAsWritten(defaultsFor(realm.name, written)));
+  const defaults = defaultsFor(realm.name, withoutDefaults(settings, defaultsFor(realm.name, {})));
+  return withoutDefaults(
+    exporting.write(settingsResource, realm.name, settings),
+    asWritten(settingsResource, defaults),
+  );
 }
 
-/** What holds credentials for other servers, with a variable in place of each secret. */
-function serversOf(exporting: Exporting, { legacy, mail }: RealmSettings, variables: Variables): Written {
-  const { delegate, webhooks } = exporting.realm;
-  const written = realmAsWritten({ identityProviders: providersOf(exporting), webhooks, delegate, legacy, mail });
-  const hide = (definition: AnyDefinition, settings: unknown, ...place: string[]): unknown =>
-    mapSecrets(definition, settings, (path) => variables.at(...place, ...path.map(String)));
-  for (const definition of [providerResource, webhookResource, delegateResource] as AnyDefinition[]) {
-    const { kind } = definition;
-    const section = written[kind] as Written | undefined;
-    if (!section) continue;
-    const named = Object.entries(section);
-    written[kind] = definition.name
-      ? Object.fromEntries(named.map(([name, own]) => [name, hide(definition, own, kind, name)]))
-      : hide(definition, section, kind);
+/** The section of a kind that the file can write just as it is stored. */
+async function sectionOf(exporting: Exporting, definition: AnyDefinition): Promise<Written> {
+  const entries = (await exporting.resources.all(definition)).map(({ name, settings }) => [
+    name,
+    exporting.write(definition, name, settings),
+  ]);
+  return { [definition.kind]: definition.name ? Object.fromEntries(entries) : entries[0]?.[1] };
+}
+
+/** The kinds in which an import can store more than the file can say. Each function gives keys of the realm. */
+const TRANSLATED: Record<string, (exporting: Exporting) => Written | Promise<Written>> = {
+  [settingsResource.kind]: settingsOf,
+  [providerResource.kind]: providersOf,
+  [groupResource.kind]: groupsOf,
+  [clientResource.kind]: clientsOf,
+  // `clientsOf` gives these two.
+  [clientScopeResource.kind]: () => ({}),
+  [roleResource.kind]: () => ({}),
+};
+
+function chooseNames({ realm, roles, groups, note }: Exporting): void {
+  for (const role of realm.roleGraph.roles.values()) {
+    if (isWritable(role)) roles.add(role.id);
+    else note(`Role ${role.id} is left out: the file cannot write its name.`);
   }
-  return hide(settingsResource, written) as Written;
+  for (const { id } of realm.roleGraph.groups.values()) {
+    if (isWritableGroup(realm, id)) groups.add(id);
+    else note(`Group ${id} is left out: the file cannot write its name.`);
+  }
+}
+
+async function declarationOf(exporting: Exporting): Promise<Written> {
+  chooseNames(exporting);
+  const declaration: Written = {};
+  for (const definition of DEFINITIONS) {
+    const translate = TRANSLATED[definition.kind];
+    if (translate) Object.assign(declaration, await translate(exporting));
+    else if (definition.section) Object.assign(declaration, await sectionOf(exporting, definition));
+  }
+  if (exporting.nobody) declaration.roles = [...((declaration.roles ?? []) as unknown[]), exporting.nobody];
+  for (const { kind } of DEFINITIONS) {
+    if (Object.keys(declaration[kind] ?? {}).length === 0) delete declaration[kind];
+  }
+  return declaration;
 }
 
 function escaped(value: unknown): unknown {
@@ -177,32 +209,14 @@ function comment(name: string, variables: Variables, notes: string[]): string {
 }
 
 export async function exportRealm(realm: Realm): Promise<string> {
-  const { name, roleGraph } = realm;
+  const { name } = realm;
   if (!realmName.safeParse(name).success) {
     throw new Failure('conflict', 'not_exportable', `The file cannot name a realm "${name}".`);
   }
-  const stated = realmSettings(await readResources(realm, (resources) => resources.get(settingsResource)));
-  const [variables, notes] = [new Variables(name), [] as string[]];
-  const exporting: Exporting = { realm, roles: new Set(), note: (text) => notes.push(text) };
-  for (const role of roleGraph.roles.values()) {
-    if (isWritable(role)) exporting.roles.add(role.id);
-    else notes.push(`Role ${role.id} is left out: the file cannot write its name.`);
-  }
-  if (stated.directoryIdPrefix !== undefined) {
-    notes.push("A directory's users get Keycloak's ids at their first login only in the imported realm.");
-  }
-  const declaration = {
-    ...settingsOf(exporting, stated),
-    ...serversOf(exporting, stated, variables),
-    ...withoutDefaults(
-      {
-        roles: rolesOf(exporting, undefined),
-        groups: groupsOf(exporting),
-        ...(await clientsOf(exporting, variables)),
-      },
-      { roles: [], groups: [], clientScopes: {}, clients: {} },
-    ),
-  };
-  const file = stringify(escaped({ realms: { [name]: declaration } }), { lineWidth: 0, aliasDuplicateObjects: false });
-  return `${comment(name, variables, notes)}\n${file}`;
+  return readResources(realm, async (resources) => {
+    const exporting = new Exporting(realm, resources);
+    const realms = { [name]: await declarationOf(exporting) };
+    const file = stringify(escaped({ realms }), { lineWidth: 0, aliasDuplicateObjects: false });
+    return `${comment(name, exporting.variables, exporting.notes)}\n${file}`;
+  });
 }

@@ -4,7 +4,8 @@ import type { ClientScope } from '../../config/claims.js';
 import { type DeclaredScope, scopeName } from '../../config/claims.js';
 import type { Client } from '../clients.js';
 import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, offeredScopes, STANDARD_SCOPES } from '../tokens/scopes.js';
-import { type Exporting, isName } from './clients.js';
+import { isName } from './clients.js';
+import type { Exporting } from './exporting.js';
 
 type Lists = Pick<Client, 'scopes' | 'defaultScopes' | 'standardScopes'>;
 

@@ -1,12 +1,6 @@
-import { isMap, type Written } from '../../config/as-written.js';
-
-/** The addresses of a provider or a client that no browser sees. */
-const CALLED_URLS = ['tokenUrl', 'userinfoUrl', 'jwksUrl', 'metadataUrl', 'backchannelLogoutUrl'];
-
-/** Some servers take a key in the query. */
-export function isSecretUrl(key: string, value: unknown): boolean {
-  return CALLED_URLS.includes(key) && typeof value === 'string' && value.includes('?');
-}
+import type { Written } from '../../config/as-written.js';
+import type { AnyDefinition } from '../../config/resources/definition.js';
+import { mapSecrets } from '../../config/resources/paths.js';
 
 /** Stands where a secret was. It is no string, so that escaping tells it from a value that only looks like one. */
 export class Variable {
@@ -20,6 +14,11 @@ export class Variables {
 
   constructor(private readonly realm: string) {}
 
+  /** A copy with a variable in place of each secret. @param place Where the resource stands in the realm. */
+  hide(definition: AnyDefinition, settings: Written, place: string[]): Written {
+    return mapSecrets(definition, settings, (path) => this.at(...place, ...path.map(String)));
+  }
+
   /** @param path The key that it stands at. */
   at(...path: string[]): Variable {
     const words = [this.realm, ...path].join('_').replace(/([a-z])([A-Z])/g, '$1_$2');
@@ -32,13 +31,4 @@ export class Variables {
     this.meanings.set(name, path.join('.'));
     return new Variable(name);
   }
-}
-
-/** A client's settings, or its `saml`, with a variable in place of each address that may hold a secret. */
-export function withoutSecretUrls(settings: Written, variables: Variables, ...path: string[]): Written {
-  const entries = Object.entries(settings).map(([key, value]) => {
-    if (key === 'saml' && isMap(value)) return [key, withoutSecretUrls(value, variables, ...path, key)];
-    return [key, isSecretUrl(key, value) ? variables.at(...path, key) : value];
-  });
-  return Object.fromEntries(entries);
 }

@@ -4,7 +4,7 @@
  */
 import { z } from 'zod';
 import { type Fault, formatFault, MAX_HINTS, suggestion } from '../../config/faults.js';
-import { DEFINITIONS, definitionOf } from '../../config/resources/all.js';
+import { DEFINITIONS, definitionOf, missingTarget } from '../../config/resources/all.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { type Named, referencesIn } from '../../config/resources/paths.js';
 import { settingsResource } from '../../config/resources/settings.js';
@@ -29,12 +29,8 @@ export function wouldBreak(faults: Fault[]): Failure {
   );
 }
 
-function missing({ reference, name }: Named): string {
-  return `the realm declares no ${reference.only?.noun ?? definitionOf(reference.to).noun} "${name}"`;
-}
-
 export function brokenUse(use: Use): Fault {
-  const message = use.reference.isOptional ? `it names "${use.name}"` : missing(use);
+  const message = use.reference.isOptional ? `it names "${use.name}"` : missingTarget(use);
   return { path: use.path, message };
 }
 
@@ -82,7 +78,7 @@ async function unknownNames(
     faults.push({
       path,
       message:
-        missing(named) +
+        missingTarget(named) +
         suggestion(
           name,
           known.map(({ identity }) => identity.name),

@@ -1,6 +1,6 @@
 /** Turns a stored record into a resource as code reads it, and a layer's settings into what is stored. */
 import { isDeepStrictEqual } from 'node:util';
-import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
+import { type AnyDefinition, isSealed, type ResourceDefinition } from '../../config/resources/definition.js';
 import { mapReferences } from '../../config/resources/paths.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import type { MasterKey } from '../../crypto/master-key.js';
@@ -56,13 +56,12 @@ export class LayerSeal {
   }
 
   /** @param current Keeps its text if it holds the same, even under the previous master key. */
-  seal({ kind, sealed: keys }: AnyDefinition, settings: Values, current?: Layer): Layer {
-    const isSealed = (key: string): boolean =>
-      keys !== undefined && ('only' in keys ? keys.only.includes(key) : !keys.except.includes(key));
+  seal(definition: AnyDefinition, settings: Values, current?: Layer): Layer {
+    const { kind } = definition;
     // JSON drops what is `undefined`, which a comparison would take for a difference.
     const entries = Object.entries(JSON.parse(JSON.stringify(settings)) as Values);
-    const values = Object.fromEntries(entries.filter(([key]) => !isSealed(key)));
-    const secret = Object.fromEntries(entries.filter(([key]) => isSealed(key)));
+    const values = Object.fromEntries(entries.filter(([key]) => !isSealed(definition, key)));
+    const secret = Object.fromEntries(entries.filter(([key]) => isSealed(definition, key)));
     if (Object.keys(secret).length === 0) return { kind, values };
     const isSame = isDeepStrictEqual(this.open(current), secret);
     return { kind, values, sealed: isSame ? current?.sealed : this.#sealer.sealAlike(this.realm, secret) };

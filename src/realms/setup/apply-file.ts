@@ -1,6 +1,6 @@
 /** Makes the database agree with the file's realms and templates. The database picks out the realms that need work. */
 
-import type { RealmDeclaration } from '../../config/realm.js';
+import type { RealmDeclaration } from '../../config/declaration.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import type { Config } from '../../config/schema.js';
 import { templateOf, withTemplate } from '../../config/template.js';

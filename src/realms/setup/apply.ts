@@ -1,5 +1,5 @@
 /** Writes one realm's declaration into a transaction. */
-import type { RealmDeclaration, Template } from '../../config/realm.js';
+import type { RealmDeclaration, Template } from '../../config/declaration.js';
 import { DEFINITIONS } from '../../config/resources/all.js';
 import { type AnyDefinition, type Declared, declaredIn } from '../../config/resources/definition.js';
 import { Failure } from '../../telemetry/errors.js';

@@ -1,21 +1,16 @@
-/** Reads off a transaction what it does to a realm's setup, in the file's own terms. */
-
+/** Reads off a transaction what it does to a realm's resources, in the file's own terms. Diffs and events both show this. */
 import { isDeepStrictEqual } from 'node:util';
-import { clientAsWritten, isMap, realmAsWritten, type Written } from '../../config/as-written.js';
-import { CLIENT_DEFAULTS, REALM_DEFAULTS } from '../../config/realm.js';
-import { type ClientSettings, clientResource } from '../../config/resources/client.js';
-import { clientScopeResource } from '../../config/resources/client-scope.js';
-import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
-import { delegateResource } from '../../config/resources/delegate.js';
-import { groupResource } from '../../config/resources/group.js';
-import { providerResource } from '../../config/resources/identity-provider.js';
-import { roleResource } from '../../config/resources/role.js';
-import { settingsResource } from '../../config/resources/settings.js';
-import { webhookResource } from '../../config/resources/webhook.js';
-import { clientOf } from '../clients.js';
-import { isSecretUrl } from '../export/secrets.js';
+import { asWritten, isMap, type Written } from '../../config/as-written.js';
+import type { Path } from '../../config/faults.js';
+import { REALM_DEFAULTS } from '../../config/realm.js';
+import { DEFINITIONS, isStandalone } from '../../config/resources/all.js';
+import { type AnyDefinition, isSealed } from '../../config/resources/definition.js';
+import { mapSecrets } from '../../config/resources/paths.js';
+import { type Settings, settingsResource } from '../../config/resources/settings.js';
+import { timestamp } from '../../config/values.js';
+import { combine } from '../kinds/layers.js';
 import { kindIn, resourceKind } from '../kinds/resources.js';
-import { type RealmRecord, realmKind } from '../kinds/setup.js';
+import { realmKind } from '../kinds/setup.js';
 import type { AnyRecord, Resource } from '../resources/resource.js';
 import type { Resources } from '../resources/resources.js';
 import { realmSettings } from '../settings.js';
@@ -30,130 +25,157 @@ export interface SettingChange {
 }
 
 export interface Change {
-  kind: 'realm' | 'client' | 'role' | 'group' | 'user';
+  /** A resource's noun, or `user`. */
+  kind: string;
   name: string;
   action: 'added' | 'changed' | 'disabled' | 'deleted';
   settings: SettingChange[];
 }
 
+export interface ResourceChange extends Omit<Change, 'kind'> {
+  definition: AnyDefinition;
+  /** Set if it has been renamed or moved. */
+  formerName?: string | undefined;
+}
+
 /** By key, such as `tokens.accessTtl`. */
 type Flat = Map<string, unknown>;
 
-/** What may hold a secret, and what is too long to read. */
-const UNSHOWN =
-  /^(secret|delegate|legacy|mail|(identityProviders|webhooks)\..+|look\.logo|jwks|saml\.(metadata|certificates|encryptionCertificate))$/;
-
-function flat(settings: Written, prefix = ''): Flat {
-  const entries = Object.entries(settings).flatMap(([name, value]): [string, unknown][] => {
-    const key = prefix + name;
-    if (value === undefined) return [];
-    // A scope that states nothing still replaces the standard one of its name.
-    const isWhole =
-      !isMap(value) || UNSHOWN.test(key) || (prefix === 'clientScopes.' && Object.keys(value).length === 0);
-    return isWhole ? [[key, value]] : [...flat(value, `${key}.`)];
-  });
-  return new Map(entries);
+/** A value that is compared, and never shown. */
+class Hidden {
+  constructor(readonly value: unknown) {}
 }
 
-function differences(before: Flat, after: Flat, isNew: boolean): SettingChange[] {
+function flat(settings: Written, prefix = '', hidden?: ReadonlySet<string>, into: Flat = new Map()): Flat {
+  for (const [name, value] of Object.entries(settings)) {
+    const key = prefix + name;
+    if (value === undefined) continue;
+    if (hidden?.has(key)) into.set(key, new Hidden(value));
+    else if (isMap(value)) flat(value, `${key}.`, hidden, into);
+    else into.set(key, value);
+  }
+  return into;
+}
+
+function differences(before: Flat, after: Flat, isNew = false): SettingChange[] {
   return [...new Set([...after.keys(), ...before.keys()])].flatMap((key): SettingChange[] => {
     const [from, to] = [before.get(key), after.get(key)];
     if (isDeepStrictEqual(from, to)) return [];
     const action = to === undefined ? 'removed' : isNew || from === undefined ? 'added' : 'changed';
-    const name = key.replace(/^saml\./, '');
-    const isSecret = UNSHOWN.test(key) || isSecretUrl(name, from) || isSecretUrl(name, to);
-    return [isSecret ? { key, action } : { key, action, from: isNew ? undefined : from, to }];
+    if (from instanceof Hidden || to instanceof Hidden) return [{ key, action }];
+    return [{ key, action, from: isNew ? undefined : from, to }];
   });
 }
 
 export function settingChanges(before: Written, after: Written): SettingChange[] {
-  return differences(flat(before), flat(after), false);
+  return differences(flat(before), flat(after));
 }
 
-function changeOf(
-  kind: Change['kind'],
-  name: string,
-  before: Written | undefined,
-  after: Written | undefined,
-  defaults: Written,
-): Change[] {
-  if (!after) return [{ kind, name, action: 'deleted', settings: [] }];
-  const settings = differences(flat(before ?? defaults), flat(after), !before);
-  if (!before) return [{ kind, name, action: 'added', settings }];
+/** A list is compared whole, so one secret hides all of its list. */
+function keyOfPath(path: Path): string {
+  const item = path.findIndex((step) => typeof step === 'number');
+  return (item < 0 ? path : path.slice(0, item)).join('.');
+}
+
+/** The keys that are secret, sealed or too long to read. */
+function hiddenKeys(definition: AnyDefinition, written: Written): string[] {
+  const keys = [...(definition.bulky ?? []), ...Object.keys(written).filter((key) => isSealed(definition, key))];
+  mapSecrets(definition, written, (path) => keys.push(keyOfPath(path)));
+  return keys;
+}
+
+function flatSettings(definition: AnyDefinition, settings: object, prefix = ''): Flat {
+  const written = asWritten(definition, definition.inForce?.(settings) ?? settings);
+  return flat(written, prefix, new Set(hiddenKeys(definition, written).map((key) => prefix + key)));
+}
+
+function flatResource(definition: AnyDefinition, { settings, record }: Resource): Flat {
+  const keys = flatSettings(definition, settings);
+  for (const { id, expiresAt } of record.apiKeys ?? []) {
+    keys.set(`keys.${id}.expiresAt`, expiresAt ? timestamp(expiresAt) : 'never');
+  }
+  return keys;
+}
+
+/** A resource as keys of its realm. One that is stored sealed is a single key, such as `webhooks.siem`. */
+function flatPart(definition: AnyDefinition, resource: Resource): Flat {
+  if (definition === settingsResource) return flatSettings(definition, realmSettings(resource as Resource<Settings>));
+  const key = definition.name ? `${definition.kind}.${resource.name}` : definition.kind;
+  if (definition.sealed) return new Map([[key, new Hidden(asWritten(definition, resource.settings))]]);
+  const keys = flatSettings(definition, resource.settings, `${key}.`);
+  // One that states nothing counts too: an empty scope replaces the standard one of its name.
+  return keys.size > 0 ? keys : new Map([[key, {}]]);
+}
+
+function compare(
+  definition: AnyDefinition,
+  before: Flat | undefined,
+  after: Flat | undefined,
+): Pick<Change, 'action' | 'settings'> {
+  // No file can tell what such a resource was, so its last event does.
+  if (!after)
+    return { action: 'deleted', settings: isInFile(definition) ? [] : differences(before as Flat, new Map()) };
+  if (!before) {
+    const blank = definition === settingsResource ? REALM_DEFAULTS : combine(definition, []);
+    return { action: 'added', settings: differences(flatSettings(definition, blank), after, true) };
+  }
+  const settings = differences(before, after);
   const others = settings.filter(({ key, to }) => key !== 'enabled' || to !== false);
-  if (others.length < settings.length) return [{ kind, name, action: 'disabled', settings: others }];
-  return settings.length > 0 ? [{ kind, name, action: 'changed', settings }] : [];
+  return others.length < settings.length ? { action: 'disabled', settings: others } : { action: 'changed', settings };
 }
 
-function clientSettings({ name, settings }: Resource<ClientSettings>): Written {
-  const { postLogoutRedirectUris, secretDigest: secret } = settings;
-  return clientAsWritten({ ...clientOf(name, settings), postLogoutRedirectUris, secret });
+function isInFile({ section, declaredIn }: AnyDefinition): boolean {
+  return (section ?? declaredIn) !== undefined;
 }
 
-type Pair<Settings> = [before: Resource<Settings> | undefined, after: Resource<Settings> | undefined];
-
-function changed<Settings>(resources: Resources, definition: ResourceDefinition<Settings>): Promise<Pair<Settings>[]> {
-  const open = (record: AnyRecord | undefined): Promise<Resource<Settings>> | undefined =>
-    record && resources.open(definition, record, 'last');
-  const own = resources.transaction
-    .changes(resourceKind)
-    .filter(({ id, before, after }) => kindIn(id) === definition.kind && (before ?? after));
-  return Promise.all(
-    own.map(async ({ before, after }): Promise<Pair<Settings>> => [await open(before), await open(after)]),
-  );
+interface Sides<Side> {
+  before?: Side | undefined;
+  after?: Side | undefined;
 }
 
-async function changesOf<Settings>(
-  resources: Resources,
-  definition: ResourceDefinition<Settings>,
-  written: (resource: Resource<Settings>) => Written,
-  defaults: Written,
-): Promise<Change[]> {
-  return (await changed(resources, definition)).flatMap(([before, after]) => {
-    const isRenamed = before && after && before.name !== after.name;
-    const [from, to] = [before, after].map((one) => one && { ...(isRenamed && { name: one.name }), ...written(one) });
-    return changeOf(definition.noun as Change['kind'], (after ?? before)?.name as string, from, to, defaults);
-  });
+/** The records that a transaction has changed, by kind. */
+function changedRecords({ transaction }: Resources): Map<string, Sides<AnyRecord>[]> {
+  const byKind = new Map<string, Sides<AnyRecord>[]>(DEFINITIONS.map(({ kind }) => [kind, []]));
+  for (const { before, after } of transaction.changes(realmKind)) {
+    byKind.get(settingsResource.kind)?.push({ before: isDeleting(before) ? undefined : before, after });
+  }
+  for (const sides of transaction.changes(resourceKind)) {
+    if (sides.before ?? sides.after) byKind.get(kindIn(sides.id))?.push(sides);
+  }
+  return byKind;
 }
 
-/** The realm's settings, with the resources that have no lines of their own. */
-async function realmChanges(resources: Resources): Promise<Change[]> {
-  const { transaction } = resources;
-  const [own] = transaction.changes(realmKind);
-  const settingsIn = async (record: RealmRecord | undefined): Promise<Written | undefined> =>
-    record && { ...realmSettings(await resources.open(settingsResource, record, 'last')) };
-  const from = own ? await settingsIn(isDeleting(own.before) ? undefined : own.before) : {};
-  const to = own ? await settingsIn(own.after) : {};
-  for (const definition of [
-    delegateResource,
-    providerResource,
-    webhookResource,
-    clientScopeResource,
-  ] as AnyDefinition[]) {
-    for (const pair of await changed(resources, definition)) {
-      for (const [index, side] of [from, to].entries()) {
-        const [resource, { kind }] = [pair[index], definition];
-        if (side && resource)
-          side[kind] = definition.name
-            ? { ...(side[kind] as Written), [resource.name]: resource.settings }
-            : resource.settings;
+export async function resourceChanges(resources: Resources): Promise<ResourceChange[]> {
+  const records = changedRecords(resources);
+  const [own] = records.get(settingsResource.kind) ?? [];
+  const realm: Sides<Flat> = { before: own && !own.before ? undefined : new Map(), after: new Map() };
+  if (own && !own.after) realm.after = undefined;
+  const changes: ResourceChange[] = [];
+  for (const definition of DEFINITIONS) {
+    for (const sides of records.get(definition.kind) ?? []) {
+      const before = sides.before && (await resources.open(definition, sides.before, 'last'));
+      const after = sides.after && (await resources.open(definition, sides.after, 'last'));
+      if (isStandalone(definition)) {
+        const { name } = (after ?? before) as Resource;
+        const [from, to] = [before, after].map((resource) => resource && flatResource(definition, resource));
+        const formerName = before?.name === name ? undefined : before?.name;
+        changes.push({ definition, name, formerName, ...compare(definition, from, to) });
+        continue;
       }
+      for (const [key, value] of before ? flatPart(definition, before) : []) realm.before?.set(key, value);
+      for (const [key, value] of after ? flatPart(definition, after) : []) realm.after?.set(key, value);
     }
   }
-  return changeOf(
-    'realm',
-    transaction.realm,
-    from && realmAsWritten(from),
-    to && realmAsWritten(to),
-    realmAsWritten(REALM_DEFAULTS),
+  const definition = settingsResource as AnyDefinition;
+  const ofRealm = { definition, name: resources.transaction.realm, ...compare(definition, realm.before, realm.after) };
+  return [ofRealm as ResourceChange, ...changes].filter(
+    ({ action, settings, formerName }) => action !== 'changed' || settings.length > 0 || formerName !== undefined,
   );
 }
 
+/** The lines of a diff, which has only what the file can declare. */
 export async function changesIn(resources: Resources): Promise<Change[]> {
-  return [
-    ...(await realmChanges(resources)),
-    ...(await changesOf(resources, clientResource, clientSettings, CLIENT_DEFAULTS)),
-    ...(await changesOf(resources, roleResource, ({ settings }) => ({ ...settings }), { includes: [] })),
-    ...(await changesOf(resources, groupResource, ({ settings }) => ({ ...settings }), { roles: [] })),
-  ];
+  return (await resourceChanges(resources))
+    .filter(({ definition }) => isInFile(definition))
+    .map(({ definition, name, action, settings }) => ({ kind: definition.noun, name, action, settings }));
 }

@@ -1,4 +1,4 @@
-import type { RealmDeclaration, Template } from '../../config/realm.js';
+import type { RealmDeclaration, Template } from '../../config/declaration.js';
 import { type Templates, templateOf, withTemplate } from '../../config/template.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';

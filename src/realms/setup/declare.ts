@@ -1,7 +1,8 @@
 /** The steps that bring one realm to its declaration. A dry run runs the same transaction without committing it. */
 
 import { isDeepStrictEqual } from 'node:util';
-import { ALGORITHMS, type RealmDeclaration } from '../../config/realm.js';
+import type { RealmDeclaration } from '../../config/declaration.js';
+import { ALGORITHMS } from '../../config/realm.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { groupResource } from '../../config/resources/group.js';
 import { roleResource } from '../../config/resources/role.js';
