@@ -35,6 +35,8 @@ export interface Secret {
   at: string;
   /** Left out: it is always a secret. */
   when?(value: string): boolean;
+  /** The paths that decide who receives it. A patch that changes one of them must send the secret again. */
+  sentTo?: readonly string[];
 }
 
 /** Settles what two sites wrote at once. In every kind, a disabled resource beats an enabled one. */

@@ -10,6 +10,10 @@ export interface Settings extends z.output<typeof realmSettingsSchema> {
   directoryIdPrefix?: string | undefined;
 }
 
+/** Whoever can weaken a connection can listen in on it, so that counts as a new address. */
+const LEGACY_SERVER = ['legacy.url', 'legacy.allowPlaintext', 'legacy.tls'];
+const MAIL_SERVER = ['mail.url', 'mail.allowPlaintext', 'mail.tls'];
+
 /** All that a realm's declaration states besides its other resources and its users. */
 export const settingsResource = defineResource({
   kind: 'settings',
@@ -28,9 +32,10 @@ export const settingsResource = defineResource({
   isDeclaredByKey: true,
   whenUndeclared: 'keep',
   secrets: [
-    { at: 'legacy.url.*', when: hasQuery },
-    { at: 'mail.url', when: (url) => url.includes('@') },
-    ...['legacy.headers.*', 'legacy.tls.key', 'mail.password', 'mail.tls.key'].map((at) => ({ at })),
+    { at: 'legacy.url.*', when: hasQuery, sentTo: LEGACY_SERVER },
+    { at: 'mail.url', when: (url) => url.includes('@'), sentTo: MAIL_SERVER },
+    ...['legacy.headers.*', 'legacy.tls.key'].map((at) => ({ at, sentTo: LEGACY_SERVER })),
+    ...['mail.password', 'mail.tls.key'].map((at) => ({ at, sentTo: MAIL_SERVER })),
   ],
   sealed: { only: ['legacy', 'mail'] },
   bulky: ['look.logo'],
