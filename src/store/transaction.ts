@@ -53,6 +53,16 @@ export interface Changed<Own extends Fields> {
   life: number;
 }
 
+export interface Deletion {
+  /**
+   * Lets the next patch make a new record under this id. It is for ids that follow from what the record is about: a user
+   * who unlinks a provider may link it again, and that link has the same id.
+   */
+  freesId?: boolean;
+  /** A tombstone lasts as long as its record would have, or until this time if that is later. */
+  until?: number;
+}
+
 /**
  * The one write path. Changes gather in memory, then commit together with their journal entries, and only
  * if no record that they change has changed since it was read. A record that is only read is not checked,
@@ -153,7 +163,7 @@ export class Transaction {
     return conflictsIn(kind, (await this.#slot(kind, id)).state ?? {});
   }
 
-  /** Changes a record, or makes it. A deleted record stays deleted, unless it is revived or was released. */
+  /** Changes a record, or makes it. A deleted record stays deleted, unless it is revived or its deletion freed the id. */
   async patch<Own extends Fields>(kind: Kind<Own>, id: string, patch: Patch<Own>): Promise<View<Own>> {
     const slot = await this.#slot(kind, id);
     if (slot.state?.released) await this.revive(kind, id);
@@ -235,24 +245,20 @@ export class Transaction {
     return this.#apply(slot, patch) as View<Own>;
   }
 
-  /** Takes back a `create`. */
+  /** Takes back a `create` of this transaction's, so that the record is never stored. */
   forget(kind: AnyKind, id: string): void {
     this.#slots.delete(slotKey(kind, id));
   }
 
-  /** Leaves a tombstone, for as long as the record would have lasted, or `until` if that is later. */
-  async delete(kind: AnyKind, id: string, until?: number): Promise<void> {
+  /**
+   * Replaces the record by a tombstone, which beats any change that another site made meanwhile. Later patches do
+   * nothing, so a late writer cannot bring back a user or a session.
+   */
+  async delete(kind: AnyKind, id: string, { freesId, until }: Deletion = {}): Promise<void> {
     const slot = await this.#slot(kind, id);
-    if (slot.state?.deleted) return;
-    slot.state = tombstoneOf(kind.fields, applyPatch({}, slot.state ?? {}, { expiresAt: until }, this.#stamp));
-    slot.change = 'deleted';
-    this.#raiseIfNew(slot);
-  }
-
-  /** As `delete`, but the id is free again: the next patch revives it, whoever makes it. */
-  async release(kind: AnyKind, id: string): Promise<void> {
-    const slot = await this.#slot(kind, id);
-    slot.state = { ...tombstoneOf(kind.fields, slot.state ?? {}), released: true };
+    if (slot.state?.deleted && !freesId) return;
+    const tombstone = tombstoneOf(kind.fields, applyPatch({}, slot.state ?? {}, { expiresAt: until }, this.#stamp));
+    slot.state = freesId ? { ...tombstone, released: true } : tombstone;
     slot.change = 'deleted';
     this.#raiseIfNew(slot);
   }

@@ -44,8 +44,13 @@ export class Replica {
     });
   }
 
+  /** `release` is a deletion that frees the id. */
   do(action: 'delete' | 'release' | 'revive'): Promise<boolean> {
-    return this.#transact(1, (transaction) => transaction[action](this.kind, ID));
+    return this.#transact(1, (transaction) =>
+      action === 'revive'
+        ? transaction.revive(this.kind, ID)
+        : transaction.delete(this.kind, ID, { freesId: action === 'release' }),
+    );
   }
 
   /** Tells whether it wrote the row, which would replicate it on. */

@@ -149,7 +149,7 @@ async function readAhead(transaction: Transaction, batch: Enrolled[]): Promise<v
 async function reclaimIds(transaction: Transaction, { id, factors }: PlannedUser): Promise<void> {
   const reclaim = async <Own extends Fields>(kind: Kind<Own>, id: string): Promise<void> => {
     if ((await transaction.isTaken(kind, id)) && !(await transaction.get(kind, id)))
-      await transaction.release(kind, id);
+      await transaction.delete(kind, id, { freesId: true });
   };
   await Promise.all([
     reclaim(userKind, id),

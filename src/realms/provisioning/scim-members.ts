@@ -60,7 +60,7 @@ export async function addMember(
 export async function removeMember(transaction: Transaction, { groupId, userId, path }: ScimMember): Promise<void> {
   const id = memberId(groupId, userId);
   const [user, present] = await Promise.all([transaction.get(userKind, userId), transaction.get(scimMemberKind, id)]);
-  if (present) await transaction.release(scimMemberKind, id);
+  if (present) await transaction.delete(scimMemberKind, id, { freesId: true });
   if (user?.groups.includes(path)) await transaction.patch(userKind, userId, { groups: { remove: [path] } });
 }
 

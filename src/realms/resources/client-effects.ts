@@ -98,7 +98,7 @@ async function afterDelete({ transaction }: Resources, { name, record }: Client)
   // Another site may be making the account just now. The tombstone keeps it from the next client of this name.
   const accountId = record.serviceAccountId ?? serviceAccountIdOf(transaction.realm, name);
   await raiseUserEpoch(transaction, accountId);
-  await transaction.release(userKind, accountId);
+  await transaction.delete(userKind, accountId, { freesId: true });
 }
 
 export const CLIENT_EFFECTS: Effects<ClientSettings> = { adjust, afterWrite, afterDelete };

@@ -149,11 +149,8 @@ export async function revoke(
   // Nor may a session that is still at the realm's old Keycloak be handed over later.
   const awaitedUntil = isHere ? 0 : tokenMigrationEnd(await settingsIn(transaction));
   if (!isHere && ((isAlone && awaitedUntil <= transaction.now) || (await transaction.knows(kind, id)))) return;
-  await transaction.delete(
-    kind,
-    id,
-    Math.max(endsAt ?? 0, awaitedUntil, await lastPossibleEnd(transaction, sessionId)),
-  );
+  const until = Math.max(endsAt ?? 0, awaitedUntil, await lastPossibleEnd(transaction, sessionId));
+  await transaction.delete(kind, id, { until });
   await announceRevocation(transaction, { subject, id });
 }
 

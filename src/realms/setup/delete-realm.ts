@@ -110,7 +110,7 @@ function mayComeAgain(kind: Kind, record: View<Fields>): boolean {
 }
 
 export function removeContent(transaction: Transaction, kind: Kind, record: View<Fields>): Promise<void> {
-  return mayComeAgain(kind, record) ? transaction.release(kind, record.id) : transaction.delete(kind, record.id);
+  return transaction.delete(kind, record.id, { freesId: mayComeAgain(kind, record) });
 }
 
 /** Gives the ids of the batch, or nothing if the realm has been declared again. */
@@ -145,7 +145,8 @@ async function empty(shard: Store, realm: string, progress: (deleted: number) =>
 export async function finishDeletion(shard: Store, realm: string, progress: (deleted: number) => void): Promise<void> {
   await empty(shard, realm, progress);
   await shard.realm(realm).transact(async (transaction) => {
-    if (isDeleting(await transaction.get(realmKind, realm))) await transaction.release(realmKind, realm);
+    if (isDeleting(await transaction.get(realmKind, realm)))
+      await transaction.delete(realmKind, realm, { freesId: true });
   });
 }
 
@@ -156,7 +157,7 @@ export async function finishDeletion(shard: Store, realm: string, progress: (del
 export async function clearRemains(shard: Store, realm: string): Promise<number | undefined> {
   const store = shard.realm(realm);
   const recordOf = (transaction: Transaction): Promise<RealmRecord> => transaction.patch(realmKind, realm, {});
-  // Patching a released record revives it, which shows what its tombstone kept.
+  // The deletion freed the id, so a patch revives the record, which shows what its tombstone kept.
   if (total((await store.dryRun(recordOf)).deletions) === 0) return undefined;
   const record = await store.transact(
     async (transaction) =>

@@ -62,7 +62,8 @@ async function save(realm: Realm, transaction: Transaction, userId: string, chec
 
 /** Voids the links of all notices so far. */
 export async function forgetCheckpoints(transaction: Transaction, userId: string): Promise<void> {
-  if (await transaction.get(stashKind, stashId(userId))) await transaction.release(stashKind, stashId(userId));
+  if (await transaction.get(stashKind, stashId(userId)))
+    await transaction.delete(stashKind, stashId(userId), { freesId: true });
 }
 
 /**

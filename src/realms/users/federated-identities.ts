@@ -63,13 +63,14 @@ export async function removeFederatedIdentity(
   federated: FederatedIdentity,
 ): Promise<void> {
   await replaceMappedRoles(transaction, user, federated, NO_MAPPED_ROLES);
-  await transaction.release(identityKind, federated.id);
+  await transaction.delete(identityKind, federated.id, { freesId: true });
   await transaction.patch(userKind, user.id, { identities: { remove: [federated.id] } });
 }
 
 /** For a user who is being deleted. */
 export async function dropFederatedIdentities(transaction: Transaction, user: User): Promise<void> {
-  for (const { id } of await federatedIdentitiesOf(transaction, user)) await transaction.release(identityKind, id);
+  for (const { id } of await federatedIdentitiesOf(transaction, user))
+    await transaction.delete(identityKind, id, { freesId: true });
 }
 
 /** Replaces what this link gave last time. What the user has from an operator, a directory or another link stays. */

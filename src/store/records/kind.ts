@@ -16,7 +16,10 @@ export type Patch<Own extends Fields> = { expiresAt?: number } & {
   [Name in keyof Own]?: Parameters<Own[Name]['write']>[1];
 };
 
-/** A record as it is stored. `lives` counts how often it was revived, so that a tombstone ends only its own life. */
+/**
+ * A record as it is stored. `released` marks a tombstone whose id is free again. `lives` counts how often the record was
+ * revived, so that a tombstone ends only its own life.
+ */
 export type State = { expiresAt?: number; deleted?: true; released?: true; lives?: number } & Record<string, unknown>;
 
 export interface Kind<Own extends Fields = Fields, Column extends string = string> {
