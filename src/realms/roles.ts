@@ -83,9 +83,11 @@ export class RoleGraph extends Inheritance {
     return roles.flatMap((key) => this.roles.nameOf(key) ?? []);
   }
 
-  /** The paths of the user's groups. A directory's need not exist in the realm. */
+  /** The paths of the user's groups. One that a directory gave need not exist in the realm, and its key then has its path. */
   groupsOf({ groups, delegated }: Pick<User, 'groups' | 'delegated'>): string[] {
     const fromDirectory = new Set(delegated?.groups);
+    // Once a renamed group is deleted, its key must not stand for whichever group now has its first name.
+    for (const key of delegated?.renamedGroups ?? []) fromDirectory.delete(key);
     const pathOf = (key: string): string | undefined =>
       this.groups.nameOf(key) ?? (fromDirectory.has(key) ? nameInKey(key) : undefined);
     return [...new Set(groups.flatMap((key) => pathOf(key) ?? []))];

@@ -42,7 +42,12 @@ function withAllGiven<Value extends Given>(winner: Value | null, all: (Value | n
   return winner && { ...winner, roles: given('roles'), groups: given('groups'), attributes: given('attributes') };
 }
 
-export const DELEGATION: For<Delegation> = { amend: withAllGiven };
+export const DELEGATION: For<Delegation> = {
+  amend(winner, all) {
+    const renamedGroups = [...new Set(all.flatMap((delegation) => delegation?.renamedGroups ?? []))];
+    return withAllGiven(winner && renamedGroups.length > 0 ? { ...winner, renamedGroups } : winner, all);
+  },
+};
 export const GIVEN: For<Given> = { amend: withAllGiven };
 
 /** The epoch is what makes a withdrawal win. Consent that knew of the most withdrawals holds, and equal ones add up. */

@@ -21,6 +21,8 @@ export interface Given {
 /** Whom the realm's own server knows a user as, and what it gave them. */
 export interface Delegation extends Given {
   subject: string;
+  /** Those of `groups` that the realm has renamed, so that the name in the key is not the one that the server gave. */
+  renamedGroups?: string[];
 }
 
 export const userKind = defineKind({

@@ -125,6 +125,7 @@ export async function syncAccount(
   const address = emailRivals.length === 0 ? identity.email : undefined;
 
   const groups = await groupKeys(realm, transaction, identity.groups, before);
+  const renamedGroups = groups.filter((key, index) => nameInKey(key) !== identity.groups[index]);
   const roles = realm.roleGraph.roles.keysOf(identity.roles);
   const defaultRoles = before ? [] : realm.roleGraph.roles.keysOf(realm.settings.defaultRoles);
   const given = before?.delegated;
@@ -132,7 +133,13 @@ export async function syncAccount(
   const ownAttributes = Object.entries(before?.attributes ?? {}).filter(([name]) => !given?.attributes.includes(name));
   const attributes = { ...Object.fromEntries(ownAttributes), ...identity.attributes };
   const user = await transaction.patch(userKind, id, {
-    delegated: change(given, { subject, roles, groups, attributes: Object.keys(identity.attributes) }),
+    delegated: change(given, {
+      subject,
+      roles,
+      groups,
+      attributes: Object.keys(identity.attributes),
+      ...(renamedGroups.length > 0 && { renamedGroups }),
+    }),
     username: change(before?.username, username),
     email: change(before?.email, address === undefined ? undefined : { address, verified: true }),
     firstName: change(before?.firstName, identity.firstName),
