@@ -13,7 +13,7 @@ import { effectiveRoles } from '../realms/users/account.js';
 import { Failure } from '../telemetry/errors.js';
 
 interface ScimCaller {
-  /** A service account's. */
+  /** Set if the caller is a service account. */
   id?: string;
   name: string;
   roles: ReadonlySet<string>;

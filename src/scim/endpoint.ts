@@ -8,17 +8,17 @@ import type { Complex } from './values.js';
 
 export const BASE_PATH = '/scim/v2';
 
-/** Each but `show` deals in records, which `show` turns into resources. */
+/** The methods take and give stored records. `show` turns those into SCIM resources. */
 export interface Endpoint<Item> {
   type: ResourceType;
   maxBodyBytes: number;
-  /** By an attribute's path: gives the ids of all who may have that value, from an index. */
+  /** For each attribute that has an index, a function that gives the ids of the items that may have a value. */
   lookUps: Record<string, (realm: Realm, value: string) => Promise<string[]>>;
-  /** A page of all there are, in a lasting order. */
+  /** One page of the unfiltered list, in an order that stays the same between requests. */
   slice(realm: Realm, offset: number, limit: number): Promise<{ total: number; ids: string[] }>;
   find(realm: Realm, id: string): Promise<Item | undefined>;
   matches(realm: Realm, item: Item, filter: Filter): Promise<boolean>;
-  /** It may stop early, though not before the first, to keep a reply within its limit. */
+  /** May show fewer items than it is given, but at least one, to keep a reply within its limit. */
   show(realm: Realm, items: Item[], selection: Selection): Promise<Complex[]>;
   create(realm: Realm, body: unknown): Promise<Item>;
   replace(realm: Realm, id: string, body: unknown): Promise<Item>;

@@ -32,7 +32,14 @@ function scimTypeOf(error: unknown, status: number): string | undefined {
   return status === 409 ? 'uniqueness' : undefined;
 }
 
-export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+/** The API answers a full realm with 409. To a directory that means "it exists already" (RFC 7644, section 3.3). */
+function inScimTerms(error: unknown): unknown {
+  const isFull = error instanceof Failure && error.code === 'realm_full';
+  return isFull ? new Failure('invalid', error.code, error.message) : error;
+}
+
+export function sendError(thrown: unknown, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+  const error = inScimTerms(thrown);
   const { status, message } = explainError(request, error);
   if (status === 401) reply.header('www-authenticate', 'Bearer');
   return sendRefusal(reply, status, message, scimTypeOf(error, status));

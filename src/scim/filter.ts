@@ -41,7 +41,7 @@ function depthOf(outline: string): number {
 
 /**
  * The library misreads escapes, as in `"CORP\\ada"`, and can take exponential time over a string that never ends.
- * So it gets each string's number in the string's place.
+ * So each string is replaced by its index before parsing, and put back afterwards.
  */
 function parseOutline(text: string): { parsed: Parsed; strings: string[] } {
   if (text.length > MAX_LENGTH) refuse(`A filter has at most ${MAX_LENGTH} characters.`);
@@ -145,7 +145,7 @@ export function termsIn(filter: Filter, above: Attribute[] = []): Term[] {
   return [{ op: filter.op, path, value: filter.op === 'pr' ? '' : String(filter.value) }];
 }
 
-/** Equalities on `paths`, of which every match meets at least one. Without such, only a scan could find the matches. */
+/** The `eq` tests on `paths` by which an index can find every match. Gives `undefined` if only a scan could. */
 export function keysOf(filter: Filter, paths: string[], above: Attribute[] = []): Term[] | undefined {
   if (filter.op === '[]') return keysOf(filter.filter, paths, [...above, ...filter.chain]);
   if ('filters' in filter) {

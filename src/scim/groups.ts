@@ -6,7 +6,7 @@ import {
   reprovisionGroup,
   scimGroupsNamed,
 } from '../realms/provisioning/scim-groups.js';
-import { isMember, memberPages } from '../realms/provisioning/scim-members.js';
+import { isListed, listedUserIds } from '../realms/provisioning/scim-members.js';
 import type { Realm } from '../realms/realm.js';
 import { type Endpoint, locationOf, metaOf } from './endpoint.js';
 import { BadRequest } from './errors.js';
@@ -26,10 +26,10 @@ function resourceOf(realm: Realm, group: ScimGroup, userIds: string[], withLocat
   return { schemas: [GROUP.schema.id], id: group.id, ...group.profile, members, meta: metaOf(realm, GROUP, group) };
 }
 
-/** Nothing, if there are more than `limit`. */
+/** The members' ids, or `undefined` if there are more than `limit`. */
 async function membersUpTo({ store }: Realm, { id }: ScimGroup, limit: number): Promise<string[] | undefined> {
   const userIds: string[] = [];
-  for await (const page of memberPages(store, id)) {
+  for await (const page of listedUserIds(store, id)) {
     if (userIds.push(...page) > limit) return undefined;
   }
   return userIds;
@@ -56,7 +56,7 @@ async function groupMatches(realm: Realm, group: ScimGroup, filter: Filter): Pro
   for (const { op, path, value } of termsIn(filter)) {
     if (!path.startsWith(MEMBERS.name)) continue;
     if (op !== 'eq') throw new BadRequest('invalidFilter', 'Members can only be compared with eq.');
-    if (await isMember(realm.store, group.id, value)) named.push(value);
+    if (await isListed(realm.store, group.id, value)) named.push(value);
   }
   return matches(resourceOf(realm, group, named), filter);
 }
@@ -86,7 +86,7 @@ function userIdsNamedBy(filter: Filter): string[] {
   return keys.map(({ value }) => value);
 }
 
-/** What the operations come to, in their order. A removal names its members in the path, or in the value as Entra does. */
+/** The net effect of the operations, taken in order. A removal names its members in the path, or in the value as Entra does. */
 function memberChanges(operations: Operation[]): MemberChanges {
   const [add, remove] = [new Set<string>(), new Set<string>()];
   let replaces = false;
@@ -142,7 +142,7 @@ export const groups: Endpoint<ScimGroup> = {
     const others = operations.filter((operation) => !isOfMembers(operation));
     const members = memberChanges(operations.filter(isOfMembers));
     await reprovisionGroup(realm, id, (profile) => readProfile(patched(GROUP, profile, others)), members);
-    // The group with its members would make a change of one cost as much as reading all.
+    // The reply is a 204. One with the group would have to read every member, after a change of only one.
     return undefined;
   },
   delete: deprovisionGroup,

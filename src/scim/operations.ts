@@ -27,7 +27,7 @@ export interface Target {
   part?: Attribute | undefined;
 }
 
-/** One with no path stands for one for each key of its value. Entra writes whole paths as such keys. */
+/** An operation with no path is split into one for each key of its value. Entra writes whole paths as such keys. */
 function readOperation(given: unknown): Operation[] {
   const [name, path, value] = ['op', 'path', 'value'].map((key) => partOf(given, key));
   const op = OPS.find((known) => typeof name === 'string' && known === name.toLowerCase());
@@ -46,7 +46,7 @@ function listIn(body: unknown): unknown[] {
   return given;
 }
 
-/** Leaves out those for which `readOperations` would refuse them all. */
+/** Skips each malformed operation, where `readOperations` would refuse the whole request. */
 export function readableOperations(body: unknown): Operation[] {
   return listIn(body)
     .slice(0, MAX_OPERATIONS)
@@ -67,7 +67,7 @@ export function readOperations(body: unknown): Operation[] {
   return operations;
 }
 
-/** Nothing, if the attribute is not kept or is read-only. A directory maps many such, and Okta repeats the `id`. */
+/** Gives `undefined` for an attribute that is not kept or is read-only. Directories send many, and Okta repeats the `id`. */
 export function targetOf(type: ResourceType, path: string): Target | undefined {
   const [, name = path, filterText, partName] = (path.length <= MAX_PATH_LENGTH && FILTERED_PATH.exec(path)) || [];
   if (name.length > MAX_PATH_LENGTH || /[[\]]/.test(name))

@@ -6,7 +6,7 @@ import { type Operation, type Target, targetOf } from './operations.js';
 import { type Attribute, attributeNamed, type ResourceType } from './schemas.js';
 import { type Complex, listOf, readItem, readValue } from './values.js';
 
-/** Each is compared with every value of its attribute. */
+/** Limits the work of a request, since each term is compared with every value of its attribute. */
 const MAX_TERMS = 200;
 
 function partIn(holder: Complex, { name }: Attribute): Complex {
@@ -26,7 +26,7 @@ function assign(holder: Complex, attribute: Attribute, value: unknown): void {
   }
 }
 
-/** The RFC would refuse a filter that finds nothing. Entra sets a user's first number of a type in this way. */
+/** The RFC would refuse a filter that finds nothing. Entra adds a user's first work phone number in this way. */
 function itemFor(filter: Filter | undefined): Complex {
   if (!filter) return {};
   if (filter.op === 'and') return Object.assign({}, ...filter.filters.map(itemFor));

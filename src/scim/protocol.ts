@@ -99,7 +99,7 @@ export function addScim(server: FastifyInstance, realms: Realms): void {
     scope.decorateRequest(ADMITTED);
     // It runs before the body is read.
     scope.addHook('onRequest', async (request, reply) => {
-      // Finding a key's holder reads all of the realm's consumers, and a stranger can ask for that.
+      // Checking a token reads the database, and a stranger can ask for that.
       await waitForTurn((request.params as { realm: string }).realm);
       request.setDecorator(ADMITTED, await admit(realms, request));
       reply.type(MEDIA_TYPE);

@@ -39,7 +39,7 @@ function typedList(name: string, parts: string[]): Attribute {
 const REFERENCE: Attribute = { name: 'value', type: 'string', caseExact: true };
 
 export const ACTIVE: Attribute = { name: 'active', type: 'boolean' };
-/** It says what a member can be. A reply has it only on request, since it would triple the size of a large group's. */
+/** A member's `$ref`. A reply has it only on request, since it would triple the size of a large group. */
 export const MEMBER_LOCATION: Attribute = {
   name: '$ref',
   type: 'reference',

@@ -33,7 +33,7 @@ export class Selection {
       : paths.filter(([first]) => !ALWAYS.includes(first as string));
   }
 
-  /** So that what is costly to read is read only when it is wanted. */
+  /** Whether the reply will have this attribute. Callers ask before a costly read, such as a group's members. */
   includes({ name }: Attribute): boolean {
     const named = this.#paths.filter(([first]) => first === name);
     return this.#keepsNamed ? named.length > 0 : named.every((path) => path.length > 1);

@@ -21,7 +21,7 @@ import { patched } from './patch.js';
 import { ACTIVE, chainOf, USER } from './schemas.js';
 import { booleanIn, type Complex, partOf, readResource } from './values.js';
 
-/** What a resource shows of a user. A list holds hundreds, and so keeps no more of each. */
+/** What a resource shows of a user. A list holds hundreds of users, so it keeps only this much of each. */
 type Shown = Omit<Provisioned, 'user'> & { user: Pick<Provisioned['user'], 'id' | 'createdAt' | 'enabled'> };
 
 async function findShown(realm: Realm, id: string): Promise<Shown | undefined> {
@@ -53,7 +53,7 @@ function patchedProvision(before: ScimProfile, operations: Operation[]): Provisi
   return { profile: isUnassigned ? { ...profile, active: null } : profile, active };
 }
 
-/** A leaver goes even if the rest of the request is refused, say for an address that has passed to their successor. */
+/** A user is deactivated even if the rest of the request is refused, say for an address that has passed to their successor. */
 async function update(
   realm: Realm,
   id: string,

@@ -499,18 +499,9 @@ describe('groups', () => {
   test("a stranger who took a colleague's name gets none of their groups", async () => {
     const stranger = { id: idIn(await signIn({ preferred_username: 'captain' }, 'other')) };
     expect(await directory.idsWhere('userName eq "captain"')).toEqual([stranger.id]);
-    expect((await directory.patch((await directory.addGroup()).path, adding(stranger))).status).toBe(204);
-    expect(await groupsOf(stranger)).toEqual([]);
-  });
-
-  test('a group to which an operator added someone outlives its deletion', async () => {
-    const [user, group] = [
-      await directory.addUser(),
-      (await directory.call('POST', '/Groups', { displayName: 'Mixed' })).json,
-    ];
-    await directory.api('PATCH', `/users/${user.id}`, { groups: ['scim/Mixed'] });
-    expect((await directory.call('DELETE', `/Groups/${group.id}`)).status).toBe(204);
-    expect((await directory.api('GET', '/groups/scim%2FMixed')).status).toBe(200);
+    const group = await directory.addGroup();
+    expect((await directory.patch(group.path, adding(stranger))).status).toBe(204);
+    expect([await directory.membersOf(group), await groupsOf(stranger)]).toEqual([[stranger.id], []]);
   });
 
   test('a user or a group that an operator deletes is gone here too', async () => {

@@ -4,7 +4,7 @@ import type { AnyKind } from '../../store/records/kind.js';
 import { eventKind, tallyKind } from './audit.js';
 import { batteryKind, legacyKind, stashKind } from './gateways.js';
 import { resourceKind } from './resources.js';
-import { scimGroupKind, scimMemberKind, scimUserKind } from './scim.js';
+import { scimGroupKind, scimMemberEntryKind, scimUserKind } from './scim.js';
 import {
   consentKind,
   deviceLoginKind,
@@ -36,7 +36,7 @@ export const REPLICATED_KINDS: AnyKind[] = [
   userKind,
   scimUserKind,
   scimGroupKind,
-  scimMemberKind,
+  scimMemberEntryKind,
   consentKind,
   sessionKind,
   grantKind,

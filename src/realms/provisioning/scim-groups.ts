@@ -1,38 +1,33 @@
 /**
- * A directory's changes to groups. Each stands for one of the realm's groups under `scim/`, so that it carries only
- * the roles which an operator has given to that very path.
+ * A directory's changes to groups. Each SCIM group stands for one of the realm's groups, which it finds or makes under
+ * `scim/`. So a directory that makes "Admins" gets the roles of `scim/Admins`, and never those of the realm's `Admins`.
  */
 
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { groupResource } from '../../config/resources/group.js';
+import { type GroupSettings, groupResource } from '../../config/resources/group.js';
 import { normalizeName } from '../../config/user.js';
 import type { Records } from '../../store/realm-store.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
 import { BadFields, Failure } from '../../telemetry/errors.js';
+import { resourceKind } from '../kinds/resources.js';
 import { type ScimGroup, type ScimGroupProfile, scimGroupKind } from '../kinds/scim.js';
 import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { deleteResource } from '../resources/delete.js';
+import type { Resource } from '../resources/resource.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
 import { writeResource } from '../resources/write.js';
 import { requireArrived } from '../sessions/session-copy.js';
 import { contendFor } from './scim-matches.js';
-import {
-  addMember,
-  batchSize,
-  dissolveGroup,
-  isDirectorysAlone,
-  memberPages,
-  removeMember,
-  SCIM_PARENT,
-} from './scim-members.js';
+import { addMember, batchSize, dissolveGroup, listedUserIds, removeMember } from './scim-members.js';
 
+const SCIM_PARENT = 'scim';
 /** Every identity node holds all of a realm's groups in memory. */
 const MAX_GROUPS = 10_000;
-/** It leaves room in a path for the parent and a number. */
+/** A path has at most 255 characters, and needs room for `scim/` and a number such as " (2)". */
 const MAX_STEM_LENGTH = 240;
 
 export interface MemberChanges {
@@ -64,7 +59,7 @@ async function claimName(realm: Realm, transaction: Transaction, displayName: st
   }
 }
 
-/** A group that the directory renames keeps the path of its first name. */
+/** The path for a new SCIM group. The plain one may be in use, since a group that the directory renames keeps its path. */
 async function freePath(realm: Realm, resources: Resources, displayName: string): Promise<string> {
   const stem = displayName
     .replaceAll('/', '%2F')
@@ -80,7 +75,7 @@ async function freePath(realm: Realm, resources: Resources, displayName: string)
   }
 }
 
-/** It comes before the first commit, so that a request with a wrong id changes nothing. */
+/** Runs before the first commit, so that a request with a wrong id changes nothing. A deleted user's id is no fault. */
 async function requireUsers({ store }: Realm, ids: ReadonlySet<string>): Promise<void> {
   const requireUser = async (id: string): Promise<void> => {
     const user = await store.get(userKind, id);
@@ -95,16 +90,16 @@ async function requireUsers({ store }: Realm, ids: ReadonlySet<string>): Promise
   }
 }
 
-/** Those who leave come first, in case the rest is interrupted. */
+/** Removals come first, so that an interrupted request leaves nobody with access that they were to lose. */
 async function movesFor({ store }: Realm, groupId: string, { replaces, add, remove }: MemberChanges): Promise<Move[]> {
   const [joining, leaving] = [new Set(add), new Set(remove)];
-  for await (const page of replaces ? memberPages(store, groupId) : []) {
+  for await (const page of replaces ? listedUserIds(store, groupId) : []) {
     for (const userId of page) if (!joining.delete(userId)) leaving.add(userId);
   }
   return [...leaving, ...joining].map((userId) => ({ userId, joins: joining.has(userId) }));
 }
 
-/** Makes as many as fit in one commit, and gives the rest. */
+/** Makes as many of the moves as fit in one commit, and returns the rest. */
 async function makeMoves(realm: Realm, transaction: Transaction, groupId: string, moves: Move[]): Promise<Move[]> {
   if (moves.length === 0) return [];
   await getScimGroup(transaction, groupId);
@@ -134,22 +129,30 @@ async function writeWithMembers(
   return getScimGroup(realm.store, id);
 }
 
+/** Gives the group's key. One that is there already, perhaps from the config file, stays as it is. */
+async function findOrMakeGroup(resources: Resources, path: string): Promise<string> {
+  const { transaction } = resources;
+  const { counts } = await readTotals(transaction);
+  const existing = await resources.find(groupResource, path);
+  if (existing) {
+    // A concurrent deletion would miss the SCIM group, and leave it standing for nothing.
+    await transaction.hold(resourceKind, existing.record.id);
+    return existing.key;
+  }
+  if ((counts[groupResource.kind] ?? 0) >= MAX_GROUPS) {
+    throw new Failure('invalid', 'too_many_groups', `SCIM adds no group to a realm that has ${MAX_GROUPS}.`);
+  }
+  return (await writeResource(resources, groupResource, path, { by: 'scim' })).key;
+}
+
 export function provisionGroup(realm: Realm, profile: ScimGroupProfile, members: MemberChanges): Promise<ScimGroup> {
   const id = randomUUID();
   return writeWithMembers(realm, id, members, async (transaction) => {
     await claimName(realm, transaction, profile.displayName);
-    if (realm.roleGraph.groups.size >= MAX_GROUPS) {
-      throw new Failure('invalid', 'too_many_groups', `SCIM adds no group to a realm that has ${MAX_GROUPS}.`);
-    }
     const resources = Resources.of(transaction, realm.masterKey);
-    // One that is there already, perhaps from the config file, stays as it is.
-    const { key: path } = await writeResource(
-      resources,
-      groupResource,
-      await freePath(realm, resources, profile.displayName),
-      { by: 'scim' },
-    );
-    transaction.create(scimGroupKind, id, { profile, path, createdAt: transaction.now, modifiedAt: transaction.now });
+    const key = await findOrMakeGroup(resources, await freePath(realm, resources, profile.displayName));
+    const { now } = transaction;
+    transaction.create(scimGroupKind, id, { profile, path: key, createdAt: now, modifiedAt: now });
   });
 }
 
@@ -170,14 +173,27 @@ export function reprovisionGroup(
   });
 }
 
-/** The realm's group goes too, unless an operator has made something of it. */
+/** Whether anyone but the directory has a use for a group from which the directory's members have been removed. */
+async function isInUse(resources: Resources, { layers, record }: Resource<GroupSettings>): Promise<boolean> {
+  // SCIM writes no layer, so any layer is the work of the file, an import or the API.
+  if (record.declaredBy || Object.values(layers).some((layer) => layer !== undefined)) return true;
+  // The index has the subgroups, the providers' rules and the remaining members under the group's id.
+  const query = { term: record.id, limit: 1 };
+  const { transaction } = resources;
+  const holders = await Promise.all([
+    transaction.findStored(resourceKind, query),
+    transaction.findStored(userKind, query),
+  ]);
+  return holders.flat().length > 0;
+}
+
+/** The realm's group goes too, unless it is in use. */
 export async function deprovisionGroup({ store, masterKey }: Realm, id: string): Promise<void> {
-  const { path } = await getScimGroup(store, id);
+  const { path: key } = await getScimGroup(store, id);
   await dissolveGroup(store, id, async (transaction) => {
     await readTotals(transaction);
     const resources = Resources.of(transaction, masterKey);
-    const group = await resources.findByKey(groupResource, path);
-    if (!group || !isDirectorysAlone(group) || (await resources.withTerm(group.record.id, 1)).length > 0) return;
-    await deleteResource(resources, groupResource, group);
+    const group = await resources.findByKey(groupResource, key);
+    if (group && !(await isInUse(resources, group))) await deleteResource(resources, groupResource, group);
   });
 }

@@ -19,8 +19,8 @@ const UNLIMITED: Allowance = { limit: Number.POSITIVE_INFINITY, per: MINUTE };
 const MAX_NAMESAKES = 100;
 
 /**
- * A commit does not check what an index was asked. So transactions that are about to ask for a name first write one
- * record for it, and the later of them runs again.
+ * Makes transactions that want the same name take turns. A commit does not check the results of queries, so two could
+ * both find a name free. Each therefore first writes one counter for the name, and the later one then runs again.
  */
 export async function contendFor(realm: Realm, transaction: Transaction, names: (string | undefined)[]): Promise<void> {
   for (const name of names) {
@@ -36,7 +36,7 @@ export function recordsWithExternalId({ store }: Realm, externalId: string): Pro
   return store.find(scimUserKind, { where: { external_id: externalId }, limit: MAX_NAMESAKES });
 }
 
-/** Normalised. */
+/** The profile's main address, normalised: the primary one, or else the `work` one, or else the first. */
 export function addressIn({ emails = [] }: ScimProfile): string | undefined {
   const filled = emails.filter(({ value }) => value !== undefined);
   const best = filled.find(({ primary }) => primary) ?? filled.find(({ type }) => type === 'work') ?? filled[0];
@@ -54,20 +54,20 @@ export async function directoryLinkOf(
   return (await federatedIdentitiesOf(records, user)).find(({ identity }) => identity.alias === alias);
 }
 
-/** Where anyone can open an account, its name and id say nothing of who they are in the directory. */
+/** Whether the provider's usernames and ids identify the directory's users. At a social provider, anyone can pick a name. */
 export function believesNames(realm: Realm): boolean {
   const provider = providerSettings(realm, realm.settings.scim?.provider ?? '');
   return provider !== undefined && !isSocial(provider);
 }
 
-/** Whether the directory counts on this account. It can find a user of its own provider without ever writing to them. */
+/** Whether the directory manages this account. That includes a user of its provider whom it has found but never written. */
 export async function isProvisioned(realm: Realm, records: Records, user: User): Promise<boolean> {
   if (!realm.settings.scim) return false;
   if (await records.get(scimUserKind, user.id)) return true;
   return believesNames(realm) && (await directoryLinkOf(realm, records, user)) !== undefined;
 }
 
-/** Those who may be the brokered identity, by each sign in turn, the surest first. */
+/** The SCIM users who match a provider's login, one list for each way to match, the most reliable first. */
 async function* candidatesFor(realm: Realm, records: Records, brokered: BrokeredIdentity): AsyncGenerator<ScimUser[]> {
   const { subject, objectId, knownAs, email } = brokered;
   if (believesNames(realm)) {
@@ -93,7 +93,7 @@ export async function provisionedAccountOf(
   if (brokered.alias !== realm.settings.scim?.provider) return undefined;
   for await (const [record, rival] of candidatesFor(realm, records, brokered)) {
     if (!record) continue;
-    // A weaker sign must not overrule this one.
+    // The first match decides. If it is refused, a less reliable one must not link the account instead.
     const isTheirs = record.isOwn && !rival && !areOthersIds(record.profile, [brokered.subject, brokered.objectId]);
     const user = isTheirs ? await records.get(userKind, record.id) : undefined;
     return user && !(await directoryLinkOf(realm, records, user)) ? user : undefined;
@@ -101,7 +101,7 @@ export async function provisionedAccountOf(
   return undefined;
 }
 
-/** The same at a first login, which must not race with the directory's request for that user. */
+/** As `provisionedAccountOf`, for a first login, which must not race with the directory's request for that user. */
 export async function accountAwaiting(
   realm: Realm,
   transaction: Transaction,
@@ -112,14 +112,17 @@ export async function accountAwaiting(
   return provisionedAccountOf(realm, transaction, brokered);
 }
 
-/** The same for someone whom the realm's own server accepts. Users there can often edit their address, so only the name counts. */
+/**
+ * The account that SCIM made for someone whom the realm's `delegate` accepts. Users can often edit their address there,
+ * so only the username counts.
+ */
 export async function accountAwaitingName(records: Records, username: string): Promise<User | undefined> {
   const user = await userNamed(records, username, false);
   if (!user || user.delegated || user.password) return undefined;
   return (await records.get(scimUserKind, user.id))?.isOwn ? user : undefined;
 }
 
-/** The account that the provider made for a name that was not theirs to have as a username, such as an unverified address. */
+/** A first login whose name cannot be a username, such as an unverified address, gets `alias.name`. This finds that account. */
 export async function accountPrefixedFor(realm: Realm, records: Records, name: string): Promise<User | undefined> {
   if (!believesNames(realm)) return undefined;
   const username = normalizeName(`${realm.settings.scim?.provider}.${name.replaceAll('@', '_')}`);

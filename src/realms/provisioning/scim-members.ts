@@ -1,18 +1,22 @@
-/** Who is in a provisioned group, and what is left to clear away once a user or a group has gone. */
-import { type GroupSettings, groupResource } from '../../config/resources/group.js';
+/**
+ * A SCIM group's `members`. Adding or removing one writes the directory's entry and the user's `groups` in one commit.
+ * `scimMemberEntryKind` says why the two can differ.
+ */
 import { MAX_MEMBERSHIPS } from '../../config/user.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
-import { type ScimGroup, type ScimMember, scimGroupKind, scimMemberKind, scimUserKind } from '../kinds/scim.js';
+import {
+  type ScimGroup,
+  type ScimMemberEntry,
+  scimGroupKind,
+  scimMemberEntryKind,
+  scimUserKind,
+} from '../kinds/scim.js';
 import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import type { Resource } from '../resources/resource.js';
-import { Resources } from '../resources/resources.js';
-import { writeResource } from '../resources/write.js';
 import { isSurelyTheirs } from './scim-matches.js';
 
-export const SCIM_PARENT = 'scim';
 export const EMPTY_SCIM_GROUP_JOB = 'empty-scim-group';
 const MEMBERS_PER_COMMIT = 500;
 
@@ -24,32 +28,35 @@ export function batchSize(store: RealmStore, members: readonly { userId: string 
   );
 }
 
-function memberId(groupId: string, userId: string): string {
+function entryId(groupId: string, userId: string): string {
   return `${groupId}/${userId}`;
 }
 
-export async function isMember(store: RealmStore, groupId: string, userId: string): Promise<boolean> {
-  return (await store.get(scimMemberKind, memberId(groupId, userId))) !== undefined;
+export async function isListed(store: RealmStore, groupId: string, userId: string): Promise<boolean> {
+  return (await store.get(scimMemberEntryKind, entryId(groupId, userId))) !== undefined;
 }
 
-/** The users' ids, a page at a time. */
-export async function* memberPages(store: RealmStore, groupId: string): AsyncGenerator<string[]> {
-  for await (const page of store.pages(scimMemberKind, { where: { group_id: groupId } })) {
+/** Those whom the directory has listed, a page at a time. */
+export async function* listedUserIds(store: RealmStore, groupId: string): AsyncGenerator<string[]> {
+  for await (const page of store.pages(scimMemberEntryKind, { where: { group_id: groupId } })) {
     yield page.map(({ member }) => member.userId);
   }
 }
 
-/** A user who has been deleted is passed over. */
+/** Lists the user, and gives them the group if the account is surely theirs. A deleted user is skipped. */
 export async function addMember(
   realm: Realm,
   transaction: Transaction,
   { id: groupId, path }: ScimGroup,
   userId: string,
 ): Promise<void> {
-  const id = memberId(groupId, userId);
-  const [user, present] = await Promise.all([transaction.get(userKind, userId), transaction.get(scimMemberKind, id)]);
+  const id = entryId(groupId, userId);
+  const [user, entry] = await Promise.all([
+    transaction.get(userKind, userId),
+    transaction.get(scimMemberEntryKind, id),
+  ]);
   if (!user) return;
-  if (!present) await transaction.patch(scimMemberKind, id, { member: { groupId, userId, path } });
+  if (!entry) await transaction.patch(scimMemberEntryKind, id, { member: { groupId, userId, path } });
   if (user.groups.includes(path) || !(await isSurelyTheirs(realm, transaction, user))) return;
   if (user.groups.length >= MAX_MEMBERSHIPS) {
     throw new Failure('invalid', 'too_many_groups', `The user ${userId} is in ${MAX_MEMBERSHIPS} groups already.`);
@@ -57,20 +64,26 @@ export async function addMember(
   await transaction.patch(userKind, userId, { groups: { add: [path] } });
 }
 
-export async function removeMember(transaction: Transaction, { groupId, userId, path }: ScimMember): Promise<void> {
-  const id = memberId(groupId, userId);
-  const [user, present] = await Promise.all([transaction.get(userKind, userId), transaction.get(scimMemberKind, id)]);
-  if (present) await transaction.delete(scimMemberKind, id, { freesId: true });
+export async function removeMember(
+  transaction: Transaction,
+  { groupId, userId, path }: ScimMemberEntry,
+): Promise<void> {
+  const id = entryId(groupId, userId);
+  const [user, entry] = await Promise.all([
+    transaction.get(userKind, userId),
+    transaction.get(scimMemberEntryKind, id),
+  ]);
+  if (entry) await transaction.delete(scimMemberEntryKind, id, { freesId: true });
   if (user?.groups.includes(path)) await transaction.patch(userKind, userId, { groups: { remove: [path] } });
 }
 
-/** Tells whether there were any. */
+/** Removes one batch, and tells whether it found any. */
 async function removeSomeMembers(
   store: RealmStore,
   transaction: Transaction,
   where: { group_id: string } | { user_id: string },
 ): Promise<boolean> {
-  const found = await store.find(scimMemberKind, { where, limit: MEMBERS_PER_COMMIT });
+  const found = await store.find(scimMemberEntryKind, { where, limit: MEMBERS_PER_COMMIT });
   const members = found.map(({ member }) => member);
   await Promise.all(
     members.slice(0, await batchSize(store, members)).map((member) => removeMember(transaction, member)),
@@ -79,8 +92,8 @@ async function removeSomeMembers(
 }
 
 /**
- * Empties a group and then deletes it, so that asking again finishes what was interrupted. Each change of its members
- * also writes the group, so none can slip in behind.
+ * Empties a SCIM group and then deletes it, so that repeating an interrupted request finishes it. Each change of members
+ * also writes the group's record, so a concurrent addition makes the last commit run again.
  *
  * @param alongside What else goes in the last commit.
  */
@@ -102,11 +115,9 @@ export async function dissolveGroup(
   } while (hadMembers);
 }
 
-/** For groups of the realm that are deleted by other means than SCIM. */
-export async function dissolveGroupsAt(store: RealmStore, paths: Iterable<string>): Promise<void> {
-  for (const path of paths) {
-    for (const { id } of await store.find(scimGroupKind, { where: { path } })) await dissolveGroup(store, id);
-  }
+/** For a group of the realm that the API, a prune or another site has deleted. */
+export async function dissolveGroupsOf(store: RealmStore, groupKey: string): Promise<void> {
+  for (const { id } of await store.find(scimGroupKind, { where: { path: groupKey } })) await dissolveGroup(store, id);
 }
 
 /** The site that deleted a group could not remove the members that it had not heard of. */
@@ -125,23 +136,4 @@ export async function forgetProvisioningIfDeleted({ store }: Realm, userId: stri
       return removeSomeMembers(store, transaction, { user_id: userId });
     });
   } while (hadGroups);
-}
-
-/** The directory does not know the members that others add, so a group that gets one must outlive its deletion there. */
-export async function adoptScimGroups(
-  { roleGraph, masterKey }: Pick<Realm, 'roleGraph' | 'masterKey'>,
-  transaction: Transaction,
-  keys: readonly string[] = [],
-): Promise<void> {
-  const resources = Resources.of(transaction, masterKey);
-  for (const key of keys.filter((key) => roleGraph.groups.nameOf(key)?.startsWith(`${SCIM_PARENT}/`))) {
-    const group = await resources.findByKey(groupResource, key);
-    if (group && isDirectorysAlone(group))
-      await writeResource(resources, groupResource, group.name, { by: 'api', settings: {} });
-  }
-}
-
-/** Whether nobody but the directory has made anything of the group. */
-export function isDirectorysAlone({ layers, record }: Resource<GroupSettings>): boolean {
-  return !record.declaredBy && Object.values(layers).every((layer) => layer === undefined);
 }

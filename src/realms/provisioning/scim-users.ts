@@ -1,4 +1,4 @@
-/** A directory's changes to users. It sees every user, but has the run of only the accounts that it made. */
+/** A directory's changes to users. It can read, deactivate and delete any, but `mayRename` limits whose names it changes. */
 import { isDeepStrictEqual } from 'node:util';
 import { email, normalizeName, username } from '../../config/user.js';
 import { label } from '../../config/values.js';
@@ -50,7 +50,7 @@ interface AccountFields {
   attributes: Record<string, string[] | null>;
 }
 
-/** A blemish costs that field, and not the user. */
+/** An invalid address or name is left out, so that the user is still provisioned. */
 function accountFields(profile: ScimProfile): AccountFields {
   const work = ENTERPRISE_ATTRIBUTES.map((name) => [name, profile[ENTERPRISE_USER]?.[name]]);
   const attributes = [['title', profile.title], ...work].map(([name, text]) => [name, text ? [text] : null]);
@@ -81,7 +81,7 @@ async function asProvisioned(realm: Realm, records: Records, user: User): Promis
   return { user, record, profile };
 }
 
-/** Service accounts are not the directory's to see. */
+/** SCIM does not show service accounts. */
 export async function findProvisioned(realm: Realm, records: Records, id: string): Promise<Provisioned | undefined> {
   const user = await records.get(userKind, id);
   return user && !user.serviceAccountOf ? asProvisioned(realm, records, user) : undefined;
@@ -93,7 +93,7 @@ async function getProvisioned(realm: Realm, records: Records, id: string): Promi
   return found;
 }
 
-/** Those whose `userName` this is. */
+/** The users whom SCIM shows with this `userName`, whether or not the directory has written to them. */
 export async function provisionedNamed(realm: Realm, records: Records, userName: string): Promise<Provisioned[]> {
   const name = normalizeName(userName);
   const [recorded, ...accounts] = await Promise.all([
@@ -117,7 +117,7 @@ async function claimName(realm: Realm, transaction: Transaction, { userName }: S
   if ((await provisionedNamed(realm, transaction, userName)).length > 0) throw nameTaken();
 }
 
-/** Whoever sets the address of an account that has a password can reset that, and so has the account's roles. */
+/** Whether SCIM may change the username and address. With a local admin's address, it could reset their password. */
 async function mayRename(realm: Realm, records: Records, { user, record }: Provisioned): Promise<boolean> {
   if (user.delegated) return false;
   return record?.isOwn ?? (isFederatedOnly(user) && (await directoryLinkOf(realm, records, user)) !== undefined);
@@ -157,7 +157,7 @@ async function write(
   const { user, record } = before;
   const [old, next] = [accountFields(before.profile), accountFields(profile)];
   const { username, email, firstName, lastName, attributes } = changedParts(old, next);
-  // The directory lifts only its own ban. An operator may have had other reasons.
+  // The directory can undo only its own deactivation. A user whom an operator disabled stays disabled.
   const enabled = active === true ? record?.isDeactivated : active;
   const isDeactivated =
     enabled === undefined ? record?.isDeactivated : !enabled && (user.enabled || record?.isDeactivated);
@@ -194,7 +194,7 @@ export function provisionUser(realm: Realm, provision: Provision): Promise<Provi
       if (found.record) throw new Failure('conflict', 'user_taken', `That person is the user ${earlier.id} already.`);
       return write(realm, transaction, found, provision);
     }
-    // One who signs in elsewhere gets no password here, since that would outlive their account there.
+    // A user who signs in elsewhere must not set a password here, which would still work once that account is closed.
     const origin = realm.delegate || realm.settings.scim?.provider ? 'provider' : undefined;
     const user = await addNewcomer(realm, transaction, origin, { username: normalizeName(profile.userName) });
     const bare = { userName: profile.userName };

@@ -5,7 +5,7 @@ import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { keyIn, kindIn, resourceKind } from '../kinds/resources.js';
 import { userKind } from '../kinds/users.js';
-import { dissolveGroupsAt } from '../provisioning/scim-members.js';
+import { dissolveGroupsOf } from '../provisioning/scim-members.js';
 
 export const TAKE_FROM_USERS_JOB = 'take-from-users';
 const USERS_PER_COMMIT = 500;
@@ -26,7 +26,7 @@ export function takeFromUsersSoon(transaction: Transaction, id: string): void {
 export async function takeFromUsers(store: RealmStore, id: string): Promise<void> {
   const [field, key] = [fieldFor(id), keyIn(id)];
   if (!field) return;
-  if (field === 'groups') await dissolveGroupsAt(store, [key]);
+  if (field === 'groups') await dissolveGroupsOf(store, key);
   for await (const page of store.pages(userKind, { term: id })) {
     for (const batch of batchesOf(page, USERS_PER_COMMIT)) {
       await store.transact(async (transaction) => {

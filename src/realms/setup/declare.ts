@@ -111,7 +111,7 @@ async function writeSetup(job: Job, transaction: Transaction, isDryRun: boolean)
   await completeSetup(resources, isDryRun ? ALGORITHMS : undefined);
 
   const roleGraph = await roleGraphOf(resources, seeds.length > 0 ? [roleResource, groupResource] : []);
-  const rules = { settings: realmSettings(await resources.get(settingsResource)), roleGraph, masterKey };
+  const rules = { settings: realmSettings(await resources.get(settingsResource)), roleGraph };
   return { changes: await changesIn(resources), deleted: deletedBy(transaction), seeds, rules };
 }
 

@@ -13,7 +13,7 @@ import { Failure } from '../../telemetry/errors.js';
 import { eventKind, tallyKind } from '../kinds/audit.js';
 import { legacyKind, stashKind } from '../kinds/gateways.js';
 import { type Layer, resourceKind, totalsKind } from '../kinds/resources.js';
-import { scimGroupKind, scimMemberKind, scimUserKind } from '../kinds/scim.js';
+import { scimGroupKind, scimMemberEntryKind, scimUserKind } from '../kinds/scim.js';
 import {
   consentKind,
   deviceLoginKind,
@@ -63,7 +63,7 @@ const NAMED_KINDS = [
   receiptKind,
   legacyKind,
   tallyKind,
-  scimMemberKind,
+  scimMemberEntryKind,
 ] as Kind[];
 
 /** All that a realm holds besides its own record. */

@@ -9,7 +9,7 @@ import { holdersOf } from '../users/names.js';
 import { addUser } from '../users/users.js';
 
 export type Seed = NewUser & { id: string };
-export type SeedRules = Pick<Realm, 'settings' | 'roleGraph' | 'masterKey'>;
+export type SeedRules = Pick<Realm, 'settings' | 'roleGraph'>;
 
 /**
  * Those that were never made. The id derives from the name, so its record or its tombstone proves that one was.

@@ -10,7 +10,6 @@ import { forgivePasswords } from '../credentials/lockout.js';
 import { newPasswordHash } from '../credentials/passwords.js';
 import { scimUserKind } from '../kinds/scim.js';
 import { factorKind, type User, userKind } from '../kinds/users.js';
-import { adoptScimGroups } from '../provisioning/scim-members.js';
 import type { Realm } from '../realm.js';
 import { once, type Repeatable } from '../receipts.js';
 import type { Collection } from '../resources/collection.js';
@@ -65,7 +64,7 @@ export async function createUser(
 }
 
 export async function addUser(
-  realm: Pick<Realm, 'settings' | 'roleGraph' | 'masterKey'>,
+  realm: Pick<Realm, 'settings' | 'roleGraph'>,
   transaction: Transaction,
   id: string,
   input: Omit<NewUser, 'password'>,
@@ -195,7 +194,7 @@ export async function deleteUser(transaction: Transaction, id: string): Promise<
 }
 
 async function write(
-  realm: Pick<Realm, 'roleGraph' | 'masterKey'>,
+  realm: Pick<Realm, 'roleGraph'>,
   transaction: Transaction,
   id: string,
   before: User | undefined,
@@ -205,7 +204,6 @@ async function write(
   const { username, firstName, lastName, enabled, roles, groups, requiredActions } = changes;
   const heldRoles = roles && changeTo(keysOfKnown('role', roles, realm.roleGraph.roles), before?.roles ?? []);
   const memberships = groups && changeTo(keysOfKnown('group', groups, realm.roleGraph.groups), before?.groups ?? []);
-  await adoptScimGroups(realm, transaction, memberships?.add);
   const user = await transaction.patch(userKind, id, {
     // Writing a value again would compete with another site's change of it.
     username: ifChanged(username, before?.username),
