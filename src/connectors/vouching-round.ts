@@ -4,6 +4,7 @@
  * token renews silently. When the term runs out, the user's sessions end and their mapped roles lapse. That waits while
  * the system is down, since nobody could sign in again.
  */
+
 import { isSocial } from '../config/social-providers.js';
 import { CallFault } from '../outbound/call-fault.js';
 import {
@@ -25,7 +26,7 @@ import {
   isOverdue,
   isReportedByScim,
   isTimeToAsk,
-  mustVouch,
+  mustVouchFor,
   owesPassword,
   providerTerm,
 } from '../realms/users/vouching.js';
@@ -109,7 +110,7 @@ export class VouchingRound {
     const due: FederatedIdentity[] = [];
     for (const federated of federatedIdentities) {
       const provider = providerSettings(this.realm, federated.identity.alias);
-      if (!mustVouch(provider, federated)) continue;
+      if (!mustVouchFor(this.realm, provider, federated)) continue;
       if (isTimeToAsk(federated.vouchedAt, providerTerm(provider), this.realm.store.now)) due.push(federated);
       this.#hasOpenTerms ||= !federated.lapsed;
     }

@@ -1,4 +1,5 @@
 /** What is stored when an outside provider vouches for a linked user, and when its word runs out. */
+
 import type { Sealer } from '../crypto/sealer.js';
 import { ifChanged } from '../store/records/fields.js';
 import type { Transaction } from '../store/transaction.js';
@@ -14,7 +15,7 @@ import {
   NO_MAPPED_ROLES,
   replaceMappedRoles,
 } from './users/federated-identities.js';
-import { isTimeToAsk, mustVouch, providerTerm } from './users/vouching.js';
+import { isTimeToAsk, mustVouchFor, providerTerm } from './users/vouching.js';
 
 function sealer({ masterKey }: Realm): Sealer<string> {
   return storedSealer(masterKey, 'provider token');
@@ -31,7 +32,8 @@ export async function keepRefreshToken(
   { alias, subject, refreshToken }: BrokeredIdentity,
 ): Promise<void> {
   const federated = await transaction.get(identityKind, federatedIdentityId(alias, subject));
-  if (!federated || refreshToken === undefined || !mustVouch(providerSettings(realm, alias), federated)) return;
+  if (!federated || refreshToken === undefined || !mustVouchFor(realm, providerSettings(realm, alias), federated))
+    return;
   const sealed = sealer(realm).seal(`${realm.name}/${federated.id}`, refreshToken);
   await transaction.patch(identityKind, federated.id, { refreshToken: { sealed, home: realm.store.site } });
 }

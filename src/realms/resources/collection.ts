@@ -119,6 +119,11 @@ export class Collection<Item> {
     return names.flatMap((name) => this.keyOf(name) ?? []);
   }
 
+  /** Those of the keys whose resources exist, as names. */
+  namesOf(keys: readonly string[]): string[] {
+    return keys.flatMap((key) => this.nameOf(key) ?? []);
+  }
+
   nameOf(key: string): string | undefined {
     return this.cache.nameOf(this.#kind, key);
   }

@@ -46,15 +46,27 @@ export function isTimeToAsk(vouchedAt: number, term: number, now: number): boole
  * Whether the provider must vouch again. A social provider knows of no leavers, and owes that only for the roles and
  * groups that rest on one of its claims.
  *
- * @param link Left out: for any of its users.
+ * @param given The roles and groups that it has given one user, by name. Left out: for any of its users.
  */
-export function mustVouch(provider: IdentityProvider | undefined, link?: FederatedIdentity): boolean {
+export function mustVouch(
+  provider: IdentityProvider | undefined,
+  given?: Record<'roles' | 'groups', string[]>,
+): boolean {
   if (!provider || provider.recheck !== undefined || !isSocial(provider)) return true;
   const isHeld = (part: 'roles' | 'groups', ids: string[]): boolean =>
-    ids.some((id) => !link || link.given?.[part].includes(id));
+    ids.some((id) => given?.[part].includes(id) ?? true);
   return provider.rules.some(
     ({ claim, roles, groups }) => claim !== undefined && (isHeld('roles', roles) || isHeld('groups', groups)),
   );
+}
+
+export function mustVouchFor(
+  { roleGraph }: Realm,
+  provider: IdentityProvider | undefined,
+  { given }: FederatedIdentity,
+): boolean {
+  const { roles = [], groups = [] } = given ?? {};
+  return mustVouch(provider, { roles: roleGraph.roles.namesOf(roles), groups: roleGraph.groups.namesOf(groups) });
 }
 
 /**
