@@ -1,5 +1,6 @@
 import type { Webhook } from '../config/audit.js';
 import type { Delegate } from '../config/delegate.js';
+import type { IdentityProvider } from '../config/identity-provider.js';
 import { type Guard, guardOf } from '../outbound/address-guard.js';
 import type { Outbound } from '../outbound/outbound.js';
 import { Web } from '../outbound/web.js';
@@ -27,6 +28,10 @@ export function createConnector(
   return httpConnector(outbound, caller, settings, guard);
 }
 
+function withGuard(realm: Realm, provider: IdentityProvider | undefined): unknown {
+  return provider && [provider, guardOf(provider, realm)];
+}
+
 export function webhookIn({ webhooks = {} }: Realm, name: string): Webhook | undefined {
   return Object.hasOwn(webhooks, name) ? webhooks[name] : undefined;
 }
@@ -38,10 +43,9 @@ export class Connectors {
   );
   readonly #keycloaks = new PerRealm<OldKeycloak>(({ settings }) => settings.keycloak);
   readonly #vouchers = new PerRealm<LegacyVoucher>(({ legacy }) => legacy);
-  readonly #providers = new PerRealm<OpenProvider>((realm, alias) => {
-    const provider = providerSettings(realm, alias);
-    return provider && [provider, guardOf(provider, realm)];
-  });
+  readonly #providers = new PerRealm<OpenProvider>(async (realm, alias) =>
+    withGuard(realm, await providerSettings(realm, alias)),
+  );
   readonly #receivers = new PerRealm<Web>((realm, name) => {
     const webhook = webhookIn(realm, name);
     return webhook && [webhook.url, guardOf(webhook, realm)];
@@ -79,11 +83,11 @@ export class Connectors {
   }
 
   /** Gives nothing for an alias that is unknown or disabled. */
-  providerOf(realm: Realm, alias: string): Provider | undefined {
-    const settings = providerSettings(realm, alias);
+  async providerOf(realm: Realm, alias: string): Promise<Provider | undefined> {
+    const settings = await providerSettings(realm, alias);
     if (!settings?.enabled) return undefined;
     const open = (): OpenProvider => openProvider(this.outbound, realm.name, alias, settings, guardOf(settings, realm));
-    return this.#providers.get(realm, alias, open).provider;
+    return this.#providers.get(realm, alias, open, withGuard(realm, settings)).provider;
   }
 
   /** For calls to the realm's apps: logout notices, their keys and their metadata. */
@@ -105,12 +109,12 @@ export class Connectors {
     return this.#receivers.keysOf(realm);
   }
 
-  /** Closes what the realm has removed or changed, or everything if the realm is gone. */
-  prune(name: string, realm: Realm | undefined): void {
-    for (const things of this.#all) things.prune(name, realm);
+  /** Closes what the realm has removed or changed. @param aliases The only providers that may have changed. */
+  async prune(realm: Realm, aliases?: Iterable<string>): Promise<void> {
+    for (const things of this.#all) await things.prune(realm, things === this.#providers ? aliases : undefined);
   }
 
-  close(): void {
-    for (const name of this.realms) this.prune(name, undefined);
+  close(realms: Iterable<string> = this.realms): void {
+    for (const name of realms) for (const things of this.#all) things.close(name);
   }
 }

@@ -1,24 +1,31 @@
+import { delegateResource } from '../config/resources/delegate.js';
+import { providerResource } from '../config/resources/identity-provider.js';
+import { webhookResource } from '../config/resources/webhook.js';
 import { WEBHOOK_JOB } from '../realms/audit/events.js';
-import { resourceKind } from '../realms/kinds/resources.js';
+import { keyIn, kindIn, resourceKind } from '../realms/kinds/resources.js';
 import { realmKind } from '../realms/kinds/setup.js';
 import type { Realms } from '../realms/realms.js';
+import { nameInKey } from '../realms/resources/keys.js';
 import { coalesce } from '../store/turns.js';
 import { isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
 import { type Connectors, webhookIn } from './connectors.js';
+
+const SERVER_KINDS: string[] = [delegateResource.kind, providerResource.kind, webhookResource.kind];
 
 /**
  * From now on, closes the connections to each server that a realm removes or changes. Nothing else would, since no more
  * calls go there.
  */
 export async function closeOutdated(connectors: Connectors, realms: Realms, log: Log): Promise<void> {
-  const changed = new Set<string>();
+  /** By realm, the providers that have changed. Missing if any may have. */
+  const changed = new Map<string, Set<string> | undefined>();
 
-  async function review(name: string): Promise<void> {
-    if (!connectors.has(name)) return;
+  async function review(name: string, aliases: Set<string> | undefined): Promise<void> {
     const realm = await realms.find(name);
-    const removed = connectors.webhooksOf(name).filter((webhook) => realm && !webhookIn(realm, webhook));
-    connectors.prune(name, realm);
+    if (!realm) return connectors.close([name]);
+    const removed = connectors.webhooksOf(name).filter((webhook) => !webhookIn(realm, webhook));
+    await connectors.prune(realm, aliases);
     // Retries the removed webhook's deliveries now, so that each finds it gone and ends. Otherwise they would show as
     // failing.
     for (const destination of removed) {
@@ -28,26 +35,38 @@ export async function closeOutdated(connectors: Connectors, realms: Realms, log:
   }
 
   const reviewAll = coalesce(async () => {
-    for (const name of changed) {
+    for (const [name, aliases] of changed) {
       changed.delete(name);
-      await review(name).catch((err) => {
+      await review(name, aliases).catch((err) => {
         // An outage needs no log line or retry: when it ends, the journal resets, and every realm is reviewed again.
         if (!isUnavailable(err)) log.error({ err, realm: name }, "could not close a realm's outdated connections");
       });
     }
   });
 
-  /** The journal does not wait for this, since thousands of realms may have to be loaded. */
-  function note(names: Iterable<string>): void {
-    for (const name of names) changed.add(name);
+  /**
+   * The journal does not wait for this, since thousands of realms may have to be loaded.
+   *
+   * @param id The resource that has changed. Left out: anything may have.
+   */
+  function note(name: string, id?: string): void {
+    if (!connectors.has(name) || (id !== undefined && !SERVER_KINDS.includes(kindIn(id)))) return;
+    const aliases = changed.has(name) ? changed.get(name) : new Set<string>();
+    const isProvider = id !== undefined && kindIn(id) === providerResource.kind;
+    if (isProvider) aliases?.add(nameInKey(keyIn(id)));
+    changed.set(name, id === undefined ? undefined : aliases);
     void reviewAll();
   }
 
   for (const { journal } of realms.shards.all) {
     await journal.follow({
       kinds: [realmKind, resourceKind],
-      changed: (entries) => note(entries.map(({ realm }) => realm)),
-      reset: () => note(connectors.realms),
+      changed(entries) {
+        for (const { realm, kind, record } of entries) note(realm, kind === resourceKind.table ? record : undefined);
+      },
+      reset() {
+        for (const realm of connectors.realms) note(realm);
+      },
     });
   }
 }

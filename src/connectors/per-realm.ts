@@ -10,7 +10,7 @@ interface Kept<Thing> {
 export class PerRealm<Thing extends { close(): void }> {
   readonly #realms = new Map<string, Map<string, Kept<Thing>>>();
 
-  /** @param settingsOf Gives all that a thing is made from, or nothing if the realm has no such thing. */
+  /** @param settingsOf Gives all that a thing is made from, or nothing if the realm has no such thing. It may be async. */
   constructor(private readonly settingsOf: (realm: Realm, key: string) => unknown) {}
 
   get realms(): string[] {
@@ -25,8 +25,8 @@ export class PerRealm<Thing extends { close(): void }> {
     return [...(this.#realms.get(realm)?.keys() ?? [])];
   }
 
-  get(realm: Realm, key: string, create: () => Thing): Thing {
-    const settings = this.settingsOf(realm, key);
+  /** @param settings Must be given if `settingsOf` is async. */
+  get(realm: Realm, key: string, create: () => Thing, settings = this.settingsOf(realm, key)): Thing {
     const things = this.#realms.get(realm.name) ?? new Map<string, Kept<Thing>>();
     let kept = things.get(key);
     if (!kept || !isDeepStrictEqual(kept.settings, settings)) {
@@ -39,15 +39,22 @@ export class PerRealm<Thing extends { close(): void }> {
     return kept.thing;
   }
 
-  /** Closes those that the realm's settings no longer describe. */
-  prune(name: string, realm: Realm | undefined): void {
-    const things = this.#realms.get(name);
-    if (!things) return;
-    for (const [key, { settings, thing }] of things) {
-      if (realm && isDeepStrictEqual(settings, this.settingsOf(realm, key))) continue;
-      things.delete(key);
-      thing.close();
+  /** Closes those that the realm's settings no longer describe. @param keys Left out: any may have changed. */
+  async prune(realm: Realm, keys: Iterable<string> = this.keysOf(realm.name)): Promise<void> {
+    for (const key of keys) {
+      const kept = this.#realms.get(realm.name)?.get(key);
+      if (!kept || isDeepStrictEqual(kept.settings, await this.settingsOf(realm, key))) continue;
+      // A request may have replaced it meanwhile.
+      if (this.#realms.get(realm.name)?.get(key) === kept) this.close(realm.name, [key]);
     }
-    if (things.size === 0) this.#realms.delete(name);
+  }
+
+  close(realm: string, keys = this.keysOf(realm)): void {
+    const things = this.#realms.get(realm);
+    for (const key of keys) {
+      things?.get(key)?.thing.close();
+      things?.delete(key);
+    }
+    if (things?.size === 0) this.#realms.delete(realm);
   }
 }

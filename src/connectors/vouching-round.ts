@@ -109,7 +109,7 @@ export class VouchingRound {
   async #reviewIdentities(federatedIdentities: FederatedIdentity[]): Promise<void> {
     const due: FederatedIdentity[] = [];
     for (const federated of federatedIdentities) {
-      const provider = providerSettings(this.realm, federated.identity.alias);
+      const provider = await providerSettings(this.realm, federated.identity.alias);
       if (!mustVouchFor(this.realm, provider, federated)) continue;
       if (isTimeToAsk(federated.vouchedAt, providerTerm(provider), this.realm.store.now)) due.push(federated);
       this.#hasOpenTerms ||= !federated.lapsed;
@@ -128,7 +128,7 @@ export class VouchingRound {
         transaction.patch(identityKind, federated.id, { vouchedAt: store.now }),
       );
     }
-    const term = providerTerm(providerSettings(realm, alias));
+    const term = providerTerm(await providerSettings(realm, alias));
     const hasRunOut = isOverdue(federated.vouchedAt, term, store.now);
     // Two sites that use one refresh token at once would look like a theft to the provider.
     const mayAsk = federated.refreshToken && (hasRunOut || federated.refreshToken.home === store.site);
@@ -142,19 +142,19 @@ export class VouchingRound {
   async #askAgain(federated: FederatedIdentity): Promise<void> {
     const { realm, log } = this;
     const { alias, subject } = federated.identity;
-    const settings = findProvider(realm, alias);
+    const settings = await findProvider(realm, alias);
     // Read again, since the page of records that this one came from may be minutes old.
     const current = await realm.store.get(identityKind, federated.id);
     const token = current?.vouchedAt === federated.vouchedAt ? refreshTokenOf(realm, current) : undefined;
     if (!settings || token === undefined || this.#down.has(alias)) return;
     try {
-      const answer = await this.connectors.providerOf(realm, alias)?.refresh?.(token);
+      const answer = await (await this.connectors.providerOf(realm, alias))?.refresh?.(token);
       if (answer?.outcome !== 'accepted' || answer.asserted.subject !== subject) {
         return await this.#change(federated, (transaction) =>
           transaction.patch(identityKind, federated.id, { refreshToken: null }),
         );
       }
-      const brokered = brokeredIdentityOf(realm, settings, answer.asserted);
+      const brokered = await brokeredIdentityOf(realm, settings, answer.asserted);
       const about = { realm: realm.name, provider: alias, userId: federated.identity.userId };
       if (brokered.withheld)
         log.warn({ ...about, ...describeWithheld(brokered.withheld) }, 'a recheck got only part of an answer');
@@ -173,7 +173,7 @@ export class VouchingRound {
   async #lapse(federated: FederatedIdentity, user: User, term: number): Promise<void> {
     const { realm } = this;
     const { alias } = federated.identity;
-    const provider = providerSettings(realm, alias);
+    const provider = await providerSettings(realm, alias);
     // A session that was migrated from Keycloak names no provider. It counts as this provider's if that is a company's
     // and the account has no login of its own.
     const isOnlyBasis = provider !== undefined && !isSocial(provider) && isFederatedOnly(user);
@@ -214,7 +214,7 @@ export class VouchingRound {
   async #probe(alias: string): Promise<number> {
     const { realm, connectors } = this;
     try {
-      if (alias !== OWN_SERVER) await connectors.providerOf(realm, alias)?.probe();
+      if (alias !== OWN_SERVER) await (await connectors.providerOf(realm, alias))?.probe();
       else {
         const results = (await connectors.of(realm)?.probe()) ?? [];
         if (results.every(({ fault }) => fault)) throw results[0]?.fault;

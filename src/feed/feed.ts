@@ -62,7 +62,7 @@ export class Feed {
     const feed = new Feed(realms, battery, log);
     for (const shard of realms.shards.all) {
       await shard.journal.follow({
-        kinds: [...CACHED_KINDS, userKind, revocationKind],
+        kinds: [...CACHED_KINDS, revocationKind],
         changed: (entries) => feed.#publish(shard, entries),
         reset: () => {
           for (const gateway of feed.#gateways) void feed.#snapshots.sendShard(gateway, shard);

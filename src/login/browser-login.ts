@@ -46,7 +46,7 @@ export async function askToSignIn(
   { signedIn, username }: { signedIn?: SignedIn | undefined; username?: string | undefined },
 ): Promise<FastifyReply> {
   const flow = newFlow(context, purpose);
-  const hinted = findProvider(context.realm, purpose.provider)?.alias;
+  const hinted = (await findProvider(context.realm, purpose.provider))?.alias;
   if (!signedIn) {
     return hinted
       ? goToProvider(context, flow, hinted, { loginHint: username })
@@ -117,14 +117,14 @@ export async function submitLogin(context: RequestContext): Promise<FastifyReply
   const flow = openFlow(context);
   const form = formOf(request);
   const [username, password, passkey] = [form.get('username') ?? '', form.get('password') ?? '', form.get('passkey')];
-  const askAgain = (alert: Phrase, status: number): FastifyReply =>
+  const askAgain = (alert: Phrase, status: number): Promise<FastifyReply> =>
     showLoginPage(context, newFlow(context, flow), { username, alert, status, isInvalid: status === 400 });
 
   if (!isOwnForm(context, flow)) {
     addToLog(request, { reason: 'foreign_form' });
     return askAgain('signIn.unbound', 403);
   }
-  const home = passkey === null ? providerForTyped(context.realm, flow, username)?.alias : undefined;
+  const home = passkey === null ? (await providerForTyped(context.realm, flow, username))?.alias : undefined;
   if (home && password === '') return goToProvider(context, flow, home, { loginHint: username });
   if (passkey === null && (username.trim() === '' || password === '')) return askAgain('signIn.incomplete', 400);
 

@@ -51,17 +51,17 @@ function actionOf({ realm }: RequestContext, { key }: Opened): string {
  * Says what is wrong with the link, and offers to mail a new one. A new link goes only to the same address, and only if
  * it is still needed.
  */
-function showDeadEmailLink(
+async function showDeadEmailLink(
   context: RequestContext,
   fault: EmailLinkFault | 'broken',
   emailLink?: SentEmailLink,
-): FastifyReply {
+): Promise<FastifyReply> {
   const { realm, request } = context;
   addToLog(request, { reason: `link_${fault}` });
   const isRegistration = emailLink?.purpose === 'register' || emailLink?.purpose === 'finish';
   const isOffered = (isRegistration ? offersRegistration : offersReset)(realm);
   const path = isRegistration ? PATHS.register : PATHS.forgot;
-  const flow = emailLink && flowAfter(context, emailLink);
+  const flow = emailLink && (await flowAfter(context, emailLink));
   const action = flow ? flowUrl(realm, path, flow) : realm.issuer + path;
   const status = fault === 'broken' ? 400 : 410;
   return show(context, { title: `link.${fault}Title`, intro: `link.${fault}Text`, status }, ({ say }) => {
@@ -120,11 +120,11 @@ function showStart(context: RequestContext, opened: Opened, alert?: Phrase): Fas
  * Resumes the app's request only if this browser has just left that request to fetch the link. In another browser the
  * app could not finish its login.
  */
-function flowAfter(context: RequestContext, { purpose, returnUrl }: SentEmailLink): Flow {
+async function flowAfter(context: RequestContext, { purpose, returnUrl }: SentEmailLink): Promise<Flow> {
   if (purpose === 'invite') return newFlow(context, { returnTo: { url: returnUrl ?? accountUrl(context.realm) } });
   const resumePoint = readResumeCookie(context);
   const isRecent = resumePoint && context.realm.store.now - resumePoint.leftAt < APP_WAITS_FOR;
-  if (isRecent && appUrlOf(context, resumePoint.flow) === returnUrl) {
+  if (isRecent && (await appUrlOf(context, resumePoint.flow)) === returnUrl) {
     const { returnTo, clientId, appName, appUrl, demand, startedAt } = undone(context, resumePoint.flow);
     return { ...newFlow(context, { returnTo, clientId, appName, appUrl, demand }), startedAt };
   }
@@ -144,7 +144,7 @@ async function resumeOrRefuse(
   const pending = await findPending(
     context,
     context.realm.store,
-    flowAfter(context, emailLink),
+    await flowAfter(context, emailLink),
     loginIdOf(context, emailLink),
   );
   return pending ? redirectToStep(context, pending) : showDeadEmailLink(context, fault, emailLink);
@@ -159,7 +159,7 @@ async function startLogin(context: RequestContext, opened: Opened): Promise<Fast
   const { link: emailLink } = opened;
   const names = readNames(formOf(request));
   if (!names) return showStart(context, opened, 'field.nameInvalid');
-  const flow = flowAfter(context, emailLink);
+  const flow = await flowAfter(context, emailLink);
   const settled = await realm.store.transact(async (transaction) => {
     const spent = await spendEmailLink(realm, transaction, emailLink);
     if (typeof spent === 'string') return spent;

@@ -91,7 +91,7 @@ export async function showSignedOut(context: RequestContext): Promise<FastifyRep
   const { realm, request, reply } = context;
   if (await browserSession(context)) return reply.redirect(accountUrl(realm), 303);
   const query = queryOf(request);
-  const client = realm.clients.get(query.get('client_id') ?? '');
+  const client = await realm.clients.get(query.get('client_id') ?? '');
   const url = (client && homeOf(client, client.redirectUris[0])) ?? accountUrl(realm);
   const title = query.has('deleted') ? 'delete.doneTitle' : 'signOut.doneTitle';
   return show(context, { title, intro: 'signOut.doneText' }, ({ say }) => (

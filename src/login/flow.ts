@@ -101,7 +101,10 @@ export function openFlow(context: RequestContext): Flow {
 }
 
 /** The address of the app that the user came from. It works in any browser, and at any later time. */
-export function appUrlOf({ realm, requestsOf }: RequestContext, { returnTo, appUrl }: Purpose): string | undefined {
+export async function appUrlOf(
+  { realm, requestsOf }: RequestContext,
+  { returnTo, appUrl }: Purpose,
+): Promise<string | undefined> {
   if ('url' in returnTo) return returnTo.url.startsWith(accountUrl(realm)) ? appUrl : returnTo.url;
   return requestsOf(returnTo.protocol).homeOf?.(realm, returnTo.request);
 }
@@ -117,8 +120,7 @@ export function viaAccount(
 }
 
 /** For a page that would otherwise be a dead end: to the app if that is known, and else to the account. */
-export function wayOn(context: RequestContext, purpose: Purpose | undefined, { say }: Translator): Onward {
-  const url = purpose && appUrlOf(context, purpose);
+export function wayOn(context: RequestContext, url: string | undefined, { say }: Translator): Onward {
   return url ? { url, label: say('common.toApp') } : { url: accountUrl(context.realm), label: say('account.title') };
 }
 
@@ -129,6 +131,6 @@ export async function leave(context: RequestContext, flow: Flow, signedIn?: Sign
   const { realm, reply } = context;
   const { returnTo } = flow;
   if ('url' in returnTo) return reply.redirect(returnTo.url, 303);
-  if (isAnswered(context, flow)) return reply.redirect(appUrlOf(context, flow) ?? accountUrl(realm), 303);
+  if (isAnswered(context, flow)) return reply.redirect((await appUrlOf(context, flow)) ?? accountUrl(realm), 303);
   return context.requestsOf(returnTo.protocol).resume(context, returnTo.request, signedIn);
 }

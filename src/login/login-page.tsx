@@ -1,10 +1,10 @@
 import type { FastifyReply } from 'fastify';
 import { relyingPartyId, requestOptions } from '../realms/credentials/passkeys.js';
 import { offersRegistration, offersReset } from '../realms/mailing/email-links.js';
-import { findProvider } from '../realms/providers.js';
+import { findProvider, hasDomains } from '../realms/providers.js';
 import type { Phrase } from '../wording/en.js';
 import { brokerPath } from './broker/addresses.js';
-import { hasDomains, ProviderButtons } from './broker/choice.js';
+import { ProviderButtons, providersWithButton } from './broker/choice.js';
 import { AS_TYPED, Field, PostButton } from './controls.js';
 import { type Flow, flowUrl, isSwitchingUser, PATHS } from './flow.js';
 import { PASSKEY_SCRIPTS, PasskeyForm } from './passkey-form.js';
@@ -23,14 +23,18 @@ function usualIntro({ links, confirms, disputes, appName }: Flow): Phrase | unde
   return confirms ? 'signIn.toConfirm' : appName ? 'signIn.toApp' : undefined;
 }
 
-export function showLoginPage(context: RequestContext, flow: Flow, form: LoginForm): FastifyReply {
+export async function showLoginPage(context: RequestContext, flow: Flow, form: LoginForm): Promise<FastifyReply> {
   const { realm } = context;
   const { username, isInvalid, ...showing } = form;
   const action = flowUrl(realm, PATHS.login, flow);
   const linkTo = (path: string): string => `${realm.issuer}${path}${new URL(action).search}`;
   // A directory's users sign in with its password, so there a passkey is a second factor only.
   const hasPasskeys = relyingPartyId(realm) !== undefined && !realm.delegate;
-  const isPasswordOptional = hasDomains(realm, flow);
+  const [isPasswordOptional, providers, linking] = await Promise.all([
+    hasDomains(realm, flow.links),
+    providersWithButton(realm, flow),
+    findProvider(realm, flow.links),
+  ]);
   return show(
     context,
     {
@@ -39,7 +43,7 @@ export function showLoginPage(context: RequestContext, flow: Flow, form: LoginFo
       intro: showing.intro ?? usualIntro(flow),
       values: {
         app: flow.appName ?? '',
-        linking: findProvider(realm, flow.links)?.displayName ?? '',
+        linking: linking?.displayName ?? '',
         ...showing.values,
       },
       // For a user who came to switch accounts, a reload at the form's address would sign them in to the old account
@@ -80,7 +84,7 @@ export function showLoginPage(context: RequestContext, flow: Flow, form: LoginFo
             isAlternative
           />
         )}
-        <ProviderButtons realm={realm} flow={flow} translator={translator} linkTo={linkTo} />
+        <ProviderButtons providers={providers} translator={translator} linkTo={linkTo} />
         {flow.links && flow.separable && (
           <PostButton action={realm.issuer + brokerPath('separate', flow.links, flow.separable)} look="quiet">
             {translator.say('broker.separate')}

@@ -23,7 +23,7 @@ export interface WaitingRequests {
   /** Carries on with a request: after a login just now, or else from its start. */
   resume(context: RequestContext, request: string, signedIn?: SignedIn): Promise<FastifyReply>;
   /** Where the app that sent the request can be entered anew, if it has such an address. */
-  homeOf?(realm: Realm, request: string): string | undefined;
+  homeOf?(realm: Realm, request: string): Promise<string | undefined>;
 }
 
 /** One request to an enabled realm. */

@@ -19,8 +19,9 @@ import { type Showing, show } from './show.js';
 
 type Asking = 'forgot' | 'register';
 
-export function askerOf(context: RequestContext, flow?: Flow): Asker {
-  return { source: sourceOf(context), language: languageOf(context), returnUrl: flow && appUrlOf(context, flow) };
+export async function askerOf(context: RequestContext, flow?: Flow): Promise<Asker> {
+  const returnUrl = flow && (await appUrlOf(context, flow));
+  return { source: sourceOf(context), language: languageOf(context), returnUrl };
 }
 
 function backToSignIn(context: RequestContext, flow: Flow | undefined): string {
@@ -87,7 +88,7 @@ export async function askForEmailLink(context: RequestContext, asking: Asking): 
   const asked = readRequest(context, asking);
   if (typeof asked === 'string') return showRequestForm(context, asking, flow, { alert: asked, status: 400 });
 
-  const asker = askerOf(context, flow);
+  const asker = await askerOf(context, flow);
   if (!(await realm.store.transact((transaction) => requestMail(realm, transaction, asked, asker)))) {
     addToLog(request, { reason: 'throttled' });
     return showRequestForm(context, asking, flow, { alert: 'common.throttled', status: 429 });

@@ -6,7 +6,7 @@ import { acceptOnlyForms } from '../http/form.js';
 import { faultPage } from '../http/notice-pages.js';
 import { Failure } from '../telemetry/errors.js';
 import { en } from '../wording/en.js';
-import { findFlow, wayOn } from './flow.js';
+import { appUrlOf, findFlow, wayOn } from './flow.js';
 import type { PageOptions } from './pages.js';
 import { PAGES } from './pages.js';
 import {
@@ -45,10 +45,17 @@ export function inBrowser(handle: ContextHandler): ContextHandler {
   };
 }
 
-export function sendErrorPage(error: unknown, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+export async function sendErrorPage(
+  error: unknown,
+  request: FastifyRequest,
+  reply: FastifyReply,
+): Promise<FastifyReply> {
   const { status, message } = explainError(request, error);
   const [setting, context] = [settingAfterFault(request), contextOf(request)];
-  const onward = context ? [wayOn(context, findFlow(context), setting.translator)] : [];
+  const flow = context && findFlow(context);
+  // The fault may be an outage, in which the app cannot be looked up either.
+  const appUrl = flow && (await appUrlOf(context, flow).catch(() => undefined));
+  const onward = context ? [wayOn(context, appUrl, setting.translator)] : [];
   const fault = { status, detail: status === 503 ? undefined : message, requestId: request.id, onward };
   return sendPage(reply, faultPage(setting, fault), status);
 }

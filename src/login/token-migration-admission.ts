@@ -87,7 +87,7 @@ export async function admitOldLogin(
   const methods = methodsOf(client, user, login);
   const progress = begin(realm, user, methods, {
     earlier: timesOf(realm, session, login),
-    provider: findProvider(realm, login.identity_provider)?.alias,
+    provider: (await findProvider(realm, login.identity_provider))?.alias,
   });
   const via = { protocol: 'keycloak', clientId: client.id } as const;
   const opens = { id: ids.session, offlineFrom: isOffline ? session.sid : undefined };

@@ -30,20 +30,20 @@ function redirectUriIn(clientData: string): string {
 }
 
 /** Anyone can write such a link, so it may lead only to one of the client's registered addresses. */
-function appUrlIn({ realm, request }: RequestContext): string | undefined {
+async function appUrlIn({ realm, request }: RequestContext): Promise<string | undefined> {
   const query = queryOf(request);
-  const client = realm.clients.get(query.get('client_id') ?? '');
+  const client = await realm.clients.get(query.get('client_id') ?? '');
   if (!client?.enabled) return undefined;
   const named = redirectUriIn(query.get('client_data') ?? '');
   const isAllowed = isRedirectAllowed(client.redirectUris, named, realm.issuer);
   return homeOf(client, isAllowed ? named : client.redirectUris[0]?.replace(/\*$/, ''));
 }
 
-export function showAfterKeycloakPage(context: RequestContext): FastifyReply {
+export async function showAfterKeycloakPage(context: RequestContext): Promise<FastifyReply> {
   addToLog(context.request, { reason: 'keycloak_page', detail: 'the login began at Keycloak, before the switch' });
-  const appUrl = appUrlIn(context);
+  const appUrl = await appUrlIn(context);
   return show(context, { title: 'signIn.title', intro: 'signIn.moved', status: 400 }, (translator) => {
-    const { url, label } = wayOn(context, appUrl === undefined ? undefined : { returnTo: { url: appUrl } }, translator);
+    const { url, label } = wayOn(context, appUrl, translator);
     return (
       <a class="button" href={url}>
         {label}

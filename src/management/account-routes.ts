@@ -100,7 +100,7 @@ export const accountRoutes: Route[] = [
         if (!user || !link) throw new Failure('not-found', 'unknown_link', 'The user has no link to that provider.');
         await removeFederatedIdentity(transaction, user, link);
         await raiseUserEpoch(transaction, user.id);
-        const values = { factor: findProvider(realm, params.alias)?.displayName ?? params.alias };
+        const values = { factor: (await findProvider(realm, params.alias))?.displayName ?? params.alias };
         const language = preferredLanguage(realm, user);
         await writeTo(realm, transaction, user, { topic: 'factorRemoved', language, values });
       }),

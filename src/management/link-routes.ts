@@ -52,7 +52,8 @@ function callsOf({ realms, connectors, battery, board }: LinkParts): Calls {
 
     async renewForApp(request) {
       const realm = await realms.getEnabled(request.realm);
-      const [token, client] = [readRefreshToken(realm, request.refreshToken), realm.clients.get(request.clientId)];
+      const token = readRefreshToken(realm, request.refreshToken);
+      const client = token && (await realm.clients.get(request.clientId));
       // A confidential client's refresh token is worth nothing without its secret, and must stay so.
       if (
         !token ||

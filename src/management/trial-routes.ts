@@ -38,7 +38,7 @@ export const trialRoutes: Route[] = [
     reply: trialView,
     isSlow: true,
     async handle({ realm, params: { name } }) {
-      const provider = existing(providerResource, providerSettings(realm, name));
+      const provider = existing(providerResource, await providerSettings(realm, name));
       return report(tryProvider(realm.name, name, provider, guardOf(provider, realm)));
     },
   }),

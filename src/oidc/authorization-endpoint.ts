@@ -76,7 +76,7 @@ export async function authorize(
   done: Done = {},
 ): Promise<FastifyReply> {
   const { realm } = context;
-  const recipient = readRecipient(realm, parameters, gatewaySecret);
+  const recipient = await readRecipient(realm, parameters, gatewaySecret);
   addToLog(context.request, { clientId: recipient.client.id });
   const push = pushOf(parameters);
   if (push) await requireUnspent(realm, push);

@@ -49,9 +49,13 @@ export interface AuthorizationRequest {
   provider: string | undefined;
 }
 
-export function readRecipient(realm: Realm, parameters: Parameters, gatewaySecret: Secret | undefined): Recipient {
+export async function readRecipient(
+  realm: Realm,
+  parameters: Parameters,
+  gatewaySecret: Secret | undefined,
+): Promise<Recipient> {
   parameters.requireFitForForm();
-  const client = realm.clients.get(parameters.required('client_id'));
+  const client = await realm.clients.get(parameters.required('client_id'));
   if (!client?.enabled) throw new OAuthError('invalid_client', 'The app that sent you here is unknown or disabled.');
   const redirectUri = parameters.required('redirect_uri');
   const isAllowed =

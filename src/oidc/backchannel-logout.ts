@@ -17,7 +17,7 @@ export function backchannelLogoutJob({ realms, connectors }: IdentityParts): Job
       const { clientId, sid, userId } = payload as LogoutNotice;
       // Disabling a realm or a client does not end the app's own sessions, so the app is still told.
       const realm = await realms.find(name);
-      const client = realm?.clients.get(clientId);
+      const client = await realm?.clients.get(clientId);
       if (!realm || client?.backchannelLogoutUrl === undefined) return;
       const { now } = realm.store;
       const times = { iat: Math.floor(now / SECOND), exp: Math.floor((now + TOKEN_LIFE) / SECOND) };

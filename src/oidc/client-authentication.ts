@@ -11,7 +11,7 @@ import { readDeviceCode } from '../realms/sessions/device-logins.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { requireArrived } from '../realms/sessions/session-copy.js';
 import { ASSERTION_TYPE, type Assertion, faultIn, readAssertion } from './client-assertion.js';
-import { shareWith } from './cors.js';
+import { shareWithClient } from './cors.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import type { Parameters } from './parameters.js';
 
@@ -118,13 +118,13 @@ function requireSecret(context: RequestContext, client: Client, secrets: string[
 export async function authenticateClient(context: RequestContext, parameters: Parameters): Promise<Client> {
   const { realm } = context;
   const { id = '', secrets, assertion } = credentialsOf(context, parameters);
-  const client = realm.clients.get(id);
+  const client = await realm.clients.get(id);
   if (!client && realm.store.peers.length > 0 && (await holdsTokenOf(realm, id, parameters))) {
     await requireArrived(realm.store, clientEpochKind, id);
   }
   if (!client?.enabled) throw invalidClient(context);
   addToLog(context.request, { clientId: client.id });
-  shareWith(context, client);
+  shareWithClient(context, client);
   if (assertion) {
     const fault = await faultIn(context, client, assertion);
     if (fault) throw refuse(context, client, 'wrong_assertion', `The client_assertion ${fault}.`);

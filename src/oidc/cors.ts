@@ -1,8 +1,8 @@
 import type { FastifyReply } from 'fastify';
+import { patternsMatching } from '../config/origins.js';
 import type { RequestContext } from '../login/request-context.js';
-import type { Client } from '../realms/clients.js';
-import type { Realm } from '../realms/realm.js';
-import { AllowedOrigins } from '../realms/redirects.js';
+import { allowsOrigin, type Client } from '../realms/clients.js';
+import { isUnavailable } from '../telemetry/errors.js';
 
 function allowOrigin(reply: FastifyReply, origin: string): FastifyReply {
   // `keycloak-js` sends its cookies along. None of these endpoints reads one.
@@ -13,49 +13,45 @@ function allowOrigin(reply: FastifyReply, origin: string): FastifyReply {
     .header('vary', 'Origin');
 }
 
-/** Worked out once for each client, and for each loaded realm. */
-const allowedOrigins = new WeakMap<Realm['clients'] | Client, AllowedOrigins>();
-
-/**
- * Lets the calling page read the response if its origin is one of the client's. With no `client`, any client's origin
- * is allowed.
- */
-export function shareWith({ realm, request, reply }: RequestContext, client?: Client): void {
+/** Lets the page that made the request read the response if it is the client's, and otherwise takes that back. */
+export function shareWithClient({ realm, request, reply }: RequestContext, client: Client): void {
   const { origin } = request.headers;
   if (origin === undefined) return;
-  let allowed = allowedOrigins.get(client ?? realm.clients);
-  if (!allowed) {
-    const clients = client ? [client] : [...realm.clients.values()].filter(({ enabled }) => enabled);
-    allowed = new AllowedOrigins(clients, realm.issuer);
-    allowedOrigins.set(client ?? realm.clients, allowed);
-  }
-  if (allowed.has(origin)) {
-    allowOrigin(reply, origin);
-  } else {
-    reply.removeHeader('access-control-allow-origin').removeHeader('access-control-allow-credentials');
-  }
+  if (allowsOrigin(client, patternsMatching(origin, realm.issuer))) allowOrigin(reply, origin);
+  else reply.removeHeader('access-control-allow-origin').removeHeader('access-control-allow-credentials');
 }
 
-/**
- * Allows every origin. A browser refuses `*` for a request that carries cookies, so a client's origin is named instead,
- * and `isNamed` says so.
- */
-export function shareWithEveryone(context: RequestContext): { isNamed: boolean } {
-  const { reply } = context;
-  shareWith(context);
-  const isNamed = reply.hasHeader('access-control-allow-origin');
-  if (!isNamed) reply.header('access-control-allow-origin', '*').header('vary', 'Origin');
+/** Lets the page read the response if it is any client's, and says whether it is. */
+async function shareIfAllowed({ realm, request, reply }: RequestContext): Promise<boolean> {
+  const { origin } = request.headers;
+  if (origin === undefined || !(await realm.clients.allowOrigin(patternsMatching(origin, realm.issuer)))) return false;
+  allowOrigin(reply, origin);
+  return true;
+}
+
+/** The same for a request that may well be answered from memory. An outage then costs it only these headers. */
+export function shareWithAnyClient(context: RequestContext): Promise<boolean> {
+  return shareIfAllowed(context).catch((error) => {
+    if (isUnavailable(error)) return false;
+    throw error;
+  });
+}
+
+/** A browser refuses `*` for a request that carries cookies, so a client's own origin is named. Says whether it was. */
+export async function shareWithEveryone(context: RequestContext): Promise<{ isNamed: boolean }> {
+  const isNamed = await shareWithAnyClient(context);
+  if (!isNamed) context.reply.header('access-control-allow-origin', '*').header('vary', 'Origin');
   return { isNamed };
 }
 
-export function preflight(context: RequestContext): FastifyReply {
-  shareWith(context);
+export async function preflight(context: RequestContext): Promise<FastifyReply> {
+  await shareIfAllowed(context);
   return allowMethodsAndHeaders(context.reply);
 }
 
 /** An app that adds a header to all its calls sends a preflight even for a public document. */
-export function publicPreflight(context: RequestContext): FastifyReply {
-  shareWithEveryone(context);
+export async function publicPreflight(context: RequestContext): Promise<FastifyReply> {
+  await shareWithEveryone(context);
   return allowMethodsAndHeaders(context.reply);
 }
 

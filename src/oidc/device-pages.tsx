@@ -99,7 +99,7 @@ async function findWaiting(
   name: string,
 ): Promise<[DeviceRequest, Client] | undefined> {
   const asked = await findUndecided(realm.store, JSON.parse(name));
-  const client = asked && realm.clients.get(asked.clientId);
+  const client = await realm.clients.get(asked?.clientId);
   if (!asked || !client?.enabled) return undefined;
   addToLog(request, { clientId: client.id });
   return [asked, client];

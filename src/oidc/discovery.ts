@@ -13,16 +13,16 @@ import { GRANT_TYPES } from './token-endpoint.js';
 const CLIENT_AUTHENTICATION = ['client_secret_basic', 'client_secret_post', 'private_key_jwt'];
 
 /** These documents are public. They may be cached briefly: a new key is published long before it signs. */
-function publish(context: RequestContext): void {
-  const { isNamed } = shareWithEveryone(context);
+async function publish(context: RequestContext): Promise<void> {
+  const { isNamed } = await shareWithEveryone(context);
   // Some shared caches ignore `Vary`, and would give one origin's reply to another.
   context.reply.header('cache-control', `${isNamed ? 'private' : 'public'}, max-age=60`);
 }
 
-export function discoveryEndpoint(context: RequestContext): Record<string, unknown> {
+export async function discoveryEndpoint(context: RequestContext): Promise<Record<string, unknown>> {
   const { issuer, settings } = context.realm;
   const endpoints = `${issuer}/protocol/openid-connect`;
-  publish(context);
+  await publish(context);
   return {
     issuer,
     authorization_endpoint: `${endpoints}/auth`,
@@ -47,7 +47,7 @@ export function discoveryEndpoint(context: RequestContext): Record<string, unkno
         'openid',
         ...STANDARD_SCOPES.map((scope) => scope.name),
         OFFLINE_ACCESS,
-        ...[...context.realm.clientScopes.keys()].sort(),
+        ...context.realm.clientScopes.keys().sort(),
       ]),
     ],
     claims_supported: [
@@ -72,11 +72,11 @@ export function discoveryEndpoint(context: RequestContext): Record<string, unkno
 }
 
 /** Keycloak's summary of a realm. Libraries that take one key in place of a JWKS read `public_key` here. */
-export function realmEndpoint(context: RequestContext): Record<string, unknown> {
+export async function realmEndpoint(context: RequestContext): Promise<Record<string, unknown>> {
   const { name, issuer, keys, settings, store } = context.realm;
   const signing = keys.current(settings.tokens.algorithm, store.now);
   const key = signing && createPublicKey({ key: signing.jwk, format: 'jwk' });
-  publish(context);
+  await publish(context);
   return {
     realm: name,
     public_key: key?.export({ type: 'spki', format: 'der' }).toString('base64'),
@@ -87,10 +87,10 @@ export function realmEndpoint(context: RequestContext): Record<string, unknown> 
   };
 }
 
-export function certsEndpoint(context: RequestContext): { keys: object[] } {
+export async function certsEndpoint(context: RequestContext): Promise<{ keys: object[] }> {
   const { keys, settings, store } = context.realm;
   const signing = keys.current(settings.tokens.algorithm, store.now);
-  publish(context);
+  await publish(context);
   return {
     keys: keys
       .published(store.now)

@@ -42,15 +42,18 @@ async function verify(
   { exchange }: Client,
   token: string,
   { iss, aud }: JWTPayload,
-): Promise<(Answer & { alias: string }) | undefined> {
-  const trusted = exchange?.issuers.find(({ provider, audience }) => {
-    const settings = realm.identityProviders?.[provider];
-    return settings?.type === 'oidc' && settings.issuer === iss && [aud].flat().includes(audience);
+): Promise<(Answer & { provider: NamedProvider }) | undefined> {
+  const addressed = exchange?.issuers.filter(({ audience }) => [aud].flat().includes(audience)) ?? [];
+  const providers = await realm.identityProviders.getEach(addressed.map(({ provider }) => provider));
+  const trusted = addressed.find(({ provider }) => {
+    const settings = providers.get(provider);
+    return settings?.type === 'oidc' && settings.issuer === iss;
   });
-  if (!trusted) return undefined;
+  const provider = await findProvider(realm, trusted?.provider);
+  if (!trusted || !provider) return undefined;
   try {
-    const answer = await connectors.providerOf(realm, trusted.provider)?.verifyToken?.(token, trusted.audience);
-    return answer && { ...answer, alias: trusted.provider };
+    const answer = await (await connectors.providerOf(realm, provider.alias))?.verifyToken?.(token, trusted.audience);
+    return answer && { ...answer, provider };
   } catch (cause) {
     if (!(cause instanceof CallFault)) throw cause;
     throw new Failure('unavailable', 'issuer_unavailable', "The issuer's keys cannot be fetched.", { cause });
@@ -136,9 +139,9 @@ export async function federatedSubject(
   const via = viaExchange(wish.client);
   const answer = await recordingOutage(realm, via, verify(context, wish.client, token, claimed));
   if (!answer) return unacceptable("The client's exchange.issuers do not list the subject_token's iss and aud.");
-  addToLog(request, { provider: answer.alias });
+  addToLog(request, { provider: answer.provider.alias });
   const refuse = async (reason: string, denial: Denial, user?: User): Promise<Denial> => {
-    await recordRefusal(realm, { ...via, provider: answer.alias }, reason, user);
+    await recordRefusal(realm, { ...via, provider: answer.provider.alias }, reason, user);
     return denial;
   };
   if (answer.outcome !== 'accepted')
@@ -146,11 +149,11 @@ export async function federatedSubject(
   // From here on, the claims are known to be the issuer's.
   if (claimed.events !== undefined)
     return unacceptable('The subject_token is an event token, such as a logout token, and cannot be exchanged.');
-  const [alias, { subject }] = [answer.alias, answer.asserted];
+  const [alias, { subject }] = [answer.provider.alias, answer.asserted];
   const refusal =
     realm.delegate && (await directoryRefusal(context, await findFederatedUser(realm.store, alias, subject)));
   if (refusal) return refuse(refusal, unacceptable(DIRECTORY_REFUSALS[refusal]));
-  const brokered = brokeredIdentityOf(realm, findProvider(realm, alias) as NamedProvider, answer.asserted);
+  const brokered = await brokeredIdentityOf(realm, answer.provider, answer.asserted);
 
   const outsideExp = Math.floor(claimed.exp ?? 0);
   const { user, access } = await realm.store.transact(async (transaction) => {

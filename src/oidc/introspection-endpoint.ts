@@ -28,7 +28,7 @@ export async function introspectionEndpoint(context: RequestContext): Promise<In
 async function ofAccessToken(realm: Realm, token: string): Promise<Introspection | undefined> {
   const live = await checkAccessToken(realm, token);
   if (!live) return undefined;
-  const claims = introspectedClaims(realm, live);
+  const claims = await introspectedClaims(realm, live);
   return { ...claims, active: true, token_type: 'Bearer', client_id: live.claims.azp, username: live.user.username };
 }
 

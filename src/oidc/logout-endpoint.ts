@@ -110,7 +110,7 @@ async function readClient(
   const id = parameters.optional('client_id') ?? hint?.clientId;
   if (id === undefined) return undefined;
   if (hint && hint.clientId !== id) throw invalidRequest('The id_token_hint was issued to another client.');
-  const client = realm.clients.get(id);
+  const client = await realm.clients.get(id);
   if (!client && hint) await requireArrived(realm.store, clientEpochKind, id);
   if (!client) throw new OAuthError('invalid_client', 'The app that sent you here is unknown.');
   return client;

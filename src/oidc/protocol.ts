@@ -12,7 +12,7 @@ import { inBrowser, type Methods, type Protocol, REALM, type Routes, sendErrorPa
 import { homeOf } from '../realms/client-home.js';
 import { authorizationEndpoint, authorize, submitConsent } from './authorization-endpoint.js';
 import { CONSENT_PATH } from './consent.js';
-import { preflight, publicPreflight, shareWith } from './cors.js';
+import { preflight, publicPreflight, shareWithAnyClient } from './cors.js';
 import { deviceEndpoint } from './device-endpoint.js';
 import { certsEndpoint, discoveryEndpoint, realmEndpoint } from './discovery.js';
 import { introspectionEndpoint } from './introspection-endpoint.js';
@@ -50,8 +50,8 @@ const UNLESS_SILENT: ContextOptions = {
 };
 
 function forApp(handle: ContextHandler): ContextHandler {
-  return (context) => {
-    shareWith(context);
+  return async (context) => {
+    await shareWithAnyClient(context);
     return handle(context);
   };
 }
@@ -61,9 +61,9 @@ export function openIdConnect(gatewaySecret: Secret | undefined): Protocol {
     addRoutes: (routes) => addRoutes(routes, gatewaySecret),
     resume: (context, request, signedIn) =>
       authorize(context, new Parameters(new URLSearchParams(request)), gatewaySecret, { signedIn }),
-    homeOf({ clients }, request) {
+    async homeOf({ clients }, request) {
       const parameters = new URLSearchParams(request);
-      const client = clients.get(parameters.get('client_id') ?? '');
+      const client = await clients.get(parameters.get('client_id') ?? '');
       return client && homeOf(client, parameters.get('redirect_uri') ?? '', parameters.get('state') ?? '');
     },
   };

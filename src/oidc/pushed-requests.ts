@@ -54,7 +54,7 @@ export async function pushEndpoint(context: RequestContext): Promise<{ request_u
     .with('client_id', client.id)
     .with(PUSH, JSON.stringify(push));
   try {
-    readRecipient(realm, parameters, undefined);
+    await readRecipient(realm, parameters, undefined);
   } catch (error) {
     throw error instanceof OAuthError ? invalidRequest(error.message) : error;
   }

@@ -52,7 +52,7 @@ async function ownSubject(realm: Realm, client: Client, token: string): Promise<
   if (claims.azp !== client.id && ![claims.aud].flat().includes(client.id)) {
     return unacceptable("The client is neither the subject_token's audience nor its holder.");
   }
-  return { claims, access: accessBehind(realm, live) };
+  return { claims, access: await accessBehind(realm, live) };
 }
 
 export async function exchange(

@@ -4,7 +4,7 @@ import type { RequestContext } from '../login/request-context.js';
 import { accessBehind, userinfoClaims } from '../realms/tokens/claims.js';
 import type { Claims } from '../realms/tokens/mappers.js';
 import { checkAccessToken, type LiveToken } from '../realms/tokens/presented-tokens.js';
-import { shareWith } from './cors.js';
+import { shareWithClient } from './cors.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import { Parameters } from './parameters.js';
 
@@ -24,7 +24,7 @@ async function authenticate(context: RequestContext, neededScope?: string): Prom
   const live = await checkAccessToken(realm, token);
   if (!live) throw refusal('invalid_token', 'The access token is not valid, has expired or was revoked.', 401);
   const { claims, client } = live;
-  shareWith(context, client);
+  shareWithClient(context, client);
   const listed = claims.scope?.split(' ') ?? [];
   if (neededScope !== undefined && !listed.includes(neededScope)) {
     throw refusal('insufficient_scope', `The token lacks the ${neededScope} scope.`, 403);
@@ -33,7 +33,7 @@ async function authenticate(context: RequestContext, neededScope?: string): Prom
 }
 
 export async function userinfoEndpoint(context: RequestContext): Promise<Record<string, unknown>> {
-  const access = accessBehind(context.realm, await authenticate(context, 'openid'));
+  const access = await accessBehind(context.realm, await authenticate(context, 'openid'));
   return { sub: access.user.id, ...userinfoClaims(context.realm, access) };
 }
 
@@ -43,7 +43,7 @@ export async function profileEndpoint(context: RequestContext): Promise<Record<s
   // A token from an exchange reveals only the claims that it carries itself.
   const claims: Claims = live.claims.ballast?.via
     ? { ...live.claims }
-    : userinfoClaims(context.realm, accessBehind(context.realm, live));
+    : userinfoClaims(context.realm, await accessBehind(context.realm, live));
   const { preferred_username, given_name, family_name, email, email_verified } = claims;
   return {
     id: live.user.id,

@@ -1,109 +1,144 @@
+import type { IdentityProvider } from '../config/identity-provider.js';
 import { OPERATORS_REALM } from '../config/realm.js';
+import { DEFINITIONS } from '../config/resources/all.js';
 import { clientResource } from '../config/resources/client.js';
 import { clientScopeResource } from '../config/resources/client-scope.js';
 import { delegateResource } from '../config/resources/delegate.js';
 import { providerResource } from '../config/resources/identity-provider.js';
 import { settingsResource } from '../config/resources/settings.js';
 import { webhookResource } from '../config/resources/webhook.js';
-import { type Epoch, TokenVerifier } from '../link/access-token.js';
+import { TokenVerifier } from '../link/access-token.js';
+import { batchesOf } from '../store/batches.js';
 import type { JournalEntry } from '../store/engines/engine.js';
+import { everyPage } from '../store/queries/page.js';
 import type { RealmStore } from '../store/realm-store.js';
-import { type Client, Clients, clientOf, consoleClient, GATEWAY_CLIENT } from './clients.js';
-import { resourceKind } from './kinds/resources.js';
+import { type Client, Clients, clientFrom, consoleClient, GATEWAY_CLIENT } from './clients.js';
+import { keyIn, kindIn, type ResourceRecord, resourceId, resourceKind } from './kinds/resources.js';
 import { clientEpochKind, keyKind, type RealmRecord, realmKind } from './kinds/setup.js';
+import { userKind } from './kinds/users.js';
+import type { LookUpCache } from './look-up-cache.js';
 import { issuerOf, type Realm, type RealmServices } from './realm.js';
 import { Collection, ResourceCache } from './resources/collection.js';
+import { nameInKey } from './resources/keys.js';
+import { OnDemand, type Owner } from './resources/on-demand.js';
 import { LayerSeal, type Resource } from './resources/resource.js';
 import { RoleGraph } from './roles.js';
 import { tokenHorizon } from './sessions/revocations.js';
 import { realmSettings, withSessionCap } from './settings.js';
 import { KeyRing } from './tokens/keys.js';
-import { scopesNamedBy } from './tokens/scopes.js';
 import { ServiceAccounts } from './users/service-accounts.js';
 
-export const CACHED_KINDS = [realmKind, resourceKind, clientEpochKind, keyKind];
+export const CACHED_KINDS = [realmKind, resourceKind, clientEpochKind, keyKind, userKind];
 
-type Signing = Pick<Realm, 'issuer' | 'keys' | 'verifier'>;
+/** Other requests wait while a page is parsed. */
+const RECORDS_PER_PAGE = 500;
+
+const LOADED_KINDS = DEFINITIONS.flatMap(({ kind, isLoadedOnDemand }) =>
+  isLoadedOnDemand || kind === settingsResource.kind ? [] : kind,
+);
+
+/** What the realm's own record and its keys give. */
+interface Own {
+  record: RealmRecord;
+  life: number;
+  signing: Pick<Realm, 'issuer' | 'keys' | 'verifier'>;
+  weight: number;
+}
+
+export interface Surroundings {
+  services: RealmServices;
+  publicUrl: string;
+  lookUps: LookUpCache;
+  /** Has the realm `follow` all that has been committed. */
+  catchUp(): Promise<void>;
+}
 
 function settingsOf<Settings>({ settings }: Resource<Settings>): Settings {
   return settings;
 }
 
+/** Whether the entry is about something that is loaded with its realm, and so is for `follow`. The rest are for `forget`. */
+export function isLoadedWithRealm({ kind, record }: JournalEntry): boolean {
+  if (kind === resourceKind.table) return LOADED_KINDS.includes(kindIn(record));
+  return kind === realmKind.table || kind === keyKind.table;
+}
+
 /** A realm in memory. After a change it reads only the records that changed. */
-export class CachedRealm {
-  /** Replaced after each change. */
+export class CachedRealm implements Owner {
+  /** Replaced after each change that it follows. */
   realm!: Realm;
   /** Each resource and key counts as one, and so does each kilobyte of logo and wording. */
   weight = 0;
-  readonly serviceAccounts: ServiceAccounts;
-  readonly #resources: ResourceCache;
-  readonly #clientEpochs = new Map<string, Epoch>();
-  readonly #roleGraph: RoleGraph;
-  readonly #clientScopes: Realm['clientScopes'];
-  readonly #clients: Collection<Client>;
-  readonly #servers;
-  #own!: { record: RealmRecord; life: number; signing: Signing; weight: number };
+  resources: ResourceCache;
+  readonly lookUps: LookUpCache;
+  readonly catchUp: () => Promise<void>;
+  readonly #serviceAccounts: ServiceAccounts;
+  /** By kind. */
+  readonly #onDemand: { identityProviders: OnDemand<IdentityProvider>; clients: OnDemand<Client> };
+  #own!: Own;
 
   private constructor(
-    private readonly store: RealmStore,
-    private readonly services: RealmServices,
-    private readonly publicUrl: string,
+    readonly store: RealmStore,
+    private readonly surroundings: Surroundings,
   ) {
-    const cache = new ResourceCache(new LayerSeal(services.masterKey, store.realm));
-    this.#resources = cache;
-    this.serviceAccounts = new ServiceAccounts(store);
-    this.#roleGraph = new RoleGraph(cache);
-    this.#clientScopes = Collection.of(cache, clientScopeResource, settingsOf);
-    this.#clients = Collection.of(cache, clientResource, ({ name, settings, layers, record }) => ({
-      ...clientOf(name, settings),
-      epoch: this.#clientEpochs.get(name) ?? {},
-      imported: layers.imported,
-      serviceAccountId: record.serviceAccountId,
-      realmScopes: scopesNamedBy(settings, this.#clientScopes),
-    }));
-    this.#servers = {
-      delegate: Collection.of(cache, delegateResource, settingsOf),
-      providers: Collection.of(cache, providerResource, settingsOf),
-      webhooks: Collection.of(cache, webhookResource, settingsOf),
+    this.lookUps = surroundings.lookUps;
+    this.catchUp = surroundings.catchUp;
+    this.resources = new ResourceCache(new LayerSeal(surroundings.services.masterKey, store.realm));
+    this.#serviceAccounts = new ServiceAccounts(store, this.lookUps);
+    this.#onDemand = {
+      identityProviders: OnDemand.of(this, providerResource, async () => settingsOf<IdentityProvider>),
+      // The epoch is read before the client. The other way round, a client that is being deleted could get the epoch
+      // that ends its tokens, and one more token under it.
+      clients: OnDemand.of(this, clientResource, async (name) => {
+        const epoch = (await store.get(clientEpochKind, name))?.epoch;
+        return (resource) => clientFrom(resource, this.realm.clientScopes, epoch);
+      }),
     };
   }
 
-  static async load(store: RealmStore, services: RealmServices, publicUrl: string): Promise<CachedRealm | undefined> {
-    const cached = new CachedRealm(store, services, publicUrl);
+  static async load(store: RealmStore, surroundings: Surroundings): Promise<CachedRealm | undefined> {
+    const cached = new CachedRealm(store, surroundings);
     const own = await cached.#readOwn();
     if (!own) return undefined;
-    for await (const page of store.pages(resourceKind))
-      for (const record of page) cached.#resources.set(record.id, record);
-    for await (const page of store.pages(clientEpochKind))
-      for (const { id, epoch } of page) cached.#clientEpochs.set(id, epoch);
+    for (const kind of LOADED_KINDS) {
+      const query = { prefix: resourceId(kind, ''), limit: RECORDS_PER_PAGE };
+      const pages = everyPage<ResourceRecord>((last) => store.page(resourceKind, { ...query, after: last?.id }));
+      for await (const page of pages) for (const record of page) cached.resources.set(record.id, record);
+    }
     cached.#own = own;
     cached.#assemble();
     return cached;
   }
 
+  /** Drops what it has looked up of the entry's record. That takes no read, however many of them change. */
+  forget({ kind, record }: JournalEntry): void {
+    if (kind === userKind.table) this.#serviceAccounts.forget(record);
+    else if (kind === clientEpochKind.table) this.#onDemand.clients.forget(record);
+    else (this.#onDemand as Record<string, OnDemand<unknown>>)[kindIn(record)]?.forget(nameInKey(keyIn(record)));
+  }
+
   /** Tells whether this is still the same realm. It changes nothing before it has read all, so no request sees half a commit. */
   async follow(entries: JournalEntry[]): Promise<boolean> {
-    const { store } = this;
-    const idsOf = ({ table }: { table: string }): string[] => [
-      ...new Set(entries.flatMap(({ kind, record }) => (kind === table ? record : []))),
-    ];
-    const [resourceIds, clientIds] = [idsOf(resourceKind), idsOf(clientEpochKind)];
-    const [own, records, clients] = await Promise.all([
-      idsOf(realmKind).length + idsOf(keyKind).length > 0 ? this.#readOwn() : this.#own,
-      Promise.all(resourceIds.map((id) => store.get(resourceKind, id))),
-      Promise.all(clientIds.map((id) => store.get(clientEpochKind, id))),
-    ]);
+    const ids = [...new Set(entries.flatMap(({ kind, record }) => (kind === resourceKind.table ? record : [])))];
+    const records = new Map<string, ResourceRecord | undefined>();
+    for (const batch of batchesOf(ids, RECORDS_PER_PAGE)) {
+      for (const id of batch) records.set(id, undefined);
+      for await (const page of this.store.pages(resourceKind, { ids: batch })) {
+        for (const record of page) records.set(record.id, record);
+      }
+    }
+    const own = entries.some(({ kind }) => kind !== resourceKind.table) ? await this.#readOwn() : this.#own;
     if (own?.life !== this.#own.life) return false;
     this.#own = own;
-    for (const [index, id] of resourceIds.entries()) this.#resources.set(id, records[index]);
-    for (const [index, id] of clientIds.entries()) this.#clientEpochs.set(id, clients[index]?.epoch ?? {});
-    this.#resources.version++;
+    this.resources = this.resources.fork();
+    for (const [id, record] of records) this.resources.set(id, record);
     this.#assemble();
     return true;
   }
 
-  async #readOwn(): Promise<{ record: RealmRecord; life: number; signing: Signing; weight: number } | undefined> {
-    const { store, services, publicUrl } = this;
+  async #readOwn(): Promise<Own | undefined> {
+    const { store } = this;
+    const { services, publicUrl } = this.surroundings;
     const [record, life] = await store.dryRun(
       async (transaction) =>
         [await transaction.get(realmKind, store.realm), await transaction.lifeOf(realmKind, store.realm)] as const,
@@ -122,22 +157,22 @@ export class CachedRealm {
   }
 
   #assemble(): void {
-    const { store, services } = this;
+    const { store, resources } = this;
+    const { services } = this.surroundings;
     const { record, life, signing, weight } = this.#own;
     const name = record.id;
-    const delegate = this.#servers.delegate.get(delegateResource.kind);
+    const delegate = Collection.of(resources, delegateResource, settingsOf).get(delegateResource.kind);
+    const webhooks = Collection.of(resources, webhookResource, settingsOf).entries();
     const {
       mail = services.mail,
       legacy,
       ...settings
-    } = withSessionCap(realmSettings(this.#resources.open(settingsResource, record)), delegate);
+    } = withSessionCap(realmSettings(resources.open(settingsResource, record)), delegate);
     const builtIn = [
       GATEWAY_CLIENT,
       ...(name === OPERATORS_REALM ? [consoleClient(services.consoleOrigins ?? [])] : []),
     ];
-    const byName = <Item>(all: Collection<Item>): Record<string, Item> | undefined =>
-      all.size > 0 ? Object.fromEntries(all.entries()) : undefined;
-    this.weight = 1 + weight + this.#resources.size;
+    this.weight = 1 + weight + resources.size;
     this.realm = {
       ...services,
       ...signing,
@@ -147,15 +182,15 @@ export class CachedRealm {
       mail,
       legacy,
       delegate,
-      identityProviders: byName(this.#servers.providers),
-      webhooks: byName(this.#servers.webhooks),
+      identityProviders: this.#onDemand.identityProviders,
+      webhooks: webhooks.length > 0 ? Object.fromEntries(webhooks) : undefined,
       epoch: record.epoch,
       life,
       hashSchemes: record.hashSchemes,
-      clients: new Clients(this.#clients, builtIn),
-      clientScopes: this.#clientScopes,
-      serviceAccounts: this.serviceAccounts,
-      roleGraph: this.#roleGraph,
+      clients: new Clients(this.#onDemand.clients, builtIn),
+      clientScopes: Collection.of(resources, clientScopeResource, settingsOf),
+      serviceAccounts: this.#serviceAccounts,
+      roleGraph: new RoleGraph(resources),
       store,
     };
   }

@@ -1,12 +1,15 @@
 import type { DeclaredScope } from '../config/claims.js';
+import { originPatternsOf } from '../config/origins.js';
 import { type CLIENT_DEFAULTS, CONSOLE_CLIENT_ID, GATEWAY_CLIENT_ID } from '../config/realm.js';
-import { type ClientSettings, withClientDefaults } from '../config/resources/client.js';
+import { CLIENT_TERMS, type ClientSettings, clientResource, withClientDefaults } from '../config/resources/client.js';
 import { hasKeys } from '../config/token-service.js';
 import { derivedId, digest, sameSecret } from '../crypto/secret.js';
 import type { Epoch } from '../link/access-token.js';
+import { storedSettings } from './kinds/resources.js';
 import type { Collection } from './resources/collection.js';
-
-export const SERVICE_ACCOUNT_PREFIX = 'service-account-';
+import type { OnDemand } from './resources/on-demand.js';
+import type { Resource } from './resources/resource.js';
+import { scopesNamedBy } from './tokens/scopes.js';
 
 export type Client = Omit<ClientSettings, 'postLogoutRedirectUris'> &
   Omit<typeof CLIENT_DEFAULTS, 'postLogoutRedirectUris'> & {
@@ -14,6 +17,8 @@ export type Client = Omit<ClientSettings, 'postLogoutRedirectUris'> &
     epoch: Epoch;
     postLogoutRedirectUris: string[];
     serviceAccountId?: string | undefined;
+    /** `serviceAccountRoles` as a user's record would hold them. */
+    serviceAccountRoleKeys?: string[] | undefined;
     /** What Keycloak had, if it came from there. */
     imported?: ClientSettings | undefined;
     /** Those of its realm's `clientScopes` that it can get. */
@@ -27,23 +32,57 @@ export function clientOf(id: string, stated: ClientSettings): Client {
   return { postLogoutRedirectUris: settings.redirectUris, ...settings, id, epoch: {} };
 }
 
-/** A realm's clients, with Ballast's own. */
+/** As requests use it. */
+export function clientFrom(
+  { name, settings, layers, record }: Resource<ClientSettings>,
+  scopes: Collection<DeclaredScope>,
+  epoch: Epoch = {},
+): Client {
+  return {
+    ...clientOf(name, settings),
+    epoch,
+    imported: layers.imported,
+    serviceAccountId: record.serviceAccountId,
+    serviceAccountRoleKeys: storedSettings(clientResource, record).serviceAccountRoles as string[] | undefined,
+    realmScopes: scopesNamedBy(settings, scopes),
+  };
+}
+
+/** Worked out once for each loaded client. */
+const originPatterns = new WeakMap<Client, Set<string>>();
+
+/** @param patterns Those that match a request's origin. */
+export function allowsOrigin(client: Client, patterns: string[]): boolean {
+  const allowed = originPatterns.get(client) ?? new Set(originPatternsOf(client));
+  originPatterns.set(client, allowed);
+  return patterns.some((pattern) => allowed.has(pattern));
+}
+
+/** A realm's clients, with Ballast's own. A look-up that needs the database throws while that is down. */
 export class Clients {
   constructor(
-    private readonly stored: Collection<Client>,
+    readonly stored: OnDemand<Client>,
     private readonly builtIn: Client[],
   ) {}
 
-  get(id: string): Client | undefined {
-    return this.builtIn.find((client) => client.id === id) ?? this.stored.get(id);
+  get(id: string | undefined): Promise<Client | undefined> {
+    const builtIn = this.builtIn.find((client) => client.id === id);
+    return builtIn ? Promise.resolve(builtIn) : this.stored.get(id);
   }
 
-  has(id: string): boolean {
-    return this.get(id) !== undefined;
+  /** Whether any enabled client does. */
+  async allowOrigin(patterns: string[]): Promise<boolean> {
+    if (this.builtIn.some((client) => allowsOrigin(client, patterns))) return true;
+    for (const pattern of patterns) {
+      if ((await this.stored.namesWith(CLIENT_TERMS.origin(pattern), 1)).length > 0) return true;
+    }
+    return false;
   }
 
-  values(): Client[] {
-    return [...this.stored.values(), ...this.builtIn];
+  /** The ids of the service accounts that were made with this username. */
+  async accountsNamed(username: string): Promise<string[]> {
+    const clients = await this.stored.getEach(await this.stored.namesWith(CLIENT_TERMS.account(username)));
+    return [...clients.values()].flatMap(({ serviceAccountId }) => serviceAccountId ?? []);
   }
 }
 

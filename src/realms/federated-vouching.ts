@@ -32,7 +32,7 @@ export async function keepRefreshToken(
   { alias, subject, refreshToken }: BrokeredIdentity,
 ): Promise<void> {
   const federated = await transaction.get(identityKind, federatedIdentityId(alias, subject));
-  if (!federated || refreshToken === undefined || !mustVouchFor(realm, providerSettings(realm, alias), federated))
+  if (!federated || refreshToken === undefined || !mustVouchFor(realm, await providerSettings(realm, alias), federated))
     return;
   const sealed = sealer(realm).seal(`${realm.name}/${federated.id}`, refreshToken);
   await transaction.patch(identityKind, federated.id, { refreshToken: { sealed, home: realm.store.site } });
@@ -52,7 +52,7 @@ export async function confirmFederatedIdentity(
 ): Promise<User> {
   const { alias, subject, withheld = [] } = brokered;
   const federated = (await transaction.get(identityKind, federatedIdentityId(alias, subject))) as FederatedIdentity;
-  const appliesRules = isNew || providerSettings(realm, alias)?.sync !== 'first';
+  const appliesRules = isNew || (await providerSettings(realm, alias))?.sync !== 'first';
   const mappedRoles = appliesRules ? brokered.gifts : federated.lapsed;
   const user = mappedRoles ? await replaceMappedRoles(transaction, before, federated, mappedRoles) : before;
   await transaction.patch(identityKind, federated.id, {
@@ -79,7 +79,7 @@ export async function confirmFederatedIdentityIfDue(
     identityKind,
     federatedIdentityId(brokered.alias, brokered.subject),
   )) as FederatedIdentity;
-  const provider = providerSettings(realm, brokered.alias);
+  const provider = await providerSettings(realm, brokered.alias);
   const isDue = federated.vouchedAt > 0 && isTimeToAsk(federated.vouchedAt, providerTerm(provider), transaction.now);
   return isDue && !federated.refreshToken ? confirmFederatedIdentity(realm, transaction, user, brokered) : user;
 }

@@ -23,7 +23,7 @@ export interface Rights {
 /** Any other app that operators sign in to gets tokens too, and those must open nothing here. */
 export function rightsOf(realm: Realm, { user, client }: LiveToken): Rights | undefined {
   if (client.id !== (user.serviceAccountOf ?? CONSOLE_CLIENT_ID)) return undefined;
-  const roles = realm.roleGraph.sort(effectiveRoles(realm, user)).realm;
+  const roles = realm.roleGraph.sort(effectiveRoles(realm, user, client)).realm;
   const isOperator = roles.includes(OPERATOR_ROLE);
   const adminOf = roles
     .flatMap((role) => (role.startsWith(ADMIN_ROLE_PREFIX) ? role.slice(ADMIN_ROLE_PREFIX.length) : []))

@@ -1,5 +1,7 @@
 /** Finds a realm's outside providers. One that is disabled signs nobody in. */
+
 import type { IdentityProvider } from '../config/identity-provider.js';
+import { PROVIDER_TERMS } from '../config/resources/identity-provider.js';
 import { isSocial } from '../config/social-providers.js';
 import type { Realm } from './realm.js';
 
@@ -11,8 +13,7 @@ export type NamedProvider = IdentityProvider & {
   createUsers: boolean;
 };
 
-type WithProviders = Pick<Realm, 'identityProviders'>;
-type Setup = WithProviders & Partial<Pick<Realm, 'settings'>>;
+type Setup = Pick<Realm, 'identityProviders' | 'settings'>;
 
 const PRESET_NAMES: Partial<Record<IdentityProvider['type'], string>> = {
   google: 'Google',
@@ -20,7 +21,7 @@ const PRESET_NAMES: Partial<Record<IdentityProvider['type'], string>> = {
   github: 'GitHub',
 };
 
-function named({ settings }: Setup, alias: string, own: IdentityProvider): NamedProvider {
+function namedProvider({ settings }: Setup, alias: string, own: IdentityProvider): NamedProvider {
   const social = isSocial(own);
   const displayName = own.displayName || (PRESET_NAMES[own.type] ?? alias);
   // An account for whoever comes from a social provider is sign-up by another name.
@@ -28,29 +29,35 @@ function named({ settings }: Setup, alias: string, own: IdentityProvider): Named
   return { ...own, alias, displayName, social, createUsers };
 }
 
-export function enabledProviders(realm: Setup): NamedProvider[] {
-  return Object.entries(realm.identityProviders ?? {})
-    .filter(([, { enabled }]) => enabled)
-    .map(([alias, own]) => named(realm, alias, own));
-}
-
 /** As they are stated, and also of a provider that is disabled. */
-export function providerSettings(
-  { identityProviders = {} }: WithProviders,
-  alias: string,
-): IdentityProvider | undefined {
-  return Object.hasOwn(identityProviders, alias) ? identityProviders[alias] : undefined;
+export function providerSettings(realm: Setup, alias: string | undefined): Promise<IdentityProvider | undefined> {
+  return realm.identityProviders.get(alias);
 }
 
-export function findProvider(realm: Setup, alias: string | undefined): NamedProvider | undefined {
-  const own = alias === undefined ? undefined : providerSettings(realm, alias);
-  return own?.enabled ? named(realm, alias as string, own) : undefined;
+export async function findProvider(realm: Setup, alias: string | undefined): Promise<NamedProvider | undefined> {
+  const own = await providerSettings(realm, alias);
+  return own?.enabled ? namedProvider(realm, alias as string, own) : undefined;
+}
+
+/** Those of the aliases that are enabled, in the same order. */
+export async function findProviders(realm: Setup, aliases: Iterable<string>): Promise<NamedProvider[]> {
+  const found = await realm.identityProviders.getEach(aliases);
+  return [...found].flatMap(([alias, own]) => (own.enabled ? namedProvider(realm, alias, own) : []));
+}
+
+export function aliasesWithButton(realm: Setup): Promise<readonly string[]> {
+  return realm.identityProviders.namesWith(PROVIDER_TERMS.hasButton);
+}
+
+/** Whether an address can lead to any provider but this one. */
+export async function hasDomains(realm: Setup, except: string | undefined): Promise<boolean> {
+  return (await realm.identityProviders.namesWith(PROVIDER_TERMS.hasDomains, 2)).some((alias) => alias !== except);
 }
 
 /** The alias of the provider that has a normalised address's domain. Disabling it frees the domain for no other. */
-export function ownerOfAddress({ identityProviders = {} }: WithProviders, address: string): string | undefined {
-  const domain = /^[^@]+@([^@]+)$/.exec(address)?.[1] ?? '';
-  return Object.entries(identityProviders).find(([, { domains }]) => domains.includes(domain))?.[0];
+export async function ownerOfAddress(realm: Setup, address: string): Promise<string | undefined> {
+  const domain = /^[^@]+@([^@]+)$/.exec(address)?.[1];
+  return domain && (await realm.identityProviders.namesWith(PROVIDER_TERMS.domain(domain)))[0];
 }
 
 /** Whether its users may give themselves another way in. An employer's would then outlive their leaving. */

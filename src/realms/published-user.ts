@@ -4,8 +4,6 @@
  * Apps key their own accounts by username or address, and two users can come to have the same one: across a split, by
  * an import, or from a provider that does not verify addresses. A name goes out only with the one user whom it means.
  */
-import { normalizeName } from '../config/user.js';
-import { SERVICE_ACCOUNT_PREFIX } from './clients.js';
 import { type User, userKind } from './kinds/users.js';
 import type { Realm } from './realm.js';
 import { formerName, isReserved, meansUser, namesOf, userFormerlyNamed } from './users/names.js';
@@ -13,26 +11,11 @@ import { formerName, isReserved, meansUser, namesOf, userFormerlyNamed } from '.
 /** An unverified address that more users have than this goes out with none of them. */
 const MAX_HOLDERS = 100;
 
-/** The ids of a realm's service accounts, by the username that follows from their client's id. */
-const accountsByName = new WeakMap<Realm['clients'], Map<string, string[]>>();
-
-function serviceAccountIds({ clients }: Realm, name: string): string[] {
-  let index = accountsByName.get(clients);
-  if (!index) {
-    index = new Map();
-    for (const { id, serviceAccountId } of clients.values()) {
-      const username = normalizeName(SERVICE_ACCOUNT_PREFIX + id);
-      if (serviceAccountId) index.set(username, [...(index.get(username) ?? []), serviceAccountId]);
-    }
-    accountsByName.set(clients, index);
-  }
-  return index.get(name) ?? [];
-}
-
 /** The clients `Shop` and `shop` give their accounts one username. It means the older account. */
 async function serviceAccountNamed(realm: Realm, name: string): Promise<User | undefined> {
   if (!isReserved(name)) return undefined;
-  const accounts = await Promise.all(serviceAccountIds(realm, name).map((id) => realm.serviceAccounts.get(id)));
+  const ids = await realm.clients.accountsNamed(name);
+  const accounts = await Promise.all(ids.map((id) => realm.serviceAccounts.get(id)));
   return accounts
     .filter((account): account is User => account?.username === name)
     .sort((first, second) => first.createdAt - second.createdAt || (first.id < second.id ? -1 : 1))[0];

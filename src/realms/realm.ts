@@ -17,6 +17,7 @@ import type { HashQueues } from './credentials/hash-queue.js';
 import type { Lockout } from './credentials/lockout.js';
 import type { RealmRecord } from './kinds/setup.js';
 import type { Collection } from './resources/collection.js';
+import type { OnDemand } from './resources/on-demand.js';
 import type { RoleGraph } from './roles.js';
 import { plainSettings, type RealmSettings } from './settings.js';
 import type { KeyRing } from './tokens/keys.js';
@@ -35,7 +36,7 @@ export interface RealmServices {
   consoleOrigins?: string[] | undefined;
 }
 
-/** A realm as a request finds it. After a change the next request gets a new one, but its collections follow at once. */
+/** A realm as a request finds it. It never changes, but its clients and providers are as they are when asked for. */
 export interface Realm extends RealmServices {
   readonly name: string;
   readonly displayName: string;
@@ -47,7 +48,7 @@ export interface Realm extends RealmServices {
   readonly hashSchemes: readonly string[];
   readonly legacy?: Legacy | undefined;
   readonly delegate?: Delegate | undefined;
-  readonly identityProviders?: Record<string, IdentityProvider> | undefined;
+  readonly identityProviders: OnDemand<IdentityProvider>;
   readonly webhooks?: Record<string, Webhook> | undefined;
   readonly clients: Clients;
   readonly clientScopes: Collection<DeclaredScope>;

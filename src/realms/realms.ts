@@ -7,12 +7,12 @@ import type { Store } from '../store/store.js';
 import { coalesce } from '../store/turns.js';
 import { Failure } from '../telemetry/errors.js';
 import { Audit } from './audit/audit.js';
-import { CACHED_KINDS, CachedRealm } from './cached-realm.js';
+import { CACHED_KINDS, CachedRealm, isLoadedWithRealm } from './cached-realm.js';
 import { Guessers } from './credentials/guessers.js';
 import { newHashQueues } from './credentials/hash-queue.js';
 import { Lockout } from './credentials/lockout.js';
 import { type RealmRecord, realmKind } from './kinds/setup.js';
-import { userKind } from './kinds/users.js';
+import { LookUpCache } from './look-up-cache.js';
 import { issuerOf, type Realm, type RealmServices } from './realm.js';
 
 /** Across all cached realms. */
@@ -46,6 +46,7 @@ export class Realms {
     sizeCalculation: ({ cached }) => Math.min(MAX_CACHED_RECORDS, cached.weight),
   });
   readonly #loading = new Map<string, Loading>();
+  readonly #lookUps = new LookUpCache();
   readonly #services: RealmServices;
   readonly #publicUrl: string;
 
@@ -72,7 +73,7 @@ export class Realms {
     const realms = new Realms(shards, masterKey, publicUrl);
     for (const shard of shards.all) {
       await shard.journal.follow({
-        kinds: [...CACHED_KINDS, userKind],
+        kinds: CACHED_KINDS,
         changed: (entries) => {
           for (const entry of entries) realms.#hear(entry);
         },
@@ -128,10 +129,10 @@ export class Realms {
   }
 
   #hear(entry: JournalEntry): void {
-    const { realm: name, kind, record } = entry;
+    const { realm: name, kind } = entry;
     const loaded = this.#cache.peek(name);
     const waiting = (loaded ?? this.#loading.get(name))?.waiting;
-    if (kind === userKind.table) loaded?.cached.serviceAccounts.forget(record);
+    if (!isLoadedWithRealm(entry)) loaded?.cached.forget(entry);
     // A load that has found no realm must not answer for the one that has just been made.
     else if (!loaded && kind === realmKind.table) this.#forget(name);
     else if (waiting && waiting.push(entry) > MAX_WAITING_CHANGES) this.#forget(name);
@@ -154,9 +155,9 @@ export class Realms {
     // A move between shards is announced as a change of the realm's own record.
     const home = entries.some(({ kind }) => kind === realmKind.table) ? await this.shards.find(name) : loaded;
     const isSame = home?.shard === loaded.shard && (await loaded.cached.follow(entries));
+    loaded.waiting.splice(0, entries.length);
     if (this.#cache.peek(name) !== loaded) return;
     if (!isSame) return this.#forget(name);
-    loaded.waiting.splice(0, entries.length);
     loaded.isMoving = home.isMoving;
     // The cache weighs an entry only when it is put in.
     this.#cache.delete(name);
@@ -166,7 +167,13 @@ export class Realms {
   async #load(name: string): Promise<Loaded | undefined> {
     const waiting: JournalEntry[] = [];
     const result = this.shards.find(name).then(async (home) => {
-      const cached = home && (await CachedRealm.load(home.shard.realm(name), this.#services, this.#publicUrl));
+      if (!home) return undefined;
+      const cached = await CachedRealm.load(home.shard.realm(name), {
+        services: this.#services,
+        publicUrl: this.#publicUrl,
+        lookUps: this.#lookUps,
+        catchUp: () => home.shard.journal.catchUp().then(() => loaded?.catchUp()),
+      });
       const loaded: Loaded | undefined = cached && {
         ...home,
         cached,

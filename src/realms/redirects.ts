@@ -1,7 +1,7 @@
+import { LOOPBACK_HOSTS } from '../config/origins.js';
 import { isLoopback } from '../config/outbound.js';
 
 export const MAX_URI_LENGTH = 2048;
-const LOOPBACK_HOSTS = ['127.0.0.1', '[::1]', 'localhost'];
 const LOOPBACK_WITH_PORT = /^(http:\/\/(?:127\.0\.0\.1|\[::1\]|localhost)):\d+(?=[/?#]|$)/;
 
 /**
@@ -67,31 +67,4 @@ export const EXPOSES_LOGIN = 'The app asked to return to an address without HTTP
 /** A code or an assertion must not leave TLS (RFC 9700, section 2.6). An issuer that has none is a trial. */
 export function exposesLogin(client: { allowPlaintext?: boolean | undefined }, uri: string, issuer: string): boolean {
   return issuer.startsWith('https:') && !client.allowPlaintext && isPlaintext(uri);
-}
-
-/**
- * The pages that may read the responses of some clients. Among `webOrigins`, which default to `+`, `+` stands
- * for the origins of the redirect addresses and `*` for any, as in Keycloak.
- */
-export class AllowedOrigins {
-  /** Origins, `*`, and `scheme://host:*` for any port. */
-  readonly #allowed = new Set<string>();
-
-  constructor(clients: { webOrigins?: string[] | undefined; redirectUris: string[] }[], issuer: string) {
-    for (const { webOrigins = ['+'], redirectUris } of clients) {
-      const implied = webOrigins.includes('+') ? redirectUris.flatMap((uri) => originsOf(absolute(uri, issuer))) : [];
-      for (const origin of [...webOrigins, ...implied]) this.#allowed.add(origin);
-    }
-  }
-
-  has(origin: string): boolean {
-    if (origin === 'null') return false;
-    return [origin, '*', origin.replace(/(:\d+)?$/, ':*')].some((form) => this.#allowed.has(form));
-  }
-}
-
-function originsOf(pattern: string): string[] {
-  if (pattern === '*') return LOOPBACK_HOSTS.flatMap((host) => [`http://${host}:*`, `https://${host}:*`]);
-  if (/^https?:\/\/[^/]+:\*$/.test(pattern)) return [pattern];
-  return [URL.parse(pattern.replace(/\*$/, ''))?.origin ?? 'null'];
 }

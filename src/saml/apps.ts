@@ -29,7 +29,6 @@ export interface App {
 
 type Reach = Pick<RequestContext, 'realm' | 'connectors'>;
 
-const byEntityId = new WeakMap<Realm['clients'], Map<string, AppClient>>();
 const fromSettings = new WeakMap<AppClient, App>();
 /** Keyed by the realm's HTTP client, so that the cached metadata outlives a reload of the realm. */
 const documents = new WeakMap<Web, LRUCache<string, RemoteDocument<SpMetadata>>>();
@@ -43,23 +42,17 @@ export function isApp(client: Client | undefined): client is AppClient {
   return client?.saml !== undefined;
 }
 
-function enabledApps(realm: Realm): AppClient[] {
-  return [...realm.clients.values()].filter(isApp).filter(({ enabled }) => enabled);
-}
-
 export function requireApp(client: Client | undefined): AppClient {
   if (isApp(client) && client.enabled) return client;
   throw new Failure('invalid', 'unknown_client', 'The app that sent you here is unknown or disabled.');
 }
 
-export function clientByEntityId(realm: Realm, entityId: string): AppClient {
-  const index = (): Map<string, AppClient> =>
-    new Map(enabledApps(realm).map((client) => [entityIdOf(client.id, client.saml), client]));
-  return requireApp(kept(byEntityId, realm.clients, index).get(entityId));
+export async function clientByEntityId({ clients }: Realm, entityId: string): Promise<AppClient> {
+  return requireApp(await clients.stored.withUnique('entityId', entityId));
 }
 
-export function clientByLinkName(realm: Realm, name: string): AppClient {
-  return requireApp(enabledApps(realm).find(({ saml }) => saml.idpInitiatedName === name));
+export async function clientByLinkName({ clients }: Realm, name: string): Promise<AppClient> {
+  return requireApp(await clients.stored.withUnique('idpInitiatedName', name));
 }
 
 function merge(client: AppClient, metadata: SpMetadata | undefined): App {

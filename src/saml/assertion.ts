@@ -84,6 +84,6 @@ async function encrypted({ client, encryptionCertificate: pem, cipher }: App, { 
 export async function writeAssertion(realm: Realm, app: App, assertion: Assertion): Promise<Markup> {
   const { sign, encrypt } = app.client.saml;
   const plain = plainAssertion(realm, app, assertion);
-  const signed = sign === 'response' ? plain : signXml(plain, signerOf(realm, app.client.id));
+  const signed = sign === 'response' ? plain : signXml(plain, signerOf(realm, app.client));
   return encrypt ? encrypted(app, signed) : signed;
 }

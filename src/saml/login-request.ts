@@ -74,7 +74,7 @@ export function readLoginRequest(
 /** A login that starts from a link to Ballast, which the app has not asked for. */
 export async function readLink(context: RequestContext): Promise<LoginRequest> {
   const { realm, request } = context;
-  const client = clientByLinkName(realm, (request.params as { name: string }).name);
+  const client = await clientByLinkName(realm, (request.params as { name: string }).name);
   const relayState = queryOf(request).get('RelayState') ?? client.saml.relayState;
   if (Buffer.byteLength(relayState ?? '') > MAX_RELAY_STATE_BYTES) {
     throw invalid('bad_binding', `The RelayState is longer than ${MAX_RELAY_STATE_BYTES} bytes.`);

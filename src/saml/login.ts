@@ -43,7 +43,7 @@ export async function logIn(
   const { realm } = context;
   addToLog(context.request, { clientId: request.clientId });
   // The client may have changed while its user was signing in.
-  const client = requireApp(realm.clients.get(request.clientId));
+  const client = requireApp(await realm.clients.get(request.clientId));
   const app = await loadApp(context, client);
   assertionUrl(realm, app, request);
   const answer = (status: Status, assertion?: Markup): FastifyReply =>
@@ -133,7 +133,7 @@ function respond(
   if (status.code !== 'Success') addToLog(context.request, { reason: status.cause, detail: status.message });
   if (request.requestId !== undefined) rememberAnswer(context, returnToOf(request));
   const message = response(realm, 'samlp:Response', request, status, assertion);
-  const signer = assertion && app.client.saml.sign === 'assertion' ? undefined : signerOf(realm, app.client.id);
+  const signer = assertion && app.client.saml.sign === 'assertion' ? undefined : signerOf(realm, app.client);
   return depart(
     context,
     writePost({ url: request.url, field: 'SAMLResponse', message, relayState: request.relayState, signer }),

@@ -8,6 +8,7 @@ import { depart } from '../login/depart.js';
 import { openNotice } from '../login/farewell.js';
 import type { IdentityParts, RequestContext } from '../login/request-context.js';
 import type { HttpRequest } from '../outbound/http-target.js';
+import type { Client } from '../realms/clients.js';
 import type { Realm } from '../realms/realm.js';
 import { LOGOUT_POLICY, type Participant } from '../realms/sessions/participants.js';
 import { type JobType, PermanentError } from '../store/jobs/job-type.js';
@@ -54,10 +55,9 @@ function logoutRequest(realm: Realm, { nameId, sid }: Participant, url: string):
 /** Disabling a client does not end the app's own sessions, so the app is still told. */
 async function serviceOf(
   reach: Pick<RequestContext, 'realm' | 'connectors'>,
-  { clientId }: Participant,
+  client: Client | undefined,
   preferred: Binding[],
 ): Promise<Endpoint | undefined> {
-  const client = reach.realm.clients.get(clientId);
   const services = isApp(client) ? (await loadApp(reach, client)).logoutServices : [];
   return preferred.flatMap((wanted) => services.filter(({ binding }) => binding === wanted))[0];
 }
@@ -71,12 +71,13 @@ export async function tellInFrame(context: RequestContext): Promise<FastifyReply
   const { realm, request, reply } = context;
   const participant = openNotice(context);
   addToLog(request, { clientId: participant.clientId });
-  const service = await serviceOf(context, participant, ['redirect', 'post']);
+  const client = await realm.clients.get(participant.clientId);
+  const service = await serviceOf(context, client, ['redirect', 'post']);
   if (!service) return sendPage(reply, TOLD);
   const { url, binding } = service;
   const write = binding === 'post' ? writePost : writeRedirect;
   const message = logoutRequest(realm, participant, url);
-  return depart(context, write({ url, field: 'SAMLRequest', message, signer: signerOf(realm, participant.clientId) }));
+  return depart(context, write({ url, field: 'SAMLRequest', message, signer: signerOf(realm, client) }));
 }
 
 /**
@@ -95,8 +96,13 @@ export function acceptAnswer({ realm, request, reply }: RequestContext, answer: 
  * For an app with no SOAP endpoint, Ballast sends the request that a browser would. That works if the app can find its
  * session without a cookie.
  */
-function callFor(realm: Realm, participant: Participant, { binding, url }: Endpoint): [string, HttpRequest] {
-  const [message, signer] = [logoutRequest(realm, participant, url), signerOf(realm, participant.clientId)];
+function callFor(
+  realm: Realm,
+  client: Client,
+  participant: Participant,
+  { binding, url }: Endpoint,
+): [string, HttpRequest] {
+  const [message, signer] = [logoutRequest(realm, participant, url), signerOf(realm, client)];
   if (binding === 'soap') {
     const headers = { 'content-type': SOAP_TYPE, soapaction: '"http://www.oasis-open.org/committees/security"' };
     return [url, { method: 'POST', headers, body: writeSoap(signXml(message, signer)) }];
@@ -124,12 +130,12 @@ export function samlLogoutJob({ realms, connectors }: IdentityParts): JobType {
     async run({ realm: name, payload, signal }) {
       const participant = payload as Participant;
       const realm = await realms.find(name);
-      const service = realm && (await serviceOf({ realm, connectors }, participant, ['soap', 'post', 'redirect']));
-      const client = realm?.clients.get(participant.clientId);
+      const client = await realm?.clients.get(participant.clientId);
+      const service = realm && (await serviceOf({ realm, connectors }, client, ['soap', 'post', 'redirect']));
       if (!realm || !client || !service) return;
       const { status, text } = await connectors
         .appsOf(realm, client)
-        .ask(...callFor(realm, participant, service), signal);
+        .ask(...callFor(realm, client, participant, service), signal);
       const isSoap = service.binding === 'soap';
       // A redirect is how a browser's binding answers.
       if (status >= (isSoap ? 300 : 400)) {

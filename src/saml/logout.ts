@@ -124,16 +124,17 @@ export function logoutUrl({ realm }: RequestContext, request: AppRequest, { bind
   return urlOf(realm, { ...readLogout(request), until: realm.store.now + REQUEST_WINDOW, relayState, answerAt });
 }
 
-function answerOf(
+async function answerOf(
   realm: Realm,
   { answerAt, clientId, requestId, relayState }: BrowserLogout,
   status: Status,
-): Departure | undefined {
+): Promise<Departure | undefined> {
   if (!answerAt) return undefined;
   const url = answerAt.responseUrl ?? answerAt.url;
   const message = response(realm, 'samlp:LogoutResponse', { url, requestId }, status);
   const write = answerAt.binding === 'post' ? writePost : writeRedirect;
-  return write({ url, field: 'SAMLResponse', message, relayState, signer: signerOf(realm, clientId) });
+  const signer = signerOf(realm, await realm.clients.get(clientId));
+  return write({ url, field: 'SAMLResponse', message, relayState, signer });
 }
 
 /**
@@ -160,7 +161,7 @@ export async function logOutInBrowser(context: RequestContext): Promise<FastifyR
   });
   logStatus(context, status);
   if (atStake !== undefined) forgetSession(context);
-  const answer = answerOf(realm, logout, status);
+  const answer = await answerOf(realm, logout, status);
   if (!answer && atStake === undefined && status.code !== 'Success') throw invalid('unsigned', status.message);
   return sayFarewell(context, apps, answer);
 }
@@ -174,5 +175,5 @@ export async function logOutBySoap(context: RequestContext, request: AppRequest)
     : { status: UNPROVEN };
   logStatus(context, status);
   const message = response(realm, 'samlp:LogoutResponse', logout, status);
-  return reply.type(SOAP_TYPE).send(writeSoap(signXml(message, signerOf(realm, logout.clientId))));
+  return reply.type(SOAP_TYPE).send(writeSoap(signXml(message, signerOf(realm, request.app.client))));
 }

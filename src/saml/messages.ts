@@ -2,6 +2,7 @@
 
 import { MINUTE } from '../config/values.js';
 import { randomToken } from '../crypto/secret.js';
+import type { Client } from '../realms/clients.js';
 import type { Realm } from '../realms/realm.js';
 import { NS, STATUS } from '../xml/saml-names.js';
 import type { Signer } from '../xml/signature.js';
@@ -27,9 +28,9 @@ export function endpointOf({ issuer }: Realm): string {
 }
 
 /** How a message to this client is signed. */
-export function signerOf({ keys, store, clients }: Realm, clientId: string): Signer {
+export function signerOf({ keys, store }: Realm, client: Client | undefined): Signer {
   const key = keys.samlSigner(store.now);
-  return { ...key, keyName: clients.get(clientId)?.saml?.keyName ? key.kid : undefined };
+  return { ...key, keyName: client?.saml?.keyName ? key.kid : undefined };
 }
 
 /** An XML id cannot start with a digit. */

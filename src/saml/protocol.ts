@@ -25,9 +25,9 @@ const SAML = REALM + SAML_PATH;
 export const saml: Protocol = {
   addRoutes,
   resume: (context, request, signedIn) => logIn(context, JSON.parse(request), signedIn),
-  homeOf({ clients }, request) {
+  async homeOf({ clients }, request) {
     const { clientId, url }: LoginRequest = JSON.parse(request);
-    const client = clients.get(clientId);
+    const client = await clients.get(clientId);
     return client && homeOf(client, url);
   },
 };
@@ -79,7 +79,7 @@ function isSoap({ method, headers }: FastifyRequest): boolean {
   return method === 'POST' && /^text\/xml\b/i.test(headers['content-type'] ?? '');
 }
 
-function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+async function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
   if (!isSoap(request)) return sendErrorPage(error, request, reply);
   const { status, message } = explainError(request, error);
   return reply

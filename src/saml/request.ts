@@ -47,7 +47,7 @@ function authenticate(app: App, message: Message): Omit<AppRequest, 'id'> {
 }
 
 async function fromApp(context: RequestContext, message: Message): Promise<Omit<AppRequest, 'id'>> {
-  const client = clientByEntityId(context.realm, textOf(message.root, 'Issuer') ?? '');
+  const client = await clientByEntityId(context.realm, textOf(message.root, 'Issuer') ?? '');
   addToLog(context.request, { clientId: client.id });
   try {
     return authenticate(await loadApp(context, client), message);

@@ -28,7 +28,7 @@ async function consumerWith(realm: Realm, key: string): Promise<ScimCaller | und
 async function serviceAccountWith(realm: Realm, token: string): Promise<ScimCaller | undefined> {
   const live = await checkAccessToken(realm, token);
   if (!live || live.client.id !== live.user.serviceAccountOf) return undefined;
-  return { id: live.user.id, name: live.client.id, roles: effectiveRoles(realm, live.user) };
+  return { id: live.user.id, name: live.client.id, roles: effectiveRoles(realm, live.user, live.client) };
 }
 
 /** Gives the realm, with its writes recorded as the caller's. Keys and roles are read from the database each time. */

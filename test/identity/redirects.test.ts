@@ -2,7 +2,8 @@ import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { AllowedOrigins, isRedirectAllowed } from '../../src/realms/redirects.js';
+import { originPatternsOf, patternsMatching } from '../../src/config/origins.js';
+import { isRedirectAllowed } from '../../src/realms/redirects.js';
 
 const ISSUER = 'https://login.test/realms/acme';
 const allows = (pattern: string, uri: string) => isRedirectAllowed([pattern], uri, ISSUER);
@@ -183,5 +184,6 @@ test.each([
   [['*'], 'null', false],
 ])('with the webOrigins %j, whether %s may read a reply is %s', (webOrigins, origin, isAllowed) => {
   const redirectUris = ['https://app.test/app/*', 'http://localhost:*', 'com.example.app:/cb'];
-  expect(new AllowedOrigins([{ webOrigins, redirectUris }], ISSUER).has(origin)).toBe(isAllowed);
+  const allowed = originPatternsOf({ webOrigins, redirectUris });
+  expect(patternsMatching(origin, ISSUER).some((pattern) => allowed.includes(pattern))).toBe(isAllowed);
 });

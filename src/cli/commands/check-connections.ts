@@ -5,7 +5,6 @@ import { templateOf, withTemplate } from '../../config/template.js';
 import { type Finding, findingOf, tryDelegate, tryLegacy, tryProvider } from '../../connectors/trials.js';
 import { guardOf } from '../../outbound/address-guard.js';
 import type { CallFault } from '../../outbound/call-fault.js';
-import { enabledProviders } from '../../realms/providers.js';
 
 export interface EndpointReport extends Finding {
   /** `*` for the top-level mail server. */
@@ -21,12 +20,12 @@ export async function checkConnections({ realms, templates, mail }: Config): Pro
     return [findingOf(smtpAddress(settings).name, await probes.get(settings))];
   }
   async function tryAll(realm: string, declared: Partial<RealmDeclaration>): Promise<EndpointReport[]> {
-    const { delegate, legacy, mail } = declared;
+    const { delegate, legacy, mail, identityProviders = {} } = declared;
     const findings = await Promise.all([
       delegate ? tryDelegate(realm, delegate, guardOf(delegate, { name: realm, settings: declared })) : [],
       legacy ? tryLegacy(realm, legacy) : [],
-      ...enabledProviders(declared).map((own) =>
-        tryProvider(realm, own.alias, own, guardOf(own, { name: realm, settings: declared })),
+      ...Object.entries(identityProviders).map(([alias, own]) =>
+        own.enabled ? tryProvider(realm, alias, own, guardOf(own, { name: realm, settings: declared })) : [],
       ),
       mail ? tryMail(mail) : [],
     ]);

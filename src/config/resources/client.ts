@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import type { ClientScope } from '../claims.js';
 import type { IdentityProvider } from '../identity-provider.js';
+import { originPatternsOf } from '../origins.js';
 import { CLIENT_DEFAULTS, clientId, clientSettings, declaredClient, type StatedClientSettings } from '../realm.js';
 import { entityIdOf, hasReadableMetadata } from '../saml.js';
 import { hasKeys } from '../token-service.js';
+import { normalizeName } from '../user.js';
 import { defineResource, type Refuse } from './definition.js';
 import { hasQuery } from './paths.js';
 
@@ -18,6 +20,19 @@ export interface ClientSettings extends StatedClientSettings {
   /** The scopes that an import gave it, which replace the standard ones. */
   baseScopes?: ClientScope[] | undefined;
 }
+
+export const SERVICE_ACCOUNT_PREFIX = 'service-account-';
+
+/** Clients whose ids differ only in letter case give the same name. */
+export function serviceAccountName(clientId: string): string {
+  return normalizeName(SERVICE_ACCOUNT_PREFIX + clientId);
+}
+
+export const CLIENT_TERMS = {
+  account: (username: string): string => `account ${username}`,
+  /** Only an enabled client has these. */
+  origin: (pattern: string): string => `origin ${pattern}`,
+};
 
 /** A secret that was replaced stays so, whichever site's other settings hold. */
 function withLatestSecret(winner: ClientSettings, all: (ClientSettings | undefined)[]): ClientSettings {
@@ -57,7 +72,8 @@ export const clientResource = defineResource({
   name: clientId,
   schema: clientSettings as z.ZodType<ClientSettings>,
   section,
-  limit: 10_000,
+  limit: 50_000,
+  isLoadedOnDemand: true,
   references: [
     // Each of these three means no role when it is empty.
     { at: 'roleScope', to: 'roles' },
@@ -96,6 +112,10 @@ export const clientResource = defineResource({
         : []),
     ];
   },
+  terms: (client, id) => [
+    CLIENT_TERMS.account(serviceAccountName(id)),
+    ...(client.enabled === false ? [] : originPatternsOf(client).map(CLIENT_TERMS.origin)),
+  ],
   // Few SAML apps know any algorithm but RSA.
   tokens: ({ saml, accessTtl }) => ({ algorithm: saml && 'RS256', accessTtl }),
   check,

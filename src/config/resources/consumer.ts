@@ -27,6 +27,7 @@ export const consumerResource = defineResource({
   schema: consumerSchema as z.ZodType as z.ZodType<ConsumerSettings>,
   // Every gateway holds them all.
   limit: 10_000,
+  isLoadedOnDemand: true,
   references: [{ at: 'roles', to: 'roles', allowsDeletion: true }],
   whenUndeclared: 'keep',
   merge: {

@@ -78,6 +78,11 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
   /** Gives the parent that a name implies. Missing if the name alone cannot tell. */
   parentOf?(name: string): string | undefined;
   canRename?: true;
+  /**
+   * Set if a realm may have so many that identity reads each only when it is asked for, by its name or by a term.
+   * Such a kind cannot have `canRename`: the cache tells from a changed record's key which name to forget.
+   */
+  isLoadedOnDemand?: true;
 
   /**
    * How the layers combine: what was imported, what is declared, and what the API has set.
@@ -106,7 +111,7 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
   /** Values that no two of this kind may share. */
   unique?(settings: Settings, name: string): { what: string; value: string; path: Path }[];
   /** Further texts by which the index finds it. */
-  terms?(settings: Settings): string[];
+  terms?(settings: Settings, name: string): string[];
   /** What it asks of the realm's signing keys and revocations. */
   tokens?(settings: Settings): { algorithm?: Algorithm | undefined; accessTtl?: number | undefined };
   /** Checks what no single key can. @param has Whether the realm has the one resource of such a kind. */
@@ -122,6 +127,7 @@ export type AnyDefinition = ResourceDefinition<object>;
 export function defineResource<Settings extends object, Kind extends string, Section extends z.ZodType = never>(
   definition: ResourceDefinition<NoInfer<Settings>> & { kind: Kind; schema: z.ZodType<Settings>; section?: Section },
 ): Omit<ResourceDefinition<Settings>, 'section'> & { kind: Kind; section?: NoInfer<Section> } {
+  if (definition.isLoadedOnDemand && definition.canRename) throw new Error(`${definition.kind} cannot be renamed`);
   return definition;
 }
 

@@ -3,6 +3,13 @@ import { identityProviderSchema, providerAlias } from '../identity-provider.js';
 import { defineResource } from './definition.js';
 import { hasQuery } from './paths.js';
 
+export const PROVIDER_TERMS = {
+  domain: (domain: string): string => `domain ${domain}`,
+  /** Only an enabled provider has these two. */
+  hasButton: 'button',
+  hasDomains: 'domains',
+};
+
 export const providerResource = defineResource({
   kind: 'identityProviders',
   noun: 'identity provider',
@@ -12,7 +19,8 @@ export const providerResource = defineResource({
     .record(providerAlias, identityProviderSchema)
     .optional()
     .describe('Outside providers that users sign in through, by alias.'),
-  limit: 1000,
+  limit: 10_000,
+  isLoadedOnDemand: true,
   references: [
     { at: 'rules.*.roles', to: 'roles' },
     { at: 'rules.*.groups', to: 'groups' },
@@ -26,6 +34,11 @@ export const providerResource = defineResource({
   sealed: { except: ['type', 'enabled', 'button', 'domains', 'rules'] },
   unique: ({ enabled, domains }) =>
     enabled ? domains.map((value, index) => ({ what: 'domain', value, path: ['domains', index] })) : [],
+  terms: ({ enabled, button, domains }) => [
+    ...domains.map(PROVIDER_TERMS.domain),
+    ...(enabled && button ? [PROVIDER_TERMS.hasButton] : []),
+    ...(enabled && domains.length > 0 ? [PROVIDER_TERMS.hasDomains] : []),
+  ],
   // Few SAML providers know any algorithm but RSA.
   tokens: ({ type }) => ({ algorithm: type === 'saml' ? 'RS256' : undefined }),
 });

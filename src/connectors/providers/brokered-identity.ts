@@ -52,16 +52,16 @@ function mappedRolesOf({ roleGraph }: Realm, provider: NamedProvider, asserted: 
   return { roles: [...roles], groups: [...groups], attributes: Object.fromEntries(attributes) };
 }
 
-function addressOf(
+async function addressOf(
   realm: Realm,
   provider: NamedProvider,
   { email, emailVerified }: Asserted,
-): BrokeredIdentity['email'] {
+): Promise<BrokeredIdentity['email']> {
   const address = emailSchema.safeParse(email).data;
   if (address === undefined) return undefined;
   // Normalising may turn a proved address with look-alike characters into someone else's address.
   const isAsProved = address === email?.trim().toLowerCase();
-  const isAnothers = (ownerOfAddress(realm, address) ?? provider.alias) !== provider.alias;
+  const isAnothers = ((await ownerOfAddress(realm, address)) ?? provider.alias) !== provider.alias;
   return { address, verified: (emailVerified || provider.trustEmail) && isAsProved && !isAnothers };
 }
 
@@ -85,8 +85,12 @@ function issuerOf(provider: NamedProvider, { entityId }: Asserted): string {
 }
 
 /** An invalid field in the profile is left out, and does not fail the login. */
-export function brokeredIdentityOf(realm: Realm, provider: NamedProvider, asserted: Asserted): BrokeredIdentity {
-  const email = addressOf(realm, provider, asserted);
+export async function brokeredIdentityOf(
+  realm: Realm,
+  provider: NamedProvider,
+  asserted: Asserted,
+): Promise<BrokeredIdentity> {
+  const email = await addressOf(realm, provider, asserted);
   const knownAs = username.safeParse(asserted.username).data;
   const withheld = [...new Set(provider.rules.flatMap(({ claim }) => claim ?? []))].filter((claim) =>
     isWithheld(asserted.claims, claim),

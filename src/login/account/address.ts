@@ -12,8 +12,9 @@ export async function resendNewAddress(context: RequestContext, { user }: Signed
   const { realm, reply } = context;
   const { id, pendingEmail } = user;
   if (pendingEmail === undefined) return reply.redirect(outcomeUrl(realm, 'expired'), 303);
+  const asker = await askerOf(context);
   const isTaken = await realm.store.transact((transaction) =>
-    askForNewAddress(realm, transaction, id, pendingEmail, askerOf(context)),
+    askForNewAddress(realm, transaction, id, pendingEmail, asker),
   );
   return reply.redirect(outcomeUrl(realm, isTaken ? 'resent' : 'throttled'), 303);
 }

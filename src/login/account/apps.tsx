@@ -57,7 +57,7 @@ export async function withdrawOwnConsent(
   { user }: SignedIn,
 ): Promise<FastifyReply> {
   const clientId = formOf(request).get('client') ?? '';
-  if (realm.clients.has(clientId))
+  if (await realm.clients.get(clientId))
     await realm.store.transact((transaction) => withdrawConsent(transaction, user.id, clientId));
   return reply.redirect(accountUrl(realm, true), 303);
 }

@@ -34,7 +34,7 @@ function backToAccount({ realm, reply }: RequestContext, isSaved = false): Fasti
 
 /** An action is a step of a login, so it has one page whether a user chooses it or is required to take it. */
 export async function startAction(context: RequestContext, action: Action): Promise<FastifyReply> {
-  rememberReferrer(context);
+  await rememberReferrer(context);
   const signedIn = await browserSession(context);
   return askToSignIn(context, { returnTo: { url: accountUrl(context.realm, true) }, action }, { signedIn });
 }

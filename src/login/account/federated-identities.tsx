@@ -4,7 +4,7 @@ import { signsInAlone } from '../../realms/credentials/factor-types.js';
 import { factorsOf } from '../../realms/credentials/factors.js';
 import type { FederatedIdentity, User } from '../../realms/kinds/users.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
-import { findProvider, letsLinkOthers } from '../../realms/providers.js';
+import { findProvider, letsLinkOthers, type NamedProvider } from '../../realms/providers.js';
 import { isProvisioned, provisionedAccountOf } from '../../realms/provisioning/scim-matches.js';
 import type { Realm } from '../../realms/realm.js';
 import { findLiveSession, raiseUserEpoch, type SignedIn } from '../../realms/sessions/sessions.js';
@@ -31,6 +31,10 @@ import { begin } from '../sign-in.js';
 import { ask, changeAndStay } from './changes.js';
 import { formToken } from './owner.js';
 
+function providersOf(realm: Realm, federatedIdentities: FederatedIdentity[]): Promise<(NamedProvider | undefined)[]> {
+  return Promise.all(federatedIdentities.map(({ identity }) => findProvider(realm, identity.alias)));
+}
+
 /** Under the account's address. */
 export function linkPath(alias: string, change: 'add' | 'remove'): string {
   return `/links/${encodeURIComponent(alias)}/${change}`;
@@ -42,11 +46,12 @@ export function startLinking(context: RequestContext): Promise<FastifyReply> {
   return goToProvider(context, purpose, pathOf(context).alias, { isLinking: true });
 }
 
-export function mayLinkMore(realm: Realm, user: User, federatedIdentities: FederatedIdentity[]): boolean {
-  return (
-    !isFederatedOnly(user) ||
-    federatedIdentities.every(({ identity }) => letsLinkOthers(findProvider(realm, identity.alias)))
-  );
+export async function mayLinkMore(
+  realm: Realm,
+  user: User,
+  federatedIdentities: FederatedIdentity[],
+): Promise<boolean> {
+  return !isFederatedOnly(user) || (await providersOf(realm, federatedIdentities)).every(letsLinkOthers);
 }
 
 async function obstacleToLink(
@@ -61,7 +66,7 @@ async function obstacleToLink(
   if (holder) return holder.id === user.id ? undefined : 'broker.taken';
   const federatedIdentities = await federatedIdentitiesOf(realm.store, user);
   if (federatedIdentities.some(({ identity }) => identity.alias === alias)) return 'broker.oneEach';
-  return mayLinkMore(realm, user, federatedIdentities) ? undefined : 'broker.noOthers';
+  return (await mayLinkMore(realm, user, federatedIdentities)) ? undefined : 'broker.noOthers';
 }
 
 /** This browser has proved both the federated identity and the account. */
@@ -69,10 +74,10 @@ export async function answerOffer(context: RequestContext, owner: SignedIn): Pro
   const { realm, request } = context;
   const { key } = pathOf(context);
   const offer = await offers.find(realm, realm.store, key);
-  if (!offer || !findProvider(realm, offer.alias)) return resumeLostBrokerState(context);
+  if (!offer || !(await findProvider(realm, offer.alias))) return resumeLostBrokerState(context);
   if (!isOwnBrokerState(context, offer)) return showForeignBrokerState(context, offer);
   const { outsider: brokered } = offer;
-  const provider = providerName(context, offer.alias);
+  const provider = await providerName(context, offer.alias);
   const name = brokered.knownAs ?? brokered.email?.address ?? brokered.subject;
   const showing = { title: 'broker.linkTitle', values: { provider, name, username: owner.user.username } } as const;
 
@@ -115,8 +120,7 @@ export async function answerOffer(context: RequestContext, owner: SignedIn): Pro
 }
 
 async function hasAnotherWayIn({ realm }: RequestContext, user: User, others: FederatedIdentity[]): Promise<boolean> {
-  if (user.password || user.delegated || others.some(({ identity }) => findProvider(realm, identity.alias)))
-    return true;
+  if (user.password || user.delegated || (await providersOf(realm, others)).some(Boolean)) return true;
   return (await factorsOf(realm.store, user)).some(signsInAlone);
 }
 
@@ -126,7 +130,7 @@ export async function removeOwnFederatedIdentity(context: RequestContext, owner:
   const federatedIdentities = await federatedIdentitiesOf(realm.store, owner.user);
   const federated = federatedIdentities.find(({ identity }) => identity.alias === alias);
   if (!federated) return reply.redirect(accountUrl(realm), 303);
-  const values = { factor: providerName(context, alias) };
+  const values = { factor: await providerName(context, alias) };
   const others = federatedIdentities.filter((other) => other !== federated);
   if (alias === realm.settings.scim?.provider && (await isProvisioned(realm, realm.store, owner.user))) {
     return ask(context, owner, { title: 'remove.title', alert: 'remove.managed', values }, '');

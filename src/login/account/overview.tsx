@@ -6,7 +6,7 @@ import { codesLeft, hasUnusedCode, recoveryCodesIn } from '../../realms/credenti
 import type { Session } from '../../realms/kinds/sessions.js';
 import type { Factor, FederatedIdentity } from '../../realms/kinds/users.js';
 import { mayChangeEmail } from '../../realms/mailing/email-links.js';
-import { enabledProviders } from '../../realms/providers.js';
+import { aliasesWithButton, findProviders, type NamedProvider } from '../../realms/providers.js';
 import { allowedApps } from '../../realms/sessions/consents.js';
 import { allSessions, type SignedIn } from '../../realms/sessions/sessions.js';
 import { fullName } from '../../realms/users/account.js';
@@ -193,26 +193,32 @@ function Security({ factors, ...section }: Section & { factors: Factor[] }): VNo
   );
 }
 
-function Providers({
-  context,
-  owner,
-  translator,
-  identities,
-}: Section & { identities: FederatedIdentity[] }): VNode | null {
+interface Linking {
+  identities: (FederatedIdentity & { title: string })[];
+  /** The providers that the user could add. */
+  unlinked: NamedProvider[];
+}
+
+async function linkingOf(context: RequestContext, { user }: SignedIn): Promise<Linking> {
+  const { realm } = context;
+  const identities = await federatedIdentitiesOf(realm.store, user);
+  const linkable = (await mayLinkMore(realm, user, identities)) ? await aliasesWithButton(realm) : [];
+  const unlinked = linkable.filter((alias) => !identities.some(({ identity }) => identity.alias === alias));
+  const titled = identities.map(async (own) => ({ ...own, title: await providerName(context, own.identity.alias) }));
+  return { identities: await Promise.all(titled), unlinked: await findProviders(realm, unlinked) };
+}
+
+function Providers({ context, translator, identities, unlinked }: Section & Linking): VNode | null {
   const { say } = translator;
-  const linkable = mayLinkMore(context.realm, owner.user, identities) ? enabledProviders(context.realm) : [];
-  const unlinked = linkable.filter(
-    ({ alias, button }) => button && !identities.some(({ identity }) => identity.alias === alias),
-  );
   if (identities.length + unlinked.length === 0) return null;
   return (
     <section>
       <h2>{say('account.providers')}</h2>
       <ul class="rows">
-        {identities.map(({ id, identity: { alias, username }, linkedAt }) => (
+        {identities.map(({ id, identity: { alias, username }, linkedAt, title }) => (
           <Row
             id={id}
-            title={providerName(context, alias)}
+            title={title}
             lines={[username ?? false, say('account.added', { date: translator.moment(linkedAt) })]}
           >
             <Go href={accountUrl(context.realm) + linkPath(alias, 'remove')} row={id}>
@@ -302,11 +308,11 @@ export async function showOverview(context: RequestContext, owner: SignedIn): Pr
   const { realm } = context;
   const [factors, sessions] = await Promise.all([factorsOf(realm.store, owner.user), allSessions(realm, owner.user)]);
   const apps = await allowedApps(realm, owner.user.id);
-  const identities = await federatedIdentitiesOf(realm.store, owner.user);
+  const linking = await linkingOf(context, owner);
   const mayMove = await mayChangeEmail(realm, realm.store, owner.user);
   const isDeletable = await mayDelete(realm, owner.user);
-  const [flow, referrer] = [findFlow(context), referrerOf(context)];
-  const appUrl = flow && appUrlOf(context, flow);
+  const [flow, referrer] = [findFlow(context), await referrerOf(context)];
+  const appUrl = flow && (await appUrlOf(context, flow));
   const hasNoCodes = factors.length > 0 && !hasUnusedCode(factors);
   return show(context, { title: 'account.title', ...outcomeOf(context), isWide: true }, (translator) => {
     const section = { context, owner, translator };
@@ -326,7 +332,7 @@ export async function showOverview(context: RequestContext, owner: SignedIn): Pr
         <Profile {...section} mayMove={mayMove} />
         <Security {...section} factors={factors} />
         <Apps {...section} apps={apps} />
-        <Providers {...section} identities={identities} />
+        <Providers {...section} {...linking} />
         <Devices {...section} sessions={sessions} />
         <Data {...section} isDeletable={isDeletable} />
       </>

@@ -37,7 +37,7 @@ export function asOwner(
     const { realm, request, reply } = context;
     const isPost = request.method === 'POST';
     if (isPost) requireOwnForm(context);
-    else rememberReferrer(context);
+    else await rememberReferrer(context);
     const notDone = outcomeUrl(realm, 'expired');
     const url = isPost && !page ? notDone : accountUrl(realm) + (page?.(context) ?? '');
     const purpose = { returnTo: { url }, demand };

@@ -18,8 +18,8 @@ export interface Referrer {
 }
 
 /** Anyone can write such a link, so it may lead only to one of the client's registered addresses. */
-function referrerIn({ realm }: RequestContext, query: URLSearchParams): Referrer | undefined {
-  const client = realm.clients.get(query.get('referrer') ?? '');
+async function referrerIn({ realm }: RequestContext, query: URLSearchParams): Promise<Referrer | undefined> {
+  const client = await realm.clients.get(query.get('referrer') ?? '');
   if (!client?.enabled) return undefined;
   const asked = query.get('referrer_uri') ?? '';
   const [withoutFragment = ''] = asked.split('#', 1);
@@ -28,17 +28,17 @@ function referrerIn({ realm }: RequestContext, query: URLSearchParams): Referrer
   return url === undefined ? undefined : { name: client.name ?? client.id, url };
 }
 
-export function rememberReferrer(context: RequestContext): void {
+export async function rememberReferrer(context: RequestContext): Promise<void> {
   const query = queryOf(context.request);
-  if (!referrerIn(context, query)) return;
+  if (!(await referrerIn(context, query))) return;
   const kept = new URLSearchParams({ realm: context.realm.name, referrer: query.get('referrer') as string });
   const uri = query.get('referrer_uri');
   if (uri && uri.length <= MAX_KEPT_LENGTH) kept.set('referrer_uri', uri);
   setCookie(context, REFERRER_COOKIE, kept.toString());
 }
 
-export function referrerOf(context: RequestContext): Referrer | undefined {
+export async function referrerOf(context: RequestContext): Promise<Referrer | undefined> {
   const kept = new URLSearchParams(readCookie(context, REFERRER_COOKIE));
-  const named = referrerIn(context, queryOf(context.request));
+  const named = await referrerIn(context, queryOf(context.request));
   return named ?? (kept.get('realm') === context.realm.name ? referrerIn(context, kept) : undefined);
 }

@@ -47,8 +47,8 @@ export async function readAnswer(
   parameters: URLSearchParams,
 ): Promise<BrokerResult> {
   const { realm, connectors, request } = context;
-  const settings = findProvider(realm, brokerState.alias) ?? unknownProvider();
-  const provider = connectors.providerOf(realm, brokerState.alias) ?? unknownProvider();
+  const settings = (await findProvider(realm, brokerState.alias)) ?? unknownProvider();
+  const provider = (await connectors.providerOf(realm, brokerState.alias)) ?? unknownProvider();
   const providerContext = { ...viaOf(brokerState.flow), provider: brokerState.alias };
   const refuse = async (setback: Setback, detail: string): Promise<BrokerResult> => {
     const reason = `provider_${setback === 'notFresh' ? 'not_fresh' : setback}`;
@@ -72,7 +72,7 @@ export async function readAnswer(
   if (brokerState.isFresh && isFromEarlier(brokerState, authenticatedAt)) {
     return refuse('notFresh', 'a fresh login was asked for, and the provider answered with an earlier one');
   }
-  const brokered = brokeredIdentityOf(realm, settings, answer.asserted);
+  const brokered = await brokeredIdentityOf(realm, settings, answer.asserted);
   if (brokered.withheld) addToLog(request, describeWithheld(brokered.withheld));
   return { ...brokerState, outsider: brokered, authenticatedAt };
 }

@@ -1,34 +1,35 @@
 /** How the login page leads to a provider: by a button, or by the domain of an address. */
 import type { VNode } from 'preact';
 import { normalizeName } from '../../config/user.js';
-import { enabledProviders, findProvider, type NamedProvider, ownerOfAddress } from '../../realms/providers.js';
+import {
+  aliasesWithButton,
+  findProvider,
+  findProviders,
+  type NamedProvider,
+  ownerOfAddress,
+} from '../../realms/providers.js';
 import type { Realm } from '../../realms/realm.js';
 import type { Translator } from '../../wording/translator.js';
 import type { Flow } from '../flow.js';
 import { brokerPath } from './addresses.js';
 
-/** A user who signs in to link a provider cannot use that same provider to do so. */
-function choices(realm: Realm, flow: Flow): NamedProvider[] {
-  return enabledProviders(realm).filter(({ alias }) => alias !== flow.links);
+/** The provider that the app asked for gets a button too. Whoever signs in to link a provider must do so in another way. */
+export async function providersWithButton(realm: Realm, flow: Flow): Promise<NamedProvider[]> {
+  const aliases = (await aliasesWithButton(realm)).concat(flow.provider ?? []).filter((alias) => alias !== flow.links);
+  return findProviders(realm, aliases.sort());
 }
 
-export function hasDomains(realm: Realm, flow: Flow): boolean {
-  return choices(realm, flow).some(({ domains }) => domains.length > 0);
-}
-
-export function providerForTyped(realm: Realm, flow: Flow, typed: string): NamedProvider | undefined {
-  const provider = findProvider(realm, ownerOfAddress(realm, normalizeName(typed)));
+export async function providerForTyped(realm: Realm, flow: Flow, typed: string): Promise<NamedProvider | undefined> {
+  const provider = await findProvider(realm, await ownerOfAddress(realm, normalizeName(typed)));
   return provider?.alias === flow.links ? undefined : provider;
 }
 
 export function ProviderButtons(props: {
-  realm: Realm;
-  flow: Flow;
+  providers: NamedProvider[];
   translator: Translator;
   linkTo(path: string): string;
 }): VNode | null {
-  const { realm, flow, translator, linkTo } = props;
-  const providers = choices(realm, flow).filter(({ alias, button }) => button || alias === flow.provider);
+  const { providers, translator, linkTo } = props;
   if (providers.length === 0) return null;
   return (
     <div class="providers">

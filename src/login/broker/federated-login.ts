@@ -62,7 +62,7 @@ export async function goToProvider(
   options: { loginHint?: string | undefined; isFresh?: boolean; isLinking?: boolean } = {},
 ): Promise<FastifyReply> {
   const { realm, connectors, request } = context;
-  const provider = connectors.providerOf(realm, alias) ?? unknownProvider();
+  const provider = (await connectors.providerOf(realm, alias)) ?? unknownProvider();
   addToLog(request, { provider: alias });
   const { isFresh = purpose.demand?.maxAge !== undefined || purpose.action !== undefined, isLinking = false } = options;
   const loginHint = options.loginHint?.trim().slice(0, MAX_HINT_LENGTH);
@@ -101,7 +101,7 @@ export function pressButton(context: RequestContext): Promise<FastifyReply> {
 
 export async function returnFromProvider(context: RequestContext): Promise<FastifyReply> {
   const { realm, request, reply } = context;
-  const { alias } = findProvider(realm, pathOf(context).alias) ?? unknownProvider();
+  const { alias } = (await findProvider(realm, pathOf(context).alias)) ?? unknownProvider();
   addToLog(request, { provider: alias });
   const isPost = request.method === 'POST';
   const parameters = isPost ? formOf(request) : queryOf(request);
@@ -143,7 +143,7 @@ async function arrive(context: RequestContext, brokerResult: BrokerResult): Prom
   if ('setback' in brokerResult) return showSetback(context, brokerResult, brokerResult.setback);
   const { realm, reply } = context;
   const { alias, outsider: brokered } = brokerResult;
-  const { createUsers } = findProvider(realm, alias) ?? unknownProvider();
+  const { createUsers } = (await findProvider(realm, alias)) ?? unknownProvider();
   const key = randomToken();
   if (brokerResult.isLinking) {
     await realm.store.transact(async (transaction) => offers.put(realm, transaction, key, brokerResult));
@@ -217,7 +217,7 @@ export async function createSeparateAccount(context: RequestContext): Promise<Fa
   const { alias, outsider: brokered } = offer;
   const settled = await realm.store.transact(async (transaction) => {
     const isAllowed =
-      findProvider(realm, alias)?.createUsers &&
+      (await findProvider(realm, alias))?.createUsers &&
       !(await findFederatedUser(transaction, alias, brokered.subject)) &&
       (await likenessOf(transaction, brokered)) !== 'certain';
     if (!isAllowed || !(await offers.spend(transaction, key))) return undefined;
@@ -249,6 +249,7 @@ export async function sendDescriptor(context: RequestContext): Promise<FastifyRe
   const { realm, connectors, reply } = context;
   const { alias } = pathOf(context);
   const callbackUrl = callbackUrlOf(realm, alias);
-  const xml = (await connectors.providerOf(realm, alias)?.descriptor?.({ realm, callbackUrl })) ?? unknownProvider();
+  const provider = await connectors.providerOf(realm, alias);
+  const xml = (await provider?.descriptor?.({ realm, callbackUrl })) ?? unknownProvider();
   return reply.type('application/xml; charset=utf-8').send(xml);
 }

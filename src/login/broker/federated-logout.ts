@@ -41,8 +41,8 @@ async function endAll(
 export async function signOutForProvider(context: RequestContext, alias: string): Promise<FastifyReply> {
   const { realm, connectors, request } = context;
   const sent = request.method === 'POST' ? formOf(request) : request.url.slice(request.url.indexOf('?') + 1);
-  const notice = await connectors
-    .providerOf(realm, alias)
+  const provider = await connectors.providerOf(realm, alias);
+  const notice = await provider
     ?.readLogout?.({ realm, callbackUrl: callbackUrlOf(realm, alias) }, sent)
     .catch((error) => outage(context, error));
   if (!notice) unknownProvider();

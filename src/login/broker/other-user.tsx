@@ -23,13 +23,13 @@ export function isOtherUser(welcome: Welcome, linked: User | undefined): boolean
 }
 
 /** Going on is offered too, since one person may have several addresses. */
-export function showOtherUser(
+export async function showOtherUser(
   context: RequestContext,
   { alias, flow, typed = '', outsider: brokered }: Welcome,
   key: string,
-): FastifyReply {
+): Promise<FastifyReply> {
   const name = brokered.email?.address ?? brokered.knownAs ?? brokered.subject;
-  const values = { provider: providerName(context, alias), typed, name };
+  const values = { provider: await providerName(context, alias), typed, name };
   const action = context.realm.issuer + brokerPath('otherUser', alias, key);
   return show(context, { title: 'broker.otherTitle', intro: 'broker.otherText', values }, ({ say }) => (
     <>

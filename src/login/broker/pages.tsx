@@ -22,19 +22,19 @@ const SETBACKS: Record<Setback, [Phrase, status: number]> = {
   throttled: ['common.throttled', 429],
 };
 
-export function providerName({ realm }: RequestContext, alias: string): string {
-  return findProvider(realm, alias)?.displayName ?? alias;
+export async function providerName({ realm }: RequestContext, alias: string): Promise<string> {
+  return (await findProvider(realm, alias))?.displayName ?? alias;
 }
 
 /** The login page again, so that the user can retry or choose another way. */
-export function showSetback(
+export async function showSetback(
   context: RequestContext,
   brokerState: BrokerState,
   setback: Setback,
   username?: string,
-): FastifyReply {
+): Promise<FastifyReply> {
   const [alert, status] = SETBACKS[setback];
-  const showing = { alert, status, values: { provider: providerName(context, brokerState.alias) } };
+  const showing = { alert, status, values: { provider: await providerName(context, brokerState.alias) } };
   if (!brokerState.isLinking)
     return showLoginPage(context, newFlow(context, brokerState.flow), { ...showing, username });
   return show(context, { title: 'broker.linkTitle', ...showing }, ({ say }) => (
@@ -42,9 +42,14 @@ export function showSetback(
   ));
 }
 
-function showStartAgain(context: RequestContext, alert: Phrase, brokerState?: BrokerState): FastifyReply {
+async function showStartAgain(
+  context: RequestContext,
+  alert: Phrase,
+  brokerState?: BrokerState,
+): Promise<FastifyReply> {
+  const appUrl = brokerState && (await appUrlOf(context, brokerState.flow));
   return show(context, { title: 'signIn.title', alert, status: 400 }, (translator) => {
-    const { url, label } = wayOn(context, brokerState?.flow, translator);
+    const { url, label } = wayOn(context, appUrl, translator);
     return (
       <>
         <p>{translator.say('broker.startAgain')}</p>
@@ -54,7 +59,7 @@ function showStartAgain(context: RequestContext, alert: Phrase, brokerState?: Br
   });
 }
 
-export function showForeignBrokerState(context: RequestContext, brokerState: BrokerState): FastifyReply {
+export function showForeignBrokerState(context: RequestContext, brokerState: BrokerState): Promise<FastifyReply> {
   addToLog(context.request, { reason: 'foreign_state', detail: 'the answer belongs to a login in another browser' });
   return showStartAgain(context, 'signIn.unbound', brokerState);
 }
@@ -69,7 +74,7 @@ export async function resumeLostBrokerState(context: RequestContext): Promise<Fa
   const flow = readResumeCookie(context)?.flow;
   if (!flow) return showStartAgain(context, 'signIn.expired');
   if (await browserSession(context)) {
-    const appUrl = appUrlOf(context, flow);
+    const appUrl = await appUrlOf(context, flow);
     return appUrl === undefined ? leave(context, undone(context, flow)) : context.reply.redirect(appUrl, 303);
   }
   return showLoginPage(context, newFlow(context, flow), { alert: 'broker.interrupted', status: 400 });

@@ -71,15 +71,15 @@ export const verifyEmailStep = actionStep({
     return login.realm.settings.accounts.verifyEmail || login.user.requiredActions.includes('VERIFY_EMAIL');
   },
 
-  onReached: (context, transaction, { flow, user }) =>
-    askToConfirm(context.realm, transaction, user, askerOf(context, flow)),
+  onReached: async (context, transaction, { flow, user }) =>
+    askToConfirm(context.realm, transaction, user, await askerOf(context, flow)),
 
   show: (context, pending, alert) =>
     showWaiting(context, pending, 'verify.title', pending.user.email?.address ?? '', alert),
 
   async submit(context, pending) {
     const { realm, reply } = context;
-    const asker = askerOf(context, pending.flow);
+    const asker = await askerOf(context, pending.flow);
     const isSent = await realm.store.transact((transaction) => askToConfirm(realm, transaction, pending.user, asker));
     return isSent ? reply.redirect(pageUrl(context, pending, 'resent'), 303) : 'common.throttled';
   },
@@ -124,7 +124,7 @@ export const newEmailStep: ActionStep<'UPDATE_EMAIL'> = actionStep({
     const { realm, request, reply } = context;
     const address = mailbox.safeParse(formOf(request).get('email')).data;
     if (address === undefined || (await isManagedElsewhere(context, pending))) return 'field.emailInvalid';
-    const asker = askerOf(context, pending.flow);
+    const asker = await askerOf(context, pending.flow);
     const isTaken = await realm.store.transact((transaction) =>
       askForNewAddress(realm, transaction, pending.user.id, address, asker),
     );

@@ -59,12 +59,10 @@ export const undoStep: Step = {
     const checkpoint = await disputedCheckpoint(realm, realm.store, user);
     if (!checkpoint) return showLoginPage(context, pending.flow, { alert: 'refusal.onHold' });
     const { address, factors, links } = await changesSince(realm.store, user, checkpoint);
+    const providers = await Promise.all(links.map(({ identity }) => providerName(context, identity.alias)));
     const values = { date: translatorOf(context).moment(checkpoint.at), email: address ?? '' };
     return show(context, { title: 'undo.title', intro: 'undo.text', alert, values }, (translator) => {
-      const added = [
-        ...factors.map((factor) => factorName(translator, factor)),
-        ...links.map(({ identity }) => providerName(context, identity.alias)),
-      ];
+      const added = [...factors.map((factor) => factorName(translator, factor)), ...providers];
       return (
         <>
           <ul class="rows" hidden={!address && added.length === 0}>

@@ -16,7 +16,7 @@ import { hasKeys } from '../../config/token-service.js';
 import { groupPath } from '../../config/user.js';
 import { realmName } from '../../config/values.js';
 import { Failure } from '../../telemetry/errors.js';
-import type { Client } from '../clients.js';
+import { clientFrom } from '../clients.js';
 import type { Realm } from '../realm.js';
 import type { Role } from '../roles.js';
 import { defaultsFor, realmSettings } from '../settings.js';
@@ -90,7 +90,9 @@ function groupsOf(exporting: Exporting): Written {
 async function clientsOf(exporting: Exporting): Promise<Written> {
   const { realm, note } = exporting;
   const clients = new Map<string, Written>();
-  const all: Client[] = [...realm.clients.values()].filter(({ id }) => !isBuiltIn(id));
+  const all = (await exporting.resources.all(clientResource))
+    .map((resource) => clientFrom(resource, realm.clientScopes))
+    .sort((first, second) => (first.id < second.id ? -1 : 1));
   const scopes = new ExportedScopes(exporting, all);
   for (const original of all) {
     if (!isClientId(original.id)) {

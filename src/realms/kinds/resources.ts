@@ -143,7 +143,7 @@ function* termsOf(record: Layered & { apiKeys: ConsumerKey[] | undefined }): Gen
     if (reference.isOptional) yield TERMS.naming(reference.to, name);
   }
   for (const { what, value } of definition.unique?.(settings, name) ?? []) yield TERMS.unique(kind, what, value);
-  for (const term of definition.terms?.(settings) ?? []) yield TERMS.own(kind, term);
+  for (const term of definition.terms?.(settings, name) ?? []) yield TERMS.own(kind, term);
   const { algorithm } = definition.tokens?.(settings) ?? {};
   if (algorithm) yield TERMS.signingWith(algorithm);
   for (const { digest } of record.apiKeys ?? []) yield TERMS.apiKey(digest);

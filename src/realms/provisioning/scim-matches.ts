@@ -55,8 +55,8 @@ export async function directoryLinkOf(
 }
 
 /** Whether the provider's usernames and ids identify the directory's users. At a social provider, anyone can pick a name. */
-export function believesNames(realm: Realm): boolean {
-  const provider = providerSettings(realm, realm.settings.scim?.provider ?? '');
+export async function believesNames(realm: Realm): Promise<boolean> {
+  const provider = await providerSettings(realm, realm.settings.scim?.provider);
   return provider !== undefined && !isSocial(provider);
 }
 
@@ -64,13 +64,13 @@ export function believesNames(realm: Realm): boolean {
 export async function isProvisioned(realm: Realm, records: Records, user: User): Promise<boolean> {
   if (!realm.settings.scim) return false;
   if (await records.get(scimUserKind, user.id)) return true;
-  return believesNames(realm) && (await directoryLinkOf(realm, records, user)) !== undefined;
+  return (await believesNames(realm)) && (await directoryLinkOf(realm, records, user)) !== undefined;
 }
 
 /** The SCIM users who match a provider's login, one list for each way to match, the most reliable first. */
 async function* candidatesFor(realm: Realm, records: Records, brokered: BrokeredIdentity): AsyncGenerator<ScimUser[]> {
   const { subject, objectId, knownAs, email } = brokered;
-  if (believesNames(realm)) {
+  if (await believesNames(realm)) {
     yield recordsWithExternalId(realm, subject);
     if (objectId !== undefined && objectId !== subject) yield recordsWithExternalId(realm, objectId);
     yield recordsNamed(realm, subject);
@@ -124,7 +124,7 @@ export async function accountAwaitingName(records: Records, username: string): P
 
 /** A first login whose name cannot be a username, such as an unverified address, gets `alias.name`. This finds that account. */
 export async function accountPrefixedFor(realm: Realm, records: Records, name: string): Promise<User | undefined> {
-  if (!believesNames(realm)) return undefined;
+  if (!(await believesNames(realm))) return undefined;
   const username = normalizeName(`${realm.settings.scim?.provider}.${name.replaceAll('@', '_')}`);
   const user = await userNamed(records, username, false);
   return user && (await directoryLinkOf(realm, records, user))?.identity.username === name ? user : undefined;
@@ -137,7 +137,7 @@ export async function accountFromBefore(
   profile: ScimProfile,
 ): Promise<User | undefined> {
   const [name, address] = [normalizeName(profile.userName), addressIn(profile)];
-  const subjects = believesNames(realm) ? [profile.externalId, profile.userName, name] : [];
+  const subjects = (await believesNames(realm)) ? [profile.externalId, profile.userName, name] : [];
   for (const subject of subjects) {
     const linked = subject && (await findFederatedUser(records, realm.settings.scim?.provider as string, subject));
     if (linked) return linked;
@@ -155,7 +155,7 @@ export async function accountFromBefore(
 export async function isSurelyTheirs(realm: Realm, records: Records, user: User): Promise<boolean> {
   if (user.delegated || (user.origin !== 'registration' && user.origin !== 'provider')) return true;
   const record = await records.get(scimUserKind, user.id);
-  if (record?.isOwn || (believesNames(realm) && (await directoryLinkOf(realm, records, user)))) return true;
+  if (record?.isOwn || ((await believesNames(realm)) && (await directoryLinkOf(realm, records, user)))) return true;
   return (
     user.email?.verified === true && user.email.address === normalizeName(record?.profile.userName ?? user.username)
   );

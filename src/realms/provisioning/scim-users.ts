@@ -71,7 +71,7 @@ function changedParts<Parts extends object>(before: Parts, after: Parts): Partia
 async function asProvisioned(realm: Realm, records: Records, user: User): Promise<Provisioned> {
   const record = await records.get(scimUserKind, user.id);
   if (record) return { user, record, profile: record.profile };
-  const link = believesNames(realm) ? await directoryLinkOf(realm, records, user) : undefined;
+  const link = (await believesNames(realm)) ? await directoryLinkOf(realm, records, user) : undefined;
   const { firstName: givenName, lastName: familyName } = user;
   const profile = {
     userName: link?.identity.username ?? user.username,

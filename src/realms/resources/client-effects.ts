@@ -1,8 +1,7 @@
 /** A client has a secret, a service account and tokens, which must all follow its settings. */
 import { CLIENT_DEFAULTS } from '../../config/realm.js';
-import { type ClientSettings, clientResource } from '../../config/resources/client.js';
-import { normalizeName } from '../../config/user.js';
-import { SERVICE_ACCOUNT_PREFIX, secretDigest, serviceAccountIdOf } from '../clients.js';
+import { type ClientSettings, clientResource, serviceAccountName } from '../../config/resources/client.js';
+import { secretDigest, serviceAccountIdOf } from '../clients.js';
 import { clientEpochKind } from '../kinds/setup.js';
 import { userKind } from '../kinds/users.js';
 import { raiseClientEpoch } from '../sessions/revocations.js';
@@ -74,7 +73,7 @@ async function ensureServiceAccount(resources: Resources, { key, name, settings,
   const { transaction } = resources;
   if (record.serviceAccountId !== undefined || !settings.grants?.includes('client_credentials')) return;
   const id = serviceAccountIdOf(transaction.realm, name);
-  const account = { username: normalizeName(SERVICE_ACCOUNT_PREFIX + name), enabled: true, serviceAccountOf: name };
+  const account = { username: serviceAccountName(name), enabled: true, serviceAccountOf: name };
   await transaction.weakly(() => transaction.patch(userKind, id, { ...account, createdAt: transaction.now }));
   await resources.patch(clientResource.kind, key, { serviceAccountId: id });
 }

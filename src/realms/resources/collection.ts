@@ -1,44 +1,53 @@
-/** Resources in memory, which take one change at a time. */
-import { isDeepStrictEqual } from 'node:util';
+/** The resources that are loaded with their realm. `on-demand.ts` has the others. */
+import { definitionOf } from '../../config/resources/all.js';
 import type { ResourceDefinition } from '../../config/resources/definition.js';
 import { keyIn, kindIn, type ResourceRecord, resourceId } from '../kinds/resources.js';
+import { nameInKey } from './keys.js';
 import { type AnyRecord, type LayerSeal, newest, openResource, type Resource } from './resource.js';
+import { VersionedMap } from './versioned-map.js';
 
-/** One realm's records, by id and by name. */
+/**
+ * One version of a realm's records, by id and by name. A request keeps the version that it began with. Otherwise a
+ * role could be renamed in the middle of a login, and no longer match the settings that ask its holders for a second factor.
+ */
 export class ResourceCache {
-  /** Goes up with each change. Whatever was worked out from the records under an earlier one may be out of date. */
-  version = 0;
-  readonly #byId = new Map<string, ResourceRecord>();
-  readonly #byName = new Map<string, Map<string, ResourceRecord[]>>();
-
-  constructor(private readonly seal: LayerSeal) {}
+  constructor(
+    private readonly seal: LayerSeal,
+    readonly version = 0,
+    private readonly byId = new VersionedMap<ResourceRecord>(),
+    private readonly byName = new Map<string, VersionedMap<ResourceRecord[]>>(),
+  ) {}
 
   get size(): number {
-    return this.#byId.size;
+    return this.byId.size;
+  }
+
+  /** Begins the next version, which alone may be changed from then on. */
+  fork(): ResourceCache {
+    const byName = new Map([...this.byName].map(([kind, names]) => [kind, names.fork()]));
+    return new ResourceCache(this.seal, this.version + 1, this.byId.fork(), byName);
   }
 
   /** @param record Missing if it has been deleted. */
   set(id: string, record: ResourceRecord | undefined): void {
-    const [names, before] = [this.named(kindIn(id)), this.#byId.get(id)];
+    const [names, before] = [this.named(kindIn(id)), this.byId.get(id)];
     const others = (name: string): ResourceRecord[] => names.get(name)?.filter((other) => other.id !== id) ?? [];
     if (before) {
       const left = others(before.identity.name);
-      if (left.length > 0) names.set(before.identity.name, left);
-      else names.delete(before.identity.name);
-      this.#byId.delete(id);
+      names.set(before.identity.name, left.length > 0 ? left : undefined);
     }
-    if (record) {
-      names.set(record.identity.name, [...others(record.identity.name), record]);
-      this.#byId.set(id, record);
-    }
-    this.version++;
+    if (record) names.set(record.identity.name, [...others(record.identity.name), record]);
+    this.byId.set(id, record);
+  }
+
+  get(id: string): ResourceRecord | undefined {
+    return this.byId.get(id);
   }
 
   /** For `Collection`. */
-  named(kind: string): Map<string, ResourceRecord[]> {
-    const names = this.#byName.get(kind) ?? new Map<string, ResourceRecord[]>();
-    this.#byName.set(kind, names);
-    return names;
+  named(kind: string): VersionedMap<ResourceRecord[]> {
+    if (!this.byName.has(kind)) this.byName.set(kind, new VersionedMap());
+    return this.byName.get(kind) as VersionedMap<ResourceRecord[]>;
   }
 
   find(kind: string, name: string): ResourceRecord | undefined {
@@ -46,8 +55,10 @@ export class ResourceCache {
     return namesakes && (namesakes.length === 1 ? namesakes[0] : newest(namesakes));
   }
 
+  /** A resource that is loaded on demand keeps its first name, and its deletion takes the references to it along. */
   readonly nameOf = (kind: string, key: string): string | undefined =>
-    this.#byId.get(resourceId(kind, key))?.identity.name;
+    this.byId.get(resourceId(kind, key))?.identity.name ??
+    (definitionOf(kind).isLoadedOnDemand ? nameInKey(key) : undefined);
 
   open<Settings>(definition: ResourceDefinition<Settings>, record: AnyRecord): Resource<Settings> {
     return openResource(definition, record, this.seal, this.nameOf);
@@ -56,16 +67,13 @@ export class ResourceCache {
 
 /** One kind's resources by name, each in the form that requests use. That form is worked out when it is first asked for. */
 export class Collection<Item> {
-  readonly #kind: string;
-  readonly #items = new WeakMap<ResourceRecord, { version: number; item: Item }>();
+  readonly #items = new Map<string, Item>();
 
   private constructor(
     private readonly cache: ResourceCache,
-    kind: string,
+    private readonly kind: string,
     private readonly make: (record: ResourceRecord) => Item,
-  ) {
-    this.#kind = kind;
-  }
+  ) {}
 
   static of<Settings, Item>(
     cache: ResourceCache,
@@ -76,32 +84,28 @@ export class Collection<Item> {
   }
 
   get size(): number {
-    return this.cache.named(this.#kind).size;
+    return this.cache.named(this.kind).size;
   }
 
   has(name: string): boolean {
-    return this.cache.named(this.#kind).has(name);
+    return this.cache.named(this.kind).get(name) !== undefined;
   }
 
-  /** An item stays the same object for as long as it is equal, so others may keep what they work out from it. */
   get(name: string): Item | undefined {
-    const record = this.cache.find(this.#kind, name);
-    if (!record) return undefined;
-    const [known, { version }] = [this.#items.get(record), this.cache];
-    if (known?.version === version) return known.item;
-    const fresh = this.make(record);
-    const item = known && isDeepStrictEqual(known.item, fresh) ? known.item : fresh;
-    this.#items.set(record, { version, item });
-    return item;
+    const known = this.#items.get(name);
+    if (known) return known;
+    const record = this.cache.find(this.kind, name);
+    return record && this.#items.set(name, this.make(record)).get(name);
   }
 
-  keys(): IterableIterator<string> {
-    return this.cache.named(this.#kind).keys();
+  keys(): string[] {
+    return this.cache.named(this.kind).keys();
   }
 
   /** In the order of their names. */
   entries(): [name: string, item: Item][] {
-    return [...this.keys()].sort().map((name) => [name, this.get(name) as Item]);
+    const names = this.keys().sort();
+    return names.map((name) => [name, this.get(name) as Item]);
   }
 
   values(): Item[] {
@@ -110,7 +114,7 @@ export class Collection<Item> {
 
   /** What a user's record holds in place of this name. */
   keyOf(name: string): string | undefined {
-    const record = this.cache.find(this.#kind, name);
+    const record = this.cache.find(this.kind, name);
     return record && keyIn(record.id);
   }
 
@@ -125,6 +129,6 @@ export class Collection<Item> {
   }
 
   nameOf(key: string): string | undefined {
-    return this.cache.nameOf(this.#kind, key);
+    return this.cache.nameOf(this.kind, key);
   }
 }

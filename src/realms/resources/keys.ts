@@ -13,7 +13,7 @@ import { firstLifeOfEra } from '../merging/eras.js';
 
 const SEPARATOR = '\t';
 /** An id must fit in a row of an index. */
-const MAX_STEM_LENGTH = 255;
+export const MAX_STEM_LENGTH = 255;
 const NUMBERED = /^(.*)\t(\d+)$/s;
 
 function keyWith(name: string, number: number): string {

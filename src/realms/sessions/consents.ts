@@ -149,8 +149,9 @@ export interface AllowedApp {
 /** There is at most one for each of the realm's clients. */
 export async function allowedApps(realm: Realm, userId: string): Promise<AllowedApp[]> {
   const consents = await realm.store.find(consentKind, { where: { user_id: userId } });
+  const clients = await realm.clients.stored.getEach(consents.flatMap(({ parties }) => parties?.clientId ?? []));
   const apps = consents.flatMap((consent) => {
-    const client = realm.clients.get(consent.parties?.clientId ?? '');
+    const client = clients.get(consent.parties?.clientId ?? '');
     const given = client && inForce(consent, client);
     return given ? { client, scopes: given.scopes, roles: given.roles, at: given.at } : [];
   });

@@ -62,7 +62,7 @@ export function accessTtl(realm: Realm, client: Client): number {
 }
 
 function accessFor(realm: Realm, client: Client, user: User, requested: readonly string[]): Access {
-  const roles = effectiveRoles(realm, user);
+  const roles = effectiveRoles(realm, user, client);
   return { client, user, roles, scopes: grantedScopes(realm, client, requested, roles) };
 }
 
@@ -147,7 +147,7 @@ export async function findLiveGrant(
   grantId: string,
 ): Promise<(LiveSession & { grant: Grant }) | undefined> {
   const grant = await records.get(grantKind, grantId);
-  const client = realm.clients.get(grant?.terms.clientId ?? '');
+  const client = await realm.clients.get(grant?.terms.clientId);
   if (!grant || !client?.enabled || isBehind(grant.terms.clientEpoch, client.epoch)) return undefined;
   const signedIn = await findLiveSession(realm, records, grant.terms.sessionId);
   if (!signedIn || (await lacksConsent(records, client, signedIn.user.id, grant.terms.consent))) return undefined;

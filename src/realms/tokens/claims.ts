@@ -108,9 +108,9 @@ export function withMappedClaims(
 }
 
 /** What a token that was presented stands for now. */
-export function accessBehind(realm: Realm, live: LiveToken): Access {
+export async function accessBehind(realm: Realm, live: LiveToken): Promise<Access> {
   const { claims, client, user, session, grantScopes, agreedRoles } = live;
-  const roles = effectiveRoles(realm, user);
+  const roles = effectiveRoles(realm, user, await realm.clients.get(user.serviceAccountOf));
   const scopes = scopesBehind(realm, client, grantScopes, claims.scope, roles);
   // A third party has only the scopes that the user saw, whatever it has come to get by default since.
   const isAgreed = ({ name }: ClientScope): boolean => !client.consent || !claims.sid || grantScopes.includes(name);
@@ -123,7 +123,7 @@ export function userinfoClaims(realm: Realm, access: Access): Claims {
 }
 
 /** The token's own claims, but for mappers that go into only one of the token and its introspection. */
-export function introspectedClaims(realm: Realm, live: LiveToken): Claims {
+export async function introspectedClaims(realm: Realm, live: LiveToken): Promise<Claims> {
   const { ballast: _, ...claims }: Claims = { ...live.claims };
   // An exchanged token stands for no more than it says.
   if (live.claims.ballast?.via) return claims;
@@ -132,7 +132,7 @@ export function introspectedClaims(realm: Realm, live: LiveToken): Claims {
   if (!client.claims?.some(differs) && !offeredScopes(client).some((scope) => scope.mappers?.some(differs))) {
     return claims;
   }
-  const access = accessBehind(realm, live);
+  const access = await accessBehind(realm, live);
   const mappers = mappersOf(access);
   const hidden = mappers.filter((mapper) => differs(mapper) && goesInto(mapper, 'accessToken'));
   const roots = new Set([

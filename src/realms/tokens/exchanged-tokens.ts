@@ -133,7 +133,8 @@ export async function exchangeToken(realm: Realm, subject: Subject, wish: Wish):
   if (via.length >= MAX_CHAIN) return unacceptable(`A token can be exchanged at most ${MAX_CHAIN} times in a row.`);
   const scopes = narrowScopes(realm, subject, wish);
   if ('denied' in scopes) return scopes;
-  const parties = [client, ...audiences.flatMap((id) => realm.clients.get(id) ?? [])];
+  const addressed = await Promise.all(audiences.map((id) => realm.clients.get(id)));
+  const parties = [client, ...addressed.flatMap((party) => party ?? [])];
   const consents = await checkParties(realm, subject, parties, scopes);
   if ('denied' in consents) return consents;
 

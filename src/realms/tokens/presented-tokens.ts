@@ -33,12 +33,14 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
   if (check.fault) return undefined;
   const { claims } = check;
   const carried = claims.ballast ?? {};
-  const client = realm.clients.get(claims.azp);
+  const client = await realm.clients.get(claims.azp);
   if (!client) await requireArrived(realm.store, clientEpochKind, claims.azp);
   if (!client?.enabled || isBehind(carried.client, client.epoch) || isBehind(carried.realm, realm.epoch)) {
     return undefined;
   }
-  if (carried.via?.some(([id, epoch]) => isBehind(epoch, realm.clients.get(id)?.epoch))) return undefined;
+  for (const [id, epoch] of carried.via ?? []) {
+    if (isBehind(epoch, (await realm.clients.get(id))?.epoch)) return undefined;
+  }
   for (const id of [claims.jti, ...(carried.needs ?? [])]) {
     if (await isTokenRevoked(realm.store, id)) return undefined;
   }

@@ -1,13 +1,19 @@
 import type { Account } from '../../link/contract.js';
+import type { Client } from '../clients.js';
 import type { User } from '../kinds/users.js';
 import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
 import { needsSecondFactor } from '../sessions/assurance.js';
 
-/** The ids of every role that the user holds: directly, through groups and through other roles. */
-export function effectiveRoles({ roleGraph, clients }: Realm, user: User): Set<string> {
-  const declared = clients.get(user.serviceAccountOf ?? '')?.serviceAccountRoles ?? [];
-  return roleGraph.expand([...roleGraph.rolesOf(user), ...declared, ...roleGraph.ofGroups(roleGraph.groupsOf(user))]);
+/**
+ * The ids of every role that the user holds: directly, through groups and through other roles.
+ *
+ * @param client If the user may be a service account, its client, whose settings give it more roles.
+ */
+export function effectiveRoles({ roleGraph }: Realm, user: User, client?: Client): Set<string> {
+  const declared = client?.id === user.serviceAccountOf ? client?.serviceAccountRoleKeys : undefined;
+  const given = roleGraph.rolesOf({ roles: declared ? [...user.roles, ...declared] : user.roles });
+  return roleGraph.expand([...given, ...roleGraph.ofGroups(roleGraph.groupsOf(user))]);
 }
 
 export function fullName({ firstName, lastName }: User): string | undefined {
@@ -17,7 +23,7 @@ export function fullName({ firstName, lastName }: User): string | undefined {
 /** The user as a gateway sees them. */
 export async function accountOf(realm: Realm, stored: User): Promise<Account> {
   const user = await publishedUser(realm, stored);
-  const held = effectiveRoles(realm, user);
+  const held = effectiveRoles(realm, user, await realm.clients.get(user.serviceAccountOf));
   const roles = [...held].sort();
   const isRealmRole = (id: string): boolean => realm.roleGraph.roles.get(id)?.identity.client === undefined;
   return {

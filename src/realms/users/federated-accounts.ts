@@ -65,8 +65,8 @@ async function newAccountId(transaction: Transaction, { alias, subject }: Broker
 }
 
 /** The usernames that the brokered identity has a right to, the best first. */
-function ownNames(realm: Realm, { alias, username, email }: BrokeredIdentity): (string | undefined)[] {
-  return email?.verified && !findProvider(realm, alias)?.social ? [username, email.address] : [username];
+async function ownNames(realm: Realm, { alias, username, email }: BrokeredIdentity): Promise<(string | undefined)[]> {
+  return email?.verified && !(await findProvider(realm, alias))?.social ? [username, email.address] : [username];
 }
 
 async function freeUsername(
@@ -77,7 +77,7 @@ async function freeUsername(
 ): Promise<string> {
   const { alias, subject, knownAs, email } = brokered;
   // Any name may be that of a directory's user who has yet to sign in.
-  const own = realm.delegate || realm.legacy ? [] : ownNames(realm, brokered);
+  const own = realm.delegate || realm.legacy ? [] : await ownNames(realm, brokered);
   const prefixed = `${alias}.${(knownAs ?? email?.address ?? subject).replaceAll('@', '_')}`;
   for (const wish of [...own, prefixed]) {
     const name = usernameSchema.safeParse(wish).data;
@@ -139,7 +139,7 @@ export async function syncFederatedAccount(
   brokered: BrokeredIdentity,
 ): Promise<User> {
   const user = await confirmFederatedIdentity(realm, transaction, before, brokered);
-  return findProvider(realm, brokered.alias)?.sync === 'first'
+  return (await findProvider(realm, brokered.alias))?.sync === 'first'
     ? user
     : followProfile(realm, transaction, user, brokered);
 }
@@ -164,7 +164,7 @@ async function followProfile(
   }
   // Otherwise the old address would stay taken, even when it passes to someone else.
   const isRenamed =
-    ownNames(realm, brokered).includes(email.address) &&
+    (await ownNames(realm, brokered)).includes(email.address) &&
     user.username === user.email?.address &&
     !isReserved(email.address);
   return changeUser(realm, transaction, user, {

@@ -1,9 +1,9 @@
+import { SERVICE_ACCOUNT_PREFIX } from '../../config/resources/client.js';
 import { digest } from '../../crypto/secret.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Claim } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
-import { SERVICE_ACCOUNT_PREFIX } from '../clients.js';
 import { nameKind, type User, userKind } from '../kinds/users.js';
 
 /**

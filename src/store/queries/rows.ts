@@ -6,6 +6,8 @@ import { countInPage } from './page.js';
 
 export interface Query<Column extends string> {
   ids?: readonly string[];
+  /** What their ids begin with. */
+  prefix?: string;
   where?: Partial<Record<Column, string>>;
   /** Matches records that have this among their kind's `terms`. They come in the order of their ids. */
   term?: string | undefined;
@@ -51,6 +53,7 @@ export function contains(column: Sql, text: string | null): Sql {
 
 function conditions<Column extends string>({
   ids,
+  prefix,
   where = {},
   containing,
   within,
@@ -59,6 +62,9 @@ function conditions<Column extends string>({
 }: Query<Column>): Sql[] {
   const all = Object.entries(where).map(([column, text]) => sql`${name(column)} = ${comparable(text as string)}`);
   if (ids) all.push(sql`id IN (${list([null, ...ids.map(comparable)])})`);
+  // With two lower bounds, SQLite may start from the wrong one.
+  if (prefix && after === undefined) all.push(sql`id >= ${prefix}`);
+  if (prefix) all.push(sql`id < ${`${prefix}\u{10FFFF}`}`);
   if (containing !== undefined) all.push(contains(name(within ?? 'fields'), comparable(containing)));
   if (orderBy) all.push(sql`${name(orderBy)} IS NOT NULL`);
   if (after !== undefined) all.push(sql`${name(orderBy ?? 'id')} > ${comparable(after)}`);

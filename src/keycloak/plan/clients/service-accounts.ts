@@ -1,5 +1,5 @@
+import { SERVICE_ACCOUNT_PREFIX } from '../../../config/resources/client.js';
 import { derivedId } from '../../../crypto/secret.js';
-import { SERVICE_ACCOUNT_PREFIX } from '../../../realms/clients.js';
 import type { ExportedUser } from '../../read/export-schema.js';
 import type { PlannedGroup } from '../groups.js';
 import type { Translation } from '../translation.js';
