@@ -16,7 +16,7 @@ import { createLog, type Log } from '../telemetry/log.js';
 import { refuseLostDatabase, sqliteFile } from './data-files.js';
 import { masterKeyOf } from './secrets.js';
 
-/** Of the main shard. */
+/** Where the main shard's database is. */
 export function locationOf(config: Config): Location {
   const { database, databaseConnections: connections } = config;
   return database === undefined ? { sqlite: sqliteFile(config) } : { postgres: database, connections };
@@ -82,7 +82,10 @@ export async function openRealms(
   }
 }
 
-/** The environment names the user, since a container's may have no account. It is their own word, and no proof. */
+/**
+ * Who runs the command, for the audit log. The name comes from the environment, since a container's user may have no
+ * account. Users can set it as they like, so it proves nothing.
+ */
 function commandActor(): Actor {
   const { SUDO_USER, USER, USERNAME } = process.env;
   return { type: 'command', name: [SUDO_USER ?? USER ?? USERNAME, hostname()].filter(Boolean).join('@') };
@@ -114,7 +117,7 @@ export async function withExistingRealms<Result>(config: Config, work: Work<Resu
   );
 }
 
-/** Its error suggests the nearest name. */
+/** Finds a realm, or throws an error that suggests the nearest name. */
 export async function realmNamed(realms: Realms, name: string): Promise<Realm> {
   const realm = await realms.find(name);
   if (realm) return realm;

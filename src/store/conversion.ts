@@ -32,10 +32,10 @@ function rowsByRealm(pages: AsyncGenerator<Row[]>): (realm: string) => Promise<R
   return async (realm) => {
     const rows: Row[] = [];
     while (page) {
-      const end = page.findIndex((row) => row.realm !== realm);
-      rows.push(...page.splice(0, end < 0 ? page.length : end));
+      const end: number = page.findIndex((row) => row.realm !== realm);
+      rows.push(...(end < 0 ? page : page.slice(0, end)));
+      page = end < 0 ? (await pages.next()).value : page.slice(end);
       if (end >= 0) break;
-      page = (await pages.next()).value;
     }
     return rows;
   };

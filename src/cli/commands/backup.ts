@@ -62,7 +62,7 @@ export async function restore(path: string, options: RestoreOptions): Promise<vo
         locations,
         progress,
         conversions: conversionsWith(masterKey),
-        // A queued letter's link dies with the epoch, but a queued request would make its link under the new one.
+        // Raising the epoch voids the link in a queued mail. A queued request would make a new, valid link, so it is dropped.
         droppedJobs: keepSessions ? [] : [MAIL_REQUEST_JOB],
         indexedKinds: INDEXED_KINDS,
         amend: keepSessions ? undefined : endSessions,
@@ -77,14 +77,14 @@ export async function restore(path: string, options: RestoreOptions): Promise<vo
   }
 }
 
-/** The count is the new writer's, so whatever was issued after the backup was taken is behind it too. */
+/** Raises the realm's epoch as a new writer, which also revokes what was issued after the backup was taken. */
 async function endSessions(transaction: Transaction): Promise<void> {
   const { realm } = transaction;
   // A patch would bring a deleted realm back.
   if (await transaction.get(realmKind, realm)) await transaction.patch(realmKind, realm, { epoch: 1 });
 }
 
-/** A key that was generated now could open nothing, and would be in the way of the right one. */
+/** Never generates a key: a new one could open nothing, and its file would be in the way of the right one. */
 function existingMasterKey(config: Config, subject: string): MasterKey {
   const mayBeInFile = config.database === undefined;
   if (process.env.BALLAST_SECRET !== undefined || (mayBeInFile && existsSync(masterKeyFile(config)))) {
