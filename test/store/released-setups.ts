@@ -79,6 +79,35 @@ export const FILE = {
   },
 };
 
+/** Keycloak's, of the realm `imported`. */
+export const EXPORT = keycloak.realm('imported', {
+  defaultSignatureAlgorithm: 'ES256',
+  roles: {
+    realm: [{ name: 'lead', composites: { realm: ['staff'], client: { api: ['write'] } } }, { name: 'staff' }],
+    client: { api: [{ name: 'write' }], absent: [{ name: 'viewer' }] },
+  },
+  groups: [
+    {
+      name: 'eng',
+      attributes: { site: ['bern'], floor: ['2'] },
+      subGroups: [{ name: 'web/ui', realmRoles: ['lead'] }],
+    },
+  ],
+  users: [keycloak.user('ada', { groups: ['/eng/web~/ui'], clientRoles: { absent: ['viewer'] } })],
+  clients: [
+    keycloak.client('app'),
+    keycloak.client('api'),
+    keycloak.client('narrow', { fullScopeAllowed: false }),
+    keycloak.client('robot', { serviceAccountsEnabled: true }),
+  ],
+  scopeMappings: [{ client: 'narrow', roles: ['staff'] }],
+  identityProviders: ['github', 'google'].map((alias) => ({
+    alias,
+    providerId: alias,
+    config: { clientId: alias, clientSecret: SECRET },
+  })),
+});
+
 /** It changes or drops something of every kind. */
 function changedFile(): object {
   const file = structuredClone(FILE);
@@ -176,7 +205,8 @@ const EDITS: [method: string, path: string, body?: object][] = [
   ['DELETE', 'imported/clients/api'],
 ];
 
-export async function editAnswers(urls: Urls, { apiKey, scimGroups }: Held) {
+export async function editAnswers(installation: Installation, { apiKey, scimGroups }: Held) {
+  const { urls } = installation;
   const answers: string[] = [];
   for (const [method, path, body] of EDITS) {
     const { status, json } = await admin(urls, method, `/realms/${path}`, body);
@@ -184,8 +214,13 @@ export async function editAnswers(urls: Urls, { apiKey, scimGroups }: Held) {
   }
   const directory = new Directory(urls, 'filed', apiKey);
   for (const path of scimGroups) await directory.call('DELETE', path);
-  const { items } = (await directory.api('GET', '/groups?search=scim')).json;
-  return [...answers, ...items.map(({ name }) => `SCIM has left ${name}`)];
+  // A second import must not undo what the API did.
+  await keycloak.runImport(installation, keycloak.exportFile(EXPORT));
+  for (const path of ['filed/groups?search=scim', 'imported/identity-providers', 'imported/groups']) {
+    const { items } = (await admin(urls, 'GET', `/realms/${path}`)).json;
+    answers.push(...items.map(({ name, roles = [] }) => `${path} has ${name} [${roles}]`));
+  }
+  return answers;
 }
 
 /** @param own What the installation's file has besides `FILE`. */
@@ -193,7 +228,8 @@ export async function commandAnswers(installation: Installation, own: object, ex
   const diff = async (file: object, ...args: string[]) => {
     installation.configure({ ...own, ...file });
     const { stdout, stderr } = await installation.run(['apply', '--dry-run', ...args]);
-    return (stdout + stderr).split('\n');
+    // By realm. The order of a realm's lines is not promised.
+    return (stdout + stderr).split('\n\n').map((realm) => realm.split('\n').sort());
   };
   const answers = { changed: await diff(changedFile()), pruned: await diff(FILE, '--prune'), same: await diff(FILE) };
   for (const realm of exported) answers[realm] = parse((await installation.run(['export', '--realm', realm])).stdout);

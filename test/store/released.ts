@@ -26,7 +26,11 @@ export function travelTo(now: number): void {
 
 /** What users, apps and the API's callers were given while that engine's database was written, and when. */
 export function heldFor({ location }: Pick<TestDatabase, 'location'>) {
-  return JSON.parse(releasedFile('sqlite' in location ? 'sqlite.json' : 'postgres.json').toString());
+  return recordedIn('sqlite' in location ? 'sqlite' : 'postgres');
+}
+
+export function recordedIn(name: string) {
+  return JSON.parse(releasedFile(`${name}.json`).toString());
 }
 
 /** Fills an empty database: with the very file of SQLite, or with what `pg_dump` made of PostgreSQL's. */

@@ -78,7 +78,8 @@ export class Site {
 
   /** Every live record that replicates, by shard, table, realm and id. */
   async records(): Promise<Record<string, unknown>> {
-    const live = 'expires_at IS NULL OR expires_at > $1';
+    const live =
+      "(expires_at IS NULL OR expires_at > $1) AND realm NOT IN (SELECT realm FROM fences WHERE state = 'left')";
     const selects = REPLICATED_KINDS.map(
       ({ table }) => `SELECT concat('${table}/', realm, '/', id) AS key, fields FROM ${table} WHERE ${live}`,
     );

@@ -20,6 +20,7 @@ import {
   APP,
   commandAnswers,
   ES256,
+  EXPORT,
   EXPORTED,
   editAnswers,
   FILE,
@@ -27,37 +28,8 @@ import {
   PASSWORD,
   provider,
   readAnswers,
-  SECRET,
   webhook,
 } from '../released-setups.js';
-
-const EXPORT = keycloak.realm('imported', {
-  defaultSignatureAlgorithm: 'ES256',
-  roles: {
-    realm: [{ name: 'lead', composites: { realm: ['staff'], client: { api: ['write'] } } }, { name: 'staff' }],
-    client: { api: [{ name: 'write' }], absent: [{ name: 'viewer' }] },
-  },
-  groups: [
-    {
-      name: 'eng',
-      attributes: { site: ['bern'], floor: ['2'] },
-      subGroups: [{ name: 'web/ui', realmRoles: ['lead'] }],
-    },
-  ],
-  users: [keycloak.user('ada', { groups: ['/eng/web~/ui'], clientRoles: { absent: ['viewer'] } })],
-  clients: [
-    keycloak.client('app'),
-    keycloak.client('api'),
-    keycloak.client('narrow', { fullScopeAllowed: false }),
-    keycloak.client('robot', { serviceAccountsEnabled: true }),
-  ],
-  scopeMappings: [{ client: 'narrow', roles: ['staff'] }],
-  identityProviders: ['github', 'google'].map((alias) => ({
-    alias,
-    providerId: alias,
-    config: { clientId: alias, clientSecret: SECRET },
-  })),
-});
 
 function keep(name: string, content: string | Buffer): void {
   writeFileSync(`test/store/formats/2/${name}.gz`, gzipSync(content, { level: 9 }));
@@ -196,7 +168,7 @@ test('on SQLite', async () => {
   await installation.start();
   const reads = await readAnswers(installation.urls, held);
   const commands = await commandAnswers(installation, {}, EXPORTED);
-  const edits = await editAnswers(installation.urls, held);
+  const edits = await editAnswers(installation, held);
   keep('setups.json', JSON.stringify({ at: Date.now(), held, reads, commands, edits }));
 });
 
