@@ -14,7 +14,7 @@ export async function runCleanups(): Promise<void> {
 }
 
 export function temporaryFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'ballast-'));
+  const folder = mkdtempSync(join(process.env.TEST_STOCK ?? tmpdir(), 'ballast-'));
   atEnd(() => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
   return folder;
 }
