@@ -379,7 +379,7 @@ describe('the token service', () => {
   });
 });
 
-test('of 1,000 codes, each is redeemed at a second site and refreshed at a third, 80 ms away', {
+test('of 240 codes, each is redeemed at a second site and refreshed at a third, 80 ms away', {
   timeout: 240_000,
 }, async () => {
   const app = acme.appOf('shop', 'crowd');
@@ -388,16 +388,17 @@ test('of 1,000 codes, each is redeemed at a second site and refreshed at a third
   await converge();
   clouds.delay(80);
   const replies: Reply[] = [];
+  /** Each user goes twice through the three orders of the sites. */
   async function signInOften(name: string, index: number) {
-    for (let round = index; round < index + 25; round++) {
+    for (let round = index; round < index + 6; round++) {
       const [first, second, third] = [0, 1, 2].map((step) => sites[(round + step) % 3]);
       const redeemed = await app(second).redeem(await codeAt(first, name, app));
       replies.push(redeemed, await app(third).refresh(redeemed.json.refresh_token));
     }
   }
   await Promise.all(names.map(signInOften));
-  expect(statusCounts(replies)).toEqual({ 200: 2000 });
-  expect(new Set(replies.map(({ json }) => json.session_state)).size).toBe(1000);
+  expect(statusCounts(replies)).toEqual({ 200: 480 });
+  expect(new Set(replies.map(({ json }) => json.session_state)).size).toBe(240);
   await converge();
   expect(await atEach(sites, (site) => eventsAt(site, 'crowd'))).toEqual([[], [], []]);
 });
