@@ -1,9 +1,8 @@
 import { join } from 'node:path';
-import axe from 'axe-core';
 import type { Locator, Page } from 'playwright-core';
 import { expect } from 'vitest';
 import { PASSWORD } from '../identity/acme.js';
-import { SCREENS, watchPolicy } from '../support/accessibility.js';
+import { addAxe, SCREENS, watchPolicy } from '../support/accessibility.js';
 import { openTab } from '../support/chromium.js';
 import { SECRETS } from '../support/command.js';
 
@@ -97,7 +96,7 @@ export class ConsoleTab {
   async expectAccessible(): Promise<void> {
     const { page } = this;
     await this.settle();
-    if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
+    await addAxe(page);
     for (const [colorScheme, screen] of [['dark', PHONE] as const, ['light', DESKTOP] as const]) {
       await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize(screen)]);
       if (process.env.SCREENSHOTS) {

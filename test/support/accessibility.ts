@@ -7,6 +7,10 @@ import { expect } from 'vitest';
 /** The minified build, since every page must parse it anew. */
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
 
+export async function addAxe(tab: Page): Promise<void> {
+  if (!(await tab.evaluate(() => 'axe' in window))) await tab.evaluate(AXE);
+}
+
 /** WCAG asks that a page fit 320 pixels with no sideways scrolling. */
 export const SCREENS = [
   { width: 320, height: 568 },
@@ -26,7 +30,7 @@ export async function watchPolicy(tab: Page): Promise<void> {
  * With `SCREENSHOTS` set to a folder, a picture of each is left there.
  */
 export async function expectAccessible(tab: Page, name?: string): Promise<void> {
-  if (!(await tab.evaluate(() => 'axe' in window))) await tab.evaluate(AXE);
+  await addAxe(tab);
   const backgrounds = new Set();
   for (const colorScheme of ['dark', 'light'] as const) {
     await tab.emulateMedia({ colorScheme });

@@ -19,6 +19,10 @@ const DISABLED_FEATURES = [
 const FLAGS = [
   `--disable-features=${DISABLED_FEATURES.join(',')}`,
   '--disable-gpu',
+  // Fewer processes pass fewer messages.
+  ...['--in-process-gpu', '--enable-features=NetworkServiceInProcess2'],
+  // No page lives long enough for V8's optimizers to pay for themselves.
+  '--js-flags=--no-opt --no-maglev',
   '--disable-quic',
   '--no-first-run',
   '--disable-background-networking',
