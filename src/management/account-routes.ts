@@ -6,7 +6,7 @@ import { userSchema } from '../config/user.js';
 import { webUrl } from '../config/values.js';
 import { factorName, removeFactor } from '../realms/credentials/factor-types.js';
 import { factorsOf } from '../realms/credentials/factors.js';
-import { forgiveCodes } from '../realms/credentials/lockout.js';
+import { forgiveCodes } from '../realms/credentials/unlock.js';
 import { userKind } from '../realms/kinds/users.js';
 import { preferredLanguage, writeTo } from '../realms/mailing/outbox.js';
 import { findProvider } from '../realms/providers.js';

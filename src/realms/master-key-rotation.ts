@@ -6,6 +6,7 @@ import { MAX_LAG } from '../store/journal.js';
 import { patchEach } from '../store/patch-each.js';
 import type { RealmStore } from '../store/realm-store.js';
 import type { Kind } from '../store/records/kind.js';
+import type { Shards } from '../store/shards/shards.js';
 import { settleMoves } from '../store/shards/unfinished-moves.js';
 import type { Store } from '../store/store.js';
 import { Failure } from '../telemetry/errors.js';
@@ -14,7 +15,6 @@ import { resourceKind } from './kinds/resources.js';
 import { sessionKind } from './kinds/sessions.js';
 import { keyKind, realmKind } from './kinds/setup.js';
 import { factorKind, identityKind } from './kinds/users.js';
-import type { Realms } from './realms.js';
 import { resealed } from './stored-seals.js';
 
 const RECORDS_PER_COMMIT = 100;
@@ -37,7 +37,7 @@ function resealKind(masterKey: MasterKey, store: RealmStore, kind: Kind): Promis
   return patchEach(store, kind, (record) => changesTo(masterKey, store.realm, kind, record), pace);
 }
 
-async function resealRealm({ masterKey }: Realms, shard: Store, realm: string): Promise<number> {
+async function resealRealm(masterKey: MasterKey, shard: Store, realm: string): Promise<number> {
   let count = await shard.jobs.rewritePayloads(realm, (id, payload) => resealed(masterKey, realm, id, payload));
   for (const kind of [realmKind, resourceKind, keyKind, factorKind, sessionKind, identityKind, stashKind]) {
     count += await resealKind(masterKey, shard.realm(realm), kind as Kind);
@@ -47,10 +47,9 @@ async function resealRealm({ masterKey }: Realms, shard: Store, realm: string): 
 
 /** Gives how many records it sealed anew, and whether there was nothing to do. */
 export async function rotateMasterKey(
-  realms: Realms,
+  { masterKey, shards }: { masterKey: MasterKey; shards: Shards },
   progress: (done: number, total: number) => void,
 ): Promise<{ resealed: number; wasDone: boolean }> {
-  const { masterKey, shards } = realms;
   const { newest, previous } = masterKey;
   if (!previous || previous.id === newest.id) {
     const message =
@@ -77,7 +76,7 @@ export async function rotateMasterKey(
       shards.all.map(async (shard) => (await shard.realmNames()).map((realm) => ({ shard, realm }))),
     );
     for (const [index, { shard, realm }] of homes.flat().entries()) {
-      count += await resealRealm(realms, shard, realm);
+      count += await resealRealm(masterKey, shard, realm);
       progress(
         index + 1,
         homes.reduce((sum, { length }) => sum + length, 0),

@@ -13,6 +13,7 @@ import { newHashQueues } from './credentials/hash-queue.js';
 import { Lockout } from './credentials/lockout.js';
 import { type RealmRecord, realmKind } from './kinds/setup.js';
 import { LookUpCache } from './look-up-cache.js';
+import { realmCommitHook } from './merging/before-commit.js';
 import { issuerOf, type Realm, type RealmServices } from './realm.js';
 
 /** Across all cached realms. */
@@ -55,10 +56,12 @@ export class Realms {
     readonly masterKey: MasterKey,
     publicUrl: string,
   ) {
-    this.audit = new Audit(shards, masterKey, (name) => {
+    this.audit = new Audit(shards, masterKey);
+    const commitHook = realmCommitHook(this.audit, (name) => {
       const loaded = this.#cache.peek(name);
       return loaded?.waiting.length === 0 ? loaded.cached.realm : undefined;
     });
+    for (const shard of shards.all) shard.commitHook = commitHook;
     this.#services = {
       masterKey,
       hashQueues: newHashQueues(),

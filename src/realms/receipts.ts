@@ -1,11 +1,11 @@
 import { DAY, MINUTE } from '../config/values.js';
+import type { MasterKey } from '../crypto/master-key.js';
 import { digest } from '../crypto/secret.js';
-import type { Records } from '../store/realm-store.js';
+import type { RealmStore, Records } from '../store/realm-store.js';
 import type { SingleUse } from '../store/site.js';
 import type { Transaction } from '../store/transaction.js';
 import { Failure, isUnavailable } from '../telemetry/errors.js';
 import { receiptKind } from './kinds/sessions.js';
-import type { Realm } from './realm.js';
 
 /** Far longer than any link lasts, since a letter may be sent again, with the same id, if its job failed afterwards. */
 export const SPENT_FOR = 60 * DAY;
@@ -21,7 +21,7 @@ export interface Repeatable {
 
 /** Runs `make` unless the same request ran in the last day, and gives the id of what was made. */
 export async function once(
-  realm: Realm,
+  { masterKey }: { masterKey: MasterKey },
   transaction: Transaction,
   repeatable: Repeatable | undefined,
   make: () => Promise<string>,
@@ -29,7 +29,7 @@ export async function once(
   if (!repeatable) return make();
   const id = digest(repeatable.key);
   // Keyed, because the request may hold a password.
-  const fingerprints = realm.masterKey.macs('receipt', repeatable.request);
+  const fingerprints = masterKey.macs('receipt', repeatable.request);
   const earlier = (await transaction.get(receiptKind, id))?.receipt;
   if (earlier && !fingerprints.includes(earlier.request)) {
     throw new Failure('conflict', 'idempotency_key_reused', 'This Idempotency-Key was used for another request.');
@@ -56,7 +56,7 @@ export async function spend(transaction: Transaction, id: string, until: number)
 
 /** As `spend`, across all sites. It throws if the token's home does not answer. */
 export async function spendEverywhere(
-  { store }: Realm,
+  { store }: { store: RealmStore },
   transaction: Transaction,
   token: Omit<SingleUse, 'realm'>,
 ): Promise<boolean> {
@@ -66,7 +66,7 @@ export async function spendEverywhere(
 
 /** For a token that a login needs. If its home does not answer, it may be spent here, so that login stays up. */
 export async function mayBeSpentHere(
-  { store }: Realm,
+  { store }: { store: RealmStore },
   { id, home, expiresAt }: Pick<SingleUse, 'id' | 'home'> & { expiresAt: number },
 ): Promise<boolean> {
   try {

@@ -1,8 +1,8 @@
 import { SECOND } from '../config/values.js';
+import type { MasterKey } from '../crypto/master-key.js';
 import { total } from '../store/records/fields.js';
 import type { Transaction } from '../store/transaction.js';
 import { throttleKind } from './kinds/sessions.js';
-import type { Realm } from './realm.js';
 
 /** How far the clocks of two nodes may differ. */
 export const CLOCK_SKEW = 10 * SECOND;
@@ -17,17 +17,17 @@ export interface Allowance {
  * The subject is kept as a keyed digest, since it may be a stranger's address.
  */
 export async function isWithin(
-  realm: Realm,
+  { masterKey }: { masterKey: MasterKey },
   transaction: Transaction,
   subject: string,
   { limit, per }: Allowance,
   cost = 1,
 ): Promise<boolean> {
-  let id = realm.masterKey.mac('throttle', subject);
+  let id = masterKey.mac('throttle', subject);
   let window = await transaction.get(throttleKind, id);
   // A window that was opened while a clock was ahead cannot be shortened, so the count moves to another record.
   while (window && window.expiresAt > transaction.now + per + CLOCK_SKEW) {
-    id = realm.masterKey.mac('throttle', id);
+    id = masterKey.mac('throttle', id);
     window = await transaction.get(throttleKind, id);
   }
   if (window && total(window.count) >= limit) return false;

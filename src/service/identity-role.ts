@@ -34,7 +34,11 @@ import { EXPIRING_KINDS, INDEXED_KINDS } from '../realms/kinds/all.js';
 import { answerMailRequest, MAIL_REQUEST_JOB } from '../realms/mailing/mail-requests.js';
 import { MAIL_JOB } from '../realms/mailing/outbox.js';
 import { CLEAR_DELETED_REALM_JOB, clearRestOfDeletedRealm } from '../realms/merging/deleted-realms.js';
-import { dissolveGroup, EMPTY_SCIM_GROUP_JOB } from '../realms/provisioning/scim-members.js';
+import {
+  dissolveGroup,
+  EMPTY_SCIM_GROUP_JOB,
+  forgetProvisioningIfDeleted,
+} from '../realms/provisioning/scim-members.js';
 import type { Realms } from '../realms/realms.js';
 import { TAKE_FROM_USERS_JOB, takeFromUsers } from '../realms/resources/user-holders.js';
 import { LOGOUT_JOBS } from '../realms/sessions/participants.js';
@@ -100,8 +104,12 @@ export class IdentityRole implements Observed {
       shard.startBackgroundWork(
         EXPIRING_KINDS,
         {
-          [FORGET_SESSIONS_JOB]: async (realm, userId) =>
-            forgetEndedSessions(await realms.get(realm), userId as string | null),
+          [FORGET_SESSIONS_JOB]: async (name, userId) => {
+            const realm = await realms.get(name);
+            // Deleting a user raises their epoch at every site, so this job also follows each deletion.
+            if (userId !== null) await forgetProvisioningIfDeleted(realm, userId as string);
+            await forgetEndedSessions(realm, userId as string | null);
+          },
           [MAIL_REQUEST_JOB]: async (realm, request) => {
             await answerMailRequest(await realms.get(realm), request);
             shard.wakeJobs({ type: MAIL_JOB, realm, destination: '' });

@@ -12,7 +12,8 @@ import type { serverView } from '../../../src/management/server-routes.js';
 import type { conflictView } from '../../../src/management/site-routes.js';
 import type { trialView } from '../../../src/management/trial-routes.js';
 import type { errorView } from '../../../src/overview/views.js';
-import type { factorView, federatedIdentityView, sessionView, userView } from '../../../src/realms/users/user-views.js';
+import type { sessionView } from '../../../src/realms/sessions/session-view.js';
+import type { factorView, federatedIdentityView, userView } from '../../../src/realms/users/user-views.js';
 
 export type { List } from '../../../src/management/input.js';
 export type { Alert, Overview } from '../../../src/overview/views.js';

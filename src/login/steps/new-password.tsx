@@ -1,9 +1,9 @@
 import { MAX_PASSWORD_LENGTH } from '../../config/user.js';
 import { formOf } from '../../http/form.js';
-import { forgiveCodes } from '../../realms/credentials/lockout.js';
 import { relyingPartyId } from '../../realms/credentials/passkeys.js';
 import { passwordFault } from '../../realms/credentials/password-rules.js';
 import { newPasswordHash, verifyPassword } from '../../realms/credentials/passwords.js';
+import { forgiveCodes } from '../../realms/credentials/unlock.js';
 import type { Progress } from '../../realms/kinds/sessions.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
 import { raiseUserEpoch } from '../../realms/sessions/sessions.js';

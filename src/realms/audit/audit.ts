@@ -1,15 +1,13 @@
 import type { EventType } from '../../config/audit.js';
 import { OPERATORS_REALM } from '../../config/realm.js';
 import type { MasterKey } from '../../crypto/master-key.js';
-import { type CommitHook, NO_REALM } from '../../store/realm-store.js';
+import type { RealmStore } from '../../store/realm-store.js';
 import type { Shards } from '../../store/shards/shards.js';
 import type { Transaction } from '../../store/transaction.js';
 import { realmKind } from '../kinds/setup.js';
-import { followLives } from '../merging/before-commit.js';
-import type { Realm } from '../realm.js';
 import { isDeleting } from '../setup/delete-realm.js';
 import { changeEvents } from './change-events.js';
-import { dispatchEvents, eventsIn, type NewEvent, recordEvent } from './events.js';
+import { type AuditSettings, dispatchEvents, eventsIn, type NewEvent, recordEvent } from './events.js';
 import { FailureLog } from './failure-log.js';
 
 export const LOGIN_RESULTS = ['success', 'failure', 'unavailable'] as const;
@@ -25,37 +23,38 @@ function beginsDeletion(transaction: Transaction): boolean {
   return transaction.changes(realmKind).some(({ before, after }) => before && !isDeleting(before) && isDeleting(after));
 }
 
-/** Sees every transaction of a process just before it commits, and adds its events to it. */
-export class Audit implements CommitHook {
+/** The audit log of all the realms in a process, and its count of logins. */
+export class Audit {
   /** Since this process started. */
   readonly logins: Record<LoginResult, number> = { success: 0, failure: 0, unavailable: 0 };
   readonly #failures: FailureLog;
 
-  /** @param loaded Gives a realm only if it is in memory. */
   constructor(
     private readonly shards: Shards,
     private readonly masterKey: MasterKey,
-    private readonly loaded: (name: string) => Realm | undefined,
   ) {
     this.#failures = new FailureLog(shards);
-    for (const shard of shards.all) shard.commitHook = this;
   }
 
-  async beforeCommit(transaction: Transaction): Promise<void> {
-    if (transaction.realm === NO_REALM) return;
-    await followLives(transaction, this.loaded(transaction.realm));
+  /**
+   * Adds a transaction's events to it, just before it commits.
+   *
+   * @param loaded Gives the transaction's realm, if that is in memory.
+   */
+  async addEvents(transaction: Transaction, loaded: () => AuditSettings | undefined): Promise<void> {
     if (beginsDeletion(transaction)) await this.#recordDeletion(transaction);
     const events = transaction.isSummarised ? [] : await changeEvents(transaction, this.masterKey);
     for (const event of events) recordEvent(transaction, event);
-    await dispatchEvents(transaction, this.masterKey, this.loaded(transaction.realm));
+    await dispatchEvents(transaction, this.masterKey, loaded());
   }
 
-  afterCommit(transaction: Transaction): void {
+  /** For a transaction that has committed. */
+  countLogins(transaction: Transaction): void {
     for (const { event } of eventsIn(transaction)) if (event.type === 'login.succeeded') this.logins.success++;
   }
 
   /** For what anyone can cause, as often as they like. It never rejects. */
-  recordFailure({ store }: Realm, event: NewEvent): Promise<void> {
+  recordFailure({ store }: { store: RealmStore }, event: NewEvent): Promise<void> {
     const result = RESULTS[event.type];
     if (result) this.logins[result]++;
     // Whoever has come halfway through a login need not be the account's owner.

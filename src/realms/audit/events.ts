@@ -13,7 +13,6 @@ import { type AuditEvent, eventKind } from '../kinds/audit.js';
 import { resourceKind } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
 import type { User } from '../kinds/users.js';
-import type { Realm } from '../realm.js';
 import { Resources } from '../resources/resources.js';
 import { type PlainSettings, plainSettings } from '../settings.js';
 import type { SettingChange } from '../setup/changes.js';
@@ -82,12 +81,13 @@ function wants({ events }: Webhook, { type }: AuditEvent): boolean {
   return events?.some((pattern) => typesOf(pattern).includes(type)) ?? true;
 }
 
-interface Setup {
+/** How long a realm keeps its events, and where it sends them. */
+export interface AuditSettings {
   settings: PlainSettings;
-  webhooks?: Realm['webhooks'];
+  webhooks?: Record<string, Webhook> | undefined;
 }
 
-async function setupIn(transaction: Transaction, masterKey: MasterKey): Promise<Setup | undefined> {
+async function auditSettingsIn(transaction: Transaction, masterKey: MasterKey): Promise<AuditSettings | undefined> {
   const record = await transaction.get(realmKind, transaction.realm);
   const webhooks = await Resources.of(transaction, masterKey).all(webhookResource);
   return (
@@ -103,15 +103,19 @@ async function setupIn(transaction: Transaction, masterKey: MasterKey): Promise<
  *
  * @param loaded The realm, if this process has it, which saves a login from reading and unsealing its record.
  */
-export async function dispatchEvents(transaction: Transaction, masterKey: MasterKey, loaded?: Setup): Promise<void> {
+export async function dispatchEvents(
+  transaction: Transaction,
+  masterKey: MasterKey,
+  loaded?: AuditSettings,
+): Promise<void> {
   const events = eventsIn(transaction);
   if (events.length === 0) return;
   const isCurrent = !transaction.hasChanged(realmKind) && !transaction.hasChanged(resourceKind);
-  const setup = loaded && isCurrent ? loaded : await setupIn(transaction, masterKey);
-  const expiresAt = transaction.now + (setup?.settings.audit?.retention ?? DEFAULT_RETENTION);
+  const realm = loaded && isCurrent ? loaded : await auditSettingsIn(transaction, masterKey);
+  const expiresAt = transaction.now + (realm?.settings.audit?.retention ?? DEFAULT_RETENTION);
   for (const { id, event } of events) {
     await transaction.patch(eventKind, id, { expiresAt });
-    for (const [name, webhook] of Object.entries(setup?.webhooks ?? {})) {
+    for (const [name, webhook] of Object.entries(realm?.webhooks ?? {})) {
       if (!wants(webhook, event)) continue;
       const payload: Delivery = { webhook: name, eventId: id };
       transaction.enqueue({ type: WEBHOOK_JOB, key: `${name}/${id}`, destination: name, payload });

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { atMost } from '../../config/cache-size.js';
 import { MINUTE } from '../../config/values.js';
 import { type Window, WindowCounter } from '../../queues/window-counter.js';
-import type { Realm } from '../realm.js';
+import type { RealmStore } from '../../store/realm-store.js';
 
 export const GUESS_WINDOW = 10 * MINUTE;
 const MAX_WINDOWS = 100_000;
@@ -33,7 +33,12 @@ export class Guessers {
    *
    * @param target What is guessed at. Each has its own count.
    */
-  of({ name, store }: Realm, source: string | undefined, target: string, limit: number | undefined): Guesser {
+  of(
+    { name, store }: { name: string; store: RealmStore },
+    source: string | undefined,
+    target: string,
+    limit: number | undefined,
+  ): Guesser {
     if (source === undefined || limit === undefined) return UNLIMITED;
     const key = JSON.stringify([name, source, target]);
     if (this.#exempt.get(key)) return UNLIMITED;

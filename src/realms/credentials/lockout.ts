@@ -1,26 +1,36 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../../config/values.js';
+import type { RealmStore } from '../../store/realm-store.js';
 import { total } from '../../store/records/fields.js';
 import type { RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Turns } from '../../store/turns.js';
 import { Failure } from '../../telemetry/errors.js';
 import { failureKind } from '../kinds/sessions.js';
-import type { Realm } from '../realm.js';
+import type { Factor } from '../kinds/users.js';
 import { CLOCK_SKEW } from '../throttle.js';
-import { FACTOR_RULES, FACTOR_TYPES } from './factor-types.js';
 
 /** After this long with no failure, an account starts from zero. */
 const MEMORY = DAY;
-/** An operator sees and forgives the counts of so many browsers of one user. */
-const MAX_BROWSERS = 100;
 const MAX_WAITING = 1000;
 const MAX_WAIT = 30 * SECOND;
 
 /** A code has only six digits, and whoever guesses at it has the password already. So its waits grow much longer. */
-const CODE_RULE: Rule = { failures: 5, wait: MINUTE, maxWait: 12 * HOUR };
+export const CODE_RULE: Rule = { failures: 5, wait: MINUTE, maxWait: 12 * HOUR };
 
-type Rule = Record<'failures' | 'wait' | 'maxWait', number>;
+export type Rule = Record<'failures' | 'wait' | 'maxWait', number>;
 type Failures = RecordOf<typeof failureKind>;
+
+/**
+ * Wrong codes are counted apart from wrong passwords, and from each other. Otherwise someone who has only the
+ * password could use up the guesses with which its owner would reset it.
+ */
+export type CodeCount = Factor['credential']['type'] | 'after-link';
+
+interface LockoutRealm {
+  name: string;
+  store: RealmStore;
+  settings: { lockout: Rule };
+}
 
 /** Permission to check one password or code. */
 export interface Ticket {
@@ -45,7 +55,7 @@ interface Gate {
  * is dated in the future, a clock was wrong and its real time is unknown. The wait is then over, and the next failure
  * starts a new one.
  */
-function endOfWait(rule: Rule, record: Failures | undefined, now: number): number | undefined {
+export function endOfWait(rule: Rule, record: Failures | undefined, now: number): number | undefined {
   const excess = record ? total(record.count) - record.baseline - rule.failures : -1;
   if (!record || excess < 0) return undefined;
   const failedAt = record.failedAt ?? record.lastAt;
@@ -80,60 +90,6 @@ export function userOfCount(name: string): string {
   return name.slice(name.indexOf('/') + 1).replace(/\t.*/, '');
 }
 
-/** The account's count of wrong passwords, and those of the browsers that it knows. */
-async function passwordCounts({ store }: Realm, userId: string): Promise<string[]> {
-  const prefix = browserName(userId, '');
-  const following = await store.find(failureKind, { after: prefix, limit: MAX_BROWSERS });
-  return [accountName(userId), ...following.map(({ id }) => id).filter((id) => id.startsWith(prefix))];
-}
-
-/**
- * Wrong codes are counted apart from wrong passwords, and from each other. Otherwise someone who has only the
- * password could use up the guesses with which its owner would reset it.
- */
-const CODE_COUNTS = [...FACTOR_TYPES.filter((type) => FACTOR_RULES[type].isGuessable), 'after-link'] as const;
-export type CodeCount = (typeof CODE_COUNTS)[number];
-
-export async function forgiveCodes(transaction: Transaction, userId: string): Promise<void> {
-  for (const count of CODE_COUNTS) await unlock(transaction, `${count}/${userId}`);
-}
-
-/** The end of the longest wait that wrong passwords or codes impose on a user now. */
-export async function lockedUntil(realm: Realm, userId: string): Promise<number | undefined> {
-  const { store, settings } = realm;
-  const end = async (name: string, rule: Rule): Promise<number> =>
-    endOfWait(rule, await store.get(failureKind, name), store.now) ?? 0;
-  const ends = [
-    ...(await passwordCounts(realm, userId)).map((name) => end(name, settings.lockout)),
-    ...CODE_COUNTS.map((count) => end(`${count}/${userId}`, CODE_RULE)),
-  ];
-  const last = Math.max(...(await Promise.all(ends)));
-  return last > store.now ? last : undefined;
-}
-
-/** Forgets all of a user's wrong passwords and codes. */
-export async function forgiveAll(realm: Realm, userId: string): Promise<void> {
-  const names = await passwordCounts(realm, userId);
-  await realm.store.transact(async (transaction) => {
-    for (const name of names) await unlock(transaction, name);
-    await forgiveCodes(transaction, userId);
-  });
-}
-
-/**
- * Called for a new password. That ends the user's sessions, so all the browsers that they had now share the count
- * `EARLIER_BROWSERS`.
- */
-export async function forgivePasswords(transaction: Transaction, userId: string): Promise<void> {
-  for (const name of [accountName(userId), browserName(userId, EARLIER_BROWSERS)]) await unlock(transaction, name);
-}
-
-/** Forgets the failures under a name. */
-async function unlock(transaction: Transaction, name: string): Promise<void> {
-  const record = await transaction.get(failureKind, name);
-  if (record) await transaction.patch(failureKind, record.id, { baseline: total(record.count) });
-}
-
 function tooManyAttempts(): Failure {
   return new Failure('unavailable', 'too_many_attempts', 'Too many logins for this account are waiting.');
 }
@@ -147,7 +103,7 @@ export class Lockout {
   readonly #line = new Turns();
 
   /** @param account Names the account, or the typed name if there is no such account. */
-  async admit(realm: Realm, account: string, rule: Rule = realm.settings.lockout): Promise<Ticket | 'locked'> {
+  async admit(realm: LockoutRealm, account: string, rule: Rule = realm.settings.lockout): Promise<Ticket | 'locked'> {
     const key = `${realm.name}/${account}`;
     const gate = this.#gates.get(key) ?? { inFlight: 0, waiting: 0 };
     if (gate.waiting >= MAX_WAITING) throw tooManyAttempts();
@@ -164,12 +120,12 @@ export class Lockout {
   }
 
   /** As `admit`, for a one-time code or a recovery code. */
-  admitCode(realm: Realm, userId: string, count: CodeCount): Promise<Ticket | 'locked'> {
+  admitCode(realm: LockoutRealm, userId: string, count: CodeCount): Promise<Ticket | 'locked'> {
     return this.admit(realm, `${count}/${userId}`, CODE_RULE);
   }
 
   async #awaitRoom(
-    realm: Realm,
+    realm: LockoutRealm,
     account: string,
     rule: Rule,
     gate: Gate,
@@ -195,7 +151,7 @@ export class Lockout {
     throw tooManyAttempts();
   }
 
-  #ticket(realm: Realm, account: string, seen: Failures | undefined, release: () => void): Ticket {
+  #ticket(realm: LockoutRealm, account: string, seen: Failures | undefined, release: () => void): Ticket {
     return {
       release,
       async fail(): Promise<void> {

@@ -16,7 +16,7 @@ import { type Allowance, isWithin } from '../throttle.js';
 import { isOnHold } from '../users/checkpoints.js';
 import { isFederatedOnly } from '../users/federated-identities.js';
 import { isHeldByAnother } from '../users/names.js';
-import { isUnfinished } from '../users/self-service.js';
+import { isUnfinished } from '../users/newcomers.js';
 import { findUserByName } from '../users/users.js';
 import { type EmailLink, newEmailLink, offersReset } from './email-links.js';
 import { MAIL_PRIORITY, post, writeTo } from './outbox.js';

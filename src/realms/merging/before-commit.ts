@@ -1,4 +1,8 @@
+/** What every transaction of a realm does as it commits, so that no writer can forget it. */
+
+import { type CommitHook, NO_REALM } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
+import type { Audit } from '../audit/audit.js';
 import { realmKind } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
 import { keepTotals } from '../resources/totals.js';
@@ -17,9 +21,22 @@ async function lifeOfRealm(transaction: Transaction, loaded: Realm | undefined):
  *
  * @param loaded The realm, if this process has it, which saves a login from reading its record.
  */
-export async function followLives(transaction: Transaction, loaded: Realm | undefined): Promise<void> {
+async function followLives(transaction: Transaction, loaded: Realm | undefined): Promise<void> {
   const life = await lifeOfRealm(transaction, loaded);
   if (life === undefined) return;
   transaction.beginLivesAt(firstLifeOfEra(life));
   await keepTotals(transaction);
+}
+
+/** @param loaded Gives a realm only if it is in memory. */
+export function realmCommitHook(audit: Audit, loaded: (name: string) => Realm | undefined): CommitHook {
+  return {
+    async beforeCommit(transaction: Transaction): Promise<void> {
+      const { realm } = transaction;
+      if (realm === NO_REALM) return;
+      await followLives(transaction, loaded(realm));
+      await audit.addEvents(transaction, () => loaded(realm));
+    },
+    afterCommit: (transaction) => audit.countLogins(transaction),
+  };
 }

@@ -112,16 +112,6 @@ export async function accountAwaiting(
   return provisionedAccountOf(realm, transaction, brokered);
 }
 
-/**
- * The account that SCIM made for someone whom the realm's `delegate` accepts. Users can often edit their address there,
- * so only the username counts.
- */
-export async function accountAwaitingName(records: Records, username: string): Promise<User | undefined> {
-  const user = await userNamed(records, username, false);
-  if (!user || user.delegated || user.password) return undefined;
-  return (await records.get(scimUserKind, user.id))?.isOwn ? user : undefined;
-}
-
 /** A first login whose name cannot be a username, such as an unverified address, gets `alias.name`. This finds that account. */
 export async function accountPrefixedFor(realm: Realm, records: Records, name: string): Promise<User | undefined> {
   if (!(await believesNames(realm))) return undefined;

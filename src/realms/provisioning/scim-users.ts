@@ -11,7 +11,7 @@ import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { isFederatedOnly } from '../users/federated-identities.js';
 import { isHeldByAnother, userNamed } from '../users/names.js';
-import { addNewcomer } from '../users/self-service.js';
+import { addNewcomer } from '../users/newcomers.js';
 import { changeUser, deleteUser } from '../users/users.js';
 import { freeLeaversNames } from './scim-leavers.js';
 import {

@@ -13,7 +13,6 @@ import { about, actorOf, recordEvent } from '../audit/events.js';
 import { grantKind, type Session, type SessionStart, sessionKind } from '../kinds/sessions.js';
 import { realmKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
-import { forgetProvisioningIfDeleted } from '../provisioning/scim-members.js';
 import type { Realm } from '../realm.js';
 import { type PlainSettings, plainSettings } from '../settings.js';
 import type { Assurance } from './assurance.js';
@@ -229,7 +228,6 @@ export async function forgetEndedSessions(realm: Realm, userId: string | null): 
   const { store } = realm;
   // Deleting a user raises their epoch, at every site.
   if (userId !== null) await forgetConsentsIfDeleted(realm, userId);
-  if (userId !== null) await forgetProvisioningIfDeleted(realm, userId);
   const query = userId === null ? { containing: '"participants":' } : { where: { user_id: userId } };
   for await (const page of store.pages(sessionKind, query)) {
     while (page.length > 0) {

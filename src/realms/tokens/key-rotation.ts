@@ -1,13 +1,13 @@
 import { DAY } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
+import type { RealmStore } from '../../store/realm-store.js';
 import type { PeriodicWork, Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
-import type { Realm } from '../realm.js';
 import { once, type Repeatable, spend } from '../receipts.js';
 import { tokenHorizon } from '../sessions/revocations.js';
-import { plainSettings } from '../settings.js';
+import { type PlainSettings, plainSettings } from '../settings.js';
 import { addKey, algorithmsInUse, generateKey, type KeyInfo, KeyRing } from './keys.js';
 
 /** Longer than apps cache the published keys. */
@@ -16,6 +16,15 @@ const REALMS_PER_ROUND = 100;
 /** Every gateway holds them all, and each RSA key costs a certificate, and an attempt at each encrypted assertion. */
 const MAX_PUBLISHED_KEYS = 40;
 
+/** The realm whose keys change. */
+interface KeyOwner {
+  name: string;
+  settings: PlainSettings;
+  keys: KeyRing;
+  masterKey: MasterKey;
+  store: RealmStore;
+}
+
 async function deleteRetired(transaction: Transaction, { keys }: KeyRing): Promise<void> {
   for (const { kid, retiresAt = Infinity } of keys) {
     if (retiresAt <= transaction.now) await transaction.delete(keyKind, kid);
@@ -23,7 +32,7 @@ async function deleteRetired(transaction: Transaction, { keys }: KeyRing): Promi
 }
 
 /** Publishes a successor for each key in use. They sign after `lead`, which gives apps time to fetch them. */
-export async function rotateKeys(realm: Realm, lead: number, repeatable?: Repeatable): Promise<void> {
+export async function rotateKeys(realm: KeyOwner, lead: number, repeatable?: Repeatable): Promise<void> {
   const algorithms = await algorithmsInUse(realm.store, realm.settings);
   await realm.store.transact((transaction) =>
     once(realm, transaction, repeatable, async () => {
@@ -77,7 +86,7 @@ export function keyRotation(masterKey: MasterKey): PeriodicWork {
 }
 
 /** For a key that has leaked: every token that it signed stops passing at once. */
-export async function withdrawKey(realm: Realm, kid: string): Promise<void> {
+export async function withdrawKey(realm: KeyOwner, kid: string): Promise<void> {
   const { now } = realm.store;
   const key = realm.keys.keys.find((candidate) => candidate.kid === kid);
   if (!key) throw new Failure('not-found', 'unknown_key', 'The realm has no such key.');

@@ -1,15 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { groupResource } from '../../config/resources/group.js';
 import { derivedId } from '../../crypto/secret.js';
+import type { Records } from '../../store/realm-store.js';
 import { changeTo, type SetChange } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
+import { scimUserKind } from '../kinds/scim.js';
 import { type User, userKind } from '../kinds/users.js';
-import { accountAwaitingName } from '../provisioning/scim-matches.js';
 import type { Realm } from '../realm.js';
 import { nameInKey, nextKey, numberInKey } from '../resources/keys.js';
 import { isFederatedOnly } from './federated-identities.js';
 import { type Identity, idOfSubject, subjectOfName } from './identity.js';
-import { formerName, holdersOf, isReserved, moveNames, namesOf, surrender } from './names.js';
+import { formerName, holdersOf, isReserved, moveNames, namesOf, surrender, userNamed } from './names.js';
 
 /** The account of the user whom the realm's own server knows as `subject`. */
 export async function findDelegatedUser(realm: Realm, subject: string): Promise<User | undefined> {
@@ -40,6 +41,16 @@ export function nameAtServer(user: User): string | undefined {
 function* idsFor(realm: string, { subject, spelling }: Identity, prefix: string | undefined): Generator<string> {
   if (prefix !== undefined && spelling !== undefined) yield prefix + spelling;
   for (let deletions = 0; ; deletions++) yield derivedId('delegated user', realm, subject, String(deletions));
+}
+
+/**
+ * The account that SCIM made for someone whom the realm's `delegate` accepts. Users can often edit their address there,
+ * so only the username counts.
+ */
+async function accountAwaitingName(records: Records, username: string): Promise<User | undefined> {
+  const user = await userNamed(records, username, false);
+  if (!user || user.delegated || user.password) return undefined;
+  return (await records.get(scimUserKind, user.id))?.isOwn ? user : undefined;
 }
 
 /** Derived, so that two nodes which see a first login at once make one account. A deleted user's id is not reused. */

@@ -15,7 +15,7 @@ import {
   type MappedRoles,
 } from './federated-identities.js';
 import { isHeldByAnother, isReserved, moveNames, namesOf, userNamed } from './names.js';
-import { firstActions } from './self-service.js';
+import { firstActions } from './newcomers.js';
 import { addUser, changeUser } from './users.js';
 
 /** Whom a provider has vouched for, in the realm's terms. */

@@ -8,7 +8,7 @@ import { preferredLanguage, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
 import { requirePossible } from './actions.js';
 import { holdersOf } from './names.js';
-import { addNewcomer, isUnfinished } from './self-service.js';
+import { addNewcomer, isUnfinished } from './newcomers.js';
 
 export type Invitee = Omit<NewUser, 'username' | 'email' | 'password' | 'emailVerified' | 'enabled'> & {
   username?: string | undefined;

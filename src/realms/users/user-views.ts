@@ -2,10 +2,8 @@
 import { z } from 'zod';
 import { timestamp } from '../../config/values.js';
 import { FACTOR_TYPES, rulesOf } from '../credentials/factor-types.js';
-import type { Session } from '../kinds/sessions.js';
 import type { Factor, FederatedIdentity, User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { sessionEnd } from '../sessions/sessions.js';
 
 const [time, texts, optionalText] = [z.iso.datetime(), z.array(z.string()), z.string().nullable()];
 
@@ -25,16 +23,6 @@ export const userView = z.object({
   delegated: z.boolean().describe("Whether the realm's own server checks the password."),
   passwordAlgorithm: optionalText,
   createdAt: time,
-});
-
-export const sessionView = z.object({
-  id: z.string(),
-  offline: z.boolean(),
-  startedAt: time,
-  lastSeenAt: time,
-  expiresAt: time,
-  ip: z.string(),
-  userAgent: optionalText,
 });
 
 export const federatedIdentityView = z.object({
@@ -71,19 +59,6 @@ export function showUser({ roleGraph }: Realm, user: User): z.output<typeof user
     delegated: user.delegated !== undefined,
     passwordAlgorithm: user.password?.scheme.algorithm ?? null,
     createdAt: timestamp(user.createdAt),
-  };
-}
-
-export function showSession(realm: Realm, session: Session): z.output<typeof sessionView> {
-  const { id, start, lastSeenAt } = session;
-  return {
-    id,
-    offline: start.offlineFrom !== undefined,
-    startedAt: timestamp(start.at),
-    lastSeenAt: timestamp(lastSeenAt),
-    expiresAt: timestamp(sessionEnd(realm, session)),
-    ip: start.ip,
-    userAgent: start.userAgent ?? null,
   };
 }
 
