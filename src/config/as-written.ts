@@ -1,4 +1,3 @@
-import { realmSchema } from './declaration.js';
 import { describeInput, type JsonSchema } from './json-schema.js';
 import type { AnyDefinition } from './resources/definition.js';
 import { formatDuration } from './values.js';
@@ -6,8 +5,6 @@ import { formatDuration } from './values.js';
 export type Written = Record<string, unknown>;
 
 type Described = Pick<AnyDefinition, 'name' | 'section' | 'schema'>;
-
-let realmInput: JsonSchema | undefined;
 
 export function isMap(value: unknown): value is Written {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -36,14 +33,4 @@ function inputOf({ name, section, schema }: Described): JsonSchema | undefined {
 export function asWritten(definition: Described, settings: object): Written {
   if (!inputs.has(definition)) inputs.set(definition, inputOf(definition));
   return written(settings, inputs.get(definition)) as Written;
-}
-
-/** A realm's settings as the file writes them: with durations as text, and without the keys that it does not have. */
-export function realmAsWritten(settings: object): Written {
-  realmInput ??= describeInput(realmSchema);
-  return written(settings, realmInput) as Written;
-}
-
-export function clientAsWritten(client: object): Written {
-  return (realmAsWritten({ clients: { client } }).clients as { client: Written }).client;
 }

@@ -28,7 +28,7 @@ function addRoute(server: FastifyInstance, route: Route, credentials: Credential
     const found = name === undefined ? undefined : await credentials.realms?.get(name);
     const realm = found && actingAs(found, caller.actor);
     const query = route.query && parse(route.query, request.query);
-    const body = route.body && parse(route.body, request.body);
+    const body = route.body && !route.checksBody ? parse(route.body, request.body) : undefined;
     const result = await route.handle({ params, query, body, caller, realm, request, reply } as Call);
     if (route.streams) return reply;
     if (!route.reply) return reply.status(204).send();

@@ -65,7 +65,7 @@ export function clearable<Shape extends Record<string, z.ZodType>>(
 export function listOf<Item>(
   found: Pick<Page<Item>, 'items' | 'isLast'>,
   limit: number,
-  positionOf: (item: Item) => string,
+  positionOf: (item: Item, index: number) => string,
   unavailable: string[] = [],
 ): List<Item> {
   const sizeOf = (item: Item): number => Buffer.byteLength(JSON.stringify(item));
@@ -73,7 +73,7 @@ export function listOf<Item>(
   const last = found.isLast && items.length === found.items.length ? undefined : items.at(-1);
   return {
     items,
-    next: last ? Buffer.from(positionOf(last)).toString('base64url') : null,
+    next: last ? Buffer.from(positionOf(last, items.length - 1)).toString('base64url') : null,
     unavailableShards: unavailable.length > 0 ? unavailable : undefined,
   };
 }

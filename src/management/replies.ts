@@ -3,10 +3,6 @@
 import { z } from 'zod';
 import { optionalText, texts } from '../http/reply-fields.js';
 
-export const managedBy = z
-  .enum(['file', 'api'])
-  .describe('What the config file declares, itself or through a template, the API does not change.');
-
 export function listReply<Item extends z.ZodType>(
   item: Item,
 ): z.ZodObject<{ items: z.ZodArray<Item>; next: typeof optionalText; unavailableShards: z.ZodOptional<typeof texts> }> {

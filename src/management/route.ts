@@ -48,6 +48,8 @@ export interface Route<
   access?: Access;
   query?: Query;
   body?: Body;
+  /** Set if `body` only describes the request, and the handler checks `request.body` itself. */
+  checksBody?: true;
   /** A body for the OpenAPI document, where its schema alone does not show what a good one looks like. */
   example?: object;
   /** Left out: the status is 204, unless it `streams`. */

@@ -4,16 +4,13 @@ import type { Realms } from '../realms/realms.js';
 import type { Declarations } from '../realms/setup/declarations.js';
 import type { Sites } from '../sites/sites.js';
 import { accountRoutes } from './account-routes.js';
-import { clientRoutes } from './client-routes.js';
-import { consumerRoutes } from './consumer-routes.js';
 import { eventRoutes } from './event-routes.js';
-import { groupRoutes } from './group-routes.js';
 import { jobRoutes } from './job-routes.js';
 import { keyRoutes } from './key-routes.js';
+import { membershipRoutes } from './membership-routes.js';
 import { realmRoutes } from './realm-routes.js';
-import { roleRoutes } from './role-routes.js';
+import { resourceRoutes } from './resources/all.js';
 import type { Route } from './route.js';
-import { serverRoutes } from './server-routes.js';
 import { siteRoutes } from './site-routes.js';
 import { trialRoutes } from './trial-routes.js';
 import { userRoutes } from './user-routes.js';
@@ -27,14 +24,11 @@ export interface ApiParts {
 export function identityRoutes({ realms, sites, declarations }: ApiParts): Route[] {
   return [
     ...realmRoutes(realms, declarations),
-    ...clientRoutes,
-    ...roleRoutes,
-    ...groupRoutes,
-    ...serverRoutes,
+    ...resourceRoutes,
     ...trialRoutes,
     ...userRoutes,
+    ...membershipRoutes,
     ...accountRoutes,
-    ...consumerRoutes,
     ...keyRoutes(realms),
     ...eventRoutes(realms),
     ...jobRoutes(realms),

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { toggle } from '../config/values.js';
-import type { User } from '../realms/kinds/users.js';
+import { type User, userKind } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import { countUsers, listNamesakes, listUsers, type UserFilter } from '../realms/users/user-list.js';
 import { showUser, userView } from '../realms/users/user-views.js';
@@ -37,4 +37,20 @@ export async function userList(
 ): Promise<UserList> {
   const page = await pageOfUsers(realm, filter, limit, cursor);
   return count ? { ...page, count: await countUsers(realm, filter) } : page;
+}
+
+export const holdersQuery = userListQuery
+  .extend({ serviceAccounts: toggle.optional().describe("Lists clients' service accounts in place of users.") })
+  .refine(({ serviceAccounts, count }) => !(serviceAccounts && count), {
+    path: ['count'],
+    error: 'cannot stand beside serviceAccounts',
+  });
+
+/** Those who have a role or a group. The index does not tell service accounts apart, so finding them reads every holder. */
+export async function holderList(realm: Realm, term: string, query: z.output<typeof holdersQuery>): Promise<UserList> {
+  if (!query.serviceAccounts) return userList(realm, { terms: [term] }, query);
+  const { limit, cursor: after } = query;
+  const page = await realm.store.page(userKind, { term, containing: '"serviceAccountOf"', after, limit: limit + 1 });
+  const list = listOf(page, limit, ({ id }) => id);
+  return { ...list, items: list.items.filter((user) => user.serviceAccountOf).map((user) => showUser(realm, user)) };
 }

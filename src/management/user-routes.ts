@@ -37,8 +37,7 @@ const usersQuery = userListQuery
     error: 'must be given if, and only if, attribute is',
   });
 
-/** The likely rarest comes first. */
-/** No user holds an empty key, so a name that the realm lacks finds nobody. */
+/** The likely rarest comes first. No user holds an empty key, so a name that the realm lacks finds nobody. */
 function termsOf(
   { roleGraph }: Realm,
   { attribute, value = '', group, role, enabled }: z.output<typeof usersQuery>,

@@ -2,23 +2,21 @@ import { type ConsumerSettings, consumerResource } from '../config/resources/con
 import type { Quota } from '../config/route.js';
 import { digest, randomToken } from '../crypto/secret.js';
 import { API_KEY_PREFIX, type ConsumerKey } from '../link/contract.js';
-import type { Page } from '../store/queries/page.js';
 import { Failure } from '../telemetry/errors.js';
-import { resourceKind, TERMS } from './kinds/resources.js';
+import { TERMS } from './kinds/resources.js';
 import type { Realm } from './realm.js';
 import { once, type Repeatable } from './receipts.js';
-import { deleteByApi } from './resources/delete.js';
-import type { Edits, Resource } from './resources/resource.js';
-import { ofKind, type Resources } from './resources/resources.js';
+import type { Resource } from './resources/resource.js';
+import type { Resources } from './resources/resources.js';
 import { readTotals } from './resources/totals.js';
 import { writeResource } from './resources/write.js';
-import { editResources, readResources } from './setup/edit.js';
+import { editResources } from './setup/edit.js';
 import { keysOfKnown } from './users/users.js';
 
 const MAX_KEYS = 10;
 
 /** A program that calls the gateway with an API key. */
-export type Consumer = ConsumerSettings & { name: string; keys: ConsumerKey[] };
+export type Consumer = ConsumerSettings & { name: string; uid: string; keys: ConsumerKey[] };
 
 export interface ConsumerChanges {
   enabled?: boolean;
@@ -29,27 +27,16 @@ export interface ConsumerChanges {
 /** The key is missing when a repeated request is answered, since it is stored nowhere. */
 export type Issued = { consumer: Consumer; key?: string | undefined };
 
-/** Throws if the consumer, as the transaction finds it, must not be changed. */
-type Check = (before: Consumer) => void;
-
 function isLive({ expiresAt }: ConsumerKey, now: number): boolean {
   return expiresAt === undefined || expiresAt > now;
 }
 
 export function consumerOf({ name, settings, record }: Resource<ConsumerSettings>, now: number): Consumer {
-  return { name, ...settings, keys: record.apiKeys?.filter((key) => isLive(key, now)) ?? [] };
+  return { name, uid: record.uid, ...settings, keys: record.apiKeys?.filter((key) => isLive(key, now)) ?? [] };
 }
 
-export async function getConsumer(resources: Resources, name: string): Promise<Consumer> {
+async function getConsumer(resources: Resources, name: string): Promise<Consumer> {
   return consumerOf(await resources.get(consumerResource, name), resources.transaction.now);
-}
-
-export async function listConsumers(realm: Realm, after: string | undefined, limit: number): Promise<Page<Consumer>> {
-  const page = await realm.store.page(resourceKind, { ...ofKind(consumerResource), after, limit });
-  const opened = await readResources(realm, (resources) =>
-    Promise.all(page.items.map((record) => resources.open(consumerResource, record))),
-  );
-  return { ...page, items: opened.map((resource) => consumerOf(resource, realm.store.now)) };
 }
 
 export async function consumerWithKey(resources: Resources, key: string): Promise<Consumer | undefined> {
@@ -57,16 +44,6 @@ export async function consumerWithKey(resources: Resources, key: string): Promis
   const [record] = await resources.withTerm(TERMS.apiKey(keyDigest), 1);
   const consumer = record && consumerOf(await resources.open(consumerResource, record), resources.transaction.now);
   return consumer?.keys.some((live) => live.digest === keyDigest) ? consumer : undefined;
-}
-
-async function write(
-  realm: Realm,
-  resources: Resources,
-  name: string,
-  settings: Edits<ConsumerSettings>,
-): Promise<void> {
-  keysOfKnown('role', settings.roles ?? [], realm.roleGraph.roles);
-  await writeResource(resources, consumerResource, name, { by: 'api', settings });
 }
 
 async function setKeys(resources: Resources, name: string, apiKeys: ConsumerKey[]): Promise<void> {
@@ -104,25 +81,10 @@ export function createConsumer(
     if (((await readTotals(resources.transaction)).counts[kind] ?? 0) >= limit) {
       throw new Failure('conflict', 'too_many_consumers', `A realm has at most ${limit} consumers.`);
     }
-    await write(realm, resources, name, { enabled: true, roles: [], createdAt: key.createdAt, ...changes });
+    keysOfKnown('role', changes.roles ?? [], realm.roleGraph.roles);
+    const settings = { enabled: true, roles: [], createdAt: key.createdAt, ...changes };
+    await writeResource(resources, consumerResource, name, { by: 'api', settings });
     await setKeys(resources, name, [key]);
-  });
-}
-
-export function updateConsumer(realm: Realm, name: string, changes: ConsumerChanges, check?: Check): Promise<Consumer> {
-  return editResources(realm, async (resources) => {
-    const before = await getConsumer(resources, name);
-    check?.(before);
-    await write(realm, resources, name, changes);
-    return getConsumer(resources, name);
-  });
-}
-
-export function deleteConsumer(realm: Realm, name: string, check?: Check): Promise<void> {
-  return editResources(realm, async (resources) => {
-    const resource = await resources.get(consumerResource, name);
-    check?.(consumerOf(resource, resources.transaction.now));
-    await deleteByApi(resources, consumerResource, resource);
   });
 }
 

@@ -42,6 +42,8 @@ describe('the API', () => {
     const { key, keyId, path } = await addConsumer(urls, 'once', { rateLimit: { limit: 5, per: '1m' } });
     expect((await admin(urls, 'GET', path)).json).toEqual({
       name: 'once',
+      uid: expect.any(String),
+      managedBy: 'api',
       enabled: true,
       roles: [],
       rateLimit: { limit: 5, per: '1m' },

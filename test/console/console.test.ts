@@ -231,7 +231,7 @@ describeWith(['chromium'], 'the console', () => {
     await tab.expectAccessible();
   });
 
-  test('a group is added and edited, and a signing key is published and withdrawn', async () => {
+  test('a group is added, edited and moved, and a signing key is published and withdrawn', async () => {
     await tab.go('/realms/acme/groups');
     await tab.expectAccessible();
     await tab.press('Add group');
@@ -257,6 +257,13 @@ describeWith(['chromium'], 'the console', () => {
     await tab.press('Cancel');
     await tab.sees('Edit eng/ops: that did not work');
     await tab.press('Close');
+
+    await tab.press('Edit eng/ops');
+    await tab.expectAccessible();
+    await tab.submit({ Name: 'it/ops' }, 'Save');
+    await tab.page.getByRole('heading', { name: 'it/ops' }).waitFor();
+    await tab.expectAccessible();
+    expect((await read('/realms/acme/groups/it%2Fops')).roles).toEqual(['staff']);
 
     await tab.follow('Signing keys');
     await tab.press('Rotate keys');

@@ -148,7 +148,9 @@ test('roles and groups reach tokens, stay while in use, and leave no holder behi
     resource_access: { app: { roles: ['write'] } },
   });
   expect((await api('GET', '/groups?search=PRE&limit=1')).json).toEqual({
-    items: [{ name: 'press', roles: ['editor'], attributes: { floor: ['3'] }, managedBy: 'api' }],
+    items: [
+      { name: 'press', uid: expect.any(String), roles: ['editor'], attributes: { floor: ['3'] }, managedBy: 'api' },
+    ],
     next: expect.any(String),
   });
 

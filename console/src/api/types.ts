@@ -1,14 +1,14 @@
 /** The API's replies, as the schemas of its routes give them. Only types are imported, so none of it is bundled. */
 import type { z } from 'zod';
-import type { clientView, issuedView as issuedClientView } from '../../../src/management/client-routes.js';
-import type { consumerView, issuedView as issuedConsumerView } from '../../../src/management/consumer-routes.js';
 import type { activityReply, eventReply } from '../../../src/management/event-replies.js';
-import type { groupView } from '../../../src/management/group-routes.js';
 import type { jobView } from '../../../src/management/job-routes.js';
 import type { keyView } from '../../../src/management/key-routes.js';
 import type { callerView, realmView } from '../../../src/management/realm-routes.js';
-import type { roleView } from '../../../src/management/role-routes.js';
-import type { serverView } from '../../../src/management/server-routes.js';
+import type { clientView, issuedView as issuedClientView } from '../../../src/management/resources/clients.js';
+import type { consumerView, issuedView as issuedConsumerView } from '../../../src/management/resources/consumers.js';
+import type { groupView } from '../../../src/management/resources/groups.js';
+import type { roleView } from '../../../src/management/resources/roles.js';
+import type { serverView } from '../../../src/management/resources/servers.js';
 import type { conflictView } from '../../../src/management/site-routes.js';
 import type { trialView } from '../../../src/management/trial-routes.js';
 import type { errorView } from '../../../src/overview/views.js';

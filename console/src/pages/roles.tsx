@@ -8,7 +8,7 @@ import { Opener } from '../ui/action.js';
 import { Delete } from '../ui/delete.js';
 import { Card, FileNotice, ManagedBy, None, Page, Settings, Tags } from '../ui/parts.js';
 import { RecordPage } from '../ui/record-page.js';
-import { Link } from '../ui/router.js';
+import { Link, navigate } from '../ui/router.js';
 import { SearchList } from '../ui/search-list.js';
 
 function Add({ realm, address, what }: { realm: string; address: string; what: string }): JSX.Element | null {
@@ -31,13 +31,25 @@ interface ItemProps {
 function Item({ realm, id, parent, consequence }: ItemProps): JSX.Element {
   const { manages } = useRights();
   const address = parent.to + path`/${id}`;
+  function followRename(saved: Role | Group): void {
+    const savedId = 'id' in saved ? saved.id : saved.name;
+    if (savedId !== id) navigate(parent.to + path`/${savedId}`, { replace: true });
+  }
   return (
     <RecordPage<Role | Group> address={address} title={id} parent={parent}>
       {({ managedBy, ...settings }, etag) => {
         const actions = manages(realm) && managedBy !== 'file' && (
           <>
             <Opener label="Edit" title={`Edit ${id}`}>
-              <Form method="PATCH" address={address} edits submit="Save" done="Saved." />
+              <Form
+                method="PATCH"
+                address={address}
+                edits
+                needs={['name']}
+                submit="Save"
+                done="Saved."
+                onDone={followRename}
+              />
             </Opener>
             <Delete address={address} etag={etag} name={id} consequence={consequence} backTo={parent.to} />
           </>

@@ -31,16 +31,20 @@ export async function holdersOf(resources: Resources, term: string): Promise<Hol
   return [...own, ...(await resources.withTerm(term)).map(asHolder)];
 }
 
-export async function usesOf(resources: Resources, { kind }: AnyDefinition, target: Resource): Promise<Use[]> {
-  const named = (await resources.withTerm(TERMS.naming(kind, target.name))).map(asHolder);
-  return [...(await holdersOf(resources, target.record.id)), ...named].flatMap(({ definition, record }) => {
-    const place = definition.name ? [definition.kind, record.identity.name] : [];
-    return referencesIn(definition, storedSettings(definition, record))
-      .filter(
-        ({ reference, name }) => reference.to === kind && name === (reference.isOptional ? target.name : target.key),
-      )
-      .map(({ reference, path }) => ({ reference, name: target.name, path: [...place, ...path], holderId: record.id }));
-  });
+/** Where one holder's settings name the target. */
+export function usesIn({ definition, record }: Holder, { kind }: AnyDefinition, target: Resource): Use[] {
+  const place = definition.name ? [definition.kind, record.identity.name] : [];
+  return referencesIn(definition, storedSettings(definition, record))
+    .filter(
+      ({ reference, name }) => reference.to === kind && name === (reference.isOptional ? target.name : target.key),
+    )
+    .map(({ reference, path }) => ({ reference, name: target.name, path: [...place, ...path], holderId: record.id }));
+}
+
+export async function usesOf(resources: Resources, definition: AnyDefinition, target: Resource): Promise<Use[]> {
+  const named = (await resources.withTerm(TERMS.naming(definition.kind, target.name))).map(asHolder);
+  const holders = [...(await holdersOf(resources, target.record.id)), ...named];
+  return holders.flatMap((holder) => usesIn(holder, definition, target));
 }
 
 /** Gives the key that takes a reference's place: its own, another, or `undefined` to remove the reference. */

@@ -1,12 +1,10 @@
 /** Renames and moves resources. Only what lies below one changes with it, since references hold keys. */
 import type { AnyDefinition, Name } from '../../config/resources/definition.js';
+import { MAX_NAME_LENGTH } from '../../config/values.js';
 import { BadFields, Failure } from '../../telemetry/errors.js';
 import { keyIn, type ResourceName } from '../kinds/resources.js';
 import type { AnyRecord, Resource } from './resource.js';
 import type { Resources } from './resources.js';
-
-/** As long as an import allows. */
-const MAX_FULL_NAME_LENGTH = 512;
 
 export function nameTaken({ noun }: AnyDefinition): Failure {
   return new Failure('conflict', `${noun.replaceAll(' ', '_')}_exists`, `The realm has a ${noun} of that name.`);
@@ -60,7 +58,7 @@ export async function renameBelow(
 export async function rename(
   resources: Resources,
   definition: AnyDefinition,
-  { key }: Resource,
+  { key, name: oldName }: Resource,
   name: Name,
 ): Promise<Resource> {
   const record = await resources.patch(definition.kind, key, {
@@ -68,8 +66,9 @@ export async function rename(
   });
   for (const { identity } of await renameBelow(resources, definition, record)) {
     if ((await resources.namesakes(definition.kind, identity.name)).length > 1) throw nameTaken(definition);
-    if (identity.name.length <= MAX_FULL_NAME_LENGTH) continue;
-    const detail = `would give a ${definition.noun} below it a name of over ${MAX_FULL_NAME_LENGTH} characters`;
+    // The file and the API could not name it. An import may have made it too long already.
+    if (identity.name.length <= MAX_NAME_LENGTH || name.name.length <= oldName.length) continue;
+    const detail = `would give a ${definition.noun} below it a name of over ${MAX_NAME_LENGTH} characters`;
     throw new BadFields('invalid_input', [{ field: 'name', detail }]);
   }
   return resources.open(definition, record);

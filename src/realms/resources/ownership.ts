@@ -62,16 +62,20 @@ export async function requireChangeable(
   changes?: Values,
 ): Promise<void> {
   const held = await keysOfFile(resources, definition, resource);
-  const key = held === 'all' ? undefined : statedKeys(definition, changes).find((changed) => held.includes(changed));
+  const key = statedKeys(definition, changes).find((changed) => held === 'all' || held.includes(changed));
   if (held !== 'all' && key === undefined) return;
-  const how = definition.isDeclaredByKey
-    ? 'Change it there.'
-    : 'Change it there. Once it has left the file, "ballast apply --prune" deletes it.';
-  throw new Failure(
-    'conflict',
-    'managed_by_file',
-    `The config file declares ${key ?? placeOf(definition, resource)}. ${how}`,
-  );
+  throw new Failure('conflict', 'managed_by_file', whyManaged(definition, resource, held === 'all', key));
+}
+
+function whyManaged(definition: AnyDefinition, resource: Resource, isWhole: boolean, key: string | undefined): string {
+  if (!definition.isDeclaredByKey) {
+    const place = placeOf(definition, resource);
+    return `The config file declares ${place}. Change it there. Once it has left the file, "ballast apply --prune" deletes it.`;
+  }
+  if (isWhole)
+    return `The config file declares this ${definition.noun} with all its keys. Change ${key ?? 'it'} there.`;
+  const by = resource.record.declaredBy === 'put' ? "The realm's template in the config file" : 'The config file';
+  return `${by} declares ${key}. Change it there.`;
 }
 
 export function heldByDeclaration(what: string): Failure {

@@ -8,6 +8,7 @@ type Parameters = Record<string, string>;
 
 /** Its keys take no time to make. */
 const REALM = { tokens: { algorithm: 'ES256' } };
+const ROLE = 'given';
 const USER_PATH = '/realms/{realm}/users/{id}';
 
 async function api(urls: Urls, method: string, path: string, body?: object) {
@@ -36,7 +37,13 @@ async function importUsers(installation: Installation, usernames: string[], stan
 /** By the start of a path, the longest first. `standIn` is a server on loopback. */
 function makers(urls: Urls, standIn: string): Record<string, (name: string) => Promise<Parameters>> {
   const inAcme = (method: string, path: string, body?: object) => api(urls, method, `/realms/acme${path}`, body);
+  const inMoved = async (username: string, list: string): Promise<Parameters> => {
+    await api(urls, 'POST', `/realms/moved/${list}`, { name: username });
+    return { realm: 'moved', id: (await findUser(urls, 'moved', username)).id, name: username };
+  };
   return {
+    [`${USER_PATH}/roles/`]: (name) => inMoved(name, 'roles'),
+    [`${USER_PATH}/groups/`]: (name) => inMoved(name, 'groups'),
     [USER_PATH]: async (name) => {
       const { id } = await findUser(urls, 'moved', name);
       await appOf(urls, 'moved').post('token', {
@@ -60,10 +67,17 @@ function makers(urls: Urls, standIn: string): Record<string, (name: string) => P
       await inAcme('POST', '/clients', { id, generateSecret: true });
       return { realm: 'acme', id };
     },
-    '/realms/{realm}/roles/': async (name) => ({ realm: 'acme', id: (await inAcme('POST', '/roles', { name })).id }),
+    '/realms/{realm}/roles/': async (id) => {
+      await inAcme('POST', '/roles', { name: id });
+      return { realm: 'acme', id, role: ROLE };
+    },
+    '/realms/{realm}/client-scopes/': async (name) => {
+      await inAcme('PUT', `/client-scopes/${name}`, {});
+      return { realm: 'acme', name };
+    },
     '/realms/{realm}/groups/': async (name) => {
       await inAcme('POST', '/groups', { name });
-      return { realm: 'acme', name };
+      return { realm: 'acme', name, role: ROLE };
     },
     '/realms/{realm}/consumers/': async (name) => {
       const { keys } = await inAcme('POST', '/consumers', { name });
@@ -93,6 +107,10 @@ function makers(urls: Urls, standIn: string): Record<string, (name: string) => P
       await api(urls, 'PUT', `/realms/${name}/delegate`, { type: 'http', endpoints: [standIn] });
       return { realm: name };
     },
+    '/realms/{realm}/settings': async (name) => {
+      await api(urls, 'PUT', `/realms/${name}`, REALM);
+      return { realm: name };
+    },
     '/realms/{realm}/': async () => ({ realm: 'acme' }),
     '/realms/{realm}': async (name) => {
       await api(urls, 'PUT', `/realms/${name}`, REALM);
@@ -109,7 +127,7 @@ export async function makeTargets(
 ): Promise<Record<string, Parameters>> {
   const nameOf = (operation: string): string => `target-${operations.indexOf(operation)}`;
   await importUsers(installation, operations.filter((operation) => operation.includes(USER_PATH)).map(nameOf), standIn);
-  await api(installation.urls, 'PUT', '/realms/acme', REALM);
+  await api(installation.urls, 'PUT', '/realms/acme', { ...REALM, roles: [ROLE] });
   const all = Object.entries(makers(installation.urls, standIn));
   const targets: Record<string, Parameters> = {};
   for (const operation of operations) {

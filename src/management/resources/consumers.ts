@@ -1,26 +1,26 @@
 import { z } from 'zod';
-import { consumerName, consumerSchema } from '../config/resources/consumer.js';
-import { DAY, duration, formatDuration, timestamp } from '../config/values.js';
-import { optionalText, texts, time } from '../http/reply-fields.js';
+import {
+  type ConsumerSettings,
+  consumerName,
+  consumerResource,
+  consumerSchema,
+} from '../../config/resources/consumer.js';
+import { DAY, duration, formatDuration, timestamp } from '../../config/values.js';
+import { optionalText, texts, time } from '../../http/reply-fields.js';
 import {
   type Consumer,
+  consumerOf,
   createConsumer,
-  deleteConsumer,
-  getConsumer,
   type Issued,
-  listConsumers,
   revokeApiKey,
   rotateApiKey,
-  updateConsumer,
-} from '../realms/consumers.js';
-import { readResources } from '../realms/setup/edit.js';
-import { mapPage } from '../store/queries/page.js';
-import { requireOperator } from './callers.js';
-import { listOf, pageQuery, repeatableOf } from './input.js';
-import { listReply } from './replies.js';
-import type { ApiCaller } from './route.js';
-import { type Route, route } from './route.js';
-import { requireVersion, withVersion } from './versions.js';
+} from '../../realms/consumers.js';
+import { keysOfKnown } from '../../realms/users/users.js';
+import { requireOperator } from '../callers.js';
+import { repeatableOf } from '../input.js';
+import { type ApiCaller, type Route, route } from '../route.js';
+import { COMMON_FIELDS, type Common, type Exposure, pathOf } from './exposure.js';
+import { patchRoute, routesOf } from './routes.js';
 
 const CONSUMERS = '/realms/:realm/consumers';
 
@@ -29,6 +29,7 @@ const rotation = z.strictObject({ overlap: duration(0, 90 * DAY).prefault('1d') 
 
 export const consumerView = z.object({
   name: z.string(),
+  ...COMMON_FIELDS,
   enabled: z.boolean(),
   roles: texts,
   rateLimit: z.object({ limit: z.int(), per: z.string() }).nullable(),
@@ -39,9 +40,13 @@ export const issuedView = consumerView.extend({
   key: optionalText.describe('Shown once. A repeated request gets null.'),
 });
 
-function show({ name, enabled, roles, rateLimit, createdAt, keys }: Consumer): z.output<typeof consumerView> {
+function show(
+  { name, enabled, roles, rateLimit, createdAt, keys }: Consumer,
+  common: Common,
+): z.output<typeof consumerView> {
   return {
     name,
+    ...common,
     enabled,
     roles,
     rateLimit: rateLimit ? { limit: rateLimit.limit, per: formatDuration(rateLimit.per) } : null,
@@ -54,8 +59,15 @@ function show({ name, enabled, roles, rateLimit, createdAt, keys }: Consumer): z
   };
 }
 
+const consumers: Exposure<ConsumerSettings, z.output<typeof consumerView>> = {
+  definition: consumerResource,
+  path: pathOf(consumerResource),
+  view: consumerView,
+  show: (resource, common, { transaction }) => show(consumerOf(resource, transaction.now), common),
+};
+
 function showIssued({ consumer, key }: Issued): z.output<typeof issuedView> {
-  return { ...show(consumer), key: key ?? null };
+  return { ...show(consumer, { uid: consumer.uid, managedBy: 'api' }), key: key ?? null };
 }
 
 /** It replaces the route's limit, which guards services that all tenants share. */
@@ -63,16 +75,7 @@ function requireRightToLimit(caller: ApiCaller, { rateLimit }: z.output<typeof c
   if (rateLimit !== undefined) requireOperator(caller, 'rateLimit');
 }
 
-export const consumerRoutes: Route[] = [
-  route({
-    method: 'GET',
-    path: CONSUMERS,
-    summary: 'List consumers',
-    query: pageQuery,
-    reply: listReply(consumerView),
-    handle: async ({ realm, query: { limit, cursor } }) =>
-      listOf(mapPage(await listConsumers(realm, cursor, limit + 1), show), limit, ({ name }) => name),
-  }),
+export const consumerRoutes: Route[] = routesOf(consumers, [
   route({
     method: 'POST',
     path: CONSUMERS,
@@ -85,35 +88,14 @@ export const consumerRoutes: Route[] = [
       return showIssued(await createConsumer(realm, name, settings, repeatableOf(request)));
     },
   }),
-  route({
-    method: 'GET',
-    path: `${CONSUMERS}/:name`,
-    summary: 'Show a consumer',
-    reply: consumerView,
-    versioned: true,
-    handle: async ({ realm, params, reply }) =>
-      withVersion(reply, show(await readResources(realm, (resources) => getConsumer(resources, params.name)))),
-  }),
-  route({
-    method: 'PATCH',
-    path: `${CONSUMERS}/:name`,
+  patchRoute(consumers, {
     summary: 'Change, disable or enable a consumer',
     body: consumerSchema,
-    reply: consumerView,
-    versioned: true,
-    async handle({ realm, caller, params, body, request, reply }) {
+    edit({ realm, caller, body }) {
       requireRightToLimit(caller, body);
-      const after = await updateConsumer(realm, params.name, body, (before) => requireVersion(request, show(before)));
-      return withVersion(reply, show(after));
+      keysOfKnown('role', body.roles ?? [], realm.roleGraph.roles);
+      return { settings: body };
     },
-  }),
-  route({
-    method: 'DELETE',
-    path: `${CONSUMERS}/:name`,
-    summary: 'Delete a consumer',
-    versioned: true,
-    handle: ({ realm, params, request }) =>
-      deleteConsumer(realm, params.name, (before) => requireVersion(request, show(before))),
   }),
   route({
     method: 'POST',
@@ -131,4 +113,4 @@ export const consumerRoutes: Route[] = [
     summary: 'Revoke an API key',
     handle: ({ realm, params }) => revokeApiKey(realm, params.name, params.keyId),
   }),
-];
+]);

@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { asWritten } from '../../config/as-written.js';
+import { clientId, clientSettings } from '../../config/realm.js';
+import { type ClientSettings, clientResource } from '../../config/resources/client.js';
+import { toggle } from '../../config/values.js';
+import { randomToken } from '../../crypto/secret.js';
+import { optionalText, texts } from '../../http/reply-fields.js';
+import { clientOf } from '../../realms/clients.js';
+import { once } from '../../realms/receipts.js';
+import { writeResource } from '../../realms/resources/write.js';
+import { editResources } from '../../realms/setup/edit.js';
+import { clientAsEntered } from '../entered-addresses.js';
+import { addressable, clearable, repeatableOf } from '../input.js';
+import { type Route, route } from '../route.js';
+import { COMMON_FIELDS, type Exposure, listPathOf, pathOf, shown } from './exposure.js';
+import { createOnce, deleteRoute, patchRoute, routesOf } from './routes.js';
+import { withSwitch } from './switch.js';
+
+/** Only a digest is kept, and a fast one, so a secret must be too long to guess. */
+const secret = z.string().min(32, 'must be at least 32 characters long').max(1024);
+
+const newClient = z
+  .strictObject({
+    id: addressable(clientId),
+    generateSecret: toggle.optional().describe('Has Ballast choose a secret, which the reply shows once.'),
+    secret: secret.optional().describe('Or a secret of your own. With neither, and no keys, the client is public.'),
+    ...clientSettings.shape,
+  })
+  .refine((client) => !(client.generateSecret && client.secret), {
+    path: ['generateSecret'],
+    error: 'cannot stand beside secret',
+  });
+const changes = z.strictObject(clearable({ secret, ...clientSettings.shape }));
+
+export const clientView = z
+  .looseObject({
+    id: z.string(),
+    ...COMMON_FIELDS,
+    confidential: z.boolean(),
+    serviceAccountId: optionalText,
+    name: z.string().optional(),
+    enabled: z.boolean(),
+    grants: texts,
+    redirectUris: texts,
+  })
+  .describe('With its other settings, as the file writes them.');
+export const issuedView = clientView.extend({
+  secret: optionalText.describe('If Ballast chose it. Shown once: a repeated request gets null.'),
+});
+
+const clients: Exposure<ClientSettings, z.output<typeof clientView>> = {
+  definition: clientResource,
+  path: pathOf(clientResource, 'id'),
+  view: clientView,
+  show({ name, settings: stated, record: { serviceAccountId = null } }, common) {
+    const client = clientOf(name, stated);
+    const { id, enabled, grants, redirectUris, confidential = false } = client;
+    const settings = asWritten(clientResource, { ...client, postLogoutRedirectUris: stated.postLogoutRedirectUris });
+    return { id, ...common, confidential, serviceAccountId, ...settings, enabled, grants, redirectUris };
+  },
+};
+
+export const clientRoutes: Route[] = routesOf(clients, [
+  route({
+    method: 'POST',
+    path: listPathOf(clients),
+    summary: 'Make a client',
+    body: newClient,
+    example: { id: 'wiki', generateSecret: true, redirectUris: ['https://wiki.example.com/callback'] },
+    reply: issuedView,
+    creates: true,
+    handle: (call) =>
+      editResources(call.realm, async (resources) => {
+        const { id: name, generateSecret, ...stated } = call.body;
+        let secret: string | undefined;
+        const client = await createOnce(clients, call, resources, async () => {
+          if (generateSecret) secret = randomToken();
+          return { name, settings: await clientAsEntered(call.realm, call.caller, {}, { secret, ...stated }) };
+        });
+        return { ...(await shown(clients, resources, client)), secret: secret ?? null };
+      }),
+  }),
+  patchRoute(clients, {
+    summary: 'Change, disable or enable a client',
+    body: changes,
+    example: { name: 'Wiki', accessTtl: null },
+    edit: async ({ realm, caller, body }, before) =>
+      withSwitch(clientResource, before, await clientAsEntered(realm, caller, before.settings, body)),
+  }),
+  deleteRoute(clients, { summary: 'Delete a client, with its roles and its service account' }),
+  route({
+    method: 'POST',
+    path: '/realms/:realm/clients/:id/secret',
+    summary: "Replace a client's secret with a random one",
+    reply: issuedView,
+    creates: true,
+    handle: ({ realm, params: { id }, request }) =>
+      editResources(realm, async (resources) => {
+        let secret: string | undefined;
+        await once(realm, resources.transaction, repeatableOf(request), async () => {
+          const { name } = await resources.get(clientResource, id);
+          secret = randomToken();
+          await writeResource(resources, clientResource, name, { by: 'api', settings: { secret } });
+          return name;
+        });
+        const client = await resources.get(clientResource, id);
+        return { ...(await shown(clients, resources, client)), secret: secret ?? null };
+      }),
+  }),
+]);

@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { groupSchema } from '../../config/realm.js';
+import { type GroupSettings, groupResource } from '../../config/resources/group.js';
+import { texts } from '../../http/reply-fields.js';
+import { groupTerm } from '../../realms/kinds/user-terms.js';
+import type { Resource } from '../../realms/resources/resource.js';
+import { readResources } from '../../realms/setup/edit.js';
+import { addressable } from '../input.js';
+import { type Route, route } from '../route.js';
+import { holderList, holdersQuery, userListReply } from '../user-lists.js';
+import { COMMON_FIELDS, type Exposure, pathOf } from './exposure.js';
+import { roleList } from './roles.js';
+import { deleteRoute, patchRoute, postRoute, routesOf } from './routes.js';
+
+const newGroup = groupSchema.extend({ name: addressable(groupSchema.shape.name), roles: roleList.optional() });
+
+const changes = newGroup.extend({
+  name: newGroup.shape.name
+    .optional()
+    .describe('A new path renames or moves it, with its members and the groups below.'),
+});
+
+export const groupView = z.object({
+  name: z.string().describe('Its path. In a URL, write its slashes as `%2F`.'),
+  roles: texts,
+  attributes: z.record(z.string(), texts),
+  ...COMMON_FIELDS,
+});
+
+const groups: Exposure<GroupSettings, z.output<typeof groupView>> = {
+  definition: groupResource,
+  path: pathOf(groupResource),
+  view: groupView,
+  show: ({ name, settings: { roles, attributes = {} } }, common) => ({ name, roles, attributes, ...common }),
+};
+
+/** The edit that leaves a group with these attributes and no others. */
+function replacing(
+  { settings }: Resource<GroupSettings>,
+  attributes: GroupSettings['attributes'],
+): GroupSettings['attributes'] {
+  const cleared = Object.keys(settings.attributes ?? {}).map((name) => [name, null]);
+  return attributes && { ...Object.fromEntries(cleared), ...attributes };
+}
+
+export const groupRoutes: Route[] = routesOf(groups, [
+  postRoute(groups, {
+    summary: 'Make a group, and those above it',
+    body: newGroup,
+    example: { name: 'eng/web', attributes: { floor: '2' } },
+    plan: ({ name, ...settings }) => ({ name, settings }),
+  }),
+  patchRoute(groups, {
+    summary: 'Rename or move a group, or replace its roles or attributes',
+    body: changes,
+    edit: ({ body: { name, roles, attributes } }, before) => ({
+      name,
+      settings: { roles, attributes: replacing(before, attributes) },
+    }),
+  }),
+  deleteRoute(groups, { summary: 'Delete a group, and take its members out' }),
+  route({
+    method: 'GET',
+    path: '/realms/:realm/groups/:name/members',
+    summary: "List a group's direct members",
+    query: holdersQuery,
+    reply: userListReply,
+    async handle({ realm, params, query }) {
+      const { key } = await readResources(realm, (resources) => resources.get(groupResource, params.name));
+      return holderList(realm, groupTerm(key), query);
+    },
+  }),
+]);
