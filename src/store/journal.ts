@@ -126,12 +126,7 @@ export class Journal {
     }
     this.#readers.push(reader);
     if (this.#poll) return;
-    this.#poll = setInterval(() => {
-      const pause = engine.isListening || this.#failure ? POLL_MS : 0;
-      if (performance.now() - this.#triedAt < pause) return;
-      void this.catchUp();
-      if (!engine.isListening) this.onReplicated();
-    }, FAST_POLL_MS);
+    this.#pollWhenDue();
     engine.listen((topic) => (topic === INBOX_TOPIC ? this.onReplicated() : this.catchUp()));
   }
 
@@ -164,9 +159,24 @@ export class Journal {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#poll);
+    clearTimeout(this.#poll);
     this.#readers.length = 0;
     await this.catchUp();
+  }
+
+  /** It sleeps until a poll is due, since waking up is much of what an idle node costs. */
+  #pollWhenDue(): void {
+    const { engine } = this.#parts;
+    const untilDue = (): number =>
+      engine.isListening || this.#failure ? this.#triedAt + POLL_MS - performance.now() : 0;
+    const poll = (): void => {
+      if (untilDue() <= 0) {
+        void this.catchUp();
+        if (!engine.isListening) this.onReplicated();
+      }
+      this.#pollWhenDue();
+    };
+    this.#poll = setTimeout(poll, Math.max(FAST_POLL_MS, Math.ceil(untilDue())));
   }
 
   async #read(): Promise<void> {
