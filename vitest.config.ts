@@ -18,6 +18,8 @@ class SlowestFirst extends BaseSequencer {
 const WORKER_FLAGS = [
   // A worker keeps all of Ballast loaded. With V8's usual sizes, it spends a tenth of its CPU on collecting garbage.
   ...['--min-semi-space-size=64', '--max-semi-space-size=64', '--initial-old-space-size=512', '--no-flush-bytecode'],
+  // Nor need it give memory back while it waits, or wake threads to collect when every core is busy.
+  ...['--no-memory-reducer', '--single-threaded-gc'],
   // Optimizing undici's WebAssembly parser costs more than it saves.
   '--liftoff-only',
   ...['--require', resolve('test/support/rsa-keys.cjs')],
@@ -30,7 +32,7 @@ export const COMMON = {
   // Keeps the compiled sources between runs. Compiling them takes longer than most files' tests.
   experimental: { fsModuleCache: true },
   setupFiles: ['test/support/setup.ts'],
-  expect: { poll: { timeout: 30_000, interval: 50 }, requireAssertions: true },
+  expect: { poll: { timeout: 30_000, interval: 100 }, requireAssertions: true },
 };
 
 export default defineConfig({

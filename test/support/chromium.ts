@@ -21,8 +21,8 @@ const FLAGS = [
   '--disable-gpu',
   // Fewer processes pass fewer messages.
   ...['--in-process-gpu', '--enable-features=NetworkServiceInProcess2'],
-  // No page lives long enough for V8's optimizers to pay for themselves.
-  '--js-flags=--no-opt --no-maglev',
+  // No page lives long enough for V8's optimizers, or its threads for garbage, to pay for themselves.
+  '--js-flags=--no-opt --no-maglev --no-memory-reducer --single-threaded-gc',
   '--disable-quic',
   '--no-first-run',
   '--disable-background-networking',

@@ -15,7 +15,9 @@ const TEST_FLAGS = [
   // A test's process ends before V8's optimizers, for JavaScript and for WebAssembly, have paid for themselves.
   ...['--no-opt', '--liftoff-only'],
   // With less room, it would collect garbage several times while it loads.
-  ...['--min-semi-space-size=32', '--max-semi-space-size=32', '--initial-old-space-size=256'],
+  ...['--min-semi-space-size=16', '--initial-old-space-size=256'],
+  // Nor need it give memory back while it idles, or wake threads to collect when every core is busy.
+  ...['--no-memory-reducer', '--single-threaded-gc'],
   ...['--require', resolve('test/support/rsa-keys.cjs')],
 ];
 

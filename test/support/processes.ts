@@ -13,14 +13,15 @@ export async function until<Value>(
   probe: () => Value | Promise<Value>,
   seconds = 60,
 ): Promise<NonNullable<Value>> {
-  const deadline = performance.now() + seconds * 1000;
+  const begunAt = performance.now();
+  const deadline = begunAt + seconds * 1000;
   for (;;) {
     const startedAt = performance.now();
     const value = await probe();
     if (value) return value;
     if (performance.now() > deadline) throw new Error(`gave up waiting for ${what}`);
-    // A costly probe, asked without rest, would take a core from what it waits for.
-    await pause(Math.min(500, 20 + 3 * (performance.now() - startedAt)));
+    // Probes take CPU from what they wait for. So a costly one rests longer, and so does one that has failed for long.
+    await pause(Math.min(500, 20 + 3 * (performance.now() - startedAt) + (startedAt - begunAt) / 8));
   }
 }
 
