@@ -9,8 +9,16 @@ const COMMON_SHARE = 0.75;
 /** A destination that holds less than this part is not the cause of a shortage, however slow it is. */
 const MODEST_SHARE = 0.01;
 
+let knownLimit: number | undefined;
+
 /** This process's limit. Node raises the soft limit to the hard one when it starts. */
 export function openFileLimit(): number {
+  knownLimit ??= readOpenFileLimit();
+  return knownLimit;
+}
+
+/** Node tells it only in a report, for which every thread must stop and describe itself. */
+function readOpenFileLimit(): number {
   // The report would otherwise look up the name of every open socket's peer.
   Object.assign(process.report, { excludeNetwork: true });
   const report = process.report.getReport() as { userLimits?: { open_files?: { soft: number | 'unlimited' } } };
