@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { decodeJwt } from 'jose';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { click } from '../accounts/fixture.js';
 import { alertOf, appsOf, CLIENTS, PASSWORD } from '../identity/acme.js';
 import { Directory } from '../scim/directory.js';
@@ -28,6 +28,8 @@ async function start(settings: object, origins: string[] = []) {
     },
   };
   const ballast = await startInProcess(config);
+  // Otherwise it would run its rounds whenever a later test moves the clock.
+  onTestFinished(ballast.stop);
   const { shop } = appsOf(ballast.urls);
   const database = new TestDatabase({ sqlite: join(ballast.installation.folder, 'data', 'ballast.db') });
   const sessionOf = ({ json }: Reply) => {
