@@ -24,7 +24,10 @@ const UNIQUE_ITEMS: FuncKeywordDefinition = {
   validate: (isAsked: boolean, items: unknown[]) => !isAsked || new Set(items.map(canonical)).size === items.length,
 };
 
-/** The library's pattern takes as long over a URL's user. It allows any user and any path, so it gets neither. */
+/**
+ * The library's pattern for URLs is very slow on a long user part. It accepts any user and any path, so both are cut
+ * off before it runs.
+ */
 function urlFormat(pattern: RegExp): (text: string) => boolean {
   return (text) => {
     const [, scheme = '', host = ''] = /^(\w+:\/\/)(?:[^/]+@)?([^/]*)/.exec(text) ?? [];

@@ -3,7 +3,10 @@ import { label } from './values.js';
 
 const WELL_ESCAPED = /^(?:[^\\]|\\[*\\^$|%])*$/;
 const ESCAPE = /\\(.)/g;
-/** An anchor, a choice, and SQL's `%` unless it is an escape in a URL. They are no more special in `matches` than in `equals`. */
+/**
+ * Signs from other pattern languages: `^`, `$`, the bar, and SQL's `%` unless it is an escape in a URL. In `matches`
+ * they are plain characters, which their writer may not expect.
+ */
 const FOREIGN_SIGNS = [/^\^/, /\$$/, /\|/, /^%|%(?![\da-f]{2})/i];
 /** A wildcard, and other usual parts of a regular expression. */
 const PATTERN_SIGNS = [/\*/, /\?$/, /\.\+/, /\\\./, /\\[dsw][+{]/, /^\/.+\/$/, /\[\w-\w\]/];

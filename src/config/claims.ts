@@ -20,7 +20,7 @@ export type ClaimSource = (typeof SOURCES)[number];
 /** In the name or prefix of a mapper of clients' roles, it stands for each client's id. */
 export const EACH_CLIENT = '{client}';
 
-/** What Ballast, the gateway or a client's library decides by. */
+/** The claims on which Ballast, the gateway or a client's library bases decisions. See `mayFill`. */
 const RESERVED = new Set([
   ...['iss', 'sub', 'aud', 'exp', 'nbf', 'iat', 'jti', 'azp', 'sid', 'session_state', 'typ', 'scope', 'ballast'],
   ...['acr', 'amr', 'auth_time', 'nonce', 'at_hash', 'c_hash', 's_hash', 'act', 'may_act', 'cnf', 'events'],
@@ -28,7 +28,7 @@ const RESERVED = new Set([
 ]);
 const OBJECT_INTERNALS = ['__proto__', 'constructor', 'prototype', 'toJSON'];
 
-/** The fields that users fill in themselves, each with the claim in which apps know to expect that. */
+/** The fields that users fill in themselves, each with its standard claim. Apps know not to trust those claims. */
 const SELF_STATED: Partial<Record<ClaimSource, string>> = {
   firstName: 'given_name',
   lastName: 'family_name',
@@ -87,7 +87,7 @@ export function mayFill(mapper: Mapper, path: readonly string[]): boolean {
   return root === 'resource_access' && from === 'clientRoles' && isOwners;
 }
 
-/** Whether users could choose the value of a claim that does not look like their own words. */
+/** Whether the mapper puts a field that users edit into some other claim, which an app might trust. */
 export function isSelfStated({ from, name: claim }: Mapper): boolean {
   return (from && SELF_STATED[from]) !== undefined && SELF_STATED[from as ClaimSource] !== claim;
 }

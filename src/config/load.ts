@@ -88,7 +88,7 @@ export function loadConfig(file: string, reader: Reader, environment: Environmen
   );
   const checked = validate(configSchema, data);
   const unsetPaths = new Set(unset.map((fault) => fault.path.join()));
-  // A shorthand is checked one step further down than it is written.
+  // A shorthand expands to a map, so its fault has a path one level deeper than the text in the file.
   const isExplained = ({ path }: Fault): boolean =>
     unsetPaths.has(path.join()) || unsetPaths.has(path.slice(0, -1).join());
   const faults = [...unset, ...(checked.faults ?? []).filter((fault) => !isExplained(fault))];

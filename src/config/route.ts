@@ -259,7 +259,7 @@ export type Quota = z.output<typeof quota>;
 
 const DEFAULTS = defaultsOf(withDefault);
 
-/** The keys that mean nothing under each `auth`. */
+/** For each value of `auth`, the route's keys that would have no effect. */
 const IDLE_KEYS = {
   required: [],
   optional: ['roles', 'whenSignedOut', 'stepUp', 'valet'],

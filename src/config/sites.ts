@@ -61,7 +61,7 @@ export function peersIn({ site, sites }: SiteSettings): string[] {
   return Object.keys(sites).filter((name) => name !== site);
 }
 
-/** A gateway reads `site` alone, so that key needs no other. */
+/** A gateway reads only the key `site`, so that key is valid without the others. */
 export function checkSites(
   { site, sites, partition, database, shards }: SiteSettings & { database?: string | undefined; shards: object },
   refuse: (path: string[], message: string) => void,

@@ -2,7 +2,7 @@ import { isLoopback } from '../config/outbound.js';
 import { GATEWAY_CLIENT_ID } from '../config/realm.js';
 import type { Client } from './clients.js';
 
-/** It goes into mailed links. */
+/** The gateway's `state` ends up in mailed links, so it must be short. */
 const MAX_GATEWAY_STATE_LENGTH = 1000;
 
 /**
@@ -15,7 +15,7 @@ export function homeOf(client: Client, replyTo: string | undefined, state = ''):
   if (client.homeUrl !== undefined) return client.homeUrl;
   const url = URL.parse(replyTo ?? '');
   if (!url?.protocol.startsWith('http')) return undefined;
-  // With no code, the gateway begins a login of its own, for the page that its state names.
+  // When its callback is opened without a code, the gateway starts a new login for the page that `state` names.
   if (client.id === GATEWAY_CLIENT_ID && state.length <= MAX_GATEWAY_STATE_LENGTH) {
     return `${url.href}?${new URLSearchParams({ state })}`;
   }

@@ -25,14 +25,14 @@ export type Client = Omit<ClientSettings, 'postLogoutRedirectUris'> &
     realmScopes?: Record<string, DeclaredScope> | undefined;
   };
 
-/** With the defaults, and as if none of its tokens had ever been ended. */
+/** A client with its defaults filled in, and with an epoch that has never been raised. */
 export function clientOf(id: string, stated: ClientSettings): Client {
   const settings = withClientDefaults(stated);
   if (hasKeys(settings)) settings.confidential = true;
   return { postLogoutRedirectUris: settings.redirectUris, ...settings, id, epoch: {} };
 }
 
-/** As requests use it. */
+/** Turns a stored resource into the client that requests use. */
 export function clientFrom(
   { name, settings, layers, record }: Resource<ClientSettings>,
   scopes: Collection<DeclaredScope>,
@@ -70,7 +70,7 @@ export class Clients {
     return builtIn ? Promise.resolve(builtIn) : this.stored.get(id);
   }
 
-  /** Whether any enabled client does. */
+  /** Whether any enabled client allows an origin that one of the patterns matches. */
   async allowOrigin(patterns: string[]): Promise<boolean> {
     if (this.builtIn.some((client) => allowsOrigin(client, patterns))) return true;
     for (const pattern of patterns) {
@@ -86,7 +86,10 @@ export class Clients {
   }
 }
 
-/** It has no secret, so it can redeem its codes over the link alone. */
+/**
+ * The gateway's own client. It is confidential and has no secret, so the public token endpoint refuses it. Only the
+ * gateway's link to identity redeems its codes.
+ */
 export const GATEWAY_CLIENT = clientOf(GATEWAY_CLIENT_ID, { confidential: true, requirePkce: true, baseScopes: [] });
 
 /** Part of the operators' realm. Its addresses are this process's, so nothing is stored of it. */

@@ -25,7 +25,10 @@ export function refreshTokenOf(realm: Realm, { id, refreshToken }: FederatedIden
   return refreshToken && sealer(realm).open(`${realm.name}/${id}`, refreshToken.sealed);
 }
 
-/** Some providers give a refresh token only once, so an answer that has none leaves the one that is kept. */
+/**
+ * Some providers give a refresh token only at the first login. So an answer without one leaves the stored token in
+ * place.
+ */
 export async function keepRefreshToken(
   realm: Realm,
   transaction: Transaction,
@@ -68,7 +71,10 @@ export async function confirmFederatedIdentity(
   return user;
 }
 
-/** A token that a client exchanges may say less than a login does, so it counts only if nothing else has lately. */
+/**
+ * For a token exchange. The provider's token may have fewer claims than a login brings, so it is used only if the link
+ * is due for a recheck and has no refresh token.
+ */
 export async function confirmFederatedIdentityIfDue(
   realm: Realm,
   transaction: Transaction,

@@ -20,21 +20,25 @@ export interface Rights {
   adminOf: string[];
 }
 
-/** Any other app that operators sign in to gets tokens too, and those must open nothing here. */
+/**
+ * Only tokens of the console and of service accounts count. Any other app that operators sign in to gets tokens too,
+ * and must not be able to use them on the API.
+ */
 export function rightsOf(realm: Realm, { user, client }: LiveToken): Rights | undefined {
   if (client.id !== (user.serviceAccountOf ?? CONSOLE_CLIENT_ID)) return undefined;
   const roles = realm.roleGraph.sort(effectiveRoles(realm, user, client)).realm;
   const isOperator = roles.includes(OPERATOR_ROLE);
   const adminOf = roles
     .flatMap((role) => (role.startsWith(ADMIN_ROLE_PREFIX) ? role.slice(ADMIN_ROLE_PREFIX.length) : []))
-    // Its admin could give themselves any role.
+    // Nobody is admin of the operators' realm, since they could give themselves any role there.
     .filter((name) => name !== OPERATORS_REALM);
   return { isOperator, readsAll: isOperator || roles.includes(READ_ONLY_ROLE), adminOf };
 }
 
 /**
- * A later realm of the same name may be another customer's. So the role is deleted and made again, which also leaves
- * behind whoever gets it at another site just now. Gives the role if a declaration still grants it.
+ * Takes the role `admin/NAME` from its holders when that realm is deleted, since a later realm of the name may be
+ * another customer's. The role is deleted and made again, which also voids an assignment that another site makes at the
+ * same time. Gives the role's name if a declaration still grants it.
  */
 export async function dismissAdmins(realms: Realms, name: string): Promise<string | undefined> {
   const operators = name === OPERATORS_REALM ? undefined : await realms.find(OPERATORS_REALM);

@@ -24,7 +24,7 @@ const PRESET_NAMES: Partial<Record<IdentityProvider['type'], string>> = {
 function namedProvider({ settings }: Setup, alias: string, own: IdentityProvider): NamedProvider {
   const social = isSocial(own);
   const displayName = own.displayName || (PRESET_NAMES[own.type] ?? alias);
-  // An account for whoever comes from a social provider is sign-up by another name.
+  // Anyone can open an account at a social provider, so making users for it amounts to open registration.
   const createUsers = own.createUsers ?? (!social || settings?.accounts.registration === true);
   return { ...own, alias, displayName, social, createUsers };
 }
@@ -54,13 +54,16 @@ export async function hasDomains(realm: Setup, except: string | undefined): Prom
   return (await realm.identityProviders.namesWith(PROVIDER_TERMS.hasDomains, 2)).some((alias) => alias !== except);
 }
 
-/** The alias of the provider that has a normalised address's domain. Disabling it frees the domain for no other. */
+/** The alias of the provider that has a normalised address's domain. A disabled provider keeps its domains. */
 export async function ownerOfAddress(realm: Setup, address: string): Promise<string | undefined> {
   const domain = /^[^@]+@([^@]+)$/.exec(address)?.[1];
   return domain && (await realm.identityProviders.namesWith(PROVIDER_TERMS.domain(domain)))[0];
 }
 
-/** Whether its users may give themselves another way in. An employer's would then outlive their leaving. */
+/**
+ * Whether the provider's users may link other providers. By default only a social provider's may: an employee could
+ * otherwise still sign in after leaving the company.
+ */
 export function letsLinkOthers(provider: NamedProvider | undefined): boolean {
   return provider !== undefined && (provider.linkOthers ?? provider.social);
 }

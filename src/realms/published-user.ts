@@ -22,8 +22,9 @@ async function serviceAccountNamed(realm: Realm, name: string): Promise<User | u
 }
 
 /**
- * For a name that nobody claims. If a claim is still at another site, a shared name means nobody yet. A provider's
- * unverified address makes no claim, and stays with whoever had it first, however old the other accounts are.
+ * Decides who has a name for which there is no claim in `nameKind`. If one of its holders should have a claim, that is
+ * still at another site, and the name means nobody yet. Otherwise it is an unverified address from a provider, which
+ * makes no claim. It then stays with whoever got the address first.
  */
 async function isFirstHolder({ store }: Realm, user: User, name: string): Promise<boolean> {
   const holders = await Promise.all(

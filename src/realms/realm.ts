@@ -43,7 +43,7 @@ export interface Realm extends RealmServices {
   readonly issuer: string;
   readonly settings: RealmSettings;
   readonly epoch: Epoch;
-  /** See `merging/eras.ts`. */
+  /** Tells this realm from a deleted one of the same name. See `merging/eras.ts`. */
   readonly life: number;
   readonly hashSchemes: readonly string[];
   readonly legacy?: Legacy | undefined;

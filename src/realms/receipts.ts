@@ -10,7 +10,7 @@ import { receiptKind } from './kinds/sessions.js';
 /** Far longer than any link lasts, since a letter may be sent again, with the same id, if its job failed afterwards. */
 export const SPENT_FOR = 60 * DAY;
 
-/** Beyond a token's life, for clocks that differ. */
+/** How long a reservation outlasts its token, to allow for clocks that differ. */
 const RESERVED_FOR = 5 * MINUTE;
 
 /** A request that its sender may repeat, with the key that names it. */
@@ -54,7 +54,7 @@ export async function spend(transaction: Transaction, id: string, until: number)
   return true;
 }
 
-/** As `spend`, across all sites. It throws if the token's home does not answer. */
+/** As `spend`, across all sites. It throws if the site that issued the token does not answer. */
 export async function spendEverywhere(
   { store }: { store: RealmStore },
   transaction: Transaction,
@@ -64,7 +64,10 @@ export async function spendEverywhere(
   return !(await isSpent(transaction, id)) && (await store.reserve(token)) && spend(transaction, id, until);
 }
 
-/** For a token that a login needs. If its home does not answer, it may be spent here, so that login stays up. */
+/**
+ * For a token that a login needs. If the site that issued it does not answer, it may be spent here, so that users can
+ * still sign in.
+ */
 export async function mayBeSpentHere(
   { store }: { store: RealmStore },
   { id, home, expiresAt }: Pick<SingleUse, 'id' | 'home'> & { expiresAt: number },

@@ -64,7 +64,10 @@ export function isPlaintext(uri: string): boolean {
 
 export const EXPOSES_LOGIN = 'The app asked to return to an address without HTTPS, and does not have allowPlaintext.';
 
-/** A code or an assertion must not leave TLS (RFC 9700, section 2.6). An issuer that has none is a trial. */
+/**
+ * A code or an assertion must not leave TLS (RFC 9700, section 2.6). An issuer without HTTPS is taken for a development
+ * setup, and is exempt.
+ */
 export function exposesLogin(client: { allowPlaintext?: boolean | undefined }, uri: string, issuer: string): boolean {
   return issuer.startsWith('https:') && !client.allowPlaintext && isPlaintext(uri);
 }

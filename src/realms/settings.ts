@@ -21,7 +21,10 @@ const IMPORTED_DEFAULTS = {
   accounts: { ...REALM_DEFAULTS.accounts, passwordReset: false },
 };
 
-/** Neither an operator's password nor their mailbox may be enough, and a forgotten browser must not last for weeks. */
+/**
+ * Stricter defaults for the operators' realm. A stolen password or mailbox alone must not give access, and a forgotten
+ * browser must not stay signed in for weeks.
+ */
 const OPERATOR_DEFAULTS = {
   ...REALM_DEFAULTS,
   sessions: { ...REALM_DEFAULTS.sessions, idle: 2 * HOUR, max: 12 * HOUR },
@@ -35,7 +38,7 @@ function followingDefaults(stated: StatedRealmSettings, own: StatedRealmSettings
   return {
     // Where users cannot sign up, their accounts are somebody else's to manage.
     accounts: { deletion: stated.accounts?.deletion ?? stated.accounts?.registration ?? false },
-    // Whoever limits a login means its offline tokens too.
+    // If the realm sets `sessions.max`, that limits offline sessions too, unless it also sets `offlineMax`.
     sessions: { offlineMax: own.sessions?.offlineMax ?? Math.min(offlineMax, own.sessions?.max ?? offlineMax) },
   };
 }
@@ -90,7 +93,10 @@ export function sealedSettings(record: RealmRecord, masterKey: MasterKey): Pick<
   return { legacy, mail };
 }
 
-/** With no service account, only a new login can tell that a directory still has a user. So sessions end instead. */
+/**
+ * Without a `bindDn`, Ballast cannot search the directory for users who have left. Only a new login shows that, so
+ * sessions are cut to the recheck interval.
+ */
 export function withSessionCap(settings: RealmSettings, delegate: Delegate | undefined): RealmSettings {
   if (delegate?.type !== 'ldap' || delegate.bindDn !== undefined) return settings;
   const [{ sessions }, cap] = [settings, recheckInterval(delegate)];

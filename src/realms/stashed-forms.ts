@@ -33,7 +33,10 @@ export class StashedForms {
     return id;
   }
 
-  /** Of all who ask for a stashed form, at any gateway, one gets it. The others get it empty, and `null` means that it expired. */
+  /**
+   * Only the first caller, at any gateway, gets the form. Later callers get an empty string, and `null` means that it
+   * has expired.
+   */
   collect(realm: Realm, id: string): Promise<string | null> {
     return realm.store.transact(async (transaction) => {
       const stashed = await transaction.get(stashKind, digest(id));

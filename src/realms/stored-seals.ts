@@ -15,12 +15,18 @@ const PURPOSES = [
   'checkpoints',
 ] as const;
 
-/** Its context must be the realm's name, or that and the record's id with a slash between. */
+/**
+ * Seal with the realm's name as the context, or with `realm/record id`. A rotation of the master key tries only those
+ * two.
+ */
 export function storedSealer<Content>(masterKey: MasterKey, purpose: (typeof PURPOSES)[number]): Sealer<Content> {
   return new Sealer(masterKey, purpose);
 }
 
-/** A value from a record, with each text in it that the previous key sealed now under the current one. */
+/**
+ * Seals again, under the current master key, each text in the value that the previous key sealed. Gives nothing if
+ * there is none.
+ */
 export function resealed<Value>(masterKey: MasterKey, realm: string, id: string, value: Value): Value | undefined {
   const previous = masterKey.previous?.id;
   let isChanged = false;

@@ -55,7 +55,10 @@ export async function sweep(engine: Engine, lease: Lease, kinds: readonly AnyKin
   return (await sweepDeparted(engine, lease, now)) || removed;
 }
 
-/** These records' entries go with them. Only a record's state tells which those are, so it is read first. */
+/**
+ * For a kind that has terms. A record's index entries must be removed with it, and are computed from the record, so it
+ * is read first.
+ */
 async function sweepIndexed(engine: Engine, lease: Lease, kind: AnyKind, now: number): Promise<boolean> {
   const table = name(kind.table);
   const select = sql<StoredRow & { realm: string; id: string }>`SELECT * FROM ${table} WHERE expires_at <= ${now}`;

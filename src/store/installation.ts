@@ -13,7 +13,7 @@ import type { Identity } from './site.js';
 import { isConverting, isOutdated, type Progress, upgrade } from './upgrade.js';
 
 export interface Installation extends Progress {
-  /** The name under which it is written to. */
+  /** The writer name that stamps its writes until it joins other sites. See `records/register.ts`. */
   writer: string;
   key_id: string;
   /** Set while a rotation has yet to seal everything under `key_id`. */
@@ -29,7 +29,9 @@ const MAX_NAMED_FAULTS = 10;
 /** Stands in `key_id` until a restore is complete. It is no key's id, so every release refuses such a database. */
 export const RESTORING = 'restoring';
 
-/** Differs after every restart, fail-over and restore, since nothing tells the harmless ones from the others. */
+/**
+ * Changes with every restart, fail-over and restore. Only some of those lose writes, but there is no way to tell which.
+ */
 export const INCARNATION = sql`concat(extract(epoch FROM pg_postmaster_start_time()), ' ', to_regclass('installation')::oid)`;
 
 /** A database that went back in time must not write under its old name, or it would replace its lost writes everywhere. */
@@ -76,7 +78,7 @@ async function refuseBeforeMigrating(engine: Engine, shard: string, found: Insta
   });
 }
 
-/** Refuses a database that is not this program's to use, and brings one that is to its format. */
+/** Refuses a database that this process must not use. Migrates any other to the current format. */
 export async function openInstallation(
   engine: Engine,
   masterKey: MasterKey,
@@ -107,7 +109,8 @@ export async function openInstallation(
     await engine.commit([{ sql: sql`UPDATE installation SET shard = ${shard} WHERE shard IS NULL` }]);
     found = await readAgain();
   }
-  // A rotation reaches the main shard first, so another that still has the older key says nothing.
+  // A rotation reaches the main shard first. Another shard that still names the older key must not switch this process
+  // back to it.
   if (shard === MAIN_SHARD || found.previous_key_id || found.key_id === masterKey.newest.id)
     masterKey.follow(found.key_id);
   return found;
@@ -117,7 +120,10 @@ function subjectOf(shard: string): string {
   return shard === MAIN_SHARD ? 'This database' : `The database of shard ${shard}`;
 }
 
-/** Its format's number proves nothing if its tables were changed by hand, or made by a build between releases. */
+/**
+ * Compares the tables with the migrations. The stored format number is not enough: someone may have changed a table by
+ * hand, or run a build from between releases.
+ */
 export async function refuseOtherSchema(
   source: SchemaSource,
   shard: string,

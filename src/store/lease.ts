@@ -25,7 +25,10 @@ export class Lease {
     this.#name = name;
   }
 
-  /** Takes or renews the lease, or else fails its commit. So a holder that was paused and replaced can do no harm. */
+  /**
+   * A statement that takes or renews the lease. If another node holds the lease, the whole commit fails. So a holder
+   * that was paused and replaced can do no harm.
+   */
   hold(): Statement {
     const now = this.#clock();
     const hold = sql`INSERT INTO leases (name, holder, expires_at)

@@ -16,7 +16,7 @@ export interface Site {
 export interface SingleUse {
   realm: string;
   id: string;
-  /** Missing for a token from before its site had joined. */
+  /** The site that issued the token. Missing if that site had not joined any other yet. */
   home: string | undefined;
   until: number;
 }

@@ -182,7 +182,7 @@ export class Store {
     return records;
   }
 
-  /** As many of those as fit in one page. */
+  /** As `realmRecords`, but only as many as fit in one page. */
   async realmPage<Own extends Fields>({ fields }: Kind<Own>, query: RealmQuery): Promise<Page<View<Own>>> {
     const {
       ids,

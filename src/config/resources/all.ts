@@ -27,7 +27,7 @@ export function definitionOf(kind: string): AnyDefinition {
   return definition;
 }
 
-/** The fault of a reference that no resource answers to. */
+/** The message for a reference to a resource that does not exist. */
 export function missingTarget({ reference, name }: Named): string {
   return `the realm declares no ${reference.only?.noun ?? definitionOf(reference.to).noun} "${name}"`;
 }

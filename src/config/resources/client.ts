@@ -10,7 +10,7 @@ import { defineResource, type Refuse } from './definition.js';
 import { hasQuery } from './paths.js';
 
 export interface ClientSettings extends StatedClientSettings {
-  /** Only on its way in. What is stored is `secretDigest`. */
+  /** Set only in input. What is stored is `secretDigest`. */
   secret?: string | undefined;
   /** A confidential client with no digest cannot authenticate. */
   confidential?: boolean | undefined;
@@ -34,7 +34,10 @@ export const CLIENT_TERMS = {
   origin: (pattern: string): string => `origin ${pattern}`,
 };
 
-/** A secret that was replaced stays so, whichever site's other settings hold. */
+/**
+ * In a merge, the secret that was set last wins, even if the other site's settings win otherwise. A replaced secret
+ * never comes back.
+ */
 function withLatestSecret(winner: ClientSettings, all: (ClientSettings | undefined)[]): ClientSettings {
   const setAt = (client: ClientSettings | undefined): number => client?.secretSetAt ?? 0;
   const latest = all.reduce((later, client) => (setAt(client) > setAt(later) ? client : later), winner);
@@ -75,7 +78,7 @@ export const clientResource = defineResource({
   limit: 50_000,
   isLoadedOnDemand: true,
   references: [
-    // Each of these three means no role when it is empty.
+    // An empty list grants nothing in these three, so a deleted role is simply removed from them.
     { at: 'roleScope', to: 'roles' },
     { at: 'serviceAccountRoles', to: 'roles' },
     { at: 'allowedRoles', to: 'roles' },

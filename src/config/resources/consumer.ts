@@ -31,7 +31,7 @@ export const consumerResource = defineResource({
   references: [{ at: 'roles', to: 'roles', allowsDeletion: true }],
   whenUndeclared: 'keep',
   merge: {
-    // A role stays only if no site went without it.
+    // After concurrent edits, the consumer keeps only the roles that it has at every site.
     amend: (winner, all) => ({
       ...winner,
       roles: winner.roles?.filter((role) => all.every((other) => other?.roles?.includes(role))) ?? [],

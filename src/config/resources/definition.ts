@@ -25,7 +25,7 @@ export interface Reference {
   allowsDeletion?: true;
   /** Set if a name that no resource has is valid too. Such a name is stored as it is. */
   isOptional?: true;
-  /** Narrows which resources of that kind will do. */
+  /** Set if only some resources of that kind may be named here. */
   only?: { noun: string; accepts(settings: never): boolean };
 }
 
@@ -41,7 +41,9 @@ export interface Secret {
 
 /** Settles what two sites wrote at once. In every kind, a disabled resource beats an enabled one. */
 export interface MergeRules<Settings> {
-  /** Gives what holds, where more than the winner counts. */
+  /**
+   * Computes the result from the winning settings and all the concurrent ones, if something of the losers must be kept.
+   */
   amend?(winner: Partial<Settings>, all: (Partial<Settings> | undefined)[]): Partial<Settings>;
   /** Keys in which two writes may differ without being a conflict. */
   ignoring?: readonly string[];
@@ -73,7 +75,10 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
   /** The API adds none beyond this many in a realm. */
   limit: number;
   references?: readonly Reference[];
-  /** The kind that one can lie under. It takes that one's name before its own, and is deleted with it. */
+  /**
+   * The kind of a resource's parent. The child's full name starts with the parent's, and the child is deleted with the
+   * parent.
+   */
   parent?: { kind: string; separator: string };
   /** Gives the parent that a name implies. Missing if the name alone cannot tell. */
   parentOf?(name: string): string | undefined;
@@ -105,14 +110,17 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
 
   /** Paths to what is too long to read, such as a certificate. A diff and an event only say that it has changed. */
   bulky?: readonly string[];
-  /** What a diff and an event compare, if that is more than the stated settings. With defaults, stating one shows nothing. */
+  /**
+   * The settings with their defaults filled in, for diffs and events to compare. Stating a default value then shows as
+   * no change.
+   */
   inForce?(settings: Partial<Settings>): object;
 
   /** Values that no two of this kind may share. */
   unique?(settings: Settings, name: string): { what: string; value: string; path: Path }[];
   /** Further texts by which the index finds it. */
   terms?(settings: Settings, name: string): string[];
-  /** What it asks of the realm's signing keys and revocations. */
+  /** The algorithm that the realm must have a key for, and the life of the tokens that revocations must outlast. */
   tokens?(settings: Settings): { algorithm?: Algorithm | undefined; accessTtl?: number | undefined };
   /** Checks what no single key can. @param has Whether the realm has the one resource of such a kind. */
   check?(settings: Settings, refuse: Refuse, has: (kind: string) => boolean): void;

@@ -55,7 +55,8 @@ export async function keepTallies(shard: Store): Promise<void> {
     if (entries.length === 0 && now - last.at < MINUTE) return;
     for (const [since, realms] of staleSince(entries, now)) await recount(shard, realms, since);
   } else {
-    // A backup's tables are of one moment, and its bookmark too.
+    // The cursor is unusable, as after a restore. The tallies are still right up to the bookmark's time, so counting
+    // starts there.
     const since = Math.max(Math.min(last?.at ?? 0, now) - MAX_LATENESS, now - TALLY_LIFE);
     await recount(shard, await shard.realmNames(), since);
   }

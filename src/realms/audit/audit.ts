@@ -57,7 +57,7 @@ export class Audit {
   recordFailure({ store }: { store: RealmStore }, event: NewEvent): Promise<void> {
     const result = RESULTS[event.type];
     if (result) this.logins[result]++;
-    // Whoever has come halfway through a login need not be the account's owner.
+    // The actor is recorded as anonymous: someone who has passed only part of a login may not be the account's owner.
     return this.#failures.record(store.as({ ...store.actor, type: 'visitor' }), event);
   }
 
@@ -70,7 +70,10 @@ export class Audit {
     return this.#failures.close();
   }
 
-  /** A realm's log goes with it, so this is kept in the operators'. It is written first: better twice than never. */
+  /**
+   * A realm's own log is deleted with it, so this event goes into the operators' realm. It commits before the deletion
+   * does, so it may be recorded twice, but is never lost.
+   */
   async #recordDeletion({ realm: name, actor }: Transaction): Promise<void> {
     const store = await this.shards.locate(OPERATORS_REALM);
     await store?.as(actor).transact(async (transaction) => recordEvent(transaction, { type: 'realm.deleted', name }));

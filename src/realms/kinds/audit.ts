@@ -5,7 +5,7 @@ import { value } from '../../store/records/fields.js';
 import { defineKind } from '../../store/records/kind.js';
 import type { SettingChange } from '../setup/changes.js';
 
-/** The way that a user came in by. */
+/** The protocol and the client through which a user signed in. */
 export interface Via {
   protocol?: 'oidc' | 'saml' | 'device' | 'account' | 'password' | 'token_exchange' | 'legacy' | 'keycloak' | undefined;
   clientId?: string | undefined;

@@ -17,10 +17,13 @@ export function safeIf<Value>(isSafe: (value: Value | null) => boolean | undefin
   return { rank: (value) => [isSafe(value) ? 1 : 0] };
 }
 
-/** The fingerprint of a realm that may be no file's any more. So the next `apply` goes through all of it. */
+/**
+ * Replaces the fingerprint of a realm that may no longer match any file. It equals no real fingerprint, so the next
+ * `apply` does not skip the realm.
+ */
 export const MIXED = 'mixed';
 
-/** Two files that were applied at once leave parts of each. */
+/** If two sites apply different files at once, the merged realm has parts of each, and is marked `MIXED`. */
 export const SOURCE: For<RealmSource> = {
   rank: (source) => (source?.by === 'file' ? [source.isDeleting ? 1 : 0, source.fingerprint ? 0 : 1] : [0, 0]),
   amend(winner, all) {
@@ -36,7 +39,10 @@ export const CLASHES = {
   asEmail: (claims) => new Set(claims.map(({ writer }) => siteOf(writer))).size > 1,
 } satisfies Record<string, Clash>;
 
-/** The user has what another system gave at any site. Whatever is missing here would pass for an operator's, and stay. */
+/**
+ * Keeps what the other system gave at every site. A role that the user holds and that is missing from this list would
+ * look like an operator's, and would never be taken back.
+ */
 function withAllGiven<Value extends Given>(winner: Value | null, all: (Value | null)[]): Value | null {
   const given = (part: keyof Given): string[] => [...new Set(all.flatMap((value) => value?.[part] ?? []))];
   return winner && { ...winner, roles: given('roles'), groups: given('groups'), attributes: given('attributes') };
@@ -50,7 +56,9 @@ export const DELEGATION: For<Delegation> = {
 };
 export const GIVEN: For<Given> = { amend: withAllGiven };
 
-/** The epoch is what makes a withdrawal win. Consent that knew of the most withdrawals holds, and equal ones add up. */
+/**
+ * Each withdrawal raises an epoch, and the consent with the highest epochs wins. Consents with equal epochs are united.
+ */
 export const CONSENT: For<GivenConsent> = {
   rank: (given) => (given ? [total(given.epoch), total(given.clientEpoch)] : [-1, -1]),
   amend(winner, all) {
@@ -85,7 +93,7 @@ export const RESET: For<Reset> = {
   },
 };
 
-/** Whoever holds a token of a lower generation then presents a used one, which ends the grant. */
+/** The highest generation wins. A token of a lower one then counts as reused, which ends the grant. */
 export const ROTATION: For<Rotation> = { rank: (rotation) => [rotation?.current ?? 0, rotation?.at ?? 0] };
 
 /** A key stays only if every site has it, and ends at the earliest time that any gave it. */

@@ -30,7 +30,10 @@ export const userKind = defineKind({
   announced: 'changes',
   fields: {
     username: value<string>(),
-    /** The two are one value, so that no address can inherit another's proof. */
+    /**
+     * The address and `verified` are one value, so that a merge cannot mark one site's address as verified by the
+     * other's proof.
+     */
     email: value<{ address: string; verified: boolean } | undefined>(OPTIONAL),
     /** The address that the user has asked to move to, until they confirm it or cancel. */
     pendingEmail: value<string | undefined>(OPTIONAL),

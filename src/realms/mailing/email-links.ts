@@ -95,12 +95,15 @@ async function fits(realm: Realm, records: Records, emailLink: EmailLink, user: 
   return isWaiting && mayChange && !user.delegated && !(await isHeldByAnother(records, emailLink.address, user.id));
 }
 
-/** A directory that provisions a user finds them by their address. */
+/** A provisioned user may not change their address, since the directory finds them by it. */
 export async function mayChangeEmail(realm: Realm, records: Records, user: User): Promise<boolean> {
   return realm.settings.accounts.changeEmail && !(await isProvisioned(realm, records, user));
 }
 
-/** Whatever a thief does to the account must not end such a link. Once it has put the account on hold, it lasts until that is settled. */
+/**
+ * A dispute link ignores the epochs, or a thief could void it by changing the account. Once the account is on hold, the
+ * link also works past its expiry.
+ */
 async function checkDispute(
   realm: Realm,
   records: Records,

@@ -24,7 +24,10 @@ import { MAIL_PRIORITY, post, writeTo } from './outbox.js';
 export const MAIL_REQUEST_JOB = 'mail-request';
 
 const PER_SOURCE: Allowance = { limit: 100, per: HOUR };
-/** These two write to addresses of the caller's choice. */
+/**
+ * Signing up and changing one's address both send mail to an address that the caller chooses, so each has a limit of
+ * its own.
+ */
 const REGISTRATIONS_PER_REALM: Allowance = { limit: 10_000, per: HOUR };
 const NEW_ADDRESSES_PER_USER: Allowance = { limit: 10, per: HOUR };
 const ANSWERED_FOR = 48 * HOUR;

@@ -13,7 +13,7 @@ import type { EmailLink } from './email-links.js';
 
 export const MAIL_JOB = 'mail';
 
-/** Someone waits for these. */
+/** Mail that a user has just asked for and is waiting for. It goes out first. */
 const ANSWERS = ['reset', 'resetElsewhere', 'register', 'addressTaken', 'confirm'] as const;
 
 export type Notice =
@@ -68,7 +68,8 @@ export function openLetter(realm: Realm, payload: unknown): Letter {
 export async function post(realm: Realm, transaction: Transaction, letter: Letter): Promise<boolean> {
   const { topic, to, link: emailLink } = letter;
   const kind = kindOf(topic);
-  // Another user's links are no use to this one. Nor are reset links from before a new password or address.
+  // The limit is counted for each user, and for most links also for each epoch. So links that no longer work, or that
+  // are another user's, do not use it up.
   const subject = JSON.stringify([topic, to, emailLink?.purpose === 'confirm' ? emailLink.user?.id : emailLink?.user]);
   if (!realm.mail || !(await isWithin(realm, transaction, subject, kind === 'notice' ? NOTICES : LINKS))) return false;
   const payload = sealer(realm).seal(realm.name, letter);

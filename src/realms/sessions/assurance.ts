@@ -13,7 +13,10 @@ export function needsSecondFactor({ settings: { secondFactor } }: Realm, roles: 
   return secondFactor.required || secondFactor.roles.some((role) => roles.has(role));
 }
 
-/** A trusted device satisfies the realm. It does not satisfy step-up, and `acr` does not claim it. */
+/**
+ * A trusted device meets the realm's demand for a second factor. It does not meet a step-up, and `acr` does not count
+ * it.
+ */
 export function hasSecondFactor(methods: readonly Method[]): boolean {
   return methods.includes('mfa') || methods.includes('device');
 }

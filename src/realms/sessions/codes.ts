@@ -14,7 +14,10 @@ import { adoptCopy, copyOf } from './session-copy.js';
 import { findLiveSession, recordUse, type SignedIn } from './sessions.js';
 
 const CODE_LIFE = MINUTE;
-/** Before a grant's id, this names a receipt that ends the grant wherever the two meet. */
+/**
+ * The prefix of a receipt that marks a grant's code as reused. Any site that has both the receipt and the grant ends
+ * the grant.
+ */
 export const REUSED_CODE = 'reused code/';
 /** RFC 7636, section 4.1. */
 const VERIFIER = /^[\w.~-]{43,128}$/;
@@ -101,7 +104,8 @@ export async function redeemCode(
     if (isTaken || !isOurs) {
       // Two parties hold this code, and the first may be the thief (RFC 6749, section 4.1.2).
       if (isTaken) await endGrant(transaction, code.grantId);
-      // The other site may still be making the grant. A marker could overtake that, and then neither would work.
+      // The other site may still be making the grant. A tombstone could arrive there first and fail that redemption
+      // too, so a receipt is written instead.
       else await transaction.patch(receiptKind, REUSED_CODE + code.grantId, { expiresAt: transaction.now + DAY });
       return { denied: 'The code was already used.' };
     }
@@ -120,7 +124,10 @@ export async function redeemCode(
   });
 }
 
-/** The grant notes this site, so that a second spend, while its home could not be asked, shows at the merge. */
+/**
+ * Makes the grant, and notes this site in it. If two sites redeem one code while they are cut off from each other, the
+ * merge then sees both.
+ */
 export async function grantApproved(
   realm: Realm,
   transaction: Transaction,

@@ -47,7 +47,10 @@ export function sessionReceipt(sessionId: string): string {
   return `keycloak session/${sessionId}`;
 }
 
-/** Why Keycloak's word is no longer enough, if it is not. Its logins all began before any revocation in Ballast. */
+/**
+ * The reason to refuse a token of the old Keycloak, if there is one. Every revocation in Ballast counts, since those
+ * logins all began earlier.
+ */
 export async function closedTo(
   realm: Realm,
   records: Records,
@@ -84,7 +87,10 @@ function shownMethods({ amr = [], acr }: Shown): Method[] {
   return isTwo ? [...named, 'mfa'] : named;
 }
 
-/** Keycloak has asked what it asks of this user and this client. That lets the login go on, and no claim shows it. */
+/**
+ * The methods to record for a migrated login. Keycloak has already enforced its own second factor, so `device` and
+ * `carried` are added to let the login go on. No claim shows them.
+ */
 export function methodsOf(client: Client, user: User, login: Shown): Method[] {
   const shown = shownMethods(login);
   if (shown.includes('mfa') || user.factors.length === 0) return shown;
@@ -107,7 +113,10 @@ export async function contendForSession(transaction: Transaction, sessionId: str
   await spend(transaction, `keycloak race ${digest(JSON.stringify([sessionId, userId]))}`, transaction.now + HOUR);
 }
 
-/** Ends a session of which no token has come yet. Whose it is cannot be checked now, so this holds only if it is this user's. */
+/**
+ * Ends a Keycloak session of which Ballast has not seen a token yet. Its owner cannot be checked now, so the mark names
+ * the user and counts only for their tokens.
+ */
 export async function closeBeforeMigration(
   realm: Realm,
   transaction: Transaction,

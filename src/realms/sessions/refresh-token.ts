@@ -15,7 +15,7 @@ export interface RefreshToken {
   /** Its session's latest end. */
   endsAt: number;
   copy?: SessionCopy | undefined;
-  /** It is Keycloak's, and stands for its grant's first token. */
+  /** Set if Keycloak issued the token. It then stands for the first token of its grant. */
   isMigrated?: true;
 }
 

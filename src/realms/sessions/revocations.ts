@@ -26,7 +26,10 @@ export async function announceRevocation(transaction: Transaction, revoked: Revo
   await transaction.patch(revocationKind, idOf(revoked), { revoked, expiresAt });
 }
 
-/** For what another site has ended. Its own announcement is enough, unless a split has held that up. */
+/**
+ * For something that another site has ended. That site's own revocation is enough, unless it arrived late and would
+ * expire before the tokens that were issued here meanwhile.
+ */
 export async function announceUnlessRecent(transaction: Transaction, revoked: Revoked): Promise<void> {
   const announced = await transaction.get(revocationKind, idOf(revoked));
   const wanted = transaction.now + tokenHorizon(await transaction.get(realmKind, transaction.realm));

@@ -64,8 +64,9 @@ export async function adoptCopy(
 }
 
 /**
- * For a record that a genuine token names, and that was not found. Taking it for deleted would make a client throw
- * that token away. So only a tombstone lets this pass, and not a record that has come in since it was looked for.
+ * Call this when a genuine token names a record that was not found. With several sites the record may not have been
+ * replicated yet, and treating it as deleted would make the client throw its token away. So this throws "try again",
+ * unless there is a tombstone.
  */
 export async function requireArrived(records: Records, kind: AnyKind, id: string): Promise<void> {
   if (records.peers.length === 0) return;

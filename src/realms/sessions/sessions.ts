@@ -31,7 +31,10 @@ export interface LiveSession {
   user: User;
 }
 
-/** The assurance belongs to whoever holds the cookie, code or grant, so a stolen cookie gains nothing from a step-up. */
+/**
+ * The assurance is kept in the cookie, code or grant, and not in the session. So a stolen cookie gains nothing when the
+ * owner does a step-up.
+ */
 export interface SignedIn extends LiveSession {
   assurance: Assurance;
 }
@@ -145,7 +148,7 @@ export async function revoke(
   const kind = (subject === 'session' ? sessionKind : grantKind) as Kind;
   const isAlone = transaction.peers.length === 0;
   const isHere = (await transaction.get(kind, id)) !== undefined;
-  // Nor may a session that is still at the realm's old Keycloak be handed over later.
+  // A session that is still at the realm's old Keycloak needs a tombstone too, so that it cannot be migrated later.
   const awaitedUntil = isHere ? 0 : tokenMigrationEnd(await settingsIn(transaction));
   if (!isHere && ((isAlone && awaitedUntil <= transaction.now) || (await transaction.knows(kind, id)))) return;
   const until = Math.max(endsAt ?? 0, awaitedUntil, await lastPossibleEnd(transaction, sessionId));

@@ -82,7 +82,7 @@ function newestFirst(records: KeyRecord[]): KeyRecord[] {
   return records.toSorted((a, b) => b.pair.signsFrom - a.pair.signsFrom);
 }
 
-/** The algorithms whose newest key is sound. An older key is no stand-in, because it retires. */
+/** The algorithms whose newest key has not been withdrawn. An older key does not count, because it will retire. */
 export function algorithmsWithKey(records: KeyRecord[]): Algorithm[] {
   return ALGORITHMS.filter((algorithm) => {
     const newest = newestFirst(records).find((key) => key.pair.algorithm === algorithm);
@@ -90,7 +90,10 @@ export function algorithmsWithKey(records: KeyRecord[]): Algorithm[] {
   });
 }
 
-/** The sites that each key waits for. The one that replaces a leaked key cannot wait for a split to heal. */
+/**
+ * For each key, the sites that must have it before it signs. A key that replaces a withdrawn one waits for none, since
+ * the old key has leaked.
+ */
 function awaitedSites(oldestFirst: KeyRecord[], peers: readonly string[]): Map<string, string[]> {
   const sites = new Map<string, string[]>();
   const isLeaked = new Map<Algorithm, boolean>();

@@ -21,7 +21,10 @@ const MAX_CHECKPOINTS = 10;
 /** Stands among a user's required actions while a dispute is open. Until then, nobody signs in as usual. */
 export const ON_HOLD = 'CHANGES_DISPUTED';
 
-/** One covers a run of changes, so that a thief who sets a password first does not make it "the one from before". */
+/**
+ * One checkpoint covers a whole run of changes. Otherwise a thief could set a password first, and the next checkpoint
+ * would take that for the owner's.
+ */
 export interface Checkpoint extends Pick<User, 'username' | 'password' | 'factors' | 'identities'> {
   id: string;
   /** The verified address that the account had. */

@@ -95,7 +95,10 @@ export async function requireFree(transaction: Transaction, id: string, before: 
   }
 }
 
-/** A namesake may come into the name by this, and the gateways must then read that account again. */
+/**
+ * Releases a user's claim. The name may then pass to another user who has it too, so the gateways are told to read that
+ * account again.
+ */
 async function giveUp(transaction: Transaction, userId: string, name: string, field: ClaimField): Promise<void> {
   await transaction.patch(nameKind, digest(name), { [field]: { remove: [userId] } });
   const heir = await userNamed(transaction, name, true);

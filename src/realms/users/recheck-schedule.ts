@@ -29,7 +29,7 @@ export function isRechecked(delegate: Delegate | undefined): delegate is LdapDel
   return delegate?.type === 'ldap' && delegate.bindDn !== undefined;
 }
 
-/** Those of the realm's systems that must vouch again. */
+/** For each of the realm's systems that must vouch for its users again, how long its word holds. */
 function termsOf({ delegate, providers }: Systems): number[] {
   const terms = providers.filter((provider) => mustVouch(provider)).map(providerTerm);
   return isRechecked(delegate) || !delegate ? terms : [...terms, delegateTerm(delegate)];
@@ -75,7 +75,7 @@ export async function scheduleRechecksOfChanged(resources: Resources): Promise<v
   enqueueRounds(resources.transaction, { delegate, providers: await settingsOf(providerResource) });
 }
 
-/** For terms that outlast the realm's last provider. */
+/** Keeps the rounds going after the realm's last provider is removed, until its users' terms have run out. */
 export function scheduleVouching(transaction: Transaction): void {
   enqueueRound(transaction, VOUCHING, roundInterval(DAY));
 }

@@ -23,10 +23,11 @@ export async function setOwnPassword(
   password: NewPassword,
   language: Language,
 ): Promise<User> {
-  // A password that was forgotten, or that someone else chose, is none to undo changes with.
+  // A checkpoint lets the old password undo the change. So there is none if that password was forgotten, or was chosen
+  // by someone else.
   const isChosen = !password.isReset && !before.requiredActions.includes('UPDATE_PASSWORD');
   if (isChosen) await recordCheckpoint(realm, transaction, before);
-  // Nor is any earlier one, after a reset: an intruder in the mailbox may have set it.
+  // A reset also ends the earlier checkpoint, since an intruder in the mailbox may have set the password in it.
   if (password.isReset && before.email)
     await rewindTo(realm, transaction, before.id, before.email.address, transaction.now);
   const user = await changeUser(realm, transaction, before, {}, password);

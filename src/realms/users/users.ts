@@ -109,7 +109,8 @@ export async function updateUser(
         `This user has reported a theft, and could not use the password. ${remedy}`,
       );
     }
-    // The operator may be mending a theft, which the link in a notice to the thief's address would undo.
+    // The operator may be repairing a stolen account. A dispute link that was mailed to the thief's address must not
+    // undo that.
     const isOverruling =
       password || user.email?.address !== before.email?.address || isOnHold(before) !== isOnHold(user);
     if (isOverruling) await forgetCheckpoints(transaction, id);
@@ -211,7 +212,8 @@ async function write(
     firstName: ifChanged(firstName, before?.firstName ?? null),
     lastName: ifChanged(lastName, before?.lastName ?? null),
     attributes: ifChanged(attributesAfter(before, changes), before?.attributes ?? null),
-    // Disabling is written every time, since it must beat what this site has not heard of.
+    // `false` is written even if the user is disabled already, so that it beats an enabling at another site that has
+    // not arrived yet.
     enabled: enabled && ifChanged(enabled, before?.enabled),
     roles: heldRoles,
     groups: memberships,

@@ -43,8 +43,8 @@ export function isTimeToAsk(vouchedAt: number, term: number, now: number): boole
 }
 
 /**
- * Whether the provider must vouch again. A social provider knows of no leavers, and owes that only for the roles and
- * groups that rest on one of its claims.
+ * Whether the provider must vouch again. A social provider does not know when someone leaves a company, so it is asked
+ * only if a role or a group depends on one of its claims.
  *
  * @param given The roles and groups that it has given one user, by name. Left out: for any of its users.
  */

@@ -35,7 +35,7 @@ const inflate = promisify(inflateRaw);
 const versionsSchema = z.object({ layout: z.int().positive(), format: z.int().positive() });
 const headerSchema = versionsSchema.extend({
   takenAt: z.iso.datetime(),
-  /** The master key that the file is under, and its database was. */
+  /** The id of the master key that encrypts this file, and that encrypted the database's secrets. */
   keyId: z.string(),
   /** Set if a rotation had yet to seal everything under `keyId`. */
   previousKeyId: z.string().nullable(),
@@ -70,7 +70,10 @@ export async function startsLikeBackup(file: FileHandle): Promise<boolean> {
   return buffer.subarray(0, bytesRead).equals(MAGIC.subarray(0, bytesRead));
 }
 
-/** Reads a backup once, from its start. Nothing that it gives has been tampered with, but only its end shows it whole. */
+/**
+ * Reads a backup once, from its start. Each chunk is authenticated, but only reaching the end shows that none is
+ * missing.
+ */
 export class BackupReader {
   header!: BackupHeader;
   #key!: Buffer;
@@ -103,7 +106,8 @@ export class BackupReader {
 
   async #readHeader(masterKey: MasterKey): Promise<void> {
     const bytes = await this.#takeWithLength(MAX_HEADER_BYTES);
-    // The checksum proves nothing. It keeps damage from being reported as a wrong key or a newer format.
+    // The checksum is no protection against tampering. It only keeps damage from being reported as a wrong key or a
+    // newer format.
     if (!checksum(bytes).equals(await this.#take(CHECKSUM_BYTES))) throw this.#damaged(0);
     const { layout, format } = this.#parse(versionsSchema, bytes);
     if (layout > LAYOUT || format > FORMAT) {

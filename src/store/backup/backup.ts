@@ -115,7 +115,7 @@ function headerOf(sources: [Source, ...Source[]], masterKey: MasterKey): BackupH
 async function* chunksOf(sources: Source[], progress: RowProgress): AsyncGenerator<Chunk> {
   let done = 0;
   for (const source of sources) {
-    // No format has all of them.
+    // The list includes the tables of earlier formats, so a database has only some of them.
     for (const table of TABLES.filter((name) => source.tables.includes(name))) {
       for await (const page of rowPages(source, table)) {
         const own = page.filter(({ realm }) => !source.elsewhere.has(realm));

@@ -26,7 +26,7 @@ export async function postgresSnapshot(url: string): Promise<Snapshot> {
   try {
     await client.connect();
     await client.query(BEGINNING);
-    // The first read fixes the moment.
+    // The transaction's snapshot is taken at its first read.
     const tables = (await read(TABLES)).map(({ name }) => name);
     return { tables, read, readPage: (query) => readPostgresPage(read, query), close: () => hangUp(client) };
   } catch (error) {

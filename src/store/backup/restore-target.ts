@@ -15,7 +15,7 @@ import { type Locations, snapshotsOf } from './shard-snapshot.js';
 const WRITER_LENGTH = 8;
 const OWN_TABLES: readonly string[] = [...REALM_TABLES, ...RETIRED_TABLES, ...LOCAL_TABLES];
 
-/** The others' writers derive from the main shard's, which shows that they belong to its restore. */
+/** Each other shard's writer name is derived from the main shard's. That shows which restore it belongs to. */
 export function writerOf(shard: string, mainWriter: string): string {
   return shard === MAIN_SHARD ? mainWriter : digest(`${mainWriter} ${shard}`).slice(0, WRITER_LENGTH);
 }
@@ -72,7 +72,10 @@ export class RestoreTarget {
     return this.commit([...closing, { sql: open }]);
   }
 
-  /** A restore that is still running looks like an interrupted one, so another may take its place. It then stops. */
+  /**
+   * Commits only while this restore still owns the database. A running restore looks like an interrupted one, so a
+   * second restore may take the database over. The first then stops.
+   */
   async #commitAs(writer: string | undefined, statements: Statement[]): Promise<void> {
     const guarded = writer === undefined ? statements : [heldBy(writer), ...statements];
     if ((await this.engine.commit(guarded, { isLong: true })) === undefined) return;

@@ -48,8 +48,8 @@ async function snapshotOf(shard: string, location: Location): Promise<ShardSnaps
 }
 
 /**
- * The main shard's comes first in the result, but is taken last. A rotation of the master key begins there, so that
- * snapshot then names any key that the others' rows are sealed under.
+ * The main shard's snapshot is first in the result, but is taken last. A rotation of the master key begins on that
+ * shard, so its snapshot then names every key that the other shards' rows may be sealed under.
  */
 export async function snapshotsOf(locations: Locations): Promise<[ShardSnapshot, ...ShardSnapshot[]]> {
   const { [MAIN_SHARD]: main, ...others } = locations;

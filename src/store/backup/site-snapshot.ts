@@ -1,4 +1,8 @@
-/** Snapshots of all shards that hold each realm exactly once. No moment is common to two databases, so that takes a check. */
+/**
+ * Snapshots of all shards, which together hold each realm exactly once. Two databases cannot be read at the same
+ * instant, and a realm may move in between. So the snapshots are checked, and taken again if a realm is missing or
+ * doubled.
+ */
 import { setTimeout as pause } from 'node:timers/promises';
 import type { MasterKey } from '../../crypto/master-key.js';
 import { Failure } from '../../telemetry/errors.js';

@@ -14,7 +14,7 @@ export function sqliteSnapshot(file: string): Snapshot {
     // Each page is read once, so the default 16 MB of cache would buy nothing.
     database.pragma('cache_size = -2000');
     database.exec('BEGIN');
-    // The first read fixes the moment.
+    // The transaction's snapshot is taken at its first read.
     const listing = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'";
     return {
       tables: database.prepare(listing).pluck().all() as string[],

@@ -39,7 +39,10 @@ export interface QueryOptions {
   realm?: string;
   /** Lifts the deadline to an hour, for work that grows with the database. */
   isLong?: boolean;
-  /** Keeps to indexes, and to their order. Statistics may take a full table for empty, and a plan by them reads it all. */
+  /**
+   * Makes PostgreSQL use indexes, and their order. Outdated statistics can make a full table look empty, and the
+   * planner would then scan all of it.
+   */
   byIndex?: boolean;
 }
 
@@ -61,7 +64,10 @@ export interface Engine {
     /** Whether dropping an index takes the same time whatever its size. */
     dropsIndexAtOnce: boolean;
   };
-  /** Ends a SELECT inside a commit. It keeps writers off those rows until the end, and leaves out any that one has now. */
+  /**
+   * A suffix for a SELECT inside a commit. It locks the rows against writers until the commit ends, and skips any that
+   * a writer has locked.
+   */
   readonly holdRows: Sql;
   readonly catalog: Catalog;
   readonly writes: WriteWatch;

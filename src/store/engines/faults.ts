@@ -15,7 +15,7 @@ export function isMisconfigured(error: unknown): boolean {
   return hasCode(error, MISCONFIGURED);
 }
 
-/** Why a database takes no writes, with the words for it. */
+/** The reasons why a database may take no writes, each with the text that an operator sees. */
 export const WRITE_FAULTS = {
   disk_full: 'its disk is full',
   read_only: 'it is read-only',

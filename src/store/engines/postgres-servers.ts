@@ -26,7 +26,10 @@ export class Connection extends pg.Client {
 export interface Server {
   url: string;
   options: pg.PoolConfig;
-  /** Each promotion starts a later one. It is missing where it is not needed, or the server does not tell. */
+  /**
+   * PostgreSQL's timeline, which goes up with each promotion. It is missing if the URL lists only one server, or if the
+   * server does not tell.
+   */
   timeline: string | undefined;
   /** Tells two servers from two addresses of one. */
   startedAt: string;
@@ -145,7 +148,10 @@ export class Servers {
     throw new AggregateError(faults);
   }
 
-  /** Whether a successor of the chosen primary has been seen. Asking keeps up the search for one. */
+  /**
+   * Whether another server has been seen to be promoted. A call also probes the other servers in the background, at
+   * most every two seconds.
+   */
   hasSuccessor(): boolean {
     if (performance.now() >= this.#nextCheck) {
       this.#nextCheck = performance.now() + SUCCESSOR_CHECK_MS;

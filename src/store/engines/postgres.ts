@@ -24,7 +24,7 @@ import { WriteWatch } from './write-watch.js';
 
 /** One reads the journal and one notifies, so that no realm's load keeps a revocation waiting. */
 const RESERVED_CONNECTIONS = 2;
-/** Of the others. */
+/** The part of the unreserved connections that one realm may use. */
 const SHARE_OF_ONE_REALM = 0.75;
 const MAX_WAIT_MS = 3000;
 /** An arbitrary number that names Ballast's advisory lock. */
@@ -41,7 +41,10 @@ function beginning(timeout: number): string {
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;
 }
 
-/** A plan that cannot avoid one of the first three looks costly enough to compile. */
+/**
+ * JIT is off too. A plan that still needs a disabled scan or sort gets a huge cost estimate, and PostgreSQL would waste
+ * time compiling it.
+ */
 const BY_INDEX = ['enable_seqscan', 'enable_bitmapscan', 'enable_sort', 'jit']
   .map((setting) => `; SET LOCAL ${setting} = off`)
   .join('');

@@ -44,12 +44,14 @@ export class SqliteEngine implements Engine {
   readonly catalog = SQLITE_CATALOG;
   /** Missing until the file has been opened. */
   #connected: { reader: SqliteConnection; writer: Worker; writerExit: Promise<void> } | undefined;
-  /** In order. The first ones may be with the writer. */
+  /**
+   * The commits that are not answered yet, in order. The first ones may have been sent to the writer thread already.
+   */
   readonly #waiting: { commit: Commit; answer(result: WriterResult): void }[] = [];
   /** SQLite has no notifications, so processes touch and watch this file. */
   readonly #wakeFile: string;
   #watcher: FSWatcher | undefined;
-  /** Why no commit is taken. */
+  /** While this is set, commits are refused with it as the reason. */
   #stopped: string | undefined = NOT_OPEN;
 
   constructor(private readonly file: string) {

@@ -3,20 +3,23 @@ import { type WriteFault, writeFaultOf } from './faults.js';
 
 /** How long a fault is remembered. A nearly full disk still takes a small write now and then. */
 const MEMORY = 20 * SECOND;
-/** An error that says nothing of the database as a whole counts once no commit has succeeded for this long. */
+/**
+ * An error that is not a full disk or the like may concern only one commit. It counts as a fault once commits have
+ * failed for this long.
+ */
 const STREAK = 4 * SECOND;
 
 /** Tells from its commits whether a database takes writes. Reads go on when it does not, so nothing else would show it. */
 export class WriteWatch {
   #latest: { fault: WriteFault; at: number } | undefined;
-  /** When the first of the commits that have failed since the last success did so. */
+  /** When the current run of failed commits began. */
   #failingSince: number | undefined;
 
   get fault(): WriteFault | undefined {
     return this.#latest && performance.now() - this.#latest.at < MEMORY ? this.#latest.fault : undefined;
   }
 
-  /** After an outage, whose failures say nothing of the server that answers now. */
+  /** Called on reconnecting. Failures from before that say nothing about the server that answers now. */
   forget(): void {
     [this.#latest, this.#failingSince] = [undefined, undefined];
   }

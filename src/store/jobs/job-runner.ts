@@ -61,7 +61,7 @@ export class JobRunner {
     clearTimeout(deadline);
   }
 
-  /** Claims are made one at a time, so that no two count on the same place. */
+  /** Jobs are claimed one at a time, so that two claims cannot both take the last free place. */
   #fill(): void {
     if (this.#filling || this.#isStopping) return;
     const lane = this.#takeTurn();
@@ -93,7 +93,8 @@ export class JobRunner {
     const inRealm = this.#count(realmKeyOf(lane));
     if (inRealm >= maxRunningPerRealm) return false;
     if (maxRunningPerDestination === undefined) return true;
-    // Half of a realm's places go one to a destination, or a few that hang would soon hold them all.
+    // Once half of a realm's places are taken, each destination gets only one. Otherwise a few destinations that hang
+    // would soon hold them all.
     return this.#count(keyOf(lane)) < (inRealm < maxRunningPerRealm / 2 ? maxRunningPerDestination : 1);
   }
 

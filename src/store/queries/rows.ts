@@ -31,7 +31,7 @@ export function storable(text: string): string {
   throw new Failure('invalid', 'invalid_text', 'A name or an id must not contain a NUL or broken Unicode.');
 }
 
-/** What cannot be stored matches nothing. */
+/** For text in a condition. Text that cannot be stored becomes NULL, which matches no row. */
 export function comparable(text: string): string | null {
   return UNSTORABLE.test(text) ? null : text;
 }
@@ -46,7 +46,7 @@ export async function readRow(
   return row && { revision: row.revision, state: JSON.parse(row.fields) };
 }
 
-/** The two engines have no other way to find text that both spell alike. */
+/** Tests for a substring with `replace`, since SQLite and PostgreSQL have no search function in common. */
 export function contains(column: Sql, text: string | null): Sql {
   return sql`replace(${column}, ${text}, '') <> ${column}`;
 }

@@ -23,7 +23,7 @@ import {
 /** How often each writer has incremented. */
 export type Counts = Readonly<Record<string, number>>;
 
-/** It may be about one member of a set. The values then say whether that belongs. */
+/** A conflict in one field. For a set it is about one `member`, and each value says whether that member belongs. */
 export type FieldConflict = Disagreement & { member?: string };
 
 export interface Field<View = unknown, Change = unknown, Stored = unknown> {
@@ -56,7 +56,7 @@ export function value<Value>(rules: Rules<Held<Value>> = {}): Field<Value, Value
   };
 }
 
-/** Pairs, since any text may be a member. */
+/** A list of pairs and not an object, since any text may be a member, even `__proto__`. */
 type Members = [member: string, present: Register<boolean>][];
 
 function oldestEntry({ values }: Register<boolean>): Entry<boolean> {
@@ -92,7 +92,8 @@ export function set(safeSide: 'remove' | 'add' = 'remove'): Field<string[], SetC
         const own = members.get(member);
         members.set(member, own ? joinRegisters(own, present, rules, policy) : present);
       }
-      // A copy that has it all keeps the order in which it was written. Otherwise every site must find the same one.
+      // If one copy already has every change, its order stays. Otherwise the members are sorted, so that all sites get
+      // the same order.
       return [ours, theirs].find((copy) => isDeepStrictEqual(new Map(copy), members)) ?? oldestFirst([...members]);
     },
     conflicts: (members) =>

@@ -5,7 +5,7 @@ import { type FieldConflict, flag, maximum } from './fields.js';
 import { type AnyKind, CORE_FIELDS, type Fields, isContent, type State, tombstoneOf } from './kind.js';
 
 const BOOKKEEPING: Fields = { ...CORE_FIELDS, released: flag(), lives: maximum() };
-/** Like a record's contents, these belong to one of its lives. */
+/** Like values and sets, these flags are taken only from the record's latest life. */
 const OF_ONE_LIFE = ['deleted', 'released'];
 
 export type RecordConflict = FieldConflict & { field: string };
@@ -16,7 +16,8 @@ export function joinStates(own: Fields, ours: State, theirs: State, policy: Merg
   const life = Math.max(ours.lives ?? 0, theirs.lives ?? 0);
   const ofThisLife = [ours, theirs].filter(({ lives = 0 }) => lives === life);
   const joined: State = {};
-  // In their order, so that a copy that has it all is stored as the same text, and a repair need not look at it.
+  // The fields keep the sender's order. If its copy has every change, both sites then store the same text, and a repair
+  // can skip the record.
   for (const name of Object.keys({ ...theirs, ...ours })) {
     const field = fields[name];
     const copies = isContent(field) || OF_ONE_LIFE.includes(name) ? ofThisLife : [ours, theirs];

@@ -76,7 +76,7 @@ export function applyPatch(fields: Fields, state: State, patch: Record<string, u
   return next;
 }
 
-/** As opposed to what only ever grows. */
+/** Whether a deletion erases the field. Counters, maximums and flags only grow, and stay in the tombstone. */
 export function isContent(field: Field | undefined): boolean {
   return field?.sort === 'value' || field?.sort === 'set';
 }

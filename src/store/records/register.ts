@@ -23,6 +23,7 @@ export interface Entry<Value> {
 export interface Register<Value> {
   /** The latest first. */
   values: Entry<Value>[];
+  /** For each writer, the time of the latest write that this copy has seen. */
   seen: Record<string, number>;
   /** What is read while there are several values. */
   shown?: Value;
@@ -32,11 +33,16 @@ export interface Register<Value> {
 export interface Rules<Value> {
   /** Only the values that rank highest can hold, under any policy. This is how the safe side wins. */
   rank?(value: Value): number[];
-  /** Gives what is read, where more than the winner counts. */
+  /**
+   * Computes the result from the winner and all the concurrent values, for a field that keeps something of the losers.
+   */
   amend?(winner: Value, all: Value[]): Value;
-  /** Values that agree in this are no conflict. The default is the whole value. */
+  /**
+   * The part of a value that is compared. Values that differ only elsewhere are no conflict. The default is the whole
+   * value.
+   */
   gist?(value: Value): unknown;
-  /** It reads as empty under `remove-all`. */
+  /** Under the merge policy `remove-all`, a conflict clears the field. */
   optional?: true;
 }
 
@@ -66,7 +72,9 @@ export function readRegister<Value>({ values, shown }: Register<Value>): Value {
   return values.length > 1 ? (shown as Value) : (values[0] as Entry<Value>).value;
 }
 
-/** The greater of each pair. Counts in which ours are ahead go last, so the latest change is at the end. */
+/**
+ * Keeps each writer's greater count. The writers for which `ours` is ahead go last, so the latest change is at the end.
+ */
 export function joinCounts(ours: Record<string, number>, theirs: Record<string, number>): Record<string, number> {
   const joined = new Map(Object.entries(theirs));
   for (const [writer, count] of Object.entries(ours)) {
@@ -93,7 +101,8 @@ export function joinRegisters<Value>(
   if (values.length === 0) throw new Error('each copy claims to have replaced the other');
   const seen = joinCounts(ours.seen, theirs.seen);
   if (values.length === 1) return { values, seen };
-  // A sender is not replicated its own change back, so after a change of policy it would not hear of a second decision.
+  // A decision that a copy already holds for these values stays. Deciding again under a changed policy would split the
+  // sites, since a change is not replicated back to its sender.
   const [decided, other = decided] = [ours, theirs].filter((copy) => isDeepStrictEqual(copy.values, values));
   if (decided && isDeepStrictEqual(decided.shown, other?.shown)) return { values, seen, shown: decided.shown };
   return { values, seen, shown: asStored(decide(values, rules, policy)) };
@@ -104,7 +113,7 @@ function asStored<Value>(value: Value): Value {
   return JSON.parse(JSON.stringify(value));
 }
 
-/** The entries that have a say. Of weak ones alone the first holds, since the others only repeat it. */
+/** The entries that can win: the strong ones. If all are weak, the earliest wins, since the others only repeat it. */
 function contenders<Value>(values: Entry<Value>[]): Entry<Value>[] {
   const strong = values.filter(({ weak }) => !weak);
   return strong.length > 0 ? strong : values.slice(-1);

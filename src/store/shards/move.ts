@@ -45,7 +45,10 @@ function lost(): Failure {
 
 class Move {
   readonly #id = randomToken(12);
-  /** Jobs are not in the journal. These never change again, so only the others are copied during the pause. */
+  /**
+   * Jobs are not in the journal, so they must be copied while writes are paused. Those that finished a while ago never
+   * change again, and are copied before the pause.
+   */
   readonly #longDone = sql`state = 'done' AND run_at < ${Date.now() - MINUTE}`;
   #cursor: string | undefined;
   #readAt = 0;
@@ -103,7 +106,8 @@ class Move {
       );
     }
     await from.journal.announce();
-    // Only over a fence, or over nothing: rows that stand there unfenced are a live realm's.
+    // The target must hold no rows of the realm, or only fenced ones. Rows without a fence belong to a live realm of
+    // the same name.
     const arrive = sql`INSERT INTO fences SELECT ${realm}, 'arriving', ${this.#id}, 0
       WHERE EXISTS (SELECT FROM fences WHERE realm = ${realm} AND state IN ('left', 'arriving'))
          OR NOT EXISTS (SELECT FROM realms WHERE realm = ${realm})
@@ -131,7 +135,10 @@ class Move {
     if (await from.engine.commit(statements)) throw lost();
   }
 
-  /** Lifts the fence. Only if that shows that the move was not decided does the copy go. */
+  /**
+   * Lifts the fence, and removes the copy. If the fence is no longer there to lift, the move may have been decided, and
+   * the copy stays.
+   */
   async #abandon(): Promise<void> {
     const { realm, from } = this;
     const lift = sql`DELETE FROM fences WHERE realm = ${realm} AND move = ${this.#id} AND state IN ('leaving', 'paused')`;
@@ -241,7 +248,7 @@ export async function moveRealm(
   }
   const report = from === to ? undefined : await new Move(realm, from, to, indexedKinds, progress).run();
   const record = sql`INSERT INTO placements VALUES (${realm}, ${to.name}) ON CONFLICT (realm) DO UPDATE SET shard = ${to.name}`;
-  // It is the shards' own word that counts, so a main shard that is down stops no move.
+  // A realm is found by asking the shards, and not by this row. So a main shard that is down does not fail the move.
   await shards.main.engine.commit([{ sql: record }]).catch(() => {});
   return report;
 }

@@ -11,7 +11,7 @@ import type { FenceState } from './fences.js';
 export interface Presence {
   shard: Store;
   isHome: boolean;
-  /** It may leave this shard at any moment, so whoever keeps it must ask again each time. */
+  /** The realm may leave this shard at any moment, so a cache must ask again before each use. */
   isMoving: boolean;
   fence: { state: FenceState; move: string; until: number } | undefined;
   /** The main shard records this of each realm, before the realm is made. */

@@ -41,7 +41,7 @@ export class Shards {
   constructor(
     readonly main: Store,
     others: Store[] = [],
-    /** These get only the realms that name them. */
+    /** The shards that get a realm only if its declaration asks for them. */
     private readonly reserved: readonly string[] = [],
   ) {
     this.all = [main, ...others];
@@ -107,7 +107,8 @@ export class Shards {
     const existing = await this.find(realm);
     if (existing) return existing.shard;
     const choice = this.firstChoice(realm, wanted);
-    // So a placement shows that its shard's database has been made.
+    // A realm is placed only on a shard that answers. A placement then proves that the shard's database was set up. See
+    // `refuseBlankShard`.
     choice.journal.requireFollowing();
     return this.#require(await recordPlacement(this.main, realm, choice.name), realm);
   }
@@ -185,7 +186,7 @@ export class Shards {
   async #afterMove(realm: string): Promise<Store> {
     for (const deadline = performance.now() + MAX_MOVE_WAIT; performance.now() < deadline; await pause(MOVE_POLL_MS)) {
       const home = await this.find(realm);
-      // A pause that has lapsed still reads as one, and only a write can tell.
+      // A fence still says `paused` after its time is up. Writes pass it then.
       if (home && (home.fence?.state !== 'paused' || home.fence.until < home.shard.now)) return home.shard;
     }
     throw new Failure('unavailable', 'realm_moving', 'The realm is being moved to another database.');

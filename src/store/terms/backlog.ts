@@ -19,7 +19,10 @@ export function markUnindexed(table: string): Statement {
   };
 }
 
-/** Gives NULL if every record is indexed. It only moves on, so it must be read before the entries. */
+/**
+ * The id of the first record that may lack entries, or NULL if all are indexed. Read it before the entries: in the
+ * other order, a record that is indexed in between would be missed.
+ */
 export function firstUnindexedSql({ table }: AnyKind, realm: string): Sql {
   return sql`(SELECT next_id FROM unindexed WHERE realm = ${comparable(realm)} AND kind = ${table})`;
 }

@@ -8,7 +8,7 @@ const LAST_CHARACTER = '\u{10FFFF}';
 
 /** A record must meet them all. */
 export interface Criteria {
-  /** Among those that very many records have, the first is taken for the rarest. */
+  /** If every term matches very many records, the first one drives the query. So put the rarest first. */
   terms?: readonly string[] | undefined;
   /** The start of one of the record's phrases. */
   prefix?: string | undefined;
@@ -47,7 +47,7 @@ export function eachCriterion({ terms = [], prefix }: Criteria): Criterion[] {
   return [...(prefix ? [prefixCriterion(prefix)] : []), ...terms.map(termCriterion)];
 }
 
-/** Says of a listed record what the index would. */
+/** Tests one record in memory, with the result that the index would give. */
 export function meets<Own extends Fields>(kind: Kind<Own>, record: View<Own>, criteria: Criteria): boolean {
   const { terms = [], prefix } = criteria;
   const held = new Set(terms.length > 0 ? kind.terms?.(record) : []);

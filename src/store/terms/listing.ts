@@ -17,7 +17,7 @@ import { fieldsOfHit, UNINDEXED_PER_READ } from './by-term.js';
 import { type Criteria, type Criterion, eachCriterion, meets } from './criteria.js';
 import { readableState } from './entries.js';
 
-/** Up to this many entries, for each record that is asked for, are few. */
+/** A criterion's entries are sorted directly if it has at most this many for each record that is asked for. */
 const SORTED_PER_RESULT = 10;
 /** The short walk reads at most this many entries for each record that is asked for. */
 const WALKED_PER_RESULT = 100;
@@ -37,7 +37,7 @@ interface Plan {
   /** Whether it has no more entries than the budget. */
   isFew: boolean;
   budget: number;
-  /** The id from which on the records must be read themselves. */
+  /** The first id that the index does not cover yet. Records from there on are read and tested one by one. */
   unindexed: string | null;
 }
 
