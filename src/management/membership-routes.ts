@@ -41,7 +41,8 @@ export const membershipRoutes: Route[] = [
     reply: listReply(heldRoleView),
     async handle({ realm, params, query: { limit, cursor = '' } }) {
       const user = await getUser(realm, params.id);
-      const ids = [...effectiveRoles(realm, user)].filter((id) => inByteOrder(id, cursor) > 0).sort(inByteOrder);
+      const held = effectiveRoles(realm, user, await realm.clients.get(user.serviceAccountOf));
+      const ids = [...held].filter((id) => inByteOrder(id, cursor) > 0).sort(inByteOrder);
       const sources = await sourcesOfRoles(realm, user, ids.slice(0, limit));
       const items = [...sources].map(([id, sources]) => {
         const { name = id, client = null } = realm.roleGraph.roles.get(id)?.identity ?? {};

@@ -4,7 +4,6 @@ import { z } from 'zod';
 import { scimMemberEntryKind } from '../kinds/scim.js';
 import type { Given, User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { nameInKey } from '../resources/keys.js';
 import { effectiveRoles } from './account.js';
 import { federatedIdentitiesOf } from './federated-identities.js';
 
@@ -67,15 +66,18 @@ export async function sourcesOfRoles(realm: Realm, user: User, roleIds: string[]
   for (const key of user.roles) {
     add(roleGraph.rolesOf({ roles: [key] }), [{ type: 'direct', givenBy: giversOf('roles', key) }]);
   }
-  const client = await clients.get(user.serviceAccountOf ?? '');
+  const client = await clients.get(user.serviceAccountOf);
   if (client) add([...new Set(client.serviceAccountRoles)], [{ type: 'client', client: client.id }]);
 
   // Thousands of the user's groups may lie below one, whose roles are then gone through only once.
   const byGroup = new Map<string, Source[]>();
   for (const key of user.groups) {
     const givenBy = giversOf('groups', key);
-    const isFromDirectory = givenBy.some(({ type }) => type === 'delegate');
-    const memberOf = roleGraph.groups.nameOf(key) ?? (isFromDirectory ? nameInKey(key) : '');
+    // A directory's group may be known only by the path in its key.
+    const [memberOf = ''] = roleGraph.groupsOf({
+      groups: [key],
+      delegated: roleGraph.groups.nameOf(key) ? undefined : user.delegated,
+    });
     for (const { id: group } of roleGraph.lineOf(memberOf)) {
       if (!byGroup.has(group)) byGroup.set(group, []);
       byGroup.get(group)?.push({ type: 'group', group, memberOf, givenBy });
@@ -83,7 +85,7 @@ export async function sourcesOfRoles(realm: Realm, user: User, roleIds: string[]
   }
   for (const [group, from] of byGroup) add(roleGraph.groups.get(group)?.roles ?? [], from);
 
-  for (const role of effectiveRoles(realm, user)) {
+  for (const role of effectiveRoles(realm, user, client)) {
     add(roleGraph.roles.get(role)?.includes.filter((id) => id !== role) ?? [], [{ type: 'role', role }]);
   }
   return sources;
