@@ -67,7 +67,7 @@ async function carryConsent(
 ): Promise<Epoch> {
   if (await isWithdrawn(transaction, user.id, client.id, {})) throw new Unwelcome('consent_withdrawn');
   const roles = rolesAtStake(realm, client, user, grantedScopes(realm, client, scopes, effectiveRoles(realm, user)));
-  return giveConsent(transaction, user.id, client, knownScopes(client, scopes), roles);
+  return giveConsent(transaction, user.id, client, knownScopes(client, scopes), realm.roleGraph.roles.keysOf(roles));
 }
 
 /** Opens the grant, and the session unless another of its tokens has. It throws `Unwelcome` if it may not. */

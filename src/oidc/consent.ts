@@ -39,7 +39,8 @@ export async function obtainConsent(
   if (isDecided) await record(context, client, request, decision);
 
   const scopes = scopesAtStake(realm, client, signedIn, request.scopes);
-  const consent = await findConsent(realm.store, user.id, client, scopes, rolesAtStake(realm, client, user, scopes));
+  const roleKeys = realm.roleGraph.roles.keysOf(rolesAtStake(realm, client, user, scopes));
+  const consent = await findConsent(realm.store, user.id, client, scopes, roleKeys);
   const mustAsk = !isDecided && (request.asksAgain || decision === 'stale');
   if (consent && !mustAsk) return { scopes: scopes.map(({ name }) => name), consent };
   if (request.isSilent) throw new OAuthError('consent_required', 'The user must consent.');
@@ -56,10 +57,10 @@ async function record(
   decision: Decision,
 ): Promise<void> {
   const { signedIn, isAllowed, scopes, roles } = decision;
-  const userId = signedIn.user.id;
+  const [userId, roleKeys] = [signedIn.user.id, realm.roleGraph.roles.keysOf(roles)];
   await realm.store.transact(async (transaction) => {
-    if (isAllowed) await giveConsent(transaction, userId, client, scopes, roles);
-    else await denyConsent(transaction, userId, client, { scopes, roles, isAskedAgain: request.asksAgain });
+    if (isAllowed) await giveConsent(transaction, userId, client, scopes, roleKeys);
+    else await denyConsent(transaction, userId, client, { scopes, roleKeys, isAskedAgain: request.asksAgain });
   });
   if (!isAllowed) throw new OAuthError('access_denied', 'The user did not consent.');
 }

@@ -128,6 +128,28 @@ describe("a third party's token", () => {
     }
   });
 
+  test('keeps a role that is renamed, and gets none that only has the name which the page showed', async () => {
+    const call = (method: string, path: string, json?: object) => admin(urls, method, `/realms/acme${path}`, json);
+    await call('POST', '/roles', { name: 'shown' });
+    await call('POST', '/clients', {
+      ...thirdParty,
+      id: 'late',
+      secret: undefined,
+      grants: undefined,
+      roleScope: ['shown'],
+    });
+    const [user, late] = [await visitor({ roles: ['shown'] }), new App(urls, 'acme', 'late')];
+    const tokens = await user.allow(late);
+    await call('PATCH', '/roles/shown', { name: 'renamed' });
+    expect(await user.silently(late)).toHaveProperty('code');
+
+    await call('POST', '/roles', { name: 'shown' });
+    await call('PATCH', '/clients/late', { roleScope: ['renamed', 'shown'] });
+    await call('PUT', `/users/${user.id}/roles/shown`);
+    expect(realmRolesOf((await late.refresh(tokens.refresh_token)).json.access_token)).toEqual(['renamed']);
+    expect((await user.silently(late)).error).toBe('consent_required');
+  });
+
   test('has those that the page named', async () => {
     const user = await visitor();
     const question = await user.ask(trusted, { scope: 'openid refunds' });

@@ -145,16 +145,19 @@ function federatedIdentityEvents(transaction: Transaction): NewEvent[] {
   });
 }
 
-function consentFields(consent: Consent | undefined): Written {
-  return { scopes: consent?.given?.scopes, roles: listed(consent?.given?.roles ?? []) };
+async function consentFields(resources: Resources, consent: Consent | undefined): Promise<Written> {
+  const roles = await Promise.all((consent?.given?.roles ?? []).map((key) => resources.lastNameOf('roles', key)));
+  return { scopes: consent?.given?.scopes, roles: listed(roles) };
 }
 
-function consentEvents(transaction: Transaction): NewEvent[] {
-  return transaction.changes(consentKind).flatMap(({ before, after }): NewEvent[] => {
-    const changes = settingChanges(consentFields(before), consentFields(after));
+async function consentEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
+  const resources = Resources.of(transaction, masterKey);
+  const events = transaction.changes(consentKind).map(async ({ before, after }): Promise<NewEvent[]> => {
+    const changes = settingChanges(await consentFields(resources, before), await consentFields(resources, after));
     if (!after || changes.length === 0) return [];
     return [{ type: after.given ? 'consent.given' : 'consent.withdrawn', ...after.parties, changes }];
   });
+  return (await Promise.all(events)).flat();
 }
 
 /** A user's own login forgets their failures too, which is no event. */

@@ -116,7 +116,7 @@ export type Grant = RecordOf<typeof grantKind>;
 
 export interface GivenConsent {
   scopes: string[];
-  /** The ids of the roles that the user was shown. Missing if the page spoke of their roles as a whole. */
+  /** The keys of the roles that the user was shown. Missing if the page spoke of their roles as a whole. */
   roles?: string[] | undefined;
   at: number;
   /** Its record's and its client's, as they were then. */

@@ -48,36 +48,42 @@ async function findGiven(records: Records, userId: string, client: Client): Prom
   return inForce(await records.get(consentKind, consentId(userId, client.id)), client);
 }
 
-function covers(given: GivenConsent, scopes: readonly string[], roles: readonly string[]): boolean {
-  return scopes.every((name) => given.scopes.includes(name)) && roles.every((id) => given.roles?.includes(id) ?? true);
+function agreedRolesIn({ roleGraph }: Realm, given: Consent['given']): string[] | undefined {
+  return given?.roles && roleGraph.rolesOf({ roles: given.roles });
+}
+
+function covers(given: GivenConsent, scopes: readonly string[], roleKeys: readonly string[]): boolean {
+  return (
+    scopes.every((name) => given.scopes.includes(name)) && roleKeys.every((key) => given.roles?.includes(key) ?? true)
+  );
 }
 
 /**
  * The epoch of the user's consent, if it covers all of these scopes and roles.
  *
- * @param roles Left out where no page can ask. A role that the user has not seen is then only kept out of the token.
+ * @param roleKeys Left out where no page can ask. A role that the user has not seen is then only kept out of the token.
  */
 export async function findConsent(
   records: Records,
   userId: string,
   client: Client,
   scopes: readonly ClientScope[],
-  roles: readonly string[] = [],
+  roleKeys: readonly string[] = [],
 ): Promise<Epoch | undefined> {
   const given = await findGiven(records, userId, client);
   return given &&
     covers(
       given,
       scopes.map(({ name }) => name),
-      roles,
+      roleKeys,
     )
     ? given.epoch
     : undefined;
 }
 
 /** The roles that the user was shown for a third party. Where no consent here names any, its setup alone decides. */
-export async function findAgreedRoles(records: Records, userId: string, client: Client): Promise<string[] | undefined> {
-  return client.consent ? (await findGiven(records, userId, client))?.roles : undefined;
+export async function findAgreedRoles(realm: Realm, userId: string, client: Client): Promise<string[] | undefined> {
+  return client.consent ? agreedRolesIn(realm, await findGiven(realm.store, userId, client)) : undefined;
 }
 
 export async function isWithdrawn(records: Records, userId: string, clientId: string, epoch: Epoch): Promise<boolean> {
@@ -90,7 +96,7 @@ export async function giveConsent(
   userId: string,
   client: Client,
   scopes: readonly string[],
-  roles: readonly string[],
+  roleKeys: readonly string[],
 ): Promise<Epoch> {
   const id = consentId(userId, client.id);
   // A deleted realm's users can be imported again, under the ids that they had.
@@ -100,7 +106,7 @@ export async function giveConsent(
   const earlier = inForce(before, client);
   const allowed = {
     scopes: [...new Set([...(earlier?.scopes ?? []), ...scopes])],
-    roles: [...new Set([...(earlier?.roles ?? []), ...roles])],
+    roles: [...new Set([...(earlier?.roles ?? []), ...roleKeys])],
   };
   await transaction.patch(consentKind, id, {
     parties: before?.parties ? undefined : { userId, clientId: client.id },
@@ -125,10 +131,10 @@ export async function denyConsent(
   transaction: Transaction,
   userId: string,
   client: Client,
-  { scopes, roles, isAskedAgain }: { scopes: string[]; roles: string[]; isAskedAgain: boolean },
+  { scopes, roleKeys, isAskedAgain }: { scopes: string[]; roleKeys: string[]; isAskedAgain: boolean },
 ): Promise<void> {
   const given = await findGiven(transaction, userId, client);
-  if (!given || isAskedAgain || covers(given, scopes, roles)) await withdrawConsent(transaction, userId, client.id);
+  if (!given || isAskedAgain || covers(given, scopes, roleKeys)) await withdrawConsent(transaction, userId, client.id);
 }
 
 /** After a merge: this site issued tokens under its own epoch until now, which the other may never have known. */
@@ -153,7 +159,7 @@ export async function allowedApps(realm: Realm, userId: string): Promise<Allowed
   const apps = consents.flatMap((consent) => {
     const client = clients.get(consent.parties?.clientId ?? '');
     const given = client && inForce(consent, client);
-    return given ? { client, scopes: given.scopes, roles: given.roles, at: given.at } : [];
+    return given ? { client, scopes: given.scopes, roles: agreedRolesIn(realm, given), at: given.at } : [];
   });
   return apps.sort((first, second) => second.at - first.at);
 }

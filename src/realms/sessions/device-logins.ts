@@ -126,7 +126,8 @@ export function approveDeviceLogin(
 ): Promise<boolean> {
   return realm.store.transact(async (transaction) => {
     if (!(await findUndecided(transaction, name))) return false;
-    const consent = client.consent ? await giveConsent(transaction, user.id, client, scopes, roles) : undefined;
+    const roleKeys = realm.roleGraph.roles.keysOf(roles);
+    const consent = client.consent ? await giveConsent(transaction, user.id, client, scopes, roleKeys) : undefined;
     const approval = {
       grantId: name.grantId,
       sessionId: session.id,

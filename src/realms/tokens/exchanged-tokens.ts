@@ -94,7 +94,7 @@ async function rolesForParties(
   let left = roles;
   for (const client of thirdParties) {
     const scopes = grantedScopes(realm, client, names, roles);
-    const agreedRoles = await findAgreedRoles(realm.store, user.id, client);
+    const agreedRoles = await findAgreedRoles(realm, user.id, client);
     left = new Set(visibleRoles(realm, { client, user, roles: left, scopes, agreedRoles }));
   }
   return left;

@@ -47,7 +47,7 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
   // Keycloak's tokens name no grant, nor do those exchanged for them. A session that was handed over keeps their `sid`.
   if (carried.grant === undefined && claims.sid !== undefined && (await hasEnded(realm, claims.sid))) return undefined;
 
-  const agreedRoles = await findAgreedRoles(realm.store, claims.sub, client);
+  const agreedRoles = await findAgreedRoles(realm, claims.sub, client);
   if (carried.grant !== undefined) {
     const live = await findLiveGrant(realm, realm.store, carried.grant);
     if (live)

@@ -105,7 +105,7 @@ export async function issueTokens(realm: Realm, granted: Access): Promise<TokenR
   const { client, scopes, session, grant } = granted;
   const [user, agreedRoles] = await Promise.all([
     publishedUser(realm, granted.user),
-    findAgreedRoles(realm.store, granted.user.id, client),
+    findAgreedRoles(realm, granted.user.id, client),
   ]);
   const access = { ...granted, user, agreedRoles };
   const { now } = realm.store;
