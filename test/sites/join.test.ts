@@ -104,7 +104,7 @@ describeWith(['postgresql'], 'sites join', () => {
     await Promise.all(clouds.sites.map((site) => site.start()));
     for (const site of clouds.sites) {
       await site.query(
-        `INSERT INTO roles (realm, id, revision, fields, deleted)
+        `INSERT INTO throttles (realm, id, revision, fields, deleted)
          SELECT 'acme', n || $1, 1, '{"deleted":true}', 1 FROM generate_series(1, 2100) n`,
         [site.name],
       );
@@ -136,7 +136,7 @@ describeWith(['postgresql'], 'sites join', () => {
     expect(await equipment(a)).toEqual(before);
     expect(await stop()).toEqual([]);
     const keys = Object.keys(await clouds.untilEqual());
-    expect(keys.filter((key) => key.startsWith('main/roles/'))).toHaveLength(4200);
+    expect(keys.filter((key) => key.startsWith('main/throttles/'))).toHaveLength(4200);
     const [termsAtA, termsAtB] = await Promise.all(
       [a, b].map((site) => site.query('SELECT * FROM terms ORDER BY 1, 2, 3, 4')),
     );

@@ -27,10 +27,19 @@ describeWith(['postgresql'], 'random writes at three sites', () => {
       }
     }
     await burst();
+    const made = { username: 'contested', lastName: 'uncontested', enabled: true };
+    const { id: userId } = (await clouds.sites[0].api('POST', `/realms/${realm}/users`, made)).json;
+    writes.push({ site: 'a', fields: made, isAcknowledged: true });
     await clouds.untilEqual();
     for (const change of changes) {
       change();
       await burst();
+    }
+    // Random writes need not meet, and these do.
+    for (const site of clouds.sites) {
+      const fields = { lastName: `contested at ${site.name}` };
+      const { status } = await site.api('PATCH', `/realms/${realm}/users/${userId}`, fields);
+      writes.push({ site: site.name, userId, fields, isAcknowledged: status === 200 });
     }
     clouds.heal();
     await clouds.untilLinked();

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { settingsResource } from '../../src/config/resources/settings.js';
 import { DAY, HOUR } from '../../src/config/values.js';
+import { combine } from '../../src/realms/kinds/layers.js';
 import { realmSettings } from '../../src/realms/settings.js';
 import { startInProcess } from '../support/in-process.js';
 
@@ -13,10 +15,14 @@ test.each([
   [{}, 3650 * DAY, false],
   [{ declared: { sessions: { max: HOUR }, accounts: { registration: true } } }, HOUR, true],
   [{ declared: { sessions: { max: HOUR, offlineMax: DAY }, accounts: { deletion: true } } }, DAY, true],
-  [{ base: IMPORTED }, 60 * DAY, false],
-  [{ base: IMPORTED, declared: { sessions: { max: HOUR }, accounts: { registration: true } } }, HOUR, false],
+  [{ imported: IMPORTED }, 60 * DAY, false],
+  [{ imported: IMPORTED, declared: { sessions: { max: HOUR }, accounts: { registration: true } } }, HOUR, false],
 ])('with the layers %j, offlineMax is %i and deletion is %s', (layers, offlineMax, deletion) => {
-  expect(realmSettings({ id: 'acme', ...layers })).toMatchObject({ sessions: { offlineMax }, accounts: { deletion } });
+  const settings = combine(settingsResource, [layers.imported, layers.declared]);
+  expect(realmSettings({ name: 'acme', settings, layers })).toMatchObject({
+    sessions: { offlineMax },
+    accounts: { deletion },
+  });
 });
 
 test('an export states a key that would otherwise follow another', async () => {
