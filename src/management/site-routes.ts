@@ -80,9 +80,9 @@ export function siteRoutes(realms: Realms, sites: Sites): Route[] {
         // An empty list for a mistyped name would look like good news.
         if (realm !== undefined) await realms.get(realm);
         const after = cursor ? positionIn(cursor) : undefined;
-        const { items, last, unavailableShards } = await listConflicts(realms.shards, { realm, after, limit });
+        const { items, last, unavailableShards } = await listConflicts(realms, { realm, after, limit });
         return {
-          items,
+          items: items.map(({ conflict }) => conflict),
           next: last ? Buffer.from([last.realm, last.table, last.id].join('\n')).toString('base64url') : null,
           unavailableShards: unavailableShards.length > 0 ? unavailableShards : undefined,
         };
@@ -96,7 +96,7 @@ export function siteRoutes(realms: Realms, sites: Sites): Route[] {
       reply: z.object({ resolved: z.int(), left: z.array(z.unknown()), unavailableShards: texts.optional() }),
       async handle({ body, caller }) {
         if (body.realm !== undefined) await realms.get(body.realm);
-        return resolveAllConflicts(realms.shards, body, caller.actor);
+        return resolveAllConflicts(realms, body, caller.actor);
       },
     }),
     route({
@@ -104,7 +104,7 @@ export function siteRoutes(realms: Realms, sites: Sites): Route[] {
       path: '/conflicts/:id/resolve',
       summary: "Keep the value that holds, or take one site's",
       body: choice,
-      handle: ({ params, body, caller }) => resolveConflict(realms.shards, params.id, body.site, caller.actor),
+      handle: ({ params, body, caller }) => resolveConflict(realms, params.id, body.site, caller.actor),
     }),
   ];
 }

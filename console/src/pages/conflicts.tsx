@@ -36,7 +36,7 @@ function Sides({ conflict }: { conflict: Conflict }): JSX.Element {
             {name}: <code>{what}</code>
           </h2>
           <small>
-            In the {kind} of {realm}. {REASONS[decidedBy]}
+            In the {kind.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)} of {realm}. {REASONS[decidedBy]}
           </small>
         </div>
         {me.operator && resolve('Keep what holds')}

@@ -45,7 +45,7 @@ export async function conflictsList(options: Options): Promise<void> {
     if (options.realm !== undefined) await realmNamed(realms, options.realm);
     const items: Conflict[] = [];
     let count = 0;
-    for await (const conflict of allConflicts(realms.shards, options.realm))
+    for await (const { conflict } of allConflicts(realms, options.realm))
       if (count++ < MAX_LISTED) items.push(conflict);
     const total = `${plural(count, 'conflict')}${count > items.length ? `, of which these are the first` : ''}.`;
     report(options, { count, items }, [...items.map(describe), total].join('\n\n'));
@@ -63,11 +63,11 @@ export async function conflictsResolve(
   const { config } = loadConfig(options.config, 'database', process.env);
   await withExistingRealms(config, async (realms) => {
     if (id !== undefined) {
-      await resolveConflict(realms.shards, id, site);
+      await resolveConflict(realms, id, site);
       return report(options, { ok: true, resolved: 1, left: [] }, 'Resolved 1 conflict.');
     }
     if (realm !== undefined) await realmNamed(realms, realm);
-    const { resolved, left } = await resolveAllConflicts(realms.shards, { realm, site });
+    const { resolved, left } = await resolveAllConflicts(realms, { realm, site });
     const lines = [`Resolved ${plural(resolved, 'conflict')}.`, ...left.map((one) => `Left ${one.id}: ${one.reason}`)];
     report(options, { ok: left.length === 0, resolved, left }, lines.join('\n'));
     if (left.length > 0) process.exitCode = 1;

@@ -1,19 +1,26 @@
 /** Resolving a conflict is an ordinary write. It has seen all the values, so it replaces them at every site. */
 
 import { isDeepStrictEqual } from 'node:util';
+import { definitionOf } from '../../config/resources/all.js';
 import type { Actor } from '../../store/actor.js';
+import type { RecordKey } from '../../store/queries/conflicted.js';
 import type { RecordConflict } from '../../store/records/join.js';
 import type { Kind } from '../../store/records/kind.js';
 import { siteOf } from '../../store/records/register.js';
-import type { Shards } from '../../store/shards/shards.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { recordEvent } from '../audit/events.js';
 import { CLASHES, MIXED } from '../kinds/merge-rules.js';
+import { keyIn, resourceId } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
 import { nameKind, type User, userKind } from '../kinds/users.js';
+import type { Realms } from '../realms.js';
+import { Resources } from '../resources/resources.js';
+import { restoreValue } from '../resources/restore.js';
+import { completeSetup } from '../setup/provision.js';
 import { moveNames, namesOf, requireFree, surrender } from '../users/names.js';
-import { allConflicts, type Conflict, conflictId, LISTED_KINDS, withLiveClaims } from './conflicts.js';
+import { definitionAt, kindOfMembers } from './conflict-terms.js';
+import { allConflicts, type Conflict, conflictId, type Found, LISTED_KINDS, withLiveClaims } from './conflicts.js';
 
 const DECLARED_FIELDS = ['declared', 'declaredMembers'];
 
@@ -46,13 +53,19 @@ async function forgetFingerprint(transaction: Transaction): Promise<void> {
   await transaction.patch(realmKind, transaction.realm, { source: { ...source, fingerprint: MIXED } });
 }
 
+async function requireUndeleted(resources: Resources, kind: string | undefined, key: string): Promise<void> {
+  if (kind === undefined || !(await resources.isDeleted(resourceId(kind, key)))) return;
+  throw new Failure('conflict', 'deleted', `That ${definitionOf(kind).noun} has been deleted since.`);
+}
+
 async function resolveValue(
-  transaction: Transaction,
+  resources: Resources,
   kind: Kind,
-  id: string,
+  key: RecordKey,
   found: RecordConflict,
   site?: string,
 ): Promise<void> {
+  const [{ transaction }, { id }] = [resources, key];
   const { field, member, entries, shown } = found;
   const chosen = site === undefined ? shown : entries.find(({ writer }) => siteOf(writer) === site)?.value;
   const isChange = !isDeepStrictEqual(chosen, shown);
@@ -60,12 +73,15 @@ async function resolveValue(
     throw new Failure('conflict', 'password_voided', 'A password that lost cannot come back. Set a new one.');
   }
   if (isChange && DECLARED_FIELDS.includes(field)) await forgetFingerprint(transaction);
-  const before = await transaction.get(kind, id);
-  let change = chosen;
-  if (member !== undefined) {
-    change = kind.fields[field]?.sort === 'set' ? { [chosen ? 'add' : 'remove']: [member] } : { [member]: chosen };
+  if (isChange && chosen && member !== undefined) await requireUndeleted(resources, kindOfMembers(key, field), member);
+  const patch = { [field]: member === undefined ? chosen : { [chosen ? 'add' : 'remove']: [member] } };
+  const definition = definitionAt(key);
+  if (definition && isChange) {
+    await restoreValue(resources, definition, keyIn(id), patch);
+    return completeSetup(resources);
   }
-  const after = await transaction.patch(kind, id, { [field]: change });
+  const before = await transaction.get(kind, id);
+  const after = await transaction.patch(kind, id, patch);
   if (kind.table !== userKind.table) return;
   const [oldNames, newNames] = [namesOf(before as unknown as User), namesOf(after as unknown as User)];
   await requireFree(transaction, id, oldNames, newNames);
@@ -74,18 +90,22 @@ async function resolveValue(
 }
 
 /** Tells whether the conflict was still as it is listed. */
-async function resolve(shards: Shards, conflict: Conflict, site: string | undefined, actor?: Actor): Promise<boolean> {
-  const { realm, kind: table, record: id } = conflict;
+async function resolve(
+  { shards, masterKey }: Realms,
+  { conflict, key }: Found,
+  site: string | undefined,
+  actor?: Actor,
+): Promise<boolean> {
+  const { realm, table, id } = key;
   const kind = LISTED_KINDS.find((listed) => listed.table === table) as Kind;
   const store = await shards.locate(realm);
   const resolving = store?.as(actor).transact(async (transaction) => {
-    const found = (await transaction.conflicts(kind, id)).find(
-      (one) => conflictId({ realm, table, id }, one) === conflict.id,
-    );
+    const found = (await transaction.conflicts(kind, id)).find((one) => conflictId(key, one) === conflict.id);
     if (!found) return false;
     if (table === nameKind.table) await resolveClaim(transaction, id, found, site);
-    else await resolveValue(transaction, kind, id, found, site);
-    recordEvent(transaction, { type: 'conflict.resolved', record: `${table}/${id}`, field: found.field, site });
+    else await resolveValue(Resources.of(transaction, masterKey), kind, key, found, site);
+    const record = `${conflict.kind}/${conflict.record}`;
+    recordEvent(transaction, { type: 'conflict.resolved', record, field: conflict.field, site });
     return true;
   });
   return (await resolving) ?? false;
@@ -96,14 +116,15 @@ function hasValueOf({ values }: Conflict, site: string): boolean {
 }
 
 /** @param site Whose value is to hold. Left out: the one that holds now. */
-export async function resolveConflict(shards: Shards, id: string, site?: string, actor?: Actor): Promise<Conflict> {
-  for await (const conflict of allConflicts(shards)) {
+export async function resolveConflict(realms: Realms, id: string, site?: string, actor?: Actor): Promise<Conflict> {
+  for await (const found of allConflicts(realms)) {
+    const { conflict } = found;
     if (conflict.id !== id) continue;
     if (site !== undefined && !hasValueOf(conflict, site)) {
       const sites = conflict.values.map((value) => value.site).join(' and ');
       throw new Failure('invalid', 'unknown_site', `This conflict is between ${sites}.`);
     }
-    if (await resolve(shards, conflict, site, actor)) return conflict;
+    if (await resolve(realms, found, site, actor)) return conflict;
   }
   throw new Failure(
     'not-found',
@@ -120,16 +141,17 @@ export interface Resolved {
 
 /** With a site, its values hold. But a choice that nobody looked at never overrules the safe side. */
 export async function resolveAllConflicts(
-  shards: Shards,
+  realms: Realms,
   { realm, site }: { realm?: string | undefined; site?: string | undefined },
   actor?: Actor,
 ): Promise<Resolved> {
   const outcome: Resolved = { resolved: 0, left: [] };
-  for await (const conflict of allConflicts(shards, realm)) {
+  for await (const found of allConflicts(realms, realm)) {
+    const { conflict } = found;
     const isOpen = conflict.decidedBy !== 'safe-side' && conflict.field !== 'password';
     try {
       if (site !== undefined && isOpen && !hasValueOf(conflict, site)) throw noValueFrom(site);
-      if (await resolve(shards, conflict, isOpen ? site : undefined, actor)) outcome.resolved++;
+      if (await resolve(realms, found, isOpen ? site : undefined, actor)) outcome.resolved++;
     } catch (error) {
       if (!(error instanceof Failure) || error.kind !== 'conflict') throw error;
       outcome.left.push({ id: conflict.id, reason: error.message });

@@ -25,7 +25,7 @@ async function deletedAmong(resources: Resources, ids: string[]): Promise<Set<st
 }
 
 /** For a reference that arrives after its target's deletion. */
-async function dropDeleted(resources: Resources, holder: Holder): Promise<void> {
+export async function dropDeleted(resources: Resources, holder: Holder): Promise<void> {
   const deleted = await deletedAmong(resources, referredIds(holder.definition, holder.record));
   if (deleted.has(parentIdOf(holder.record) ?? ''))
     await deleteResource(resources, ...(await resources.openAny(holder.record)));
