@@ -6,6 +6,12 @@ import { plainSettings, sealedSettings } from '../realms/settings.js';
 const SWITCHES = ['registration', 'verifyEmail'] as const;
 const MAX_NAMES = 100;
 
+/** The database passes over the realms that have a mail server, unless the API has taken that away. */
+const CANDIDATES = [
+  ...SWITCHES.map((key) => ({ containing: `"${key}":true`, lacking: ['"mail":true'] })),
+  { containing: '"mail":null' },
+];
+
 type Switch = (typeof SWITCHES)[number];
 
 export function switchesNeedingMail(accounts: Partial<Record<Switch, boolean | undefined>> = {}): Switch[] {
@@ -15,14 +21,14 @@ export function switchesNeedingMail(accounts: Partial<Record<Switch, boolean | u
 /** The first hundred realms that need a mail server and have none, whether the file, the API or an import made them. */
 export async function realmsLackingMail({ shards, masterKey }: Realms): Promise<string[]> {
   const names = new Set<string>();
-  for (const key of SWITCHES) {
-    const query = { containing: `"${key}":true`, limit: MAX_NAMES };
+  for (const query of CANDIDATES) {
     let after: string | undefined;
     do {
-      const { items: records } = await shards.realmRecords(realmKind, { ...query, after });
+      const { items: records } = await shards.realmRecords(realmKind, { ...query, after, limit: MAX_NAMES });
       for (const record of records) {
         const { enabled, accounts } = plainSettings(record);
-        if (enabled && accounts[key] && !sealedSettings(record, masterKey).mail) names.add(record.id);
+        if (enabled && switchesNeedingMail(accounts).length > 0 && !sealedSettings(record, masterKey).mail)
+          names.add(record.id);
       }
       after = records[MAX_NAMES - 1]?.id;
     } while (after !== undefined && names.size < MAX_NAMES);

@@ -70,6 +70,7 @@ export interface Layer {
   kind: string;
   values: Values;
   sealed?: string;
+  sealedKeys?: Record<string, true>;
 }
 
 export interface Resource extends Lifecycle {

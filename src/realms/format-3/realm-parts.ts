@@ -13,7 +13,9 @@ function settingsLayer(layer: OldRealmLayer | null, seals: Seals): Layer | null 
   const opened = seals.settings(sealed);
   // This realm goes on failing as it did, and holds up no other.
   if (!opened) return { kind: 'settings', values, sealed: sealed as string };
-  return seals.layer('settings', values, { legacy: opened.legacy, mail: opened.mail }, sealed);
+  const stored = seals.layer('settings', values, { legacy: opened.legacy, mail: opened.mail }, sealed);
+  const sealedKeys = ['legacy', 'mail'].filter((key) => opened[key] !== undefined).map((key) => [key, true]);
+  return stored.sealed === undefined ? stored : { ...stored, sealedKeys: Object.fromEntries(sealedKeys) };
 }
 
 /** Without its template's fingerprint, the realm is declared again at the next start. See `Origins.declaredBy`. */

@@ -22,6 +22,8 @@ export interface Layer {
   values: Values;
   /** The keys that the definition seals. */
   sealed?: string | undefined;
+  /** Where a definition seals only a few keys, those that `sealed` has. A query across realms can see these. */
+  sealedKeys?: Record<string, true> | undefined;
   /** Those of a `PUT`'s keys that come from its template, such as `tokens.accessTtl`. */
   fromTemplate?: string[] | undefined;
 }

@@ -60,11 +60,14 @@ export class LayerSeal {
     const { kind } = definition;
     // JSON drops what is `undefined`, which a comparison would take for a difference.
     const entries = Object.entries(JSON.parse(JSON.stringify(settings)) as Values);
-    const values = Object.fromEntries(entries.filter(([key]) => !isSealed(definition, key)));
-    const secret = Object.fromEntries(entries.filter(([key]) => isSealed(definition, key)));
+    const isSecret = ([key, value]: [string, unknown]): boolean => value !== null && isSealed(definition, key);
+    const values = Object.fromEntries(entries.filter((entry) => !isSecret(entry)));
+    const secret = Object.fromEntries(entries.filter(isSecret));
     if (Object.keys(secret).length === 0) return { kind, values };
     const isSame = isDeepStrictEqual(this.open(current), secret);
-    return { kind, values, sealed: isSame ? current?.sealed : this.#sealer.sealAlike(this.realm, secret) };
+    const sealed = isSame ? current?.sealed : this.#sealer.sealAlike(this.realm, secret);
+    if (!definition.sealed || !('only' in definition.sealed)) return { kind, values, sealed };
+    return { kind, values, sealed, sealedKeys: Object.fromEntries(Object.keys(secret).map((key) => [key, true])) };
   }
 }
 
