@@ -104,7 +104,7 @@ export class Merger {
     const statements: Statement[] = [];
     let [changed, isAnnounced] = [0, false];
     for (const transaction of transactions) {
-      const finished = transaction.finish();
+      const finished = await transaction.finish();
       if (finished.statements.length === 0) continue;
       statements.push(skipReplicationTo(transaction.hasChangesForSender ? '' : sender), ...finished.statements);
       changed += transaction.joinedCount;

@@ -225,7 +225,7 @@ export class RealmStore {
     }
     if (transaction.isEmpty) return { result };
     await commitHook?.beforeCommit(transaction);
-    const { statements, announced } = transaction.finish();
+    const { statements, announced } = await transaction.finish();
     this.require('write');
     const guards = [...engine.fence(realm), ...(lease ? [lease.hold()] : [])];
     const contested = await engine.commit([...guards, ...statements], { realm });

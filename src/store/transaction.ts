@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { MergePolicy } from '../config/sites.js';
+import { endOfSlice } from '../queues/time-slice.js';
 import type { Actor } from './actor.js';
 import { batchesOf } from './batches.js';
 import type { Engine, JournalEntry, Statement } from './engines/engine.js';
@@ -26,6 +27,7 @@ import type { Register, Stamp } from './records/register.js';
 import { reindexStatements } from './terms/entries.js';
 
 const JOURNAL_ROWS_PER_STATEMENT = 500;
+const ROWS_PER_PAUSE = 100;
 
 /** One record, as this transaction found it and as it will leave it. */
 interface Slot {
@@ -42,6 +44,9 @@ interface Slot {
   isUnknownToSender?: true;
   /** Whether the commit checks it even if it is unchanged. */
   isHeld?: true;
+  /** The view that was last made of `state`, and the one of what was stored. Bulk work asks for each many times. */
+  view?: [state: State, view: View<Fields>];
+  storedView?: [state: State, view: View<Fields>];
 }
 
 /** One record that a transaction has changed, as it found it and as it will leave it. */
@@ -97,8 +102,8 @@ export class Transaction {
 
   /** The record with this transaction's changes, unless it is missing, expired or deleted. */
   async get<Own extends Fields>(kind: Kind<Own>, id: string): Promise<View<Own> | undefined> {
-    const { state } = await this.#slot(kind, id);
-    return state && !state.deleted ? viewOf(kind.fields, id, state) : undefined;
+    const slot = await this.#slot(kind, id);
+    return slot.state && !slot.state.deleted ? (viewIn(slot, slot.state) as View<Own>) : undefined;
   }
 
   /** The records without this transaction's changes. */
@@ -277,11 +282,15 @@ export class Transaction {
   /** The records of one kind that it has changed so far. */
   changes<Own extends Fields>(kind: Kind<Own>): Changed<Own>[] {
     const changes: Changed<Own>[] = [];
-    for (const { change, kind: own, id, stored, state } of this.#slots.values()) {
+    for (const slot of this.#slots.values()) {
+      const { change, id, stored, state } = slot;
+      if (!change || slot.kind.table !== kind.table) continue;
       const [formerLife, life] = [stored?.state.lives ?? 0, state?.lives ?? 0];
-      if (!change || own.table !== kind.table || life < this.#firstLife) continue;
-      const before = formerLife < this.#firstLife ? undefined : this.#viewIfLive(kind, id, stored?.state);
-      changes.push({ id, before, after: this.#viewIfLive(kind, id, state), formerLife, life });
+      if (life < this.#firstLife) continue;
+      const before =
+        formerLife >= this.#firstLife && this.#isLive(stored?.state) ? viewIn(slot, stored.state) : undefined;
+      const after = this.#isLive(state) ? viewIn(slot, state) : undefined;
+      changes.push({ id, before, after, formerLife, life } as Changed<Own>);
     }
     return changes;
   }
@@ -293,14 +302,19 @@ export class Transaction {
   }
 
   /** What the store commits, and whether the journal's readers must hear of it at once. */
-  finish(): { statements: Statement[]; announced: boolean } {
+  async finish(): Promise<{ statements: Statement[]; announced: boolean }> {
     const slots = inLockOrder(this.#slots);
     const changed = slots.filter((slot) => slot.change);
     const checked = changed.length > 0 ? slots.filter((slot) => slot.change || (slot.isHeld && slot.stored)) : [];
-    const statements: Statement[] = checked.map((slot) => ({
-      sql: slot.change ? this.#write(slot) : this.#lock(slot),
-      guard: this.#nameOf(slot),
-    }));
+    const statements: Statement[] = [];
+    for (const slot of checked) {
+      if (
+        statements.push({ sql: slot.change ? this.#write(slot) : this.#lock(slot), guard: this.#nameOf(slot) }) %
+          ROWS_PER_PAUSE ===
+        0
+      )
+        await endOfSlice();
+    }
     const { realm } = this;
     const transitions = changed.map(({ kind, id, stored, state }) => ({
       kind,
@@ -354,7 +368,7 @@ export class Transaction {
       slot.state = applyPatch(slot.kind.fields, slot.state ?? {}, patch, this.#specialStamp ?? this.#stamp);
       this.#raiseIfNew(slot);
     }
-    return viewOf(slot.kind.fields, slot.id, slot.state);
+    return viewIn(slot, slot.state);
   }
 
   async #stamped<Result>(stamp: Stamp, work: () => Promise<Result>): Promise<Result> {
@@ -383,14 +397,15 @@ export class Transaction {
       WHERE realm = ${opaque(this.realm)} AND id = ${id} AND revision = ${stored?.revision}`;
   }
 
-  #write({ kind, id, stored, state = {} }: Slot): Sql {
-    const before = stored && columnsOf(kind, id, stored.state);
+  #write(slot: Slot): Sql {
+    const { kind, id, stored, state = {} } = slot;
+    const before = stored && columnsOf(slot, stored.state);
     const row = [
       // Drawn from the clock, so that a row that is reaped and made again does not repeat a revision.
       ['revision', Math.max(this.now, (stored?.revision ?? 0) + 1)],
       ['fields', JSON.stringify(state)],
       // SQLite rewrites the index of every column that an update names.
-      ...Object.entries(columnsOf(kind, id, state)).filter(([column, value]) => !before || before[column] !== value),
+      ...Object.entries(columnsOf(slot, state)).filter(([column, value]) => !before || before[column] !== value),
       ...(kind.retiredColumns ?? []).map((column) => [column, null] as const),
     ] as const;
     const [table, columns] = [name(kind.table), list(row.map(([column]) => name(column)))];
@@ -418,14 +433,22 @@ function slotKey(kind: AnyKind, id: string): string {
   return `${kind.table}/${id}`;
 }
 
+/** A state is never changed in place, so its view can be kept. */
+function viewIn(slot: Slot, state: State): View<Fields> {
+  const kept = state === slot.stored?.state ? 'storedView' : 'view';
+  if (slot[kept]?.[0] !== state) slot[kept] = [state, viewOf(slot.kind.fields, slot.id, state)];
+  return slot[kept][1];
+}
+
 /** What a row repeats from its record, for look-ups. */
-function columnsOf(kind: AnyKind, id: string, state: State): Record<string, string | number | null> {
+function columnsOf(slot: Slot, state: State): Record<string, string | number | null> {
+  const { kind } = slot;
   const columns: Record<string, string | number | null> = {
     deleted: state.deleted ? 1 : 0,
     expires_at: state.expiresAt || null,
   };
   if (kind.listsConflicts) columns.conflicted = conflictsIn(kind, state).length > 0 ? 1 : null;
-  const view = kind.columns && !state.deleted ? viewOf(kind.fields, id, state) : undefined;
+  const view = kind.columns && !state.deleted ? viewIn(slot, state) : undefined;
   for (const [column, fill] of Object.entries(kind.columns ?? {})) {
     const text = view && fill(view as never);
     columns[column] = text === undefined ? null : storable(text);

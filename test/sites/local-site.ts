@@ -46,7 +46,7 @@ export class LocalSite {
       await transaction.join(kind, id, JSON.parse(fields), { merge: 'latest' });
     }
     await replicatedRecords(this.realms.masterKey).afterJoin(transaction, { shard, own: 'own', sender: 'other' });
-    const { statements } = transaction.finish();
+    const { statements } = await transaction.finish();
     if (statements.length === 0) return false;
     const lost = await shard.engine.commit(statements);
     if (lost !== undefined) throw new Error(`another writer changed ${lost}`);

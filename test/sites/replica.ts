@@ -71,7 +71,7 @@ export class Replica {
     const engine = { lookUp: async () => this.text && { revision: 1, fields: this.text } } as unknown as Engine;
     const transaction = new Transaction(engine, 'acme', { writer: `${this.site}.${this.#incarnation}`, now });
     await work(transaction);
-    const [write] = transaction.finish().statements;
+    const [write] = (await transaction.finish()).statements;
     if (!write) return false;
     this.text = write.sql.compile(String).parameters.find((value) => String(value).startsWith('{')) as string;
     return true;

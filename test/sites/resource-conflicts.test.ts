@@ -81,7 +81,7 @@ test("settings are listed in the file's words, and a role that is deleted since 
   );
   await edit(inTurn(remove('roles', 'guest'), set('roles', 'guest')));
   await takeLost();
-  expect((await realm()).clients.get('shop')).toMatchObject({ enabled: true, allowedRoles: ['staff'] });
+  expect(await (await realm()).clients.get('shop')).toMatchObject({ enabled: true, allowedRoles: ['staff'] });
 });
 
 test('sealed settings are shown without their secrets, and a domain that is taken since cannot be chosen', async () => {

@@ -78,7 +78,7 @@ onEachEngine(
       const written = (change: object) =>
         acme.dryRun(async (transaction) => {
           await transaction.patch(thingKind, 'one', change);
-          const statements = transaction.finish().statements.map(({ sql }) => sql.compile(() => '?'));
+          const statements = (await transaction.finish()).statements.map(({ sql }) => sql.compile(() => '?'));
           return statements
             .filter(({ text }) => text.includes(' terms '))
             .flatMap(({ parameters }) => parameters)

@@ -5,6 +5,9 @@ import type { Reference, ResourceDefinition } from './definition.js';
 /** No resource can have this name, since no name can hold a NUL. See `Reference.whenDeleted`. */
 export const NOBODY = '\0nobody';
 
+/** By pattern. Only definitions have patterns, so these are few. */
+const stepsOf = new Map<string, string[]>();
+
 /** Gives `undefined` to remove the part. */
 type Convert = (part: unknown, path: Path) => unknown;
 
@@ -29,7 +32,12 @@ function mapSteps(value: unknown, [step, ...rest]: string[], path: Path, convert
 
 /** A copy with each part at the pattern converted. An item of a list that loses one of its keys is removed whole. */
 export function mapAt<Settings>(settings: Settings, pattern: string, convert: Convert): Settings {
-  return mapSteps(settings, pattern.split('.'), [], convert) as Settings;
+  const steps = stepsOf.get(pattern) ?? pattern.split('.');
+  stepsOf.set(pattern, steps);
+  // Most settings have few of the parts that their definition points at.
+  if (steps[0] !== '*' && (settings as Record<string, unknown> | undefined)?.[steps[0] as string] === undefined)
+    return settings;
+  return mapSteps(settings, steps, [], convert) as Settings;
 }
 
 export interface Named {
@@ -47,6 +55,7 @@ export function mapReferences<Settings>(
   settings: Settings,
   convert: (named: Named) => string | undefined,
 ): Settings {
+  if (settings === undefined) return settings;
   return references.reduce((current, reference) => {
     const convertOne = (name: string, path: Path): string | undefined =>
       name === NOBODY ? name : convert({ reference, name, path });

@@ -19,6 +19,7 @@ import { type PlannedRole, RoleBook } from './roles.js';
 import { planSettings } from './settings.js';
 import { type PlannedDirectory, planDirectory, storagesOf } from './sources/directory.js';
 import { type PlannedProvider, planProviders } from './sources/providers.js';
+import { planUids, type Uids } from './uids.js';
 import type { PlannedUser } from './users/planned-user.js';
 import { type Enrolled, Roster } from './users/roster.js';
 import { enrolUser, noteSharedAddress } from './users/users.js';
@@ -34,6 +35,7 @@ export interface RealmPlan {
   roles: PlannedRole[];
   groups: PlannedGroup[];
   clients: PlannedClient[];
+  uids: Uids;
   roster: Roster;
   /** The roster's users, with what could be decided only once all were known. */
   batches(): Iterable<Enrolled[]>;
@@ -113,6 +115,7 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
     name: realm.realm,
     ...parts,
     ...servers,
+    uids: planUids(realm),
     refusesOldTokens,
     roster,
     batches: () => batchesOf(roster, rules),

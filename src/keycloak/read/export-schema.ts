@@ -7,6 +7,9 @@ import { hasPlaceholder, unsetNote } from './placeholders.js';
 
 const names = list(identifier);
 
+/** Keycloak's id for a part of a realm. One that is unfit is as good as missing, since Ballast can make its own. */
+const uid = identifier.optional().catch(undefined);
+
 const password = z.object({
   type: z.literal('password'),
   value: text.optional(),
@@ -81,11 +84,17 @@ const federatedUser = user.partial({ username: true }).transform((record) => {
 });
 
 const role = z.object({
+  id: uid,
   name: identifier,
   composites: z.object({ realm: names, client: map(names), application: map(names) }).prefault({}),
 });
 
-const groupFields = z.object({ name: identifier, attributes: z.record(z.string(), texts).default({}), ...roleHolder });
+const groupFields = z.object({
+  id: uid,
+  name: identifier,
+  attributes: z.record(z.string(), texts).default({}),
+  ...roleHolder,
+});
 export type ExportedGroup = z.output<typeof groupFields> & { subGroups: ExportedGroup[] };
 const group: z.ZodType<ExportedGroup> = groupFields.extend({ subGroups: list(z.lazy(() => group)) });
 
@@ -112,6 +121,7 @@ const scopeMapping = z.object({
 });
 
 const client = z.object({
+  id: uid,
   clientId: identifier,
   name: text.optional(),
   enabled: flag,
@@ -164,6 +174,7 @@ const component = z.object({ name: text.optional(), providerId: text.default('')
 const storage = component.extend({ id: text.optional(), subComponents: map(list(component)) });
 
 const provider = z.object({
+  internalId: uid,
   alias: text.default('unnamed'),
   providerId: text.default(''),
   displayName: text.optional(),
@@ -205,6 +216,7 @@ export const listsSchema = z.object({ users: list(z.never()), federatedUsers: li
 export const realmSchema = z.object({
   ...headerSchema.shape,
   ...listsSchema.shape,
+  id: uid,
   keycloakVersion: text.optional(),
   enabled: flag,
   displayName: text.optional(),

@@ -10,9 +10,12 @@ import { addUser, revokeDisabled, withKeys } from './users.js';
 import type { Writing } from './writing.js';
 
 export async function writeClients(writing: Writing): Promise<void> {
-  const { transaction, resources, plan, added, present } = writing;
+  const { transaction, resources, plan, counterparts, added, present } = writing;
   await Promise.all([
-    ...plan.clients.map(({ id }) => resources.keyFor(clientResource.kind, id)),
+    resources.readAhead(
+      clientResource.kind,
+      plan.clients.map(({ id }) => id),
+    ),
     ...plan.serviceAccounts.map(({ id }) => transaction.isTaken(userKind, id)),
   ]);
   const accounts = new Map(plan.serviceAccounts.map((account) => [account.fields.serviceAccountOf, account]));
@@ -32,9 +35,13 @@ export async function writeClients(writing: Writing): Promise<void> {
     added.clients++;
     const account = accounts.get(id);
     const serviceAccountId =
-      account &&
-      (await writeServiceAccount(writing, await withKeys(writing, account), before?.record.serviceAccountId));
-    await writeResource(resources, clientResource, id, { by: 'import', settings, serviceAccountId });
+      account && (await writeServiceAccount(writing, withKeys(writing, account), before?.record.serviceAccountId));
+    await writeResource(resources, clientResource, id, {
+      by: 'import',
+      settings: counterparts.translate(clientResource, settings),
+      uid: counterparts.freeUid(clientResource, id),
+      serviceAccountId,
+    });
   }
 }
 

@@ -15,6 +15,7 @@ import type { Notice } from '../notice-log.js';
 import type { RealmPlan } from '../plan/plan.js';
 import type { Progress } from '../progress.js';
 import { settledEntries } from '../settled.js';
+import type { Counterparts } from './counterparts.js';
 import { MAX_LISTED_HOLDERS, settleNames } from './names.js';
 import { hashPlainPasswords } from './plain-passwords.js';
 import { lackingSettings, noteMissingMail } from './prerequisites.js';
@@ -54,19 +55,21 @@ export async function writeRealm(
     : await placeRealm(realms, plan.name);
   const { before, realm, sources, dryRunWriting } = await dryRunSetup(store, plan, masterKey);
   const total = emptyTally();
-  const step = async (work: (writing: Writing) => Promise<void>): Promise<void> => {
+  const step = async (work: (writing: Writing) => Promise<void>, known?: Counterparts): Promise<Writing> => {
     const attempt = async (transaction: Transaction): Promise<Writing> => {
       transaction.isSummarised = true;
       await requireUndeleted(transaction, realm.record);
-      const writing = startWriting(transaction, plan, masterKey);
+      const writing = await startWriting(transaction, plan, masterKey, known);
       await work(writing);
       return writing;
     };
-    account(total, await (dryRun ? store.dryRun(attempt) : store.transact(attempt)));
+    const writing = await (dryRun ? store.dryRun(attempt) : store.transact(attempt));
+    account(total, writing);
+    return writing;
   };
 
   if (dryRun) account(total, dryRunWriting);
-  else await step((writing) => begin(writing, realm.record));
+  const { counterparts } = dryRun ? dryRunWriting : await step((writing) => begin(writing, realm.record));
 
   const schemes = chooseSchemes(realm.record, plan.roster);
   const isResumed = before?.imported !== undefined && !isImported(before);
@@ -77,16 +80,17 @@ export async function writeRealm(
   let done = 0;
   for (const batch of plan.batches()) {
     const hashed = dryRun ? new Map() : await hashPlainPasswords(store, batch);
-    await step((writing) => writeUsers(writing, terms, batch, hashed));
+    await step((writing) => writeUsers(writing, terms, batch, hashed), counterparts);
     done += batch.length;
     progress(dryRun ? 'comparing users' : 'writing users', done, plan.roster.size);
   }
 
   if (!dryRun) {
     for (const names of plan.roster.sharedNames(MAX_LISTED_HOLDERS)) {
-      await step(({ transaction }) => settleNames(transaction, names));
+      await step(({ transaction }) => settleNames(transaction, names), counterparts);
     }
     await step(async (writing) => {
+      writing.counterparts.dropMissing();
       await completeSetup(writing.resources, await writeWaysIn(writing, await store.find(keyKind)));
       recordImport(writing, total);
     });
@@ -119,10 +123,10 @@ function dryRunSetup(
 ): Promise<{ before: RealmRecord | undefined; realm: RealmResource; sources: Sources; dryRunWriting: Writing }> {
   return store.dryRun(async (transaction) => {
     const before = await transaction.get(realmKind, plan.name);
-    const dryRunWriting = startWriting(transaction, plan, masterKey);
+    const dryRunWriting = await startWriting(transaction, plan, masterKey);
     const { resources } = dryRunWriting;
     const hadDirectory = await resources.has(delegateResource.kind);
-    await writeRules(dryRunWriting);
+    await writeRules(dryRunWriting, { isDryRun: true });
     await writeWaysIn(dryRunWriting, await store.find(keyKind));
     // Making a key is slow, and changes no report.
     await completeSetup(resources, ALGORITHMS);

@@ -3,7 +3,6 @@ import { type Settings, settingsResource } from '../../config/resources/settings
 import { type RealmRecord, realmKind } from '../../realms/kinds/setup.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { realmSettings } from '../../realms/settings.js';
-import type { RealmPlan } from '../plan/plan.js';
 import { type RealmResource, realmIn, type Writing } from './writing.js';
 
 /** Whether an import of this realm has ever come to its end, which is when `tokens` is written. */
@@ -11,15 +10,19 @@ export function isImported(realm: RealmRecord | undefined): boolean {
   return realm?.imported?.values.tokens !== undefined;
 }
 
-export async function importSettings({ resources }: Writing, settings: Settings): Promise<RealmResource> {
-  return (await writeResource(resources, settingsResource, undefined, { by: 'import', settings })) as RealmResource;
+export async function importSettings({ resources }: Writing, settings: Settings, uid?: string): Promise<RealmResource> {
+  return (await writeResource(resources, settingsResource, undefined, {
+    by: 'import',
+    settings,
+    uid,
+  })) as RealmResource;
 }
 
 /**
  * The settings while a first import writes users. A realm that it makes stays disabled. In one that is in use,
  * nobody may register a name that is still to come, and tokens keep the algorithm that the realm has a key for.
  */
-function heldSettings({ settings }: RealmPlan, before: RealmResource | undefined): Settings {
+function heldSettings(settings: Settings, before: RealmResource | undefined): Settings {
   const { tokens: _, ...rest } = settings;
   const wasOpen = before !== undefined && before.layers.imported?.enabled !== false;
   return { ...rest, enabled: wasOpen && settings.enabled, accounts: { ...settings.accounts, registration: false } };
@@ -37,11 +40,12 @@ export async function releaseSettings(writing: Writing, held: RealmResource): Pr
 
 /** The first import writes the imported layer. A later one adds the sections that it lacks, and changes none. */
 export async function writeSettings(writing: Writing, isFirst: boolean): Promise<void> {
-  const { resources, plan, notices } = writing;
+  const { resources, plan, counterparts, notices } = writing;
+  const planned = counterparts.translate(settingsResource, plan.settings);
   const before = await realmIn(resources);
-  const current = isFirst ? heldSettings(plan, before) : (before?.layers.imported ?? {});
-  const missing = isFirst ? [] : REALM_SECTIONS.filter((key) => plan.settings[key] && !current[key]);
-  const settings: Settings = { ...current, ...Object.fromEntries(missing.map((key) => [key, plan.settings[key]])) };
+  const current = isFirst ? heldSettings(planned, before) : (before?.layers.imported ?? {});
+  const missing = isFirst ? [] : REALM_SECTIONS.filter((key) => planned[key] && !current[key]);
+  const settings: Settings = { ...current, ...Object.fromEntries(missing.map((key) => [key, planned[key]])) };
 
   const mail = settings.mail ? undefined : plan.mail;
   if (mail) {
@@ -51,13 +55,14 @@ export async function writeSettings(writing: Writing, isFirst: boolean): Promise
 
   const filled = isFirst ? [] : [...missing, ...(mail ? ['mail'] : [])];
   for (const key of filled) notices.add('settings_added', key);
-  const realm = before && !isFirst && filled.length === 0 ? before : await importSettings(writing, settings);
+  const uid = isFirst ? counterparts.freeUid(settingsResource) : undefined;
+  const realm = before && !isFirst && filled.length === 0 ? before : await importSettings(writing, settings, uid);
   if (!asksAsMuch(writing, realm)) notices.add('laxer_realm');
 }
 
 /** Whether the realm asks a second factor of everyone whom the export does. */
-export function asksAsMuch({ plan }: Writing, realm: RealmResource): boolean {
-  const { required = false, roles = [] } = plan.settings.secondFactor ?? {};
+export function asksAsMuch({ plan, counterparts }: Writing, realm: RealmResource): boolean {
+  const { required = false, roles = [] } = counterparts.translate(settingsResource, plan.settings).secondFactor ?? {};
   const actual = realmSettings(realm).secondFactor;
   return actual.required || (!required && roles.every((role) => actual.roles.includes(role)));
 }

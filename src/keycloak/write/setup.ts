@@ -1,69 +1,74 @@
 /** The two transactions around a realm's users. */
 
 import type { Algorithm } from '../../config/realm.js';
-import { DEFINITIONS } from '../../config/resources/all.js';
+import type { ResourceDefinition } from '../../config/resources/definition.js';
 import { groupResource } from '../../config/resources/group.js';
 import { roleResource } from '../../config/resources/role.js';
 import { type KeyRecord, keyKind, realmKind } from '../../realms/kinds/setup.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { addKey, algorithmsWithKey } from '../../realms/tokens/keys.js';
-import { Failure } from '../../telemetry/errors.js';
 import { writeClients } from './clients.js';
+import type { Counterpart } from './counterparts.js';
 import { noteTokenMigration } from './prerequisites.js';
 import { isImported, releaseSettings, writeSettings } from './settings.js';
 import { writeSources } from './sources.js';
 import type { Writing } from './writing.js';
 import { type RealmResource, realmIn } from './writing.js';
 
-/** One read for each kind, in place of one for each name. */
-async function loadResources({ resources }: Writing): Promise<void> {
-  await Promise.all(DEFINITIONS.map((definition) => resources.records(definition)));
-}
-
 /** What users refer to, and the settings that restrict them. */
-export async function writeRules(writing: Writing): Promise<void> {
-  const isFirst = !isImported(await writing.transaction.get(realmKind, writing.plan.name));
-  await loadResources(writing);
+export async function writeRules(writing: Writing, { isDryRun = false } = {}): Promise<void> {
+  const { transaction, plan } = writing;
+  const isFirst = !isImported(await transaction.get(realmKind, plan.name));
   await writeSettings(writing, isFirst);
-  await writeRoles(writing, isFirst);
-  await writeGroups(writing, isFirst);
+  const roles = new Map(plan.roles.map(({ id, includes }) => [id, { includes }]));
+  const groups = new Map(plan.groups.map(({ id, roles, attributes }) => [id, { roles, attributes }]));
+  countHeld(writing, 'roles', roles.keys());
+  countHeld(writing, 'groups', groups.keys());
+  // Matching them with Ballast's has found any clash, so writing them would tell a dry run nothing more.
+  if (isDryRun) return;
+  await writeHeld(writing, roleResource, roles, isFirst);
+  await writeHeld(writing, groupResource, groups, isFirst);
 }
 
 /** Gives the algorithms for which the realm has a key. It writes what lets anyone in. Under Keycloak's keys, for one, the tokens of a disabled user pass until that user is written. */
 export async function writeWaysIn(writing: Writing, existingKeys: KeyRecord[]): Promise<Algorithm[]> {
-  await loadResources(writing);
   const before = (await realmIn(writing.resources)) as RealmResource;
   const isFirst = !isImported(before.record);
-  const realm = await writeSources(writing, isFirst ? await releaseSettings(writing, before) : before);
+  const realm = await writeSources(writing, isFirst ? await releaseSettings(writing, before) : before, isFirst);
   noteTokenMigration(writing, realm);
   await writeClients(writing);
   return writeKeys(writing, existingKeys, isFirst);
 }
 
-async function writeRoles({ resources, plan, added, present }: Writing, isFirst: boolean): Promise<void> {
-  await Promise.all(plan.roles.map(({ id }) => resources.keyFor(roleResource.kind, id)));
-  for (const {
-    id: name,
-    identity: { client: parent },
-    includes,
-  } of plan.roles) {
-    const current = await resources.find(roleResource, name);
-    if (current && current.parent !== parent) {
-      throw new Failure('conflict', 'role_clash', `"${name}" names one role in the export and another in Ballast.`);
-    }
-    (current ? present : added).roles++;
-    if (isFirst || !current)
-      await writeResource(resources, roleResource, { name, parent }, { by: 'import', settings: { includes } });
-  }
+function countHeld({ counterparts, added, present }: Writing, kind: 'roles' | 'groups', names: Iterable<string>): void {
+  for (const name of names) (counterparts.get(kind, name)?.isPresent ? present : added)[kind]++;
 }
 
-async function writeGroups({ resources, plan, added, present }: Writing, isFirst: boolean): Promise<void> {
-  await Promise.all(plan.groups.map(({ id }) => resources.keyFor(groupResource.kind, id)));
-  for (const { id: name, parent, ...settings } of plan.groups) {
-    const isThere = await resources.has(groupResource.kind, name);
-    (isThere ? present : added).groups++;
-    if (isFirst || !isThere)
-      await writeResource(resources, groupResource, { name, parent }, { by: 'import', settings });
+/** Roles or groups. @param planned By their names in the export. */
+async function writeHeld<Settings>(
+  { resources, counterparts }: Writing,
+  definition: ResourceDefinition<Settings>,
+  planned: ReadonlyMap<string, Partial<Settings>>,
+  isFirst: boolean,
+): Promise<void> {
+  const due = [...planned]
+    .map(([name, settings]) => ({
+      name,
+      settings,
+      counterpart: counterparts.get(definition.kind, name) as Counterpart,
+    }))
+    .filter(({ counterpart }) => isFirst || !counterpart.isPresent);
+  await resources.readAhead(
+    definition.kind,
+    due.map(({ counterpart }) => counterpart.name),
+  );
+  for (const { name, settings, counterpart } of due) {
+    const written = await writeResource(resources, definition, counterpart, {
+      by: 'import',
+      settings: counterparts.translate(definition, settings),
+      uid: counterparts.freeUid(definition, name),
+    });
+    counterpart.key = written.key;
   }
 }
 

@@ -1,6 +1,11 @@
 /** The directory and the identity providers. They are written after the users, or a login could make a second account. */
+
 import { delegateResource } from '../../config/resources/delegate.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
+import { resourceId, resourceKind } from '../../realms/kinds/resources.js';
+import { realmKind } from '../../realms/kinds/setup.js';
+import { firstLifeOfEra } from '../../realms/merging/eras.js';
+import { previousKey } from '../../realms/resources/keys.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { importSettings } from './settings.js';
 import type { RealmResource, Writing } from './writing.js';
@@ -9,9 +14,26 @@ function withAdvice(faults: string[], line: string | undefined): string {
   return [...faults, ...(line ? [`to write: ${line}`] : [])].join('; ');
 }
 
-async function writeDirectory({ resources, plan: { directory }, notices }: Writing): Promise<void> {
+const STAYS_DELETED = 'deleted in Ballast, and stays so';
+
+/** An admin who deleted a way in must not find it open after the next import. An earlier realm of this name does not count. */
+async function wasDeleted({ resources, transaction }: Writing, kind: string, name: string = kind): Promise<boolean> {
+  if (await resources.has(kind, name)) return false;
+  const id = resourceId(kind, previousKey(name, await resources.keyFor(kind, name)));
+  const firstLife = firstLifeOfEra(await transaction.lifeOf(realmKind, transaction.realm));
+  return (await resources.isDeleted(id)) && (await transaction.lifeOf(resourceKind, id)) >= firstLife;
+}
+
+async function writeDirectory(writing: Writing, isFirst: boolean): Promise<void> {
+  const {
+    resources,
+    plan: { directory },
+    notices,
+  } = writing;
   if (!directory) return;
   const { name, settings, faults, line } = directory;
+  if (!isFirst && (await wasDeleted(writing, delegateResource.kind)))
+    return notices.add('provider_setting', name, STAYS_DELETED);
   const { imported, declared } = (await resources.find(delegateResource))?.layers ?? {};
   const isUsable = settings !== undefined && faults.length === 0;
   if (declared) notices.add('source_kept', name, "the realm's own delegate takes its place");
@@ -20,12 +42,21 @@ async function writeDirectory({ resources, plan: { directory }, notices }: Writi
   if (isUsable && !imported) await writeResource(resources, delegateResource, undefined, { by: 'import', settings });
 }
 
-async function writeProviders({ resources, plan, notices }: Writing): Promise<void> {
+async function writeProviders(writing: Writing, isFirst: boolean): Promise<void> {
+  const { resources, plan, counterparts, notices } = writing;
   for (const { alias, settings, faults, line } of plan.providers) {
+    if (!isFirst && (await wasDeleted(writing, providerResource.kind, alias))) {
+      notices.add('provider_setting', alias, STAYS_DELETED);
+      continue;
+    }
     let provider = await resources.find(providerResource, alias);
     // Mending it in Keycloak and importing again opens one that an import disabled.
     if (settings && !provider?.layers.imported?.enabled) {
-      provider = await writeResource(resources, providerResource, alias, { by: 'import', settings });
+      provider = await writeResource(resources, providerResource, alias, {
+        by: 'import',
+        settings: counterparts.translate(providerResource, settings),
+        uid: counterparts.freeUid(providerResource, alias),
+      });
     }
     const { imported, declared } = provider?.layers ?? {};
     if (declared) notices.add('source_kept', alias, "the realm's own provider takes its place");
@@ -36,9 +67,9 @@ async function writeProviders({ resources, plan, notices }: Writing): Promise<vo
 }
 
 /** Adds those that the imported layer lacks, and gives the realm as it is then. */
-export async function writeSources(writing: Writing, realm: RealmResource): Promise<RealmResource> {
-  await writeDirectory(writing);
-  await writeProviders(writing);
+export async function writeSources(writing: Writing, realm: RealmResource, isFirst: boolean): Promise<RealmResource> {
+  await writeDirectory(writing, isFirst);
+  await writeProviders(writing, isFirst);
   const [{ imported }, directoryIdPrefix] = [realm.layers, writing.plan.directory?.idPrefix];
   if (directoryIdPrefix === undefined || imported?.directoryIdPrefix !== undefined) return realm;
   return importSettings(writing, { ...imported, directoryIdPrefix });

@@ -51,17 +51,15 @@ export function chooseSchemes({ hashSchemes }: RealmRecord, roster: Roster): Set
 }
 
 /** The export names roles and groups, and a user's records hold their keys. */
-export async function withKeys({ resources }: Writing, { fields, links, ...user }: PlannedUser): Promise<PlannedUser> {
-  const keyed = async <Held extends Pick<Given, 'roles' | 'groups'>>(held: Held): Promise<Held> => {
-    const [roles, groups] = await Promise.all(
-      HELD_KINDS.map((kind) => Promise.all(held[kind].map((name) => resources.keyFor(kind, name)))),
-    );
+export function withKeys({ counterparts }: Writing, { fields, links, ...user }: PlannedUser): PlannedUser {
+  const keyed = <Held extends Pick<Given, 'roles' | 'groups'>>(held: Held): Held => {
+    const [roles, groups] = HELD_KINDS.map((kind) => counterparts.keysOf(kind, held[kind]));
     return { ...held, roles, groups };
   };
   return {
     ...user,
-    fields: { ...(await keyed(fields)), delegated: fields.delegated && (await keyed(fields.delegated)) },
-    links: links && (await Promise.all(links.map(async (link) => ({ ...link, given: await keyed(link.given) })))),
+    fields: { ...keyed(fields), delegated: fields.delegated && keyed(fields.delegated) },
+    links: links?.map((link) => ({ ...link, given: keyed(link.given) })),
   };
 }
 
@@ -95,9 +93,7 @@ export async function writeUsers(
   hashed: ReadonlyMap<string, PasswordHash>,
 ): Promise<void> {
   const { transaction, plan, notices, added } = writing;
-  const batch = await Promise.all(
-    named.map(async (enrolled) => ({ ...enrolled, user: await withKeys(writing, enrolled.user) })),
-  );
+  const batch = named.map((enrolled) => ({ ...enrolled, user: withKeys(writing, enrolled.user) }));
   await readAhead(transaction, batch);
   if (terms.followsDeletion) await Promise.all(batch.map(({ user }) => reclaimIds(transaction, user)));
   const schemes = new Set<string>();

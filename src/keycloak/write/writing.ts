@@ -6,6 +6,7 @@ import { Resources } from '../../realms/resources/resources.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Notices } from '../notices.js';
 import type { RealmPlan } from '../plan/plan.js';
+import { Counterparts } from './counterparts.js';
 
 type Counts = Record<'users' | 'clients' | 'roles' | 'groups' | 'keys', number>;
 
@@ -20,6 +21,7 @@ export interface Writing extends Tally {
   transaction: Transaction;
   resources: Resources;
   plan: RealmPlan;
+  counterparts: Counterparts;
   masterKey: MasterKey;
   notices: Notices;
   /** The ids of the factors that it has added. */
@@ -38,11 +40,19 @@ export function emptyTally(): Tally {
   return { added: { ...none, factors: 0, links: 0, secrets: 0 }, present: none };
 }
 
-export function startWriting(transaction: Transaction, plan: RealmPlan, masterKey: MasterKey): Writing {
+/** @param known Left out: they are looked up, which reads all of the realm's resources. */
+export async function startWriting(
+  transaction: Transaction,
+  plan: RealmPlan,
+  masterKey: MasterKey,
+  known?: Counterparts,
+): Promise<Writing> {
+  const resources = Resources.of(transaction, masterKey);
   return {
     transaction,
-    resources: Resources.of(transaction, masterKey),
+    resources,
     plan,
+    counterparts: known ?? (await Counterparts.find(resources, plan)),
     masterKey,
     notices: new Notices(),
     factorIds: [],

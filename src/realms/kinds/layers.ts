@@ -10,11 +10,15 @@ export type Values = Record<string, unknown>;
 
 /** `Object.assign` would take a key named `__proto__` for the prototype. */
 function overlay(maps: Values[]): Values {
-  return Object.fromEntries(maps.flatMap((map) => Object.entries(map)));
+  let all: Values = {};
+  for (const map of maps) all = { ...all, ...map };
+  return all;
 }
 
 function withoutNulls(values: Values): Values {
-  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null && value !== undefined));
+  const isStated = (value: unknown): boolean => value !== null && value !== undefined;
+  if (Object.values(values).every(isStated)) return values;
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => isStated(value)));
 }
 
 /** A `null` takes away what a lower layer states. @param layers The lowest first. */

@@ -1,6 +1,7 @@
 /** The one way to delete a resource. A reference to it means nothing from then on, so what follows only tidies up. */
 
 import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import { Failure } from '../../telemetry/errors.js';
 import { LAYERS } from '../kinds/layers.js';
 import { keyIn, membersField, resourceId, resourceKind } from '../kinds/resources.js';
@@ -21,6 +22,7 @@ export async function deleteResource(
   definition: AnyDefinition,
   resource: Resource,
 ): Promise<void> {
+  await endOfSlice();
   await readTotals(resources.transaction);
   await resources.transaction.delete(resourceKind, resource.record.id);
   await effectsOf(definition).afterDelete?.(resources, resource);

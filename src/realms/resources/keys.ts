@@ -48,6 +48,12 @@ export async function nextKey(records: Pick<Records, 'knows'>, kind: string, nam
   return keyWith(name, free);
 }
 
+/** The key that the resource before this one had under the same name, if there was one. */
+export function previousKey(name: string, key: string): string {
+  const number = numberInKey(key);
+  return number > 1 ? keyWith(name, number - 1) : name;
+}
+
 /** The id that the API shows, unless an import brings one. Every site derives the same. */
 export function uidOf(realm: string, realmLife: number, id: string): string {
   return derivedId('resource', realm, String(firstLifeOfEra(realmLife)), id);

@@ -2,6 +2,7 @@ import { definitionOf } from '../../config/resources/all.js';
 import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import type { MasterKey } from '../../crypto/master-key.js';
+import { mapInSlices } from '../../queues/time-slice.js';
 import type { Query } from '../../store/queries/rows.js';
 import type { Kind, PatchOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
@@ -34,7 +35,7 @@ export class Resources {
   /** The same for the records that may lie below a parent, by its id. */
   readonly #below = new Map<string, Set<string>>();
   /** The names, and the whole kinds, whose stored records are all among the candidates. */
-  readonly #lookedUp = new Map<string, Promise<unknown>>();
+  readonly #lookedUp = new Map<string, Promise<AnyRecord[]>>();
 
   private constructor(
     readonly transaction: Transaction,
@@ -85,9 +86,19 @@ export class Resources {
   async records(definition: AnyDefinition): Promise<AnyRecord[]> {
     const { kind } = definition;
     if (kind === settingsResource.kind) return [(await this.#recordNamed(kind, kind)) ?? []].flat();
-    await this.#lookUp(kind, ofKind(definition));
-    const ids = new Set([...this.#candidates.values()].flatMap((ids) => [...ids]).filter((id) => kindIn(id) === kind));
+    await this.stored(definition);
+    const ids = new Set<string>();
+    for (const [full, namesakes] of this.#candidates) {
+      if (kindIn(full) === kind) for (const id of namesakes) ids.add(id);
+    }
     return this.#present(ids);
+  }
+
+  /** As `records`, for a transaction that has changed none yet. It reads each record once, where `records` does so twice. */
+  stored(definition: AnyDefinition): Promise<AnyRecord[]> {
+    return definition.kind === settingsResource.kind
+      ? this.records(definition)
+      : this.#lookUp(definition.kind, ofKind(definition));
   }
 
   async all<Settings>(definition: ResourceDefinition<Settings>): Promise<Resource<Settings>[]> {
@@ -114,6 +125,11 @@ export class Resources {
     if (kind === settingsResource.kind) return this.transaction.realm;
     const record = await this.#recordNamed(kind, name);
     return record ? keyIn(record.id) : nextKey(this.transaction, kind, name);
+  }
+
+  /** Reads what `keyFor` needs for these names, in a few queries. One by one, each new resource would wait for its own. */
+  async readAhead(kind: string, names: string[]): Promise<void> {
+    await mapInSlices(names, (name) => this.keyFor(kind, name));
   }
 
   /** Nothing if the resource is deleted. One that has not arrived from another site yet has the name in its key. */
@@ -143,11 +159,11 @@ export class Resources {
     record: AnyRecord,
     naming: 'present' | 'last' = 'present',
   ): Promise<Resource<Settings>> {
-    const entryOf = async (id: string): Promise<[string, string | undefined]> => [
-      id,
-      await (naming === 'last' ? this.lastNameOf(kindIn(id), keyIn(id)) : this.nameOf(kindIn(id), keyIn(id))),
-    ];
-    const names = new Map(await Promise.all(referredIds(definition as AnyDefinition, record).map(entryOf)));
+    const ids = referredIds(definition as AnyDefinition, record);
+    const nameAt = (id: string): Promise<string | undefined> =>
+      naming === 'last' ? this.lastNameOf(kindIn(id), keyIn(id)) : this.nameOf(kindIn(id), keyIn(id));
+    const found = ids.length > 0 ? await Promise.all(ids.map(nameAt)) : [];
+    const names = new Map(ids.map((id, index) => [id, found[index]]));
     return openResource(definition, record, this.seal, (kind, key) => names.get(resourceId(kind, key)));
   }
 
@@ -186,7 +202,7 @@ export class Resources {
     return (await this.#present(this.#candidates.get(full) ?? [])).filter(({ identity }) => identity.name === name);
   }
 
-  #lookUp(subject: string, query: ResourceQuery): Promise<unknown> {
+  #lookUp(subject: string, query: ResourceQuery): Promise<AnyRecord[]> {
     const reading =
       this.#lookedUp.get(subject) ??
       this.transaction.findStored(resourceKind, query).then((records) => records.map((record) => this.#note(record)));
@@ -194,15 +210,16 @@ export class Resources {
     return reading;
   }
 
-  #note(record: AnyRecord): void {
+  #note(record: AnyRecord): AnyRecord {
     const { id, identity } = record;
     const [full, parentId] = [resourceId(kindIn(id), identity.name), parentIdOf(record)];
     this.#candidates.set(full, (this.#candidates.get(full) ?? new Set<string>()).add(id));
     if (parentId !== undefined) this.#below.set(parentId, (this.#below.get(parentId) ?? new Set<string>()).add(id));
+    return record;
   }
 
   async #present(ids: Iterable<string>): Promise<AnyRecord[]> {
-    const records = await Promise.all([...ids].map((id) => this.transaction.get(resourceKind, id)));
+    const records = await mapInSlices([...ids], (id) => this.transaction.get(resourceKind, id));
     return records.filter((record) => record !== undefined);
   }
 }

@@ -1,5 +1,7 @@
 /** Keeps count of a realm's resources, so that checking a limit reads one record. */
+
 import { hash } from 'node:crypto';
+import { endOfSlice } from '../../queues/time-slice.js';
 import type { Transaction } from '../../store/transaction.js';
 import { kindIn, type ResourceRecord, resourceKind, type Totals, totalsKind } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
@@ -43,6 +45,7 @@ export async function totalsAfter(transaction: Transaction): Promise<Totals> {
   for (const { before, after } of transaction.changes(resourceKind)) {
     count(totals, before, -1);
     count(totals, after, 1);
+    await endOfSlice();
   }
   return totals;
 }

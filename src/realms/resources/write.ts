@@ -1,6 +1,8 @@
 /** The one way to write a resource. The file, the API, an import and SCIM all come here. */
+
 import type { AnyDefinition, Name, ResourceDefinition } from '../../config/resources/definition.js';
 import { mapReferences, referencesIn } from '../../config/resources/paths.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import { changeTo, ifChanged } from '../../store/records/fields.js';
 import { LAYERS, type LayerName, type Values } from '../kinds/layers.js';
 import { membersField, resourceId } from '../kinds/resources.js';
@@ -25,6 +27,7 @@ export async function writeResource<Settings>(
   const definition = typed as AnyDefinition;
   const named =
     typeof name === 'object' ? name : { name: name ?? definition.kind, parent: definition.parentOf?.(name ?? '') };
+  await endOfSlice();
   await readTotals(resources.transaction);
   const before = await resources.find(definition, named.name);
   const change = wanted as Change<Values>;
@@ -51,7 +54,8 @@ export async function writeResource<Settings>(
     after = await rename(resources, definition, after, name);
   }
   if (isEdit(change)) await checkEdit(resources, definition, before, after);
-  await effects.afterWrite?.(resources, before, after);
+  if (!effects.afterWrite) return after as Resource<Settings>;
+  await effects.afterWrite(resources, before, after);
   return (await resources.findByKey(typed, key)) as Resource<Settings>;
 }
 

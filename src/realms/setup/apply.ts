@@ -1,7 +1,9 @@
 /** Writes one realm's declaration into a transaction. */
+
 import type { RealmDeclaration, Template } from '../../config/declaration.js';
 import { DEFINITIONS } from '../../config/resources/all.js';
 import { type AnyDefinition, type Declared, declaredIn } from '../../config/resources/definition.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Declarer } from '../kinds/resources.js';
 import { deleteResource } from '../resources/delete.js';
@@ -44,8 +46,11 @@ export async function wantedIn(
   }
   // A map's iterator also visits what is added along the way.
   for (const { name } of definition.parentOf ? wanted.values() : []) {
+    // A name that implies no parent has none, whatever is stored.
+    if (definition.parentOf?.(name) === undefined) continue;
+    await endOfSlice();
     const stored = await resources.find(definition, name);
-    const parent = stored ? stored.parent : definition.parentOf?.(name);
+    const parent = stored ? stored.parent : definition.parentOf(name);
     if (parent === undefined || wanted.has(parent)) continue;
     wanted.set(parent, { name: parent, parent: definition.parentOf?.(parent), settings: {} });
   }
@@ -96,8 +101,7 @@ export async function applyDeclaration(applying: Applying): Promise<void> {
   for (const [index, definition] of DEFINITIONS.entries()) {
     const wanted = await wantedIn(resources, definition, declaration);
     const inTemplate = await wantedIn(resources, definition, definition.isDeclaredByKey ? undefined : put?.template);
-    // These reads travel together. One by one, each new resource would wait for its own.
-    await Promise.all([...wanted.keys()].map((name) => resources.keyFor(definition.kind, name)));
+    await resources.readAhead(definition.kind, [...wanted.keys()]);
     for (const declared of wanted.values()) {
       await declareOne(
         applying,

@@ -1,4 +1,5 @@
 /** Reads off a transaction what it does to a realm's resources, in the file's own terms. Diffs and events both show this. */
+
 import { isDeepStrictEqual } from 'node:util';
 import { asWritten, isMap, type Written } from '../../config/as-written.js';
 import type { Path } from '../../config/faults.js';
@@ -8,6 +9,7 @@ import { type AnyDefinition, isSealed } from '../../config/resources/definition.
 import { mapSecrets } from '../../config/resources/paths.js';
 import { type Settings, settingsResource } from '../../config/resources/settings.js';
 import { timestamp } from '../../config/values.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import { combine } from '../kinds/layers.js';
 import { kindIn, resourceKind } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
@@ -107,6 +109,17 @@ function flatPart(definition: AnyDefinition, resource: Resource): Flat {
   return keys.size > 0 ? keys : new Map([[key, {}]]);
 }
 
+const defaults = new Map<AnyDefinition, Flat>();
+
+/** What a resource has that states nothing. */
+function defaultsOf(definition: AnyDefinition): Flat {
+  const known = defaults.get(definition);
+  if (known) return known;
+  const blank = flatSettings(definition, definition === settingsResource ? REALM_DEFAULTS : combine(definition, []));
+  defaults.set(definition, blank);
+  return blank;
+}
+
 function compare(
   definition: AnyDefinition,
   before: Flat | undefined,
@@ -116,8 +129,7 @@ function compare(
   if (!after)
     return { action: 'deleted', settings: isInFile(definition) ? [] : differences(before as Flat, new Map()) };
   if (!before) {
-    const blank = definition === settingsResource ? REALM_DEFAULTS : combine(definition, []);
-    return { action: 'added', settings: differences(flatSettings(definition, blank), after, true) };
+    return { action: 'added', settings: differences(defaultsOf(definition), after, true) };
   }
   const settings = differences(before, after);
   const others = settings.filter(({ key, to }) => key !== 'enabled' || to !== false);
@@ -153,6 +165,7 @@ export async function resourceChanges(resources: Resources): Promise<ResourceCha
   const changes: ResourceChange[] = [];
   for (const definition of DEFINITIONS) {
     for (const sides of records.get(definition.kind) ?? []) {
+      await endOfSlice();
       const before = sides.before && (await resources.open(definition, sides.before, 'last'));
       const after = sides.after && (await resources.open(definition, sides.after, 'last'));
       if (isStandalone(definition)) {

@@ -131,7 +131,7 @@ async function amendRealms(
   for (const realm of realms) {
     const transaction = new Transaction(target.engine, realm, { writer: target.writer, now: Date.now() });
     await amend(transaction);
-    statements.push(...transaction.finish().statements);
+    statements.push(...(await transaction.finish()).statements);
   }
   await target.commit(statements);
 }
