@@ -63,7 +63,10 @@ describeWith(['postgresql'], 'random writes at three sites', () => {
   });
 
   test("fail the drill's check when the last writer wins, although the sites agree", async () => {
-    const broken = { NODE_OPTIONS: `--import ${new URL('last-writer-wins.mjs', import.meta.url)}` };
+    const broken = {
+      NODE_OPTIONS: `--import ${new URL('last-writer-wins.mjs', import.meta.url)}`,
+      TEST_PROCESSES: 'own',
+    };
     await Promise.all(
       clouds.sites.map(async (site) => {
         await site.node?.stop();

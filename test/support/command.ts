@@ -21,12 +21,20 @@ const TEST_FLAGS = [
   ...['--require', resolve('test/support/rsa-keys.cjs')],
 ];
 
-const IS_SHARING = process.env.TEST_PROCESSES === 'shared';
 const SHARING_FLAGS = [...TEST_FLAGS, '--experimental-vm-modules'];
-const TEST_LAUNCH = IS_SHARING ? [...SHARING_FLAGS, resolve('test/support/run-cached.js')] : TEST_FLAGS;
+
+/** A test whose command needs Node's own module loader, to hook it, gives it the variable `TEST_PROCESSES=own`. */
+function isSharing(variables: Variables): boolean {
+  return (variables.TEST_PROCESSES ?? process.env.TEST_PROCESSES) === 'shared';
+}
 
 /** Node's arguments for running Ballast. A benchmark runs it as users do. */
-export const COMMAND = process.env.VITEST ? [...TEST_LAUNCH, BALLAST] : [BALLAST];
+function command(variables: Variables): string[] {
+  if (!process.env.VITEST) return [BALLAST];
+  return isSharing(variables)
+    ? [...SHARING_FLAGS, resolve('test/support/run-cached.js'), BALLAST]
+    : [...TEST_FLAGS, BALLAST];
+}
 
 /** These take over a process's signals and its exit. */
 const SERVING = ['start', 'demo'];
@@ -72,20 +80,20 @@ export class Installation {
 
   /** Runs a command to its end. */
   run(args: string[], variables: Variables = {}): Promise<Outcome> {
-    if (IS_SHARING && !SERVING.includes(args[0] as string)) {
+    if (isSharing(variables) && !SERVING.includes(args[0] as string)) {
       const { cwd, env } = this.#options(variables);
       return SharedProcess.run({ node: NODE, flags: SHARING_FLAGS, main: BALLAST, env }, args, cwd);
     }
     const options = { ...this.#options(variables), maxBuffer: 64 * 1024 * 1024 };
     return new Promise((done) => {
-      execFile(NODE, [...COMMAND, ...args], options, (error, stdout, stderr) =>
+      execFile(NODE, [...command(variables), ...args], options, (error, stdout, stderr) =>
         done({ code: error ? Number(error.code) : 0, stdout, stderr }),
       );
     });
   }
 
   spawn(args: string[], variables: Variables = {}): Program {
-    return new Program(NODE, [...COMMAND, ...args], this.#options(variables));
+    return new Program(NODE, [...command(variables), ...args], this.#options(variables));
   }
 
   /** Runs `ballast start`, and waits until it serves. */
