@@ -1,13 +1,7 @@
 import type { ServerResponse } from 'node:http';
-import { clientResource } from '../config/resources/client.js';
-import { consumerResource } from '../config/resources/consumer.js';
-import type { AnyDefinition } from '../config/resources/definition.js';
-import { groupResource } from '../config/resources/group.js';
-import { roleResource } from '../config/resources/role.js';
 import { HEARTBEAT_INTERVAL, type LinkRequest } from '../link/contract.js';
 import { within } from '../queues/deadline.js';
-import { CACHED_KINDS } from '../realms/cached-realm.js';
-import { kindIn, resourceKind } from '../realms/kinds/resources.js';
+import { resourceKind } from '../realms/kinds/resources.js';
 import { revocationKind } from '../realms/kinds/sessions.js';
 import { keyKind, realmKind } from '../realms/kinds/setup.js';
 import { userKind } from '../realms/kinds/users.js';
@@ -20,6 +14,7 @@ import type { AnyKind } from '../store/records/kind.js';
 import type { Store } from '../store/store.js';
 import type { Log } from '../telemetry/log.js';
 import type { BatteryReconciler } from './battery-reconciler.js';
+import { changesIn } from './realm-changes.js';
 import { REALMS_PER_PAGE, Snapshots } from './snapshots.js';
 import { Subscriber } from './subscriber.js';
 
@@ -28,10 +23,6 @@ const INTRODUCTION_MS = 200;
 
 function ofKinds(entries: JournalEntry[], ...kinds: AnyKind[]): JournalEntry[] {
   return entries.filter((entry) => kinds.some((kind) => kind.table === entry.kind));
-}
-
-function ofResources(entries: JournalEntry[], ...definitions: AnyDefinition[]): JournalEntry[] {
-  return ofKinds(entries, resourceKind).filter(({ record }) => definitions.some(({ kind }) => kind === kindIn(record)));
 }
 
 function realmsIn(entries: JournalEntry[]): string[] {
@@ -62,7 +53,7 @@ export class Feed {
     const feed = new Feed(realms, battery, log);
     for (const shard of realms.shards.all) {
       await shard.journal.follow({
-        kinds: [...CACHED_KINDS, revocationKind],
+        kinds: [realmKind, keyKind, resourceKind, userKind, revocationKind],
         changed: (entries) => feed.#publish(shard, entries),
         reset: () => {
           for (const gateway of feed.#gateways) void feed.#snapshots.sendShard(gateway, shard);
@@ -120,25 +111,18 @@ export class Feed {
       for (const [realm, records] of page)
         send(this.#followersOf(realm), { type: 'revoked', realm, revocations: records.map(revocationOf) });
     }
-    for (const names of realmPagesIn([
-      ...ofKinds(entries, realmKind, keyKind),
-      ...ofResources(entries, consumerResource, roleResource),
-    ]))
-      await this.#snapshots.sendFacts([...this.#gateways], shard, names);
-    this.#publishAccounts(entries);
+    for (const changes of batchesOf(changesIn(entries), REALMS_PER_PAGE))
+      await this.#snapshots.sendChanges([...this.#gateways], shard, changes);
+    this.#publishUsers(entries);
   }
 
-  #publishAccounts(entries: JournalEntry[]): void {
-    const whole = new Set(
-      realmsIn([...ofKinds(entries, realmKind), ...ofResources(entries, roleResource, groupResource, clientResource)]),
-    );
+  #publishUsers(entries: JournalEntry[]): void {
     const users = new Map<string, string[]>();
     for (const { realm, record, change } of ofKinds(entries, userKind)) {
-      if (change === 'created' || whole.has(realm)) continue;
+      if (change === 'created') continue;
       if (!users.has(realm)) users.set(realm, []);
       users.get(realm)?.push(record);
     }
-    for (const realm of whole) send(this.#followersOf(realm), { type: 'accounts', realm });
     for (const [realm, userIds] of users) send(this.#followersOf(realm), { type: 'accounts', realm, userIds });
   }
 

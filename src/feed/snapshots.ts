@@ -6,6 +6,8 @@ import { listRealms, recordPages } from '../store/queries/across-realms.js';
 import type { Store } from '../store/store.js';
 import { Turns } from '../store/turns.js';
 import type { Log } from '../telemetry/log.js';
+import { mayAffectConsumers } from './consumer-facts.js';
+import { type RealmChange, readChanges } from './realm-changes.js';
 import { readFacts } from './realm-facts.js';
 import { type Source, Subscriber } from './subscriber.js';
 
@@ -39,18 +41,32 @@ export class Snapshots {
 
   /** Sends realms that are new on the shard, or new to the gateway. */
   async sendRealms(gateway: Subscriber, shard: Store, names: string[]): Promise<void> {
-    await this.#sendPage(gateway, shard, names).catch((err) => this.#fail(gateway, shard, err));
+    const sending = this.#sendPage(gateway, shard, names).catch((err) => this.#fail(gateway, shard, err));
+    // It hears their change events from here on, but may have missed the last ones from where they were before.
+    gateway.send(...names.map((realm) => ({ type: 'accounts', realm }) as const));
+    await sending;
   }
 
-  /** Sends changed facts to those who have the realms from this shard. */
-  sendFacts(gateways: Subscriber[], shard: Store, names: string[]): Promise<void> {
+  /** Tells those who follow the realms what has changed in them on this shard. */
+  sendChanges(gateways: Subscriber[], shard: Store, changes: RealmChange[]): Promise<void> {
+    const isOutdated = ({ wanted }: Subscriber): boolean => !wanted.takesChanges;
     return this.#factTurns.take(shard.name, async () => {
-      const read = await readFacts(this.realms, shard, names);
-      for (const realm of names) {
-        const facts = read.get(realm);
-        const followers = gateways.filter((gateway) => gateway.realms.get(realm)?.shard === shard);
-        if (facts) Subscriber.send(followers, { type: 'realm', realm, facts });
-        else for (const gateway of followers) void this.#seek(gateway, realm, shard);
+      const messages = await readChanges(this.realms, shard, changes);
+      const withNewFacts = changes.flatMap(({ realm, isOwn, ids }) =>
+        isOwn || ids.some(mayAffectConsumers) ? realm : [],
+      );
+      const needsFacts = withNewFacts.length > 0 && gateways.some(isOutdated);
+      const allFacts = needsFacts ? await readFacts(this.realms, shard, withNewFacts) : undefined;
+      for (const { realm } of changes) {
+        const followers = gateways.filter((gateway) => gateway.realms.has(realm));
+        const fromHere = followers.filter((gateway) => gateway.realms.get(realm)?.shard === shard);
+        const [own, facts] = [messages.get(realm), allFacts?.get(realm)];
+        const told = own ? fromHere.filter((gateway) => !isOutdated(gateway)) : [];
+        if (own) Subscriber.send(told, ...own);
+        else for (const gateway of fromHere) void this.#seek(gateway, realm, shard);
+        if (facts) Subscriber.send(fromHere.filter(isOutdated), { type: 'realm', realm, facts });
+        const others = followers.filter((gateway) => !told.includes(gateway));
+        Subscriber.send(others, { type: 'accounts', realm });
       }
     });
   }

@@ -37,7 +37,12 @@ const realm = z.string();
 
 export const LINK_REQUESTS = {
   /** Answered with one `FeedMessage` a line, without end. */
-  feed: z.object({ realms: z.array(realm), templates: z.array(z.string()) }),
+  feed: z.object({
+    realms: z.array(realm),
+    templates: z.array(z.string()),
+    /** Whether the gateway knows the message `changed`. An earlier release does not, and gets all facts again instead. */
+    takesChanges: z.boolean().optional(),
+  }),
   redeem: z.object({ realm, code: z.string(), verifier: z.string(), redirectUri: z.string() }),
   renew: z.object({ realm, refreshToken: z.string() }),
   logout: z.object({ realm, refreshToken: z.string() }),
@@ -113,6 +118,15 @@ export interface Account {
   /** The realm, or one of the user's roles, asks for a second factor. A login that was made without one must add it. */
   needsSecondFactor?: true | undefined;
   hasFactor?: true | undefined;
+  /** Missing if an earlier release of identity sent the account. */
+  basis?: AccountBasis | undefined;
+}
+
+/** The parts of its realm's setup that an account was worked out from. A gateway only compares these texts. */
+export interface AccountBasis {
+  topics: string[];
+  /** The realm's `accountPolicy` at the time. */
+  policy: string;
 }
 
 export type Revoked =
@@ -128,6 +142,8 @@ export interface ConsumerKey {
 }
 
 export interface ConsumerFacts {
+  /** What a `changed` names it by. An earlier release of identity sends neither. */
+  id?: string | undefined;
   name: string;
   /** Tells it from an earlier consumer of the same name. */
   createdAt: number;
@@ -136,7 +152,7 @@ export interface ConsumerFacts {
   keys: ConsumerKey[];
 }
 
-export interface RealmFacts {
+export interface OwnFacts {
   issuer: string;
   enabled: boolean;
   template?: string | undefined;
@@ -144,6 +160,11 @@ export interface RealmFacts {
   keys: PublishedKey[];
   /** Where requests carry the old system's session. */
   legacy?: { cookie?: string | undefined; header?: string | undefined } | undefined;
+  /** A digest of the settings that show in accounts. */
+  accountPolicy?: string | undefined;
+}
+
+export interface RealmFacts extends OwnFacts {
   /** The enabled ones. */
   consumers: ConsumerFacts[];
 }
@@ -165,6 +186,15 @@ export type FeedMessage =
   /** No change events will come for the shard's realms, until a `synced` no longer lists the shard. */
   | { type: 'unavailable'; shard: string }
   | { type: 'realm'; realm: string; facts: RealmFacts }
+  /** Part of its setup has changed. That outdates the accounts with one of the topics, or with another `accountPolicy`. */
+  | {
+      type: 'changed';
+      realm: string;
+      topics: string[];
+      facts?: OwnFacts | undefined;
+      /** The consumers with these ids give way to those that are still there and enabled. */
+      consumers: { ids: string[]; by: ConsumerFacts[] };
+    }
   | { type: 'revoked'; realm: string; revocations: Revocation[] }
   /** Without `userIds`, every account in the realm may have changed. */
   | { type: 'accounts'; realm: string; userIds?: string[] }

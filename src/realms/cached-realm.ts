@@ -26,6 +26,7 @@ import { RoleGraph } from './roles.js';
 import { tokenHorizon } from './sessions/revocations.js';
 import { realmSettings, withSessionCap } from './settings.js';
 import { KeyRing } from './tokens/keys.js';
+import { accountPolicyOf } from './users/account-basis.js';
 import { ServiceAccounts } from './users/service-accounts.js';
 
 export const CACHED_KINDS = [realmKind, resourceKind, clientEpochKind, keyKind, userKind];
@@ -41,6 +42,7 @@ const LOADED_KINDS = DEFINITIONS.flatMap(({ kind, isLoadedOnDemand }) =>
 interface Own {
   record: RealmRecord;
   life: number;
+  accountPolicy: string;
   signing: Pick<Realm, 'issuer' | 'keys' | 'verifier'>;
   weight: number;
 }
@@ -153,13 +155,14 @@ export class CachedRealm implements Owner {
       store.peers,
     );
     const weight = keys.keys.length + Math.floor(JSON.stringify(record).length / 1024);
-    return { record, life, weight, signing: { issuer, keys, verifier: new TokenVerifier(issuer, keys.keys) } };
+    const signing = { issuer, keys, verifier: new TokenVerifier(issuer, keys.keys) };
+    return { record, life, accountPolicy: accountPolicyOf(record), weight, signing };
   }
 
   #assemble(): void {
     const { store, resources } = this;
     const { services } = this.surroundings;
-    const { record, life, signing, weight } = this.#own;
+    const { record, life, accountPolicy, signing, weight } = this.#own;
     const name = record.id;
     const delegate = Collection.of(resources, delegateResource, settingsOf).get(delegateResource.kind);
     const webhooks = Collection.of(resources, webhookResource, settingsOf).entries();
@@ -186,6 +189,7 @@ export class CachedRealm implements Owner {
       webhooks: webhooks.length > 0 ? Object.fromEntries(webhooks) : undefined,
       epoch: record.epoch,
       life,
+      accountPolicy,
       hashSchemes: record.hashSchemes,
       clients: new Clients(this.#onDemand.clients, builtIn),
       clientScopes: Collection.of(resources, clientScopeResource, settingsOf),

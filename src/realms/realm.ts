@@ -45,6 +45,8 @@ export interface Realm extends RealmServices {
   readonly epoch: Epoch;
   /** Tells this realm from a deleted one of the same name. See `merging/eras.ts`. */
   readonly life: number;
+  /** See `users/account-basis.ts`. */
+  readonly accountPolicy: string;
   readonly hashSchemes: readonly string[];
   readonly legacy?: Legacy | undefined;
   readonly delegate?: Delegate | undefined;

@@ -62,7 +62,7 @@ export class RoleGraph extends Inheritance {
   declare readonly roles: Collection<Role>;
   declare readonly groups: Collection<Group>;
 
-  constructor(cache: ResourceCache) {
+  constructor(readonly cache: ResourceCache) {
     const roles = Collection.of(cache, roleResource, ({ name, parent, ownName, settings }) => ({
       id: name,
       identity: { name: ownName, client: parent },
@@ -102,7 +102,6 @@ export class RoleGraph extends Inheritance {
 
   sort(roleIds: Iterable<string>): SortedRoles {
     const sorted: SortedRoles = { realm: [], byClient: new Map() };
-    // A role may have been renamed or deleted since the request looked it up.
     for (const { identity } of [...roleIds].sort().flatMap((id) => this.roles.get(id) ?? [])) {
       const { name, client } = identity;
       if (client === undefined) sorted.realm.push(name);

@@ -1,4 +1,3 @@
-import { request as httpRequest, type ServerResponse } from 'node:http';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Secret } from '../../src/crypto/secret.js';
 import { linkToken } from '../../src/link/contract.js';
@@ -18,6 +17,7 @@ import {
   signedInBrowser,
   startGateway,
 } from './fixture.js';
+import { startWire } from './wire.js';
 
 const LINK = bearer(linkToken(new Secret(SECRETS.BALLAST_GATEWAY_SECRET)));
 
@@ -40,29 +40,6 @@ beforeAll(async () => {
   ballast = await startInProcess(configWith());
   ({ urls } = ballast);
 });
-
-/** The network between a gateway and identity, which a test can cut. */
-async function startWire() {
-  const open = new Set<ServerResponse>();
-  const wire = {
-    isCut: false,
-    calls: [] as string[],
-    cut() {
-      wire.isCut = true;
-      for (const response of open) response.destroy();
-    },
-    url: await serve((request, response) => {
-      if (wire.isCut) return void response.destroy();
-      if (request.url !== '/link/report') wire.calls.push(request.url as string);
-      const onward = httpRequest(urls.management + request.url, { method: 'POST', headers: request.headers }, (reply) =>
-        reply.pipe(response.writeHead(reply.statusCode as number)),
-      );
-      open.add(response.on('close', () => onward.destroy()));
-      request.pipe(onward.on('error', () => response.destroy()));
-    }),
-  };
-  return wire;
-}
 
 /** The first lines of the feed, through `synced`. */
 async function readSnapshot(realms: string[]): Promise<string> {
@@ -112,7 +89,7 @@ describe("identity's end", () => {
 
 describe("the gateway's end", () => {
   test('warm requests make no call, and those that miss together make one', async () => {
-    const wire = await startWire();
+    const wire = await startWire(urls);
     const apart = (await startGateway(wire.url, gateway)).urls.gateway;
     const cookie = (await signedInBrowser(urls)).cookieHeader(apart);
     skipAhead(ACCESS_TTL);
@@ -123,7 +100,7 @@ describe("the gateway's end", () => {
   });
 
   test('cut off, it serves on what it heard; back, it learns what it missed', async () => {
-    const [wire, app] = [await startWire(), appOf(urls)];
+    const [wire, app] = [await startWire(urls), appOf(urls)];
     const apart = await startGateway(wire.url, gateway);
     const users = [await addUser(urls), await addUser(urls), await addUser(urls, { firstName: 'Old' })];
     const [before, during, renamed] = await Promise.all(users.map(({ username }) => accessToken(app, username)));
@@ -150,7 +127,7 @@ describe("the gateway's end", () => {
   });
 
   test('an outage during a renewal is a 503 that keeps the cookie', async () => {
-    const wire = await startWire();
+    const wire = await startWire(urls);
     const apart = (await startGateway(wire.url, gateway)).urls.gateway;
     const headers = { cookie: (await signedInBrowser(urls)).cookieHeader(apart) };
     wire.cut();
@@ -163,7 +140,7 @@ describe("the gateway's end", () => {
   });
 
   test('it moves on to another node when one fails', async () => {
-    const [dead, first] = [`http://127.0.0.1:${await reservePort()}`, await startWire()];
+    const [dead, first] = [`http://127.0.0.1:${await reservePort()}`, await startWire(urls)];
     const apart = (await startGateway([dead, first.url, urls.management], gateway)).urls.gateway;
     const [user, app] = [await addUser(urls), appOf(urls)];
     const headers = bearer(await accessToken(app, user.username));

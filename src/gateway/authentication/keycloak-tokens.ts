@@ -1,6 +1,6 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { SECOND } from '../../config/values.js';
-import type { LinkReplies, RealmFacts } from '../../link/contract.js';
+import type { LinkReplies, OwnFacts } from '../../link/contract.js';
 import { Refusal } from '../request/refusal.js';
 import type { ServedRealm } from '../state/known-realms.js';
 import type { LinkClient } from '../state/link-client.js';
@@ -18,7 +18,7 @@ interface Check {
   /**
    * The realm's facts at the time of asking. Any change to its settings replaces this object, which voids the check.
    */
-  facts: RealmFacts;
+  facts: OwnFacts;
   verdict: Promise<Verdict>;
 }
 

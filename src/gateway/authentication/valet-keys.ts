@@ -111,9 +111,7 @@ export class ValetKeys {
     const revocation = revocationId(key.id);
     const issuer = (): ConsumerFacts | undefined => {
       const isLive = realm.facts.enabled && !realm.revoked.has(revocation) && !isBehind(key.epoch, realm.facts.epoch);
-      const isIssuer = ({ name, createdAt }: ConsumerFacts): boolean =>
-        name === key.issuer.name && createdAt === key.issuer.createdAt;
-      return isLive ? realm.facts.consumers.find(isIssuer) : undefined;
+      return isLive ? realm.findConsumer(key.issuer) : undefined;
     };
     const consumer = issuer();
     const { route, arrival } = exchange;

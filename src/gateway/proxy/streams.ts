@@ -42,7 +42,7 @@ export class Streams {
   }
 
   hear(note: Note): void {
-    if (!['revoked', 'realm', 'accounts', 'dropped', 'synced'].includes(note.type)) return;
+    if (!['revoked', 'realm', 'changed', 'accounts', 'dropped', 'synced'].includes(note.type)) return;
     const userIds = note.type === 'accounts' && note.userIds ? new Set(note.userIds) : undefined;
     for (const exchange of this.#open.keys()) {
       if ('realm' in note && note.realm !== exchange.realm?.name) continue;
@@ -74,9 +74,7 @@ export class Streams {
     const { credential, proof } = exchange;
     try {
       if (credential) exchange.account = (await this.accounts.get(realm, credential.claims.sub)) ?? undefined;
-      if (proof)
-        proof.consumer =
-          exchange.realm?.facts.consumers.find(({ name }) => name === proof.consumer.name) ?? proof.consumer;
+      if (proof) proof.consumer = exchange.realm?.findConsumer(proof.consumer) ?? proof.consumer;
       const shortfall = shortfallOf(exchange, exchange.route.stepUp, Date.now());
       if (shortfall) this.#end(exchange, challengeFor(shortfall));
       else checkCaller(exchange);

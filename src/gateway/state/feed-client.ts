@@ -110,7 +110,7 @@ export class FeedClient {
   }
 
   async #listen(signal: AbortSignal): Promise<void> {
-    const input = await this.link.openFeed(this.#wanted, signal);
+    const input = await this.link.openFeed({ ...this.#wanted, takesChanges: true }, signal);
     /** The realms that this connection keeps current, each with its shard. */
     const followed = new Map<string, string | undefined>();
     try {

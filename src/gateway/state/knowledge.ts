@@ -50,7 +50,12 @@ export class Knowledge {
         realms.named(note.realm).learnRevocations(note.revocations);
         break;
       case 'realm':
-        realms.learnFacts(realms.named(note.realm), note.facts);
+        realms.learnAll(realms.named(note.realm), note.facts);
+        break;
+      case 'changed':
+        if (note.facts) realms.learnFacts(realms.named(note.realm), note.facts);
+        realms.replaceConsumers(realms.named(note.realm), note.consumers.ids, note.consumers.by);
+        accounts.hearChange(note.realm, note.topics, note.facts?.accountPolicy);
         break;
       case 'end':
         realms.named(note.realm).endSnapshot();
@@ -101,10 +106,10 @@ export class Knowledge {
   /** The fewest notes that would rebuild it. */
   *notes(): Generator<Note> {
     yield { type: 'battery', switch: this.battery.switch };
-    for (const { name: realm, shard, revoked, facts, isSynced } of this.realms.all) {
+    for (const { name: realm, shard, revoked, facts, consumers, isSynced } of this.realms.all) {
       yield { type: 'begin', realm, shard };
       for (const revocations of batches(revoked.list())) yield { type: 'revoked', realm, revocations };
-      if (facts) yield { type: 'realm', realm, facts };
+      if (facts) yield { type: 'realm', realm, facts: { ...facts, consumers: [...consumers.values()] } };
       if (isSynced) yield { type: 'end', realm };
     }
     if (this.realms.isReady) yield { type: 'synced', unavailable: [...this.realms.unavailable.keys()] };

@@ -2,13 +2,19 @@ import { isDeepStrictEqual } from 'node:util';
 import { REALM_LABEL, type Route } from '../../config/route.js';
 import { encodeHeaderValue } from '../../http/header-value.js';
 import { type AccessClaims, TokenVerifier } from '../../link/access-token.js';
-import type { ConsumerFacts, RealmFacts, Revocation } from '../../link/contract.js';
+import type { ConsumerFacts, OwnFacts, RealmFacts, Revocation } from '../../link/contract.js';
 import { Refusal } from '../request/refusal.js';
 import { RevocationList } from './revocation-list.js';
 
+function nameAndTime({ name, createdAt }: Pick<ConsumerFacts, 'name' | 'createdAt'>): string {
+  return `${name} ${createdAt}`;
+}
+
 /** A realm as the gateway last heard of it. */
 export class KnownRealm {
-  facts: RealmFacts | undefined;
+  facts: OwnFacts | undefined;
+  /** The enabled ones, by id. */
+  readonly consumers = new Map<string, ConsumerFacts>();
   /** Missing if the realm does not exist, or if identity could not tell which shard holds it. */
   shard: string | undefined;
   /** Replaced only when the keys or the issuer change, so what it verified stays verified until then. */
@@ -19,6 +25,8 @@ export class KnownRealm {
   /** The list that fills while a snapshot arrives. The old list stays in force until this one is complete. */
   #arriving: RevocationList | undefined;
 
+  readonly #byName = new Map<string, ConsumerFacts>();
+
   readonly nameHeader: string;
 
   constructor(readonly name: string) {
@@ -27,6 +35,20 @@ export class KnownRealm {
 
   isRevoked(claims: AccessClaims): boolean {
     return this.revoked.covers(claims, this.facts?.epoch ?? {});
+  }
+
+  /** That very consumer, and not a later one of its name. */
+  findConsumer(consumer: Pick<ConsumerFacts, 'name' | 'createdAt'>): ConsumerFacts | undefined {
+    return this.#byName.get(nameAndTime(consumer));
+  }
+
+  /** For `KnownRealms`, which keeps the API keys. @param consumer Missing to remove it. */
+  setConsumer(id: string, consumer: ConsumerFacts | undefined): void {
+    const before = this.consumers.get(id);
+    if (before) this.#byName.delete(nameAndTime(before));
+    if (!consumer) return void this.consumers.delete(id);
+    this.consumers.set(id, consumer);
+    this.#byName.set(nameAndTime(consumer), consumer);
   }
 
   learnRevocations(revocations: Revocation[]): void {
@@ -49,7 +71,7 @@ export class KnownRealm {
   }
 }
 
-export type ServedRealm = KnownRealm & { facts: RealmFacts };
+export type ServedRealm = KnownRealm & { facts: OwnFacts };
 
 function ifServed(realm: KnownRealm | undefined): ServedRealm | undefined {
   return realm?.isSynced && realm.facts ? (realm as ServedRealm) : undefined;
@@ -93,21 +115,35 @@ export class KnownRealms {
     return realm;
   }
 
-  learnFacts(realm: KnownRealm, facts: RealmFacts): void {
+  learnAll(realm: KnownRealm, { consumers, ...facts }: RealmFacts): void {
+    this.learnFacts(realm, facts);
+    this.replaceConsumers(realm, [...realm.consumers.keys()], consumers);
+  }
+
+  learnFacts(realm: KnownRealm, facts: OwnFacts): void {
     if (!isDeepStrictEqual([facts.issuer, facts.keys], [realm.facts?.issuer, realm.facts?.keys])) {
       realm.verifier = new TokenVerifier(facts.issuer, facts.keys);
     }
-    this.#unindex(realm);
+    this.#byIssuer.delete(realm.facts?.issuer ?? '');
     realm.facts = facts;
     this.#byIssuer.set(facts.issuer, realm);
-    for (const consumer of facts.consumers) {
+  }
+
+  replaceConsumers(realm: KnownRealm, ids: string[], consumers: ConsumerFacts[]): void {
+    for (const id of ids) {
+      for (const { digest } of realm.consumers.get(id)?.keys ?? []) this.#byApiKey.delete(digest);
+      realm.setConsumer(id, undefined);
+    }
+    for (const consumer of consumers) {
+      realm.setConsumer(consumer.id ?? consumer.name, consumer);
       for (const { digest, expiresAt = Number.POSITIVE_INFINITY } of consumer.keys)
         this.#byApiKey.set(digest, { realm, consumer, expiresAt });
     }
   }
 
   forget(realm: KnownRealm): void {
-    this.#unindex(realm);
+    this.#byIssuer.delete(realm.facts?.issuer ?? '');
+    this.replaceConsumers(realm, [...realm.consumers.keys()], []);
     this.#byName.delete(realm.name);
     // Open streams still hold this object. Their next check sees the flag, and closes them.
     realm.isSynced = false;
@@ -150,11 +186,6 @@ export class KnownRealms {
   serves(route: Route, hostname: string, realm: ServedRealm): boolean {
     if (typeof route.realm !== 'object') return route.realm === realm.name;
     return route.realm.template === realm.facts.template && (realmNameOf(route, hostname) ?? realm.name) === realm.name;
-  }
-
-  #unindex({ facts }: KnownRealm): void {
-    this.#byIssuer.delete(facts?.issuer ?? '');
-    for (const { digest } of facts?.consumers.flatMap(({ keys }) => keys) ?? []) this.#byApiKey.delete(digest);
   }
 }
 

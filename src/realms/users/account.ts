@@ -4,6 +4,7 @@ import type { User } from '../kinds/users.js';
 import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
 import { needsSecondFactor } from '../sessions/assurance.js';
+import { topicsOfUser } from './account-basis.js';
 
 /**
  * The ids of every role that the user holds: directly, through groups and through other roles.
@@ -23,7 +24,8 @@ export function fullName({ firstName, lastName }: User): string | undefined {
 /** The user as a gateway sees them. */
 export async function accountOf(realm: Realm, stored: User): Promise<Account> {
   const user = await publishedUser(realm, stored);
-  const held = effectiveRoles(realm, user, await realm.clients.get(user.serviceAccountOf));
+  const client = await realm.clients.get(user.serviceAccountOf);
+  const held = effectiveRoles(realm, user, client);
   const roles = [...held].sort();
   const isRealmRole = (id: string): boolean => realm.roleGraph.roles.get(id)?.identity.client === undefined;
   return {
@@ -36,5 +38,9 @@ export async function accountOf(realm: Realm, stored: User): Promise<Account> {
     attributes: user.attributes ?? {},
     needsSecondFactor: (!user.serviceAccountOf && needsSecondFactor(realm, held)) || undefined,
     hasFactor: user.factors.length > 0 || undefined,
+    basis: {
+      topics: topicsOfUser(realm.roleGraph.cache, stored, client?.serviceAccountRoleKeys),
+      policy: realm.accountPolicy,
+    },
   };
 }

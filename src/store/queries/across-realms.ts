@@ -3,13 +3,19 @@
  * work, so a realm that has used up its share of the connections delays no change event.
  */
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { batchesOf } from '../batches.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
-import { type Fields, type Kind, type View, viewOf } from '../records/kind.js';
+import { type AnyKind, type Fields, type Kind, type View, viewOf } from '../records/kind.js';
 import { ELSEWHERE } from '../shards/fences.js';
 import type { Store } from '../store.js';
+import { firstUnindexedSql } from '../terms/backlog.js';
+import { storedTerm } from '../terms/entries.js';
 import { comparable } from './rows.js';
 
 const PAGE_SIZE = 5000;
+/** A query tries each of its ids in each of its realms. */
+const IDS_PER_QUERY = 200;
 
 export interface ListedRealm {
   name: string;
@@ -95,4 +101,46 @@ export async function recordsByRealm<Own extends Fields>(
     for (const [realm, records] of page) all.set(realm, all.get(realm)?.concat(records) ?? records);
   }
   return all;
+}
+
+/** The live records among these ids, both by realm. */
+export async function recordsWithIds<Own extends Fields>(
+  shard: Store,
+  kind: Pick<Kind<Own>, 'table' | 'fields'>,
+  wanted: ReadonlyMap<string, readonly string[]>,
+): Promise<Map<string, View<Own>[]>> {
+  const all = new Map<string, View<Own>[]>();
+  const pairs = [...wanted].flatMap(([realm, ids]) => [...new Set(ids)].map((id) => ({ realm, id })));
+  for (const batch of batchesOf(pairs, IDS_PER_QUERY)) {
+    const [realms, ids] = [new Set(batch.map(({ realm }) => realm)), new Set(batch.map(({ id }) => id))];
+    const found = await recordsByRealm(shard, kind, [...realms], { ids: [...ids] });
+    for (const { realm, id } of batch) {
+      const record = found.get(realm)?.find((candidate) => candidate.id === id);
+      if (!record) continue;
+      if (!all.has(realm)) all.set(realm, []);
+      all.get(realm)?.push(record);
+    }
+    // SQLite answers without yielding.
+    if (batch.length === IDS_PER_QUERY) await nextTurn();
+  }
+  return all;
+}
+
+/** The ids with this prefix that have any of the terms. Nothing if there are too many, or if the index is not whole. */
+export async function idsWithTerms(
+  shard: Store,
+  kind: AnyKind,
+  realm: string,
+  { terms, prefix, limit }: { terms: readonly string[]; prefix: string; limit: number },
+): Promise<string[] | undefined> {
+  shard.journal.requireFollowing();
+  const [backlog] = await shard.engine.read(sql<{ id: string | null }>`SELECT ${firstUnindexedSql(kind, realm)} AS id`);
+  if (backlog?.id !== null) return undefined;
+  const conditions = [among(sql`term`, terms.map(storedTerm)), ...selecting({ prefix })];
+  const rows = await shard.engine.read(
+    sql<{ id: string }>`SELECT id FROM terms WHERE realm = ${realm} AND kind = ${kind.table}
+      AND ${list(conditions, ' AND ')} LIMIT ${limit} + 1`,
+    { byIndex: true },
+  );
+  return rows.length > limit ? undefined : [...new Set(rows.map(({ id }) => id))];
 }
