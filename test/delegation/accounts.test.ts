@@ -1,5 +1,7 @@
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { resourceId, resourceKind } from '../../src/realms/kinds/resources.js';
+import { firstKey } from '../../src/realms/resources/keys.js';
 import { PASSWORD } from '../identity/acme.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
@@ -52,6 +54,42 @@ function accounts(newDatabase: () => Promise<string | undefined>) {
     });
     expect(await user(id)).toMatchObject({ email: null, firstName: null, groups: [] });
     expect((await user(id)).attributes).toEqual({});
+  });
+
+  test("the server's groups go by name, while the realm makes, renames and deletes its own", async () => {
+    const { people, api, idOf, user, login } = await tenantWith({ ada: { ...ADA, groups: ['lab'] } });
+    const id = await idOf('ada');
+    const members = async (group: string) => (await api('GET', `/users?group=${group}`)).json.items.length;
+    const roles = async () => decodeJwt((await login('ada')).json.access_token).realm_access?.roles ?? [];
+    expect([(await user(id)).groups, await roles()]).toEqual([['lab'], []]);
+
+    await api('POST', '/groups', { name: 'lab', roles: ['staff'] });
+    expect([await members('lab'), await roles()]).toEqual([1, ['staff']]);
+    await api('DELETE', '/groups/lab');
+    expect([(await user(id)).groups, await roles(), (await user(id)).groups]).toEqual([[], [], ['lab']]);
+    await api('POST', '/groups', { name: 'lab', roles: ['auditor'] });
+    expect([await members('lab'), await roles()]).toEqual([1, ['auditor']]);
+
+    await api('PATCH', '/groups/lab', { name: 'works' });
+    expect([(await user(id)).groups, await roles(), (await user(id)).groups]).toEqual([['works'], [], ['lab']]);
+    await api('PATCH', '/groups/works', { name: 'lab' });
+    expect([await roles(), await members('lab')]).toEqual([['auditor'], 1]);
+    people.ada = ADA;
+    expect([await roles(), (await user(id)).groups]).toEqual([[], []]);
+  });
+
+  test('a renamed group that is being deleted does not turn into the group that has its first name', async () => {
+    const { realm, api, idOf, user } = await tenantWith({ ada: { ...ADA, groups: ['guests'] } });
+    await api('POST', '/groups', { name: 'admins' });
+    await api('PATCH', '/groups/admins', { name: 'guests' });
+    await api('POST', '/groups', { name: 'admins', roles: ['admin'] });
+    const id = await idOf('ada');
+    expect((await user(id)).groups).toEqual(['guests']);
+    // The deletion has committed, and has yet to take the group from its members.
+    await ballast.writeBehind(realm, (transaction) =>
+      transaction.delete(resourceKind, resourceId('groups', firstKey('admins'))),
+    );
+    await expect.poll(async () => (await user(id)).groups).toEqual([]);
   });
 
   test.each([ADA, {}])('parallel first logins make one account: %o', async (ada) => {

@@ -1,9 +1,15 @@
 import { onTestFinished, vi } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
+import { MasterKey } from '../../src/crypto/master-key.js';
+import { Secret } from '../../src/crypto/secret.js';
+import { conversionsWith } from '../../src/realms/conversions.js';
+import { locationOf } from '../../src/service/open-realms.js';
 import { type Role, Service } from '../../src/service/service.js';
+import { Store } from '../../src/store/store.js';
+import type { Transaction } from '../../src/store/transaction.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { atEnd } from './cleanup.js';
-import { Installation } from './command.js';
+import { Installation, SECRETS } from './command.js';
 import type { Reply } from './http.js';
 
 /** Ballast inside the test's own process, where the test can move its clock and read its log. */
@@ -34,6 +40,16 @@ export async function serveInProcess(installation: Installation, role?: Role) {
     urls: installation.urls,
     logLines,
     stop,
+    /** Commits past the service's rules, for a state that is costly or impossible to reach by requests. */
+    async writeBehind(realm: string, work: (transaction: Transaction) => Promise<unknown>) {
+      const masterKey = new MasterKey(new Secret(SECRETS.BALLAST_SECRET));
+      const conversions = conversionsWith(masterKey);
+      const store = await Store.open({ location: locationOf(first), masterKey, conversions, log: createLog('error') });
+      await store
+        .realm(realm)
+        .transact(work)
+        .finally(() => store.close());
+    },
     async reconfigure(next: object) {
       installation.configure(next);
       await service.reload(read());
