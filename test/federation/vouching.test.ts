@@ -93,6 +93,12 @@ test("sessions through a company's provider end within a day of its last word, a
   expect(await (await comeAs('ada')).roles()).toEqual(['staff']);
 });
 
+test("a role that a provider's rule gave is shown as that provider's", async () => {
+  const { comeAs, ballast } = await startWithCompany();
+  const { json } = await admin(ballast.urls, 'GET', `/realms/acme/users/${(await comeAs('ada')).id}/roles`);
+  expect(json.items).toMatchObject([{ id: 'staff', sources: [{ givenBy: [{ type: 'provider', provider: 'corp' }] }] }]);
+});
+
 test('a refresh token lets the provider vouch silently, and say what has changed', async () => {
   const { comeAs, after, company, database } = await startWithCompany({}, true);
   const [stays, moves, leaves] = [await comeAs('ada'), await comeAs('bob'), await comeAs('cleo')];

@@ -225,6 +225,20 @@ test("a user's roles each say where they come from", async () => {
   ]);
 });
 
+test("a provisioned group is still SCIM's after a move, and says so", async () => {
+  const { name, api } = await newTenant(urls, { roles: ['directory', 'staff'], scim: { role: 'directory' } });
+  const [{ key }] = await make(api, '/consumers', { name: 'entra', roles: ['directory'] });
+  const scim = async (method: string, path: string, json?: object) =>
+    (await send(`${urls.identity}/realms/${name}/scim/v2${path}`, { method, json, headers: bearer(key) })).json;
+  const { id } = await scim('POST', '/Users', { userName: 'ada' });
+  const group = await scim('POST', '/Groups', { displayName: 'Sales' });
+  await api('PATCH', '/groups/scim%2FSales', { name: 'sales', roles: ['staff'] });
+  await scim('PUT', `/Groups/${group.id}`, { displayName: 'Sales', members: [{ value: id }] });
+  expect((await read(api, `/users/${id}/roles`)).items).toMatchObject([
+    { id: 'staff', sources: [{ type: 'group', group: 'sales', givenBy: [{ type: 'scim' }] }] },
+  ]);
+});
+
 test('one role or group is given or taken at a time, twice over and in parallel', async () => {
   const names = ['a', 'b', 'c', 'd', 'e'];
   const { api } = await newTenant(urls, { roles: names, groups: [...names, { name: 'declared', roles: ['a'] }] });

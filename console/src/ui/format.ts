@@ -10,7 +10,7 @@ const UNITS = [
 ] as const;
 const SPELLINGS: Record<string, string> = {
   ...Object.fromEntries(
-    ['acs', 'ca', 'dn', 'id', 'ip', 'jwks', 'par', 'pkce', 'saml', 'scim', 'tls', 'ttl', 'url'].map((word) => [
+    ['acs', 'ca', 'dn', 'id', 'ip', 'jwks', 'par', 'pkce', 'saml', 'scim', 'tls', 'ttl', 'uid', 'url'].map((word) => [
       word,
       word.toUpperCase(),
     ]),
