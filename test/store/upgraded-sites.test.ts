@@ -51,6 +51,12 @@ describeWith(['postgresql'], 'two sites of two shards each, which the release le
     await expect.poll(async () => (await b.api('GET', '/conflicts')).json.items).toEqual([]);
     const { json } = await b.api('GET', '/realms/filed/identity-providers/unmerged');
     expect(json.settings.clientId).toBe('unmerged-a');
+
+    // The release would take a record that has only an epoch for a client that needs no secret.
+    await b.api('POST', '/realms/reborn/clients', { id: 'new', generateSecret: true });
+    expect(Object.entries(await b.records()).find(([key]) => key.endsWith('/clients/reborn/new'))?.[1]).toEqual({
+      isEpochOnly: true,
+    });
     await Promise.all([first.stop(), second.stop()]);
   });
 });

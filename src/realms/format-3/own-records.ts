@@ -15,7 +15,7 @@ function emptyLayer(kind: string): Register<Layer> {
   return invented({ kind, values: {} });
 }
 
-/** A record without any layer is the epoch of a client that a site in format 3 has made. */
+/** A record without any layer is only an epoch, and stays one. */
 export function hasLayers({ base, declared, edited }: OldClient): boolean {
   return (base ?? declared ?? edited) !== undefined;
 }

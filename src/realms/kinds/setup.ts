@@ -45,7 +45,18 @@ export const realmKind = defineKind({
 export type RealmRecord = RecordOf<typeof realmKind>;
 
 /** The id is the client's. A token names its client by that alone, so the epoch must outlive the client. */
-export const clientEpochKind = defineKind({ table: 'clients', announced: true, fields: { epoch: counter() } });
+export const clientEpochKind = defineKind({
+  table: 'clients',
+  announced: true,
+  fields: {
+    epoch: counter(),
+    /**
+     * Raised when a client is made. A site that is still in format 2 keeps whole clients in this table. It sets aside a
+     * record with this field, which it would otherwise take for a client that needs no secret.
+     */
+    isEpochOnly: flag(),
+  },
+});
 
 /** The id is the `kid`. */
 export const keyKind = defineKind({

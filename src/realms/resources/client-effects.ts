@@ -84,7 +84,7 @@ function isEnabled({ settings }: Client): boolean {
 
 async function afterWrite(resources: Resources, before: Client | undefined, after: Client): Promise<void> {
   const { transaction } = resources;
-  if (!before) await transaction.patch(clientEpochKind, after.name, {});
+  if (!before) await transaction.patch(clientEpochKind, after.name, { isEpochOnly: true });
   await ensureServiceAccount(resources, after);
   // A client that is imported disabled may have tokens about, from Keycloak.
   const mayHaveTokens = (before && isEnabled(before)) || (after.layers.imported && !before?.layers.imported);
