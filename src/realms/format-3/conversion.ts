@@ -13,18 +13,22 @@ import { conflictsIn } from '../../store/records/join.js';
 import { type AnyKind, type State, viewOf } from '../../store/records/kind.js';
 import { insertRows, type Row } from '../../store/tables.js';
 import { reindexStatements } from '../../store/terms/entries.js';
-import { resourceKind } from '../kinds/resources.js';
+import { type ResourceRecord, resourceKind } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
 import { totalsOf } from '../resources/totals.js';
-import type { Lifecycle } from './formats.js';
+import type { Lifecycle, NamedResource } from './formats.js';
 import { invented } from './registers.js';
 import { convertSetup } from './setup.js';
 
 /** SQLite keeps each statement that it has prepared, so they must be few in kind and small. */
 const ROWS_PER_STATEMENT = 25;
 
-function statesOf<Old>(rows: Row[] = []): Map<string, Old> {
-  return new Map(rows.map(({ id, fields }) => [id, JSON.parse(fields as string)]));
+function* statesOf<Old>(rows: Row[] = []): Generator<[string, Old]> {
+  for (const { id, fields } of rows) yield [id, JSON.parse(fields as string)];
+}
+
+function rowOf({ realm, revision = 1 }: Row, id: string, state: Lifecycle): Row {
+  return { realm, id: storable(id), revision, fields: JSON.stringify(state), deleted: state.deleted ? 1 : 0 };
 }
 
 /** As it will be read, without what is `undefined`. */
@@ -36,58 +40,59 @@ function conflictMark(kind: AnyKind, state: State): 1 | null {
   return conflictsIn(kind, state).length > 0 ? 1 : null;
 }
 
-function inserts(table: string, rows: Row[]): Statement[] {
-  return [...batchesOf(rows, ROWS_PER_STATEMENT)].map((batch) => insertRows(table, batch));
+function resourceRow(own: Row, { kind, name }: NamedResource, state: State): Row {
+  const ifLive = (text: string): string | null => (state.deleted ? null : storable(text));
+  const columns = { type: ifLive(kind), name: ifLive(name), lower_name: ifLive(name.toLowerCase()) };
+  return { ...rowOf(own, `${kind}/${name}`, state), ...columns, conflicted: conflictMark(resourceKind, state) };
 }
 
-function convert(keys: Keys, { realm, revision, fields }: Row, rows: Record<string, Row[]>): Statement[] {
+/** With their terms and their totals. @param own The realm's row. */
+function* insertResources(own: Row, resources: Iterable<NamedResource>): Generator<Statement> {
+  const live: ResourceRecord[] = [];
+  for (const batch of batchesOf(resources, ROWS_PER_STATEMENT)) {
+    const records = batch.map((resource) => {
+      const after = asStored(resource.state);
+      const row = resourceRow(own, resource, after);
+      if (!after.deleted) live.push(viewOf(resourceKind.fields, row.id, after));
+      return { kind: resourceKind, id: row.id, after, row };
+    });
+    yield insertRows(
+      'resources',
+      records.map(({ row }) => row),
+    );
+    yield* reindexStatements(own.realm, records);
+  }
+  const totals: State = { totals: invented(totalsOf(live)) };
+  if (!own.deleted) yield insertRows('resource_totals', [rowOf(own, 'totals', totals)]);
+}
+
+function* convert(keys: Keys, own: Row, rows: Record<string, Row[]>): Generator<Statement> {
+  const { realm } = own;
   const setup = convertSetup(realm, keys, {
-    realm: JSON.parse(fields as string),
-    clients: statesOf(rows.clients),
+    realm: JSON.parse(own.fields as string),
+    clients: new Map(statesOf(rows.clients)),
     roles: statesOf(rows.roles),
     groups: statesOf(rows.groups),
     consumers: statesOf(rows.consumers),
   });
-  const rowOf = (id: string, state: Lifecycle & object): Row => ({
-    realm,
-    id,
-    revision: revision as number,
-    fields: JSON.stringify(state),
-    deleted: state.deleted ? 1 : 0,
-  });
-  const resources = setup.resources.map(({ kind, name, state }) => {
-    const [id, after] = [`${kind}/${name}`, asStored(state)];
-    const row = {
-      ...rowOf(storable(id), after),
-      type: after.deleted ? null : kind,
-      name: after.deleted ? null : storable(name),
-      lower_name: after.deleted ? null : storable(name.toLowerCase()),
-      conflicted: conflictMark(resourceKind, after),
-    } as Row;
-    return { kind: resourceKind, id, after, row };
-  });
-  const live = resources.filter(({ after }) => !after.deleted);
-  const totals = { totals: invented(totalsOf(live.map(({ id, after }) => viewOf(resourceKind.fields, id, after)))) };
-  const own = asStored(setup.realm);
-  return [
-    {
-      sql: sql`UPDATE realms SET fields = ${JSON.stringify(own)}, conflicted = ${conflictMark(realmKind, own)},
-        revision = revision + 1 WHERE realm = ${realm}`,
-    },
-    { sql: sql`DELETE FROM clients WHERE realm = ${realm}` },
-    ...inserts(
+  const state = asStored(setup.realm);
+  yield {
+    sql: sql`UPDATE realms SET fields = ${JSON.stringify(state)}, conflicted = ${conflictMark(realmKind, state)},
+      revision = revision + 1 WHERE realm = ${realm}`,
+  };
+  yield { sql: sql`DELETE FROM clients WHERE realm = ${realm}` };
+  for (const batch of batchesOf(setup.clientEpochs, ROWS_PER_STATEMENT)) {
+    yield insertRows(
       'clients',
-      Array.from(setup.clientEpochs, ([id, state]) => rowOf(id, state)),
-    ),
-    ...inserts(
-      'resources',
-      resources.map(({ row }) => row),
-    ),
-    ...inserts('resource_totals', own.deleted ? [] : [rowOf('totals', totals as Lifecycle)]),
-    ...reindexStatements(realm, live),
-  ];
+      batch.map(([id, epoch]) => rowOf(own, id, epoch)),
+    );
+  }
+  yield* insertResources(own, setup.resources);
 }
 
 export function toFormat3(keys: Keys): Conversion {
-  return { tables: ['clients', 'roles', 'groups', 'consumers'], convert: (realm, rows) => convert(keys, realm, rows) };
+  return {
+    tables: ['clients', 'roles', 'groups', 'consumers'],
+    convert: (realm, rows) => [...convert(keys, realm, rows)],
+  };
 }

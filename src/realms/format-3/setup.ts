@@ -11,14 +11,15 @@ import { Seals } from './seals.js';
 export interface OldSetup {
   realm: OldRealm;
   clients: Map<string, OldClient>;
-  roles: Map<string, OldRole>;
-  groups: Map<string, OldGroup>;
-  consumers: Map<string, OldConsumer>;
+  roles: Iterable<[string, OldRole]>;
+  groups: Iterable<[string, OldGroup]>;
+  consumers: Iterable<[string, OldConsumer]>;
 }
 
 export interface NewSetup {
   realm: Lifecycle;
-  resources: NamedResource[];
+  /** Each is converted when it is asked for, since a realm may have a hundred thousand. */
+  resources: Iterable<NamedResource>;
   clientEpochs: Map<string, Lifecycle>;
 }
 
@@ -44,22 +45,26 @@ function* converted<Old extends Lifecycle>(
   }
 }
 
-export function convertSetup(realm: string, keys: Keys, old: OldSetup): NewSetup {
-  const seals = new Seals(keys, realm);
+function* resourcesOf(realm: string, old: OldSetup, seals: Seals): Generator<NamedResource> {
   const origins = new Origins(old.realm, seals);
   const clients = [...old.clients].filter(([, client]) => client.deleted || hasLayers(client));
   const liveClients = new Set(clients.flatMap(([name, { deleted }]) => (deleted ? [] : name)));
-  const resources = [
-    ...resourcesIn(old.realm, seals, origins),
-    ...converted('clients', clients, (name, client) => clientFrom(name, client, origins)),
-    ...converted('roles', old.roles, (name, role) => roleFrom(name, role, origins, liveClients)),
-    ...converted('groups', old.groups, (name, group) => groupFrom(name, group, origins)),
-    ...converted('consumers', old.consumers, (_, consumer) => consumerFrom(consumer)),
+  const sources = [
+    resourcesIn(old.realm, seals, origins),
+    converted('clients', clients, (name, client) => clientFrom(name, client, origins)),
+    converted('roles', old.roles, (name, role) => roleFrom(name, role, origins, liveClients)),
+    converted('groups', old.groups, (name, group) => groupFrom(name, group, origins)),
+    converted('consumers', old.consumers, (_, consumer) => consumerFrom(consumer)),
   ];
+  for (const source of sources) for (const resource of source) yield identified(realm, resource);
+}
+
+export function convertSetup(realm: string, keys: Keys, old: OldSetup): NewSetup {
+  const seals = new Seals(keys, realm);
   const settings = { kind: 'settings', name: 'settings', state: settingsFrom(old.realm, seals) };
   return {
     realm: identified(realm, settings, realm).state,
-    resources: resources.map((resource) => identified(realm, resource)),
+    resources: resourcesOf(realm, old, seals),
     clientEpochs: new Map(
       [...old.clients].map(([name, client]) => [name, { epoch: client.epoch, ...lifecycleOf(client) }]),
     ),
