@@ -29,6 +29,7 @@ import {
   SHOP,
   travelTo,
 } from './released.js';
+import { FILE } from './released-setups.js';
 
 const MINUTE = 60_000;
 const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code';
@@ -149,6 +150,15 @@ test('a backup that the release of format 2 wrote restores every row', async () 
   await succeed(installation, ['restore', 'released', '--keep-sessions']);
   await source.open(SECRETS.BALLAST_SECRET);
   expect(await rowsIn(target)).toEqual(await rowsIn(source));
+});
+
+test("a provider's default that the release stored is no difference from a file that leaves it out", async () => {
+  const database = newSqliteDatabase();
+  writeFileSync(database.location.sqlite, releasedFile('setups.db'));
+  await database.open(SECRETS.BALLAST_SECRET);
+  const file = JSON.parse(JSON.stringify(FILE, (key, value) => (key === 'createUsers' ? undefined : value)));
+  const installation = await Installation.create({ ...file, ...configFor(database) });
+  expect((await installation.run(['apply', '--dry-run'])).stdout).toContain('Nothing to change.');
 });
 
 test('a gateway serves on the state file that the release of format 2 wrote, while identity is down', async () => {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { identityProviderSchema, providerAlias } from '../identity-provider.js';
+import { type IdentityProvider, identityProviderSchema, providerAlias } from '../identity-provider.js';
+import { isSocial } from '../social-providers.js';
 import { defineResource } from './definition.js';
 import { hasQuery } from './paths.js';
 
@@ -34,6 +35,11 @@ export const providerResource = defineResource({
   sealed: { except: ['type', 'enabled', 'button', 'domains', 'rules'] },
   unique: ({ enabled, domains }) =>
     enabled ? domains.map((value, index) => ({ what: 'domain', value, path: ['domains', index] })) : [],
+  // A social provider's default depends on the realm's settings.
+  inForce: (provider) => ({
+    ...provider,
+    createUsers: provider.createUsers ?? (isSocial(provider as IdentityProvider) ? undefined : true),
+  }),
   terms: ({ enabled, button, domains }) => [
     ...domains.map(PROVIDER_TERMS.domain),
     ...(enabled && button ? [PROVIDER_TERMS.hasButton] : []),

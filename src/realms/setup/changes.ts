@@ -86,8 +86,12 @@ function hiddenKeys(definition: AnyDefinition, written: Written): string[] {
   return keys;
 }
 
+function writtenInForce(definition: AnyDefinition, settings: object): Written {
+  return asWritten(definition, definition.inForce?.(settings) ?? settings);
+}
+
 function flatSettings(definition: AnyDefinition, settings: object, prefix = ''): Flat {
-  const written = asWritten(definition, definition.inForce?.(settings) ?? settings);
+  const written = writtenInForce(definition, settings);
   return flat(written, prefix, new Set(hiddenKeys(definition, written).map((key) => prefix + key)));
 }
 
@@ -103,7 +107,7 @@ function flatResource(definition: AnyDefinition, { settings, record }: Resource)
 function flatPart(definition: AnyDefinition, resource: Resource): Flat {
   if (definition === settingsResource) return flatSettings(definition, realmSettings(resource as Resource<Settings>));
   const key = definition.name ? `${definition.kind}.${resource.name}` : definition.kind;
-  if (definition.sealed) return new Map([[key, new Hidden(asWritten(definition, resource.settings))]]);
+  if (definition.sealed) return new Map([[key, new Hidden(writtenInForce(definition, resource.settings))]]);
   const keys = flatSettings(definition, resource.settings, `${key}.`);
   // One that states nothing counts too: an empty scope replaces the standard one of its name.
   return keys.size > 0 ? keys : new Map([[key, {}]]);
