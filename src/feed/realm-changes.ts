@@ -1,12 +1,12 @@
 /** Works out what gateways must hear of changes to realms' setups. What it reads follows from the changes alone. */
 import { consumerResource } from '../config/resources/consumer.js';
 import type { FeedMessage } from '../link/contract.js';
-import { resourceKind, totalsKind } from '../realms/kinds/resources.js';
+import { resourceId, resourceKind } from '../realms/kinds/resources.js';
 import { keyKind, realmKind } from '../realms/kinds/setup.js';
 import type { Realms } from '../realms/realms.js';
 import { isRoleOrGroup, topicsOf } from '../realms/users/account-basis.js';
 import type { JournalEntry } from '../store/engines/engine.js';
-import { listRealms, recordsByRealm, recordsWithIds } from '../store/queries/across-realms.js';
+import { listRealms, realmsWithPrefix, recordsWithIds } from '../store/queries/across-realms.js';
 import type { Store } from '../store/store.js';
 import { consumersAffected, mayAffectConsumers, someConsumers } from './consumer-facts.js';
 import { readFacts, readOwnFacts } from './realm-facts.js';
@@ -36,17 +36,13 @@ export function changesIn(entries: JournalEntry[]): RealmChange[] {
 /** By realm, the ids of the consumers to send again. Without ids, all of them. */
 async function consumersToSend(shard: Store, changes: RealmChange[]): Promise<Map<string, string[] | undefined>> {
   const relevant = changes.filter(({ ids }) => ids.some(mayAffectConsumers));
-  const totals = await recordsByRealm(
-    shard,
-    totalsKind,
-    relevant.map(({ realm }) => realm),
-  );
+  const names = relevant.map(({ realm }) => realm);
+  const withConsumers = await realmsWithPrefix(shard, resourceKind, names, resourceId(consumerResource.kind, ''));
   const affected = new Map<string, string[] | undefined>();
   for (const { realm, ids } of relevant) {
-    const counts = totals.get(realm)?.[0]?.totals?.counts;
     // A template changes the roles of thousands of realms at once, and most have no consumer that could hold one.
-    const hasNone = counts && !counts[consumerResource.kind];
-    affected.set(realm, await consumersAffected(shard, realm, hasNone ? ids.filter((id) => !isRoleOrGroup(id)) : ids));
+    const causes = withConsumers.has(realm) ? ids : ids.filter((id) => !isRoleOrGroup(id));
+    affected.set(realm, await consumersAffected(shard, realm, causes));
   }
   return affected;
 }

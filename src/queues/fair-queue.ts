@@ -34,6 +34,10 @@ export class FairQueue {
     return this.#running.get(realm) ?? 0;
   }
 
+  hasWaiting(realm: string): boolean {
+    return (this.#waiting.get(realm)?.size ?? 0) > 0;
+  }
+
   /**
    * @param signal Gives up the place in the queue. Work that has begun runs to its end.
    * @param maxWait For work that has a deadline of its own.

@@ -27,15 +27,17 @@ function newQueue(concurrencyPerRealm: number): FairQueue {
 
 const requests = newQueue(4);
 const steps = newQueue(1);
+const edits = newQueue(1);
 
-function takeTurn(queue: FairQueue, lane: string, signal?: AbortSignal): Promise<() => void> {
+/** @param alwaysRests Rests after a short turn too, if another is waiting. */
+function takeTurn(queue: FairQueue, lane: string, signal?: AbortSignal, alwaysRests = false): Promise<() => void> {
   return new Promise((begin, refuse) => {
     const turn = async (): Promise<void> => {
       await nextIteration();
       const before = performance.eventLoopUtilization();
       await new Promise<void>((end) => begin(end));
       const { active } = performance.eventLoopUtilization(before);
-      if (active > LONG_TURN_MS) await rest(Math.min(active, MAX_REST_MS));
+      if (active > LONG_TURN_MS || (alwaysRests && queue.hasWaiting(lane))) await rest(Math.min(active, MAX_REST_MS));
     };
     queue.run(lane, turn, signal).catch(refuse);
   });
@@ -53,4 +55,13 @@ export function beginRequest(lane: string, signal: AbortSignal): Promise<() => v
 export async function waitForTurn(realm: string): Promise<void> {
   // From inside a promise's continuation, a tick runs only after all further continuations have.
   process.nextTick(await takeTurn(steps, realm));
+}
+
+/**
+ * For a change of a realm's setup. Of several at once only one could commit, and the others would run again. So they run
+ * one at a time, and a flood of them takes at most half of the event loop.
+ */
+export async function inEditTurn<Result>(realm: string, work: () => Promise<Result>): Promise<Result> {
+  const end = await takeTurn(edits, realm, undefined, true);
+  return work().finally(end);
 }

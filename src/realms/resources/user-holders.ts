@@ -1,14 +1,18 @@
 /** Takes deleted roles and groups from their users, who may be too many for one transaction. */
 import { digest } from '../../crypto/secret.js';
-import { batchesOf } from '../../store/batches.js';
+import { everyPage } from '../../store/queries/page.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
+import { Turns } from '../../store/turns.js';
 import { keyIn, kindIn, resourceKind } from '../kinds/resources.js';
-import { userKind } from '../kinds/users.js';
+import { type User, userKind } from '../kinds/users.js';
 import { dissolveGroupsOf } from '../provisioning/scim-members.js';
 
 export const TAKE_FROM_USERS_JOB = 'take-from-users';
-const USERS_PER_COMMIT = 500;
+/** Other realms' requests wait while a commit is put together. */
+const USERS_PER_COMMIT = 100;
+
+const removals = new Turns();
 
 /** A user's record has a field for each of these kinds. */
 export const HELD_KINDS = ['roles', 'groups'] as const;
@@ -26,16 +30,20 @@ export function takeFromUsersSoon(transaction: Transaction, id: string): void {
 export async function takeFromUsers(store: RealmStore, id: string): Promise<void> {
   const [field, key] = [fieldFor(id), keyIn(id)];
   if (!field) return;
-  if (field === 'groups') await dissolveGroupsOf(store, key);
-  for await (const page of store.pages(userKind, { term: id })) {
-    for (const batch of batchesOf(page, USERS_PER_COMMIT)) {
+  // The deletion's caller and its job both come here. Side by side, each would change every user and lose half the races.
+  await removals.take(`${store.realm}/${id}`, async () => {
+    if (field === 'groups') await dissolveGroupsOf(store, key);
+    const pages = everyPage<User>((last) =>
+      store.page(userKind, { term: id, after: last?.id, limit: USERS_PER_COMMIT }),
+    );
+    for await (const page of pages) {
       await store.transact(async (transaction) => {
-        for (const user of await Promise.all(batch.map(({ id }) => transaction.get(userKind, id)))) {
+        for (const user of await Promise.all(page.map(({ id }) => transaction.get(userKind, id)))) {
           if (user?.[field].includes(key)) await transaction.patch(userKind, user.id, { [field]: { remove: [key] } });
         }
       });
     }
-  }
+  });
 }
 
 /** The ids of the resources that a transaction deletes. */

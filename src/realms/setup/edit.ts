@@ -1,6 +1,8 @@
 /** The transactions in which the API reads and changes a realm's resources. */
+import type { Transaction } from '../../store/transaction.js';
 import { realmKind } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
+import { inEditTurn } from '../realm-turns.js';
 import { unknownRealm } from '../realms.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
@@ -18,7 +20,7 @@ export function readResources<Result>({ store, masterKey }: Place, work: Work<Re
 
 /** `work` runs again if any resource changes meanwhile. Whatever it deletes is taken from its users before this ends. */
 export async function editResources<Result>({ store, masterKey }: Place, work: Work<Result>): Promise<Result> {
-  const { result, deleted } = await store.transact(async (transaction) => {
+  async function edit(transaction: Transaction): Promise<{ result: Result; deleted: string[] }> {
     await readTotals(transaction);
     const record = await transaction.get(realmKind, store.realm);
     if (!record || isDeleting(record)) throw unknownRealm();
@@ -26,7 +28,8 @@ export async function editResources<Result>({ store, masterKey }: Place, work: W
     const result = await work(resources);
     await completeSetup(resources);
     return { result, deleted: deletedBy(transaction) };
-  });
+  }
+  const { result, deleted } = await inEditTurn(store.realm, () => store.transact(edit));
   for (const id of deleted) await takeFromUsers(store, id);
   return result;
 }

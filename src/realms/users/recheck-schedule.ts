@@ -6,11 +6,13 @@ import { delegateResource } from '../../config/resources/delegate.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
 import { DAY } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
+import { everyPage } from '../../store/queries/page.js';
 import type { PeriodicWork, Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { isUnavailable } from '../../telemetry/errors.js';
-import { kindIn, resourceKind } from '../kinds/resources.js';
+import { kindIn, type ResourceRecord, resourceId, resourceKind } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
+import { openResource } from '../resources/resource.js';
 import { Resources } from '../resources/resources.js';
 import { delegateTerm, mustVouch, providerTerm, roundInterval } from './vouching.js';
 
@@ -18,6 +20,7 @@ export const RECHECK_JOB = 'recheck-directory';
 /** The payload of a round for the systems that cannot be searched. That of a directory's round is `null`. */
 export const VOUCHING = 'vouching';
 const REALMS_PER_STEP = 50;
+const PROVIDERS_PER_PAGE = 100;
 
 /** The other systems that know a realm's users. */
 interface Systems {
@@ -48,9 +51,22 @@ function enqueueRound(
   transaction.enqueue({ type: RECHECK_JOB, key: `${payload ?? ''}${slot}`, payload, runAt });
 }
 
+/** A realm may have thousands of providers, so it reads them by pages and keeps only the one with the shortest term. */
 async function systemsOf(resources: Resources): Promise<Systems> {
-  const providers = (await resources.all(providerResource)).map(({ settings }) => settings);
-  return { delegate: (await resources.find(delegateResource))?.settings, providers };
+  const query = { prefix: resourceId(providerResource.kind, ''), limit: PROVIDERS_PER_PAGE };
+  const pages = everyPage<ResourceRecord>(async (last) => {
+    const items = await resources.transaction.findStored(resourceKind, { ...query, after: last?.id });
+    return { items, isLast: items.length < query.limit, bytes: 0 };
+  });
+  let shortest: IdentityProvider | undefined;
+  for await (const page of pages) {
+    for (const record of page) {
+      // Only whether a rule gives any role matters here, so keys do for names.
+      const { settings } = openResource(providerResource, record, resources.seal, (_kind, key) => key);
+      if (mustVouch(settings) && (!shortest || providerTerm(settings) < providerTerm(shortest))) shortest = settings;
+    }
+  }
+  return { delegate: (await resources.find(delegateResource))?.settings, providers: shortest ? [shortest] : [] };
 }
 
 function enqueueRounds(transaction: Transaction, systems: Systems): void {

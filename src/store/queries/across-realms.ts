@@ -144,3 +144,22 @@ export async function idsWithTerms(
   );
   return rows.length > limit ? undefined : [...new Set(rows.map(({ id }) => id))];
 }
+
+/** Those of the realms that have a live record whose id begins so. */
+export async function realmsWithPrefix(
+  shard: Store,
+  { table }: AnyKind,
+  realms: readonly string[],
+  prefix: string,
+): Promise<Set<string>> {
+  if (realms.length === 0) return new Set();
+  shard.journal.requireFollowing();
+  // Unlike EXISTS, this cannot become a join that reads all of those records.
+  const first = sql`SELECT id FROM ${name(table)} own
+    WHERE own.realm = realms.realm AND deleted = 0 AND ${list(selecting({ prefix }))} ORDER BY id LIMIT 1`;
+  const rows = await shard.engine.read(
+    sql<{ realm: string }>`SELECT realm FROM realms WHERE ${among(sql`realm`, realms)} AND (${first}) IS NOT NULL`,
+    { byIndex: true },
+  );
+  return new Set(rows.map(({ realm }) => realm));
+}
