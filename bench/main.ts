@@ -16,6 +16,7 @@ import { grantsCase } from './scale/grants.js';
 import { idleCase } from './scale/idle.js';
 import { importCase } from './scale/import.js';
 import { realmsCase } from './scale/realms.js';
+import { setupCase } from './scale/setup.js';
 import { usersCase } from './scale/users.js';
 import { sitesBenchmark } from './sites/run.js';
 
@@ -28,6 +29,8 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   'isolation:tuned': isolationBenchmark,
   'scale:users': usersCase,
   'scale:realms': realmsCase,
+  'scale:setup:sqlite': () => setupCase('SQLite'),
+  'scale:setup:postgresql': () => setupCase('PostgreSQL'),
   'scale:import': importCase,
   'scale:idle': idleCase,
   'scale:grants': grantsCase,
