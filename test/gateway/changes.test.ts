@@ -1,9 +1,14 @@
 import { decodeJwt } from 'jose';
 import { describe, expect, test } from 'vitest';
+import { type ResourceRecord, resourceId } from '../../src/realms/kinds/resources.js';
+import type { User } from '../../src/realms/kinds/users.js';
+import { ResourceCache } from '../../src/realms/resources/collection.js';
+import { firstKey } from '../../src/realms/resources/keys.js';
+import { topicsOf, topicsOfUser } from '../../src/realms/users/account-basis.js';
 import { addConsumer } from '../api-management/fixture.js';
 import { admin } from '../support/app.js';
 import { bearer, send, serveEcho } from '../support/http.js';
-import { startInProcess } from '../support/in-process.js';
+import { serveInProcess, startInProcess } from '../support/in-process.js';
 import { until } from '../support/processes.js';
 import { addUser, appOf, CLIENT, outcome, signedInBrowser, startGateway } from './fixture.js';
 import { startWire } from './wire.js';
@@ -156,6 +161,32 @@ test('an account that a change overtakes on its way is not kept', async () => {
   expect((await me(people.editor)).json.roles).toEqual(['editor']);
 });
 
+test('what a change took away stays so after a restart without identity', async () => {
+  const consumer = await addConsumer(urls, 'short-lived');
+  const { own, wire, caughtUp } = await watch();
+  await edit('DELETE', '/consumers/short-lived');
+  await edit('PATCH', '/roles/editor', { includes: ['spare'] });
+  await caughtUp();
+  await own.stop();
+  wire.cut();
+  const { gateway: url } = (await serveInProcess(own.installation, 'gateway')).urls;
+  const asked = [people.editor, people.plain].map(({ browser }) =>
+    send(`${url}/.ballast/me`, { headers: { cookie: browser.cookieHeader(url) } }),
+  );
+  expect((await Promise.all(asked)).map(({ status }) => status)).toEqual([503, 200]);
+  expect(outcome(await send(`${url}/base`, { headers: consumer.headers }))).toBe('invalid_api_key');
+});
+
+test("a directory's group that the realm lacks is reached by the group that is renamed to its path", () => {
+  const user = { username: 'ada', roles: [], groups: [firstKey('ops')] } as unknown as User;
+  const topics = topicsOfUser(new ResourceCache(undefined as never), user);
+  const reaches = (name: string) =>
+    topicsOf(resourceId('groups', firstKey('eng')), { identity: { name } } as ResourceRecord).some((topic) =>
+      topics.includes(topic),
+    );
+  expect([reaches('eng'), reaches('ops')]).toEqual([false, true]);
+});
+
 describe('during an upgrade', () => {
   test('a gateway that does not ask for changes gets all facts again, and drops all accounts', async () => {
     const { reloaded, heard, withKey } = await watch({ call: ({ takesChanges: _, ...body }) => body });
@@ -171,4 +202,14 @@ describe('during an upgrade', () => {
     await edit('POST', '/roles', { name: 'unheld' });
     expect(await reloaded()).toEqual(EVERYONE);
   });
+});
+
+test('a change of more roles than the feed follows reaches their consumers too', async () => {
+  const consumer = await addConsumer(urls, 'wide', { roles: ['spare'] });
+  const { caughtUp, withKey } = await watch();
+  expect(await withKey(consumer, '/base')).toBe('missing_role');
+  const roles = [...Array.from({ length: 1001 }, (_, index) => `role-${index}`), 'base'];
+  await edit('PUT', '', { tokens: { algorithm: 'ES256' }, roles: [...roles, { name: 'spare', includes: ['base'] }] });
+  await caughtUp();
+  expect(await withKey(consumer, '/base')).toBe(200);
 });
