@@ -13,7 +13,7 @@ import { Failure } from '../telemetry/errors.js';
 import { stashKind } from './kinds/gateways.js';
 import { resourceKind } from './kinds/resources.js';
 import { sessionKind } from './kinds/sessions.js';
-import { keyKind, realmKind } from './kinds/setup.js';
+import { declarationKind, keyKind, realmKind } from './kinds/setup.js';
 import { factorKind, identityKind } from './kinds/users.js';
 import { resealed } from './stored-seals.js';
 
@@ -39,7 +39,16 @@ function resealKind(masterKey: MasterKey, store: RealmStore, kind: Kind): Promis
 
 async function resealRealm(masterKey: MasterKey, shard: Store, realm: string): Promise<number> {
   let count = await shard.jobs.rewritePayloads(realm, (id, payload) => resealed(masterKey, realm, id, payload));
-  for (const kind of [realmKind, resourceKind, keyKind, factorKind, sessionKind, identityKind, stashKind]) {
+  for (const kind of [
+    realmKind,
+    resourceKind,
+    declarationKind,
+    keyKind,
+    factorKind,
+    sessionKind,
+    identityKind,
+    stashKind,
+  ]) {
     count += await resealKind(masterKey, shard.realm(realm), kind as Kind);
   }
   return count;

@@ -59,6 +59,7 @@ function resourceTables(ddl: Ddl): Sql[] {
     sql`CREATE INDEX resources_name ON resources (realm, type, name)`,
     sql`CREATE INDEX resources_conflicted ON resources (realm, id) WHERE conflicted = 1`,
     ...recordTable(ddl, 'resource_totals'),
+    ...recordTable(ddl, 'declarations'),
   ];
 }
 

@@ -33,6 +33,7 @@ export const RECORD_TABLES = [
   'scim_members',
   'resources',
   'resource_totals',
+  'declarations',
 ] as const;
 
 export const REALM_TABLES = [...RECORD_TABLES, 'jobs'] as const;

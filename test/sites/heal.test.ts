@@ -1,6 +1,8 @@
 /** What apps are told once a split has healed: of namesakes, of what one side deleted, and of much-revoked users. */
+
 import { decodeJwt } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
+import { installationChangeEvent } from '../../src/store/migrations.js';
 import { attributesIn, redirectQuery, requestXml, valuesIn, xmlIn } from '../federation/saml-app.js';
 import { PASSWORD } from '../identity/acme.js';
 import { App } from '../support/app.js';
@@ -227,7 +229,8 @@ describeWith(['postgresql'], 'after a heal', () => {
       await a.query(`UPDATE ${table} SET ${withEpoch} WHERE realm = 'acme' AND id = $2`, values);
     }
     // The statements wrote no journal, so this is what has the first site read the realm again.
-    await ok(a, 'POST', `${ACME}/roles`, { name: 'news' });
+    const { text, parameters } = installationChangeEvent().sql.compile((place) => `$${place}`);
+    await a.query(text, parameters);
     await clouds.untilEqual();
 
     const [browser, tokens] = [await browserOf('veteran'), await tokensOf(a, 'veteran')];

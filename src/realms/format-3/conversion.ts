@@ -87,6 +87,7 @@ function* convert(keys: Keys, own: Row, rows: Record<string, Row[]>): Generator<
       batch.map(([id, epoch]) => rowOf(own, id, epoch)),
     );
   }
+  for (const [id, declaration] of setup.declarations) yield insertRows('declarations', [rowOf(own, id, declaration)]);
   yield* insertResources(own, setup.resources);
 }
 

@@ -22,6 +22,7 @@ export type OldDeclarer = Register<'file' | 'api' | null>;
 export type OldRealmLayer = Values & { sealed?: string; clientScopes?: Record<string, Values> };
 
 export type Source = { by: 'file' | 'import' } | { by: 'api'; sealed: string; template: string };
+export type NewSource = { by: 'file' | 'import' } | { by: 'api'; declaration: string; template: '' };
 
 export interface OldRealm extends Lifecycle {
   base?: Register<OldRealmLayer | null>;

@@ -1,5 +1,15 @@
-/** Splits a realm's record into its settings, and the resources that lay in its layers. */
-import type { Layer, NamedResource, OldRealm, OldRealmLayer, Resource, Source, Values } from './formats.js';
+import { digest } from '../../crypto/secret.js';
+import type {
+  Layer,
+  Lifecycle,
+  NamedResource,
+  NewSource,
+  OldRealm,
+  OldRealmLayer,
+  Resource,
+  Source,
+  Values,
+} from './formats.js';
 import type { Origins } from './origins.js';
 import { invented, mapRegister, type Register, shownIn } from './registers.js';
 import type { Seals } from './seals.js';
@@ -19,16 +29,25 @@ function settingsLayer(layer: OldRealmLayer | null, seals: Seals): Layer | null 
 }
 
 /** Without its template's fingerprint, the realm is declared again at the next start. See `Origins.declaredBy`. */
-function withoutFingerprint(source: Source | null): Source | null {
-  return source?.by === 'api' ? { ...source, template: '' } : source;
+function newSource(source: Source | null): NewSource | null {
+  return source?.by === 'api' ? { by: 'api', declaration: digest(source.sealed), template: '' } : source;
+}
+
+/** What a `PUT` declared moves to a record of its own. Two sites' `PUT`s may have left several. By id. */
+export function declarationsIn({ source }: OldRealm): Map<string, Lifecycle & { sealed: Register<string> }> {
+  const texts = source?.values.flatMap(({ value }) => (value?.by === 'api' ? value.sealed : [])) ?? [];
+  return new Map(texts.map((sealed) => [digest(sealed), { sealed: invented(sealed) }]));
 }
 
 /** Its epoch, its counters and `suspended` stay as they are. */
-export function settingsFrom(realm: OldRealm, seals: Seals): Resource & Pick<OldRealm, 'source'> {
+export function settingsFrom(
+  realm: OldRealm,
+  seals: Seals,
+): Resource & { source: Register<NewSource | null> | undefined } {
   const { base, declared, source, edited: _, edits: __, ...kept } = realm;
   return {
     ...kept,
-    ...(source && { source: mapRegister(source, withoutFingerprint) as typeof source }),
+    source: mapRegister(source, newSource),
     imported: mapRegister(base, (layer) => settingsLayer(layer, seals)),
     declared: mapRegister(declared, (layer) => settingsLayer(layer, seals)),
     declaredBy: mapRegister(source, (own) => own && DECLARERS[own.by]),

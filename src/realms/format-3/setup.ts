@@ -1,9 +1,10 @@
 /** One realm's setup, from format 2 to format 3. It is a pure function of the records and the master key. */
+
 import { derivedId, type Keys } from '../../crypto/secret.js';
 import type { Lifecycle, NamedResource, OldClient, OldConsumer, OldGroup, OldRealm, OldRole } from './formats.js';
 import { Origins } from './origins.js';
 import { clientFrom, consumerFrom, groupFrom, hasLayers, roleFrom } from './own-records.js';
-import { resourcesIn, settingsFrom } from './realm-parts.js';
+import { declarationsIn, resourcesIn, settingsFrom } from './realm-parts.js';
 import { invented } from './registers.js';
 import { Seals } from './seals.js';
 
@@ -21,6 +22,7 @@ export interface NewSetup {
   /** Each is converted when it is asked for, since a realm may have a hundred thousand. */
   resources: Iterable<NamedResource>;
   clientEpochs: Map<string, Lifecycle>;
+  declarations: Map<string, Lifecycle>;
 }
 
 function lifecycleOf({ lives, deleted, released }: Lifecycle): Lifecycle {
@@ -65,6 +67,7 @@ export function convertSetup(realm: string, keys: Keys, old: OldSetup): NewSetup
   return {
     realm: identified(realm, settings, realm).state,
     resources: resourcesOf(realm, old, seals),
+    declarations: declarationsIn(old.realm),
     clientEpochs: new Map(
       [...old.clients].map(([name, client]) => [name, { epoch: client.epoch, ...lifecycleOf(client) }]),
     ),

@@ -16,7 +16,7 @@ import {
   sessionKind,
   throttleKind,
 } from './sessions.js';
-import { clientEpochKind, keyKind, realmKind } from './setup.js';
+import { clientEpochKind, declarationKind, keyKind, realmKind } from './setup.js';
 import { factorKind, identityKind, nameKind, userKind } from './users.js';
 
 /**
@@ -30,6 +30,7 @@ export const REPLICATED_KINDS: AnyKind[] = [
   keyKind,
   clientEpochKind,
   resourceKind,
+  declarationKind,
   nameKind,
   factorKind,
   identityKind,

@@ -18,8 +18,8 @@ export type RealmSource =
       /** Set from the first step of its deletion. */
       isDeleting?: true;
     }
-  /** The declaration is kept, with a fingerprint of the template under it. */
-  | { by: 'api'; sealed: string; template: string }
+  /** With the id of its `declarationKind` record, and a fingerprint of the template under it. */
+  | { by: 'api'; declaration: string; template: string }
   /** An imported realm that was in the file, and may still have clients, roles and groups from it. */
   | { by: 'import' };
 
@@ -41,6 +41,12 @@ export const realmKind = defineKind({
   listsConflicts: CONFLICTING_FIELDS,
   columns: { template: (realm) => realm.declared?.values.template as string | undefined },
 });
+
+/**
+ * What a realm's last `PUT` declared, so that it can be laid over a changed template. It may take a megabyte, so it is
+ * not in the realm's own record, which every edit reads. Each `PUT` makes a new one, so two sites never write the same.
+ */
+export const declarationKind = defineKind({ table: 'declarations', fields: { sealed: value<string>() } });
 
 export type RealmRecord = RecordOf<typeof realmKind>;
 

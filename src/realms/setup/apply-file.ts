@@ -16,9 +16,10 @@ import { Resources } from '../resources/resources.js';
 import { writeResource } from '../resources/write.js';
 import { isRechecked, scheduleRecheck } from '../users/recheck-schedule.js';
 import { type Change, changesIn } from './changes.js';
-import { keptDeclaration, templateFingerprints, wantedByApi } from './declarations.js';
+import { templateFingerprints, wantedByApi } from './declarations.js';
 import { declare, type Manner, type Note, type Outcome, type Wanted } from './declare.js';
 import { closeRealm, halfDeleted, hasUsers, isDeleting } from './delete-realm.js';
+import { keptDeclaration } from './kept-declaration.js';
 import { clearAway } from './remove-realm.js';
 
 const PAGE_SIZE = 500;
@@ -278,14 +279,15 @@ class FileRun {
     const { realms, file, options } = this;
     const unchanged = { shard: shard.name, changes: [], notes: [] };
     if (source?.by !== 'api') return unchanged;
-    const own = keptDeclaration(realms.masterKey, name, source.sealed);
+    const own = await keptDeclaration(shard.realm(name), realms.masterKey, source.declaration);
+    if (!own) return unchanged;
     const template = templateOf(own, file.templates);
     if (!template) {
       return noted(shard, `The template ${own.template} is not in the file, so the realm stays as it is.`);
     }
     const superseded = new Error('declared anew meanwhile');
     const check: Wanted['check'] = (_, before) => {
-      if (before?.source?.by !== 'api' || before.source.sealed !== source.sealed) throw superseded;
+      if (before?.source?.by !== 'api' || before.source.declaration !== source.declaration) throw superseded;
     };
     try {
       const wanted = {

@@ -1,38 +1,27 @@
 import type { RealmDeclaration, Template } from '../../config/declaration.js';
 import { type Templates, templateOf, withTemplate } from '../../config/template.js';
 import type { MasterKey } from '../../crypto/master-key.js';
-import type { Sealer } from '../../crypto/sealer.js';
+import { randomToken } from '../../crypto/secret.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
 import { secretDigest } from '../clients.js';
 import type { Realms } from '../realms.js';
-import { storedSealer } from '../stored-seals.js';
 import { declare, type Wanted } from './declare.js';
-
-function sealer(masterKey: MasterKey): Sealer<RealmDeclaration> {
-  return storedSealer(masterKey, 'realm declaration');
-}
 
 /** Keyed, because a template may hold secrets. The first is the one to store. */
 export function templateFingerprints(masterKey: MasterKey, template: Template | undefined): [string, ...string[]] {
   return masterKey.macs('template', JSON.stringify(template ?? null)) as [string, ...string[]];
 }
 
-/** The realm's own declaration is kept, so that it can be laid over its template again when that changes. */
 export function wantedByApi(masterKey: MasterKey, name: string, own: RealmDeclaration, templates: Templates): Wanted {
   const template = templateOf(own, templates);
-  const sealed = sealer(masterKey).seal(name, { ...own, users: [] });
   const [fingerprint] = templateFingerprints(masterKey, template);
   return {
     name,
     declaration: withTemplate(own, template),
     put: { own, template },
-    source: { by: 'api', sealed, template: fingerprint },
+    source: { by: 'api', declaration: randomToken(12), template: fingerprint },
   };
-}
-
-export function keptDeclaration(masterKey: MasterKey, name: string, sealed: string): RealmDeclaration {
-  return sealer(masterKey).open(name, sealed) as RealmDeclaration;
 }
 
 /** What is kept has no client's secret. */

@@ -26,6 +26,7 @@ import { realmSettings } from '../settings.js';
 import { applyDeclaration, type Put } from './apply.js';
 import { type Change, changesIn } from './changes.js';
 import { clearRemains, halfDeleted, isDeleting } from './delete-realm.js';
+import { forgetDeclaration, keepDeclaration } from './kept-declaration.js';
 import { completeSetup } from './provision.js';
 import { prune } from './prune.js';
 import { dueSeeds, plant, type Seed, type SeedRules } from './seed-users.js';
@@ -103,6 +104,8 @@ async function writeSetup(job: Job, transaction: Transaction, isDryRun: boolean)
   const source =
     job.source.by === 'file' && seeds.length > 0 ? { ...job.source, owesUsers: true as const } : job.source;
   await transaction.patch(realmKind, name, { source: ifChanged(source, before?.source) });
+  await forgetDeclaration(transaction, before?.source);
+  if (source.by === 'api' && put) keepDeclaration(transaction, masterKey, source.declaration, put.own);
 
   const resources = Resources.of(transaction, masterKey);
   await applyDeclaration({ resources, declaration, put });

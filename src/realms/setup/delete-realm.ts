@@ -25,7 +25,7 @@ import {
   sessionKind,
   throttleKind,
 } from '../kinds/sessions.js';
-import { clientEpochKind, keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
+import { clientEpochKind, declarationKind, keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
 import { factorKind, identityKind, nameKind, userKind } from '../kinds/users.js';
 import { firstLifeOfNextEra } from '../merging/eras.js';
 
@@ -40,6 +40,7 @@ const UNIQUE_KINDS = [
   keyKind,
   userKind,
   resourceKind,
+  declarationKind,
   factorKind,
   sessionKind,
   grantKind,
