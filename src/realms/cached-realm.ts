@@ -119,7 +119,10 @@ export class CachedRealm implements Owner {
     else (this.#onDemand as Record<string, OnDemand<unknown>>)[kindIn(record)]?.forget(nameInKey(keyIn(record)));
   }
 
-  /** Tells whether this is still the same realm. It changes nothing before it has read all, so no request sees half a commit. */
+  /**
+   * Applies the changes that the entries name. Gives false if the realm has been deleted since, or made anew. It reads
+   * everything before it changes anything, so no request sees half a commit.
+   */
   async follow(entries: JournalEntry[]): Promise<boolean> {
     const ids = [...new Set(entries.flatMap(({ kind, record }) => (kind === resourceKind.table ? record : [])))];
     const records = new Map<string, ResourceRecord | undefined>();

@@ -30,7 +30,7 @@ interface Loaded extends Home {
   cached: CachedRealm;
   /** The changes that it has heard of and not yet read. */
   waiting: JournalEntry[];
-  /** Reads those. */
+  /** Reads the waiting changes. */
   catchUp(): Promise<void>;
 }
 
@@ -93,7 +93,9 @@ export class Realms {
     for (const shard of this.shards.all) this.#forgetAll(shard);
   }
 
-  /** A copy that may have missed change events, because this process was paused or cut off, is not used before they are in. */
+  /**
+   * If this process was paused or cut off, the cached realm may be stale. This then waits for the journal to catch up.
+   */
   async find(name: string): Promise<Realm | undefined> {
     const cached = this.#cache.peek(name);
     const catchingUp = cached?.shard.journal.untilCurrent();
@@ -105,7 +107,10 @@ export class Realms {
     return this.findAsHeard(name);
   }
 
-  /** As `find`, for the journal's readers, which it would wait for. */
+  /**
+   * As `find`, but without waiting for the journal. The journal's own readers must use this, or they would wait for
+   * themselves.
+   */
   async findAsHeard(name: string): Promise<Realm | undefined> {
     const loaded = this.#cache.get(name) ?? (await (this.#loading.get(name)?.result ?? this.#load(name)));
     if (!loaded?.waiting.length) return loaded?.cached.realm;

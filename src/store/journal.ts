@@ -58,7 +58,7 @@ export interface JournalParts {
 
 /** Follows the journal for this process. It is the only way that change events travel. */
 export class Journal {
-  /** How often it has begun to fail. */
+  /** How many outages there have been since the process started. */
   outages = 0;
   /** Called when a notification says that changes from another site are waiting, and at each poll while none can arrive. */
   onReplicated: () => void = () => {};
@@ -110,7 +110,10 @@ export class Journal {
     if (this.#failure) throw databaseUnavailable(this.#failure.cause);
   }
 
-  /** Waits, if it must, until caches can be trusted or the journal has failed. A process that was paused must. */
+  /**
+   * If the caches may be stale, as after the process was paused, waits until they have caught up or the journal has
+   * failed.
+   */
   untilCurrent(): Promise<void> | undefined {
     if (this.#failure || Math.abs(this.lag) < MAX_LAG) return undefined;
     return Promise.race([this.catchUp(), new Promise<void>((resolve) => this.#awaitingFailure.push(resolve))]);

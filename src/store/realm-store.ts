@@ -16,7 +16,10 @@ import { Listing } from './terms/listing.js';
 import { Transaction } from './transaction.js';
 import type { Turns } from './turns.js';
 
-/** No realm has this name. It holds what belongs to the whole site, which works in any split. */
+/**
+ * No realm has this name. Records under it belong to the whole site, and stay usable while sites are cut off from each
+ * other.
+ */
 export const NO_REALM = '';
 
 const MAX_ATTEMPTS = 50;
@@ -88,19 +91,22 @@ export class RealmStore {
     this.require('read');
   }
 
-  /** Throws if its place among the sites keeps this one from that now. */
+  /** Throws if this site may not read or write now: it is catching up, or is cut off and its strategy forbids it. */
   require(access: 'read' | 'write'): void {
     const refusal = this.realm === NO_REALM ? undefined : this.#parts.site.refusal(access);
     if (refusal) throw refusal;
   }
 
-  /** Tells whether this site is the one that may spend the token. Throws if its home does not answer. */
+  /** Tells whether this site may spend a single-use token. Throws if the site that issued the token does not answer. */
   reserve(token: Omit<SingleUse, 'realm'>): Promise<boolean> {
     this.require('write');
     return this.#parts.site.reserve({ ...token, realm: this.realm });
   }
 
-  /** Whether there is a record or any tombstone. What is neither may be on its way from another site. */
+  /**
+   * Whether the id has a record or a tombstone. If it has neither, the record may still be on its way from another
+   * site.
+   */
   knows(kind: AnyKind, id: string): Promise<boolean> {
     return this.#begin().knows(kind, id);
   }

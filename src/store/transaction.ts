@@ -143,7 +143,10 @@ export class Transaction {
     return state !== undefined && !state.released;
   }
 
-  /** Whether there is a record or any tombstone. What is neither may be on its way from another site. */
+  /**
+   * Whether the id has a record or a tombstone. If it has neither, the record may still be on its way from another
+   * site.
+   */
   async knows(kind: AnyKind, id: string): Promise<boolean> {
     return (await this.#slot(kind, id)).state !== undefined;
   }
@@ -159,7 +162,7 @@ export class Transaction {
     return register?.values[0]?.at ?? 0;
   }
 
-  /** Which life of its id a record or a tombstone belongs to. Each revival begins a higher one. */
+  /** The record's life: a generation number, which goes up each time that a deleted id is used again. */
   async lifeOf(kind: AnyKind, id: string): Promise<number> {
     return (await this.#slot(kind, id)).state?.lives ?? 0;
   }
@@ -177,7 +180,8 @@ export class Transaction {
 
   /** Runs `work` with patches that only fill a gap: they yield to whatever another site wrote in the same fields. */
   weakly<Result>(work: () => Promise<Result>): Promise<Result> {
-    // Under its own name, a writer would replace its earlier write that has expired here and lives on elsewhere.
+    // Weak writes use a writer name of their own. Under the usual name, one would replace this site's earlier write,
+    // which may have expired here and still live at another site.
     return this.#stamped({ now: this.now, writer: `${this.#stamp.writer}.weak`, weak: true }, work);
   }
 
@@ -186,7 +190,9 @@ export class Transaction {
     return this.#stamped({ ...this.#stamp, now: 1 }, work);
   }
 
-  /** Has caches read a record again, because something that is derived from it has changed. */
+  /**
+   * Makes caches read a record again although it is unchanged, because something that is derived from it has changed.
+   */
   async touch(kind: AnyKind, id: string): Promise<void> {
     const slot = await this.#slot(kind, id);
     if (this.#isLive(slot.state)) slot.change ??= 'changed';
@@ -199,7 +205,10 @@ export class Transaction {
     slot.change ??= 'changed';
   }
 
-  /** Whatever it makes, before or after this call, has at least this life. `changes` leaves earlier lives out. */
+  /**
+   * Every record that this transaction makes, before or after this call, gets at least this life. `changes` then leaves
+   * out records of earlier lives.
+   */
   beginLivesAt(firstLife: number): void {
     this.#firstLife = firstLife;
     for (const slot of this.#slots.values()) if (slot.change) this.#raiseIfNew(slot);
@@ -211,7 +220,8 @@ export class Transaction {
     if (isExpired(theirs, this.now)) return;
     const joined = slot.state ? joinStates(kind.fields, slot.state, theirs, policy) : theirs;
     if (isDeepStrictEqual(joined, slot.state)) return;
-    // The sender would reach the same result, unless the copy that ends sooner expires before the two meet there.
+    // Usually the sender reaches the same result by itself. But if the two copies expire at different times, one may be
+    // gone before they meet there, so the result must be sent back.
     if (slot.state && slot.state.expiresAt !== theirs.expiresAt && !isDeepStrictEqual(joined, theirs)) {
       slot.isUnknownToSender = true;
     }
@@ -229,7 +239,9 @@ export class Transaction {
     return [...this.#slots.values()].some(({ change, state, joined }) => change && state !== joined);
   }
 
-  /** Whether the site whose records it has joined may never learn its changes, unless they are replicated back. */
+  /**
+   * Whether the result of the merge must be replicated back, because the sending site could not work it out by itself.
+   */
   get hasChangesForSender(): boolean {
     return this.hasOwnChanges || [...this.#slots.values()].some(({ isUnknownToSender }) => isUnknownToSender);
   }
@@ -391,7 +403,7 @@ export class Transaction {
     slot.state = { ...slot.state, lives: this.#firstLife };
   }
 
-  /** An update is the row lock that both engines have. */
+  /** Locks a row with an update that changes nothing, since SQLite has no `SELECT FOR UPDATE`. */
   #lock({ kind, id, stored }: Slot): Sql {
     return sql`UPDATE ${name(kind.table)} SET revision = revision
       WHERE realm = ${opaque(this.realm)} AND id = ${id} AND revision = ${stored?.revision}`;
@@ -419,7 +431,7 @@ export class Transaction {
   }
 }
 
-/** What a commit gives if it has lost that record to another writer. */
+/** The name of a record's guard. A commit returns it if another writer changed that record first. */
 export function recordName({ realm, kind, id }: { realm: string; kind: string; id: string }): string {
   return `${realm}/${kind}/${id}`;
 }

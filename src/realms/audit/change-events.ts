@@ -176,7 +176,7 @@ async function sessionEvents(transaction: Transaction): Promise<NewEvent[]> {
   );
   const events: NewEvent[] = [];
   for (const { id: sessionId, before, after } of transaction.changes(sessionKind)) {
-    // One that an epoch had ended is only being tidied away.
+    // A session that a raised epoch had already ended is only being cleaned up, which is no event.
     if (!before || after || (await isBehindEpochs(transaction, before))) continue;
     if (!loggedOut.includes(sessionId)) events.push({ type: 'session.ended', sessionId, userId: before.start.userId });
   }

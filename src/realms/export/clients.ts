@@ -1,4 +1,7 @@
-/** Clients as the file would declare them. Where it cannot say what limits one, that one is disabled. */
+/**
+ * Clients as the file would declare them. If the file cannot express one of a client's restrictions, that client is
+ * exported as disabled.
+ */
 
 import { isDeepStrictEqual } from 'node:util';
 import { clientSettings } from '../../config/realm.js';

@@ -1,4 +1,7 @@
-/** One realm's setup as a configuration file. What the file cannot say is left out in the way that grants less. */
+/**
+ * One realm's setup as a configuration file. Where the file cannot express something, the export grants less access,
+ * never more.
+ */
 
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
@@ -26,7 +29,7 @@ import { Exporting } from './exporting.js';
 import { ExportedScopes } from './scopes.js';
 import { Variable, type Variables } from './secrets.js';
 
-/** A key has no way to escape a variable's sign. */
+/** A client's id is a key in the file, where `${` cannot be escaped. */
 function isClientId(id: string): boolean {
   return isName(id) && !id.includes('${') && !isBuiltIn(id);
 }

@@ -157,9 +157,9 @@ export const resourceKind = defineKind({
   announced: true,
   fields: {
     ...RESOURCE_FIELDS,
-    /** A client's. */
+    /** Only a client has this. */
     serviceAccountId: value<string | undefined>(),
-    /** A consumer's. They merge apart from its settings, so that no edit can bring back a revoked key. */
+    /** Only a consumer has these. They merge apart from its settings, so that no edit can bring back a revoked key. */
     apiKeys: value<ConsumerKey[] | undefined>(CONSUMER_KEYS),
   },
   listsConflicts: [...CONFLICTING_FIELDS, 'apiKeys'],

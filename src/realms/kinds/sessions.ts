@@ -9,8 +9,8 @@ import type { SessionCopy } from '../sessions/session-copy.js';
 import { CONSENT, ROTATION } from './merge-rules.js';
 
 /**
- * How a user showed who they are. The first five are RFC 8176's. `device` is a second factor skipped on trust.
- * `carried` is a client's step-up that the realm's old Keycloak saw to, without saying how.
+ * How a user showed who they are. The first five are RFC 8176's. `device` means that a trusted device let the user skip
+ * the second factor. `carried` means that the realm's old Keycloak met a client's step-up, without saying how.
  */
 export type Method = 'pwd' | 'otp' | 'hwk' | 'swk' | 'mfa' | 'device' | 'link' | 'outside' | 'carried';
 
@@ -41,7 +41,7 @@ export interface Progress {
   provider?: string | undefined;
   /** The trusted device that this login uses or makes. */
   device?: string | undefined;
-  /** Whether it makes it. */
+  /** Set if this login is the one that makes the device trusted. */
   trusts?: boolean;
 }
 
@@ -107,7 +107,7 @@ export const grantKind = defineKind({
   fields: {
     terms: value<GrantTerms>(),
     rotation: value<Rotation>(ROTATION),
-    /** The sites that redeemed its code. There are two only if its home could not be asked. */
+    /** The sites that redeemed its code. There are two only if the site that issued the code could not be reached. */
     redeemedAt: set(),
   },
 });
@@ -119,7 +119,7 @@ export interface GivenConsent {
   /** The keys of the roles that the user was shown. Missing if the page spoke of their roles as a whole. */
   roles?: string[] | undefined;
   at: number;
-  /** Its record's and its client's, as they were then. */
+  /** The epochs of the consent's record and of the client, at the time when consent was given. */
   epoch: Epoch;
   clientEpoch: Epoch;
 }
@@ -190,7 +190,7 @@ export const failureKind = defineKind({
 /** How often something was asked for, until the record expires. */
 export const throttleKind = defineKind({ table: 'throttles', fields: { count: counter() } });
 
-/** Change events for the gateways. It expires with the last token that it could concern. */
+/** A revocation, which the feed passes on to the gateways. It expires with the last token that it could concern. */
 export const revocationKind = defineKind({
   table: 'revocations',
   announced: true,

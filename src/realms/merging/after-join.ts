@@ -85,7 +85,10 @@ async function endDoubleSpends({ transaction, audit }: Merge): Promise<void> {
   }
 }
 
-/** Its home refused the code to a second site. As at one site, the first party's tokens end too. */
+/**
+ * The site that issued the code refused its use at a second site. As with any reused code, the first party's tokens end
+ * too.
+ */
 async function endGrantsOfReusedCodes({ transaction }: Merge): Promise<void> {
   const grants = transaction.changes(grantKind).flatMap(({ id, before }) => (before ? [] : id));
   const reused = transaction
@@ -98,7 +101,10 @@ async function endGrantsOfReusedCodes({ transaction }: Merge): Promise<void> {
   await Promise.all([...new Set([...grants, ...reused])].map(endIfBoth));
 }
 
-/** Whoever added one without knowing of the reset may be the reason for it. */
+/**
+ * Removes factors that another site added without knowing of a password reset. The thief who caused the reset may have
+ * added them.
+ */
 async function voidFactorsBehindReset({ transaction, audit }: Merge): Promise<void> {
   for (const { id, after } of transaction.changes(userKind)) {
     const voided = after?.factors.filter((factorId) => after.reset && !after.reset.factors.includes(factorId)) ?? [];
@@ -134,7 +140,7 @@ async function clearAfterDeletedUsers({ transaction }: Merge): Promise<void> {
 /** This site went on issuing tokens until now, and they may outlast the revocation that came with the change. */
 async function passOnEndedSessions({ transaction, ownSite, audit }: Merge): Promise<void> {
   const deleted = transaction.changes(sessionKind).filter(({ before, after }) => before && !after);
-  // One that an epoch had ended is only being tidied away.
+  // A session that a raised epoch had already ended is only being cleaned up.
   const wasDead = await Promise.all(deleted.map(({ before }) => isBehindEpochs(transaction, before as Session)));
   const sessions = deleted.filter((_, index) => !wasDead[index]);
   const grants = transaction.changes(grantKind).filter(({ before, after }) => before && !after);

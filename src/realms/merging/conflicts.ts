@@ -47,7 +47,7 @@ export function conflictId({ realm, table, id }: RecordKey, { field, member, ent
   return Buffer.from(text, 'base64url').toString('hex').slice(0, ID_LENGTH);
 }
 
-/** A claim that a rename has left behind is nobody's, and may leave no conflict. */
+/** Leaves out the claims of users who no longer have the name. Gives nothing if the rest are no conflict. */
 export async function withLiveClaims(
   records: Records,
   nameId: string,

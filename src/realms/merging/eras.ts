@@ -1,9 +1,10 @@
 /**
- * A realm's name can be deleted and declared again, while another site still writes to the realm that was. So each
- * deletion begins an era, and every record belongs to the era in which it was made.
+ * A realm can be deleted and declared again, while another site still writes to the deleted one. So each deletion
+ * begins an era, and every record belongs to the era in which it was made.
  *
- * An era is a range of lives. The join already lets a later life replace an earlier one whole, so a client or a user of
- * the deleted realm never mixes with the one that has its id in the next.
+ * An era is a range of lives, which are the generation numbers that the store gives an id (`Transaction.lifeOf`). In a
+ * merge a later life replaces an earlier one whole. So a client or a user of the deleted realm never mixes with the one
+ * that has its id in the next.
  */
 
 /** Far more than any one id is deleted and made again. */

@@ -21,7 +21,8 @@ function declaredWithDigest(
   { resources, name, before }: Writing<ClientSettings>,
   { secret, ...stated }: ClientSettings,
 ): ClientSettings {
-  // A digest that is there already is the realm's own, and a secret beside it is the template's.
+  // If there are both, the digest is from the realm's own declaration and the secret is from its template. The realm's
+  // wins.
   const digest =
     stated.secretDigest ?? (secret === undefined ? undefined : secretDigest(resources.transaction.realm, name, secret));
   const last = before?.layers.declared;

@@ -55,7 +55,10 @@ export class ResourceCache {
     return namesakes && (namesakes.length === 1 ? namesakes[0] : newest(namesakes));
   }
 
-  /** A resource that is loaded on demand keeps its first name, and its deletion takes the references to it along. */
+  /**
+   * A kind that is loaded on demand is not in this cache. It cannot be renamed, and its deletion removes the references
+   * to it, so the name in the key is right.
+   */
   readonly nameOf = (kind: string, key: string): string | undefined =>
     this.byId.get(resourceId(kind, key))?.identity.name ??
     (definitionOf(kind).isLoadedOnDemand ? nameInKey(key) : undefined);

@@ -16,7 +16,9 @@ import type { Resources } from './resources.js';
 import { readTotals } from './totals.js';
 import { takeFromUsersSoon } from './user-holders.js';
 
-/** Deletes it with what lies below it, and takes it from whatever refers to it. It asks nobody's leave. */
+/**
+ * Deletes a resource with its children, and removes every reference to it. It makes no checks: `deleteByApi` has those.
+ */
 export async function deleteResource(
   resources: Resources,
   definition: AnyDefinition,
@@ -70,7 +72,7 @@ export async function deleteByApi<Settings>(
 export async function renewResource(resources: Resources, definition: AnyDefinition, name: string): Promise<boolean> {
   const { transaction } = resources;
   const { kind } = definition;
-  // The copy is no change that anyone made.
+  // Nobody edited the resource, so the copy gets no audit events.
   transaction.isSummarised = true;
   const old = await resources.find(definition, name);
   if (!old) {

@@ -24,7 +24,10 @@ export function asHolder(record: AnyRecord): Holder {
   return { definition: definitionOf(kindIn(record.id)), record };
 }
 
-/** Those that may have the term. A realm's settings are not in the index, so they are always among them. */
+/**
+ * The resources that the index has under the term. A realm's settings are not in the index, so they are always
+ * included.
+ */
 export async function holdersOf(resources: Resources, term: string): Promise<Holder[]> {
   const settings = await resources.records(settingsResource);
   const own = settings.map((record) => ({ definition: settingsResource as AnyDefinition, record }));
@@ -63,7 +66,8 @@ export async function replaceReferences(
       isOptional ? name : (replace(resourceId(to, name), layer) ?? (whenDeleted === 'keep-name' ? name : undefined));
     const [stored, listed] = [record[layer], record[membersField(layer)]];
     const values = mapReferences(definition, stored?.values, convert);
-    // A layer holds other things too, such as `enabled: false`, which a weak write would give up without a conflict.
+    // The write is backdated, and not weak. A layer also holds keys such as `enabled: false`, and a weak write would
+    // lose those to another site's write without a conflict.
     if (stored && values && !isDeepStrictEqual(values, stored.values)) {
       await transaction.backdated(() => resources.patch(kind, key, { [layer]: { ...stored, values } }));
     }

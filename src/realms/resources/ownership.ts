@@ -89,7 +89,7 @@ export async function requireUndeclared(
   resource: Resource,
 ): Promise<void> {
   await requireChangeable(resources, definition, resource);
-  // A change of template makes none of those again that go with their declaration.
+  // A kind that is deleted with its declaration is not made again when the template changes, so the API may delete it.
   if (definition.whenUndeclared === 'delete') return;
   if (await declarerOf(resources, resource)) throw heldByDeclaration(placeOf(definition, resource));
 }

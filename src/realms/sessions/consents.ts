@@ -31,7 +31,10 @@ export function consentMark(userId: string, clientId: string, epoch: Epoch): str
   return markOf(consentId(userId, clientId), epoch);
 }
 
-/** A client that was disabled asks again, since its id may have passed to another app. */
+/**
+ * The consent, unless it has been withdrawn. Disabling a client also voids its consents, since its id may pass to
+ * another app.
+ */
 function inForce(consent: Consent | undefined, client: Client): Consent['given'] {
   const given = consent?.given;
   return given && !isBehind(given.epoch, consent.epoch) && !isBehind(given.clientEpoch, client.epoch)
@@ -137,7 +140,10 @@ export async function denyConsent(
   if (!given || isAskedAgain || covers(given, scopes, roleKeys)) await withdrawConsent(transaction, userId, client.id);
 }
 
-/** After a merge: this site issued tokens under its own epoch until now, which the other may never have known. */
+/**
+ * After a merge that brings a withdrawal, revokes the tokens that this site issued under its own epoch. The other site
+ * may never have known that epoch.
+ */
 export async function passOnWithdrawals({ transaction }: { transaction: Transaction }): Promise<void> {
   for (const { id, before, after } of transaction.changes(consentKind)) {
     if (!before || !after || !isBehind(before.epoch, after.epoch)) continue;

@@ -32,7 +32,7 @@ const CODE_LENGTH = 8;
 export const STARTS = { limit: 60, per: MINUTE };
 const WRONG_CODES = { limit: 10, per: 10 * MINUTE };
 
-/** The device alone holds the first. The second is shown to the user, and gets nobody a token. */
+/** Only the device has the device code. The link is shown to the user, and cannot be exchanged for a token. */
 function sealerOf(realm: Realm, purpose: 'device code' | 'device link'): Sealer<DeviceRequest> {
   return new Sealer(realm.masterKey, purpose);
 }

@@ -129,7 +129,7 @@ function compare(
   before: Flat | undefined,
   after: Flat | undefined,
 ): Pick<Change, 'action' | 'settings'> {
-  // No file can tell what such a resource was, so its last event does.
+  // If the file cannot declare the kind, the deletion's event lists its last settings, since nothing else records them.
   if (!after)
     return { action: 'deleted', settings: isInFile(definition) ? [] : differences(before as Flat, new Map()) };
   if (!before) {

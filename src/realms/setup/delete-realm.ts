@@ -35,7 +35,7 @@ const DELETING = { by: 'file', isDeleting: true } as const;
 
 const DISABLED: Layer = { kind: settingsResource.kind, values: { enabled: false } };
 
-/** Their ids come again only with an import. */
+/** Kinds with unique ids. Only an import uses such an id again. */
 const UNIQUE_KINDS = [
   keyKind,
   userKind,
@@ -52,7 +52,7 @@ const UNIQUE_KINDS = [
   scimUserKind,
   scimGroupKind,
 ] as Kind[];
-/** Their ids follow from names, which a later realm of this name may use too. */
+/** Kinds whose ids follow from names, which a later realm of this name may use too. */
 const NAMED_KINDS = [
   nameKind,
   identityKind,

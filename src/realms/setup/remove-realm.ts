@@ -14,9 +14,9 @@ import { closeRealm, finishDeletion, hasUsers, isDeleting } from './delete-realm
 type Progress = (deleted: number) => void;
 
 export interface Removal {
-  /** The caller's word that the realm's users are to go too. */
+  /** Whether the caller has confirmed that the realm's users are to be deleted too. */
   withUsers: boolean;
-  /** How this caller gives that word. */
+  /** The flag or parameter with which this caller confirms that, for the error message. */
   option: string;
   actor?: Actor | undefined;
   /** Throws if the realm, as the transaction finds it, is not the one that the caller means. */

@@ -36,7 +36,8 @@ export async function plant(
   const [holder] = (await holdersOf(transaction, user.username)).asUsername;
   // A new site makes the user too, before it has heard what has become of them.
   if (holder === undefined) await transaction.weakly(() => addUser(rules, transaction, id, user, password));
-  // Someone made this user in another way. The marker keeps the file from replacing them if they are deleted.
+  // The user was made in another way, under another id. This tombstone keeps the file from making them again if they
+  // are deleted.
   else if (holder !== id) await transaction.delete(userKind, id);
   return holder === undefined;
 }

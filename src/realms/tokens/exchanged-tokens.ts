@@ -100,7 +100,7 @@ async function rolesForParties(
   return left;
 }
 
-/** What both say: of an object each key, and of a list each member. */
+/** The intersection of two claims: objects are compared key by key, and lists member by member. */
 function common(held: unknown, chosen: unknown): unknown {
   if (Array.isArray(held) && Array.isArray(chosen)) {
     return held.filter((member) => chosen.some((other) => isDeepStrictEqual(member, other)));

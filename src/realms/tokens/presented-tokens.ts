@@ -78,7 +78,10 @@ async function hasEnded({ store }: Realm, sessionId: string): Promise<boolean> {
   return (await store.knows(sessionKind, sessionId)) && !(await store.get(sessionKind, sessionId));
 }
 
-/** Whether another site may have made or renewed the grant just now. Then the token is good unless it was ended. */
+/**
+ * Whether the grant is missing or expired here only because another site's write has not been replicated yet. The token
+ * is then accepted.
+ */
 async function isOnItsWay(realm: Realm, grantId: string, { sid = '', iat }: AccessClaims): Promise<boolean> {
   if (realm.store.peers.length === 0) return false;
   return realm.store.dryRun(async (transaction) => {

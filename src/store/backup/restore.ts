@@ -88,7 +88,10 @@ async function withTargets(locations: Locations, work: (targets: Targets) => Pro
   }
 }
 
-/** The others are emptied first: a finished one is known as a leftover only by the main shard's old writer. */
+/**
+ * The main shard is emptied last. A shard that the interrupted restore had finished is recognised only by the main
+ * shard's old writer name.
+ */
 async function claim([main, ...others]: Targets, leftovers: Map<string, string>): Promise<void> {
   for (const other of others) {
     const leftBy = leftovers.get(other.shard);
