@@ -2,7 +2,7 @@
 import type pg from 'pg';
 import { Sealer } from '../../src/crypto/sealer.js';
 import { Secret } from '../../src/crypto/secret.js';
-import { secretDigest } from '../../src/realms/clients.js';
+import { secretDigest } from '../../src/realms/kinds/client-digests.js';
 import { RECORD_TABLES, type Row } from '../../src/store/tables.js';
 import { SECRETS } from '../../test/support/command.js';
 import { SECRET } from '../fixture.js';

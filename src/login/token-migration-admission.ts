@@ -7,8 +7,10 @@ import { receiptKind, sessionKind } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
 import { findProvider } from '../realms/providers.js';
 import type { Realm } from '../realms/realm.js';
+import type { Access } from '../realms/sessions/access.js';
 import { giveConsent, isWithdrawn, rolesAtStake } from '../realms/sessions/consents.js';
-import { type Access, openGrant } from '../realms/sessions/grants.js';
+import { grantedScopes } from '../realms/sessions/granted-scopes.js';
+import { openGrant } from '../realms/sessions/grants.js';
 import {
   closedTo,
   contendForSession,
@@ -16,7 +18,8 @@ import {
   receiptsEnd,
   sessionReceipt,
 } from '../realms/sessions/keycloak-logins.js';
-import { grantedScopes, knownScopes, OFFLINE_ACCESS, offeredScopes } from '../realms/tokens/scopes.js';
+import { knownScopes, offeredScopes } from '../realms/tokens/scopes.js';
+import { OFFLINE_ACCESS } from '../realms/tokens/standard-scopes.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import type { Transaction } from '../store/transaction.js';
 import type { Origin } from './origin.js';

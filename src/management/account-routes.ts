@@ -13,7 +13,7 @@ import { findProvider } from '../realms/providers.js';
 import { translatorIn } from '../realms/realm.js';
 import { waitForTurn } from '../realms/realm-turns.js';
 import { once } from '../realms/receipts.js';
-import { raiseUserEpoch } from '../realms/sessions/sessions.js';
+import { raiseUserEpoch } from '../realms/sessions/epochs.js';
 import { federatedIdentitiesOf, removeFederatedIdentity } from '../realms/users/federated-identities.js';
 import { invite } from '../realms/users/invitations.js';
 import { factorView, federatedIdentityView, showFactor, showFederatedIdentity } from '../realms/users/user-views.js';

@@ -14,8 +14,8 @@ import { show } from '../login/show.js';
 import type { Client } from '../realms/clients.js';
 import type { Realm } from '../realms/realm.js';
 import { rolesAtStake } from '../realms/sessions/consents.js';
+import { grantedScopes } from '../realms/sessions/granted-scopes.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
-import { grantedScopes } from '../realms/tokens/scopes.js';
 import { effectiveRoles } from '../realms/users/account.js';
 
 /** How long the user has to decide. Until then, the login that led to the page still meets the request's `max_age`. */

@@ -3,7 +3,7 @@ import { ACR } from '../link/access-token.js';
 import { PATHS } from '../login/flow.js';
 import type { RequestContext } from '../login/request-context.js';
 import { offersRegistration } from '../realms/mailing/email-links.js';
-import { OFFLINE_ACCESS, STANDARD_SCOPES } from '../realms/tokens/scopes.js';
+import { OFFLINE_ACCESS, STANDARD_SCOPES } from '../realms/tokens/standard-scopes.js';
 import { LANGUAGES } from '../wording/languages.js';
 import { PROMPTS, RESPONSE_MODES } from './authorization-request.js';
 import { ASSERTION_ALGORITHMS } from './client-assertion.js';

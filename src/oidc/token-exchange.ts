@@ -3,7 +3,7 @@ import { addToLog } from '../http/api-server.js';
 import type { RequestContext } from '../login/request-context.js';
 import type { Client } from '../realms/clients.js';
 import type { Realm } from '../realms/realm.js';
-import type { Denial } from '../realms/sessions/grants.js';
+import type { Denial } from '../realms/sessions/access.js';
 import { accessBehind } from '../realms/tokens/claims.js';
 import {
   ACCESS_TOKEN_TYPE,

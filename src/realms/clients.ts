@@ -3,13 +3,14 @@ import { originPatternsOf } from '../config/origins.js';
 import { type CLIENT_DEFAULTS, CONSOLE_CLIENT_ID, GATEWAY_CLIENT_ID } from '../config/realm.js';
 import { CLIENT_TERMS, type ClientSettings, clientResource, withClientDefaults } from '../config/resources/client.js';
 import { hasKeys } from '../config/token-service.js';
-import { derivedId, digest, sameSecret } from '../crypto/secret.js';
+import { sameSecret } from '../crypto/secret.js';
 import type { Epoch } from '../link/access-token.js';
+import { secretDigest } from './kinds/client-digests.js';
 import { storedSettings } from './kinds/resources.js';
 import type { Collection } from './resources/collection.js';
 import type { OnDemand } from './resources/on-demand.js';
 import type { Resource } from './resources/resource.js';
-import { scopesNamedBy } from './tokens/scopes.js';
+import { STANDARD_SCOPES } from './tokens/standard-scopes.js';
 
 export type Client = Omit<ClientSettings, 'postLogoutRedirectUris'> &
   Omit<typeof CLIENT_DEFAULTS, 'postLogoutRedirectUris'> & {
@@ -30,6 +31,13 @@ export function clientOf(id: string, stated: ClientSettings): Client {
   const settings = withClientDefaults(stated);
   if (hasKeys(settings)) settings.confidential = true;
   return { postLogoutRedirectUris: settings.redirectUris, ...settings, id, epoch: {} };
+}
+
+/** The definitions that a client with these settings can come to need. */
+function scopesNamedBy(client: ClientSettings, all: Collection<DeclaredScope>): Record<string, DeclaredScope> {
+  const { baseScopes = STANDARD_SCOPES, defaultScopes = [], scopes = [] } = client;
+  const names = [...baseScopes.map(({ name }) => name), ...defaultScopes, ...scopes].filter((name) => all.has(name));
+  return Object.fromEntries(names.map((name) => [name, all.get(name) as DeclaredScope]));
 }
 
 /** Turns a stored resource into the client that requests use. */
@@ -106,16 +114,6 @@ export function isAllowed({ allowedRoles }: Client, roles: ReadonlySet<string>):
   return allowedRoles?.some((role) => roles.has(role)) ?? true;
 }
 
-/** A fast digest is enough for a random secret, and a client proves its secret on every call. */
-export function secretDigest(realm: string, clientId: string, secret: string): string {
-  return digest(JSON.stringify([realm, clientId, secret]));
-}
-
 export function secretMatches(realm: string, client: Client, secret: string): boolean {
   return client.secretDigest !== undefined && sameSecret(secretDigest(realm, client.id, secret), client.secretDigest);
-}
-
-/** Derived, so that two sites make one account. An imported account keeps Keycloak's id instead. */
-export function serviceAccountIdOf(realm: string, clientId: string): string {
-  return derivedId('service account', realm, clientId);
 }

@@ -8,7 +8,7 @@ import { type FederatedIdentity, identityKind, type User } from './kinds/users.j
 import { providerSettings } from './providers.js';
 import type { Realm } from './realm.js';
 import { storedSealer } from './stored-seals.js';
-import type { BrokeredIdentity } from './users/federated-accounts.js';
+import type { BrokeredIdentity } from './users/federated-identities.js';
 import {
   federatedIdentityId,
   type MappedRoles,

@@ -1,11 +1,7 @@
 /** Those who run Ballast are the users and service accounts of one realm, and its roles say what they may do. */
 
 import { CONSOLE_CLIENT_ID, OPERATORS_REALM } from '../config/realm.js';
-import { roleResource } from '../config/resources/role.js';
 import type { Realm } from './realm.js';
-import type { Realms } from './realms.js';
-import { renewResource } from './resources/delete.js';
-import { editResources } from './setup/edit.js';
 import type { LiveToken } from './tokens/presented-tokens.js';
 import { effectiveRoles } from './users/account.js';
 
@@ -33,17 +29,4 @@ export function rightsOf(realm: Realm, { user, client }: LiveToken): Rights | un
     // Nobody is admin of the operators' realm, since they could give themselves any role there.
     .filter((name) => name !== OPERATORS_REALM);
   return { isOperator, readsAll: isOperator || roles.includes(READ_ONLY_ROLE), adminOf };
-}
-
-/**
- * Takes the role `admin/NAME` from its holders when that realm is deleted, since a later realm of the name may be
- * another customer's. The role is deleted and made again, which also voids an assignment that another site makes at the
- * same time. Gives the role's name if a declaration still grants it.
- */
-export async function dismissAdmins(realms: Realms, name: string): Promise<string | undefined> {
-  const operators = name === OPERATORS_REALM ? undefined : await realms.find(OPERATORS_REALM);
-  const role = ADMIN_ROLE_PREFIX + name;
-  const isDeclared =
-    operators && (await editResources(operators, (resources) => renewResource(resources, roleResource, role)));
-  return isDeclared ? role : undefined;
 }

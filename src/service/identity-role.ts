@@ -40,11 +40,13 @@ import {
   forgetProvisioningIfDeleted,
 } from '../realms/provisioning/scim-members.js';
 import type { Realms } from '../realms/realms.js';
-import { TAKE_FROM_USERS_JOB, takeFromUsers } from '../realms/resources/user-holders.js';
+import { TAKE_FROM_USERS_JOB } from '../realms/resources/user-holders.js';
+import { FORGET_SESSIONS_JOB } from '../realms/sessions/epochs.js';
 import { LOGOUT_JOBS } from '../realms/sessions/participants.js';
-import { FORGET_SESSIONS_JOB, forgetEndedSessions } from '../realms/sessions/sessions.js';
+import { forgetEndedSessions } from '../realms/sessions/sessions.js';
 import { Declarations } from '../realms/setup/declarations.js';
 import { FileReconciler } from '../realms/setup/file-reconciler.js';
+import { takeFromUsers } from '../realms/setup/take-from-users.js';
 import { keyRotation } from '../realms/tokens/key-rotation.js';
 import { RECHECK_JOB, resumeRechecks } from '../realms/users/recheck-schedule.js';
 import { samlLogoutJob } from '../saml/logout-notice.js';

@@ -1,6 +1,7 @@
 import { loadConfig } from '../../config/load.js';
+import type { SettingChange } from '../../realms/kinds/audit.js';
 import { applyFile, type FileReport } from '../../realms/setup/apply-file.js';
-import type { Change, SettingChange } from '../../realms/setup/changes.js';
+import type { Change } from '../../realms/setup/changes.js';
 import { withRealms } from '../../service/open-realms.js';
 import { Failure } from '../../telemetry/errors.js';
 import { plural } from '../../wording/plural.js';

@@ -4,7 +4,7 @@ import { email as emailSchema, MAX_ATTRIBUTE_LENGTH, MAX_ATTRIBUTE_VALUES, usern
 import { label } from '../../config/values.js';
 import { type NamedProvider, ownerOfAddress } from '../../realms/providers.js';
 import type { Realm } from '../../realms/realm.js';
-import type { BrokeredIdentity } from '../../realms/users/federated-accounts.js';
+import type { BrokeredIdentity } from '../../realms/users/federated-identities.js';
 import { MAX_SUBJECT_LENGTH, type MappedRoles } from '../../realms/users/federated-identities.js';
 import type { Asserted } from './provider.js';
 import { isWithheld } from './withheld-claims.js';

@@ -2,7 +2,7 @@ import { type ClientSettings, clientResource } from '../../config/resources/clie
 import { userKind } from '../../realms/kinds/users.js';
 import type { Resource } from '../../realms/resources/resource.js';
 import { writeResource } from '../../realms/resources/write.js';
-import { raiseUserEpoch } from '../../realms/sessions/sessions.js';
+import { raiseUserEpoch } from '../../realms/sessions/epochs.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { PlannedClient } from '../plan/clients/clients.js';
 import type { PlannedUser } from '../plan/users/planned-user.js';

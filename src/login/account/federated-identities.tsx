@@ -7,7 +7,8 @@ import { writeTo } from '../../realms/mailing/outbox.js';
 import { findProvider, letsLinkOthers, type NamedProvider } from '../../realms/providers.js';
 import { isProvisioned, provisionedAccountOf } from '../../realms/provisioning/scim-matches.js';
 import type { Realm } from '../../realms/realm.js';
-import { findLiveSession, raiseUserEpoch, type SignedIn } from '../../realms/sessions/sessions.js';
+import { raiseUserEpoch } from '../../realms/sessions/epochs.js';
+import { findLiveSession, type SignedIn } from '../../realms/sessions/sessions.js';
 import { addBrokeredIdentity } from '../../realms/users/federated-accounts.js';
 import {
   federatedIdentitiesOf,

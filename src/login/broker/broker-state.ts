@@ -5,7 +5,7 @@ import { Sealer } from '../../crypto/sealer.js';
 import { digest, sameSecret } from '../../crypto/secret.js';
 import { stashKind } from '../../realms/kinds/gateways.js';
 import type { Realm } from '../../realms/realm.js';
-import type { BrokeredIdentity } from '../../realms/users/federated-accounts.js';
+import type { BrokeredIdentity } from '../../realms/users/federated-identities.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { type Cookie, readCookie, setCookie } from '../cookie-jar.js';

@@ -9,13 +9,13 @@ import type { Actor } from '../../store/actor.js';
 import { newEventId } from '../../store/event-ids.js';
 import type { RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
+import type { SettingChange } from '../kinds/audit.js';
 import { type AuditEvent, eventKind } from '../kinds/audit.js';
 import { resourceKind } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
 import type { User } from '../kinds/users.js';
 import { Resources } from '../resources/resources.js';
 import { type PlainSettings, plainSettings } from '../settings.js';
-import type { SettingChange } from '../setup/changes.js';
 
 export const WEBHOOK_JOB = 'webhook';
 const MAX_CHANGES = 200;

@@ -13,10 +13,9 @@ import { Sealer } from '../../crypto/sealer.js';
 import { derivedId, digest, randomToken } from '../../crypto/secret.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Method } from '../kinds/sessions.js';
-import { factorKind, type User } from '../kinds/users.js';
+import { factorKind, fullName, type User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { spend } from '../receipts.js';
-import { fullName } from '../users/account.js';
 import type { FactorOf, FactorRules, NewFactor } from './factors.js';
 
 export const passkeyRules: FactorRules<'passkey'> = {

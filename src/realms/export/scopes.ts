@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ClientScope } from '../../config/claims.js';
 import { type DeclaredScope, scopeName } from '../../config/claims.js';
 import type { Client } from '../clients.js';
-import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, offeredScopes, STANDARD_SCOPES } from '../tokens/scopes.js';
+import { offeredScopes } from '../tokens/scopes.js';
+import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../tokens/standard-scopes.js';
 import { isName } from './clients.js';
 import type { Exporting } from './exporting.js';
 

@@ -3,12 +3,19 @@ import type { EventType } from '../../config/audit.js';
 import type { Actor } from '../../store/actor.js';
 import { value } from '../../store/records/fields.js';
 import { defineKind } from '../../store/records/kind.js';
-import type { SettingChange } from '../setup/changes.js';
 
 /** The protocol and the client through which a user signed in. */
 export interface Via {
   protocol?: 'oidc' | 'saml' | 'device' | 'account' | 'password' | 'token_exchange' | 'legacy' | 'keycloak' | undefined;
   clientId?: string | undefined;
+}
+
+/** A secret has neither `from` nor `to`. */
+export interface SettingChange {
+  key: string;
+  action: 'added' | 'changed' | 'removed';
+  from?: unknown;
+  to?: unknown;
 }
 
 export interface AuditEvent extends Via, Pick<Actor, 'ip' | 'userAgent' | 'requestId'> {

@@ -13,7 +13,7 @@ import { set, value } from '../../store/records/fields.js';
 import { defineKind, type RecordOf, type View } from '../../store/records/kind.js';
 import { type Rules, registerSchema } from '../../store/records/register.js';
 import { combine, LAYERS, type LayerName, type Values } from './layers.js';
-import { CONSUMER_KEYS, safeIf } from './merge-rules.js';
+import { type MergeRule, safeIf } from './merge-rules.js';
 
 export interface Layer {
   /** Tells a merge whose rules to follow. */
@@ -150,6 +150,16 @@ function* termsOf(record: Layered & { apiKeys: ConsumerKey[] | undefined }): Gen
   if (algorithm) yield TERMS.signingWith(algorithm);
   for (const { digest } of record.apiKeys ?? []) yield TERMS.apiKey(digest);
 }
+
+/** A key stays only if every site has it, and ends at the earliest time that any gave it. */
+const CONSUMER_KEYS: MergeRule<ConsumerKey[]> = {
+  amend: (winner, all) =>
+    (winner ?? []).flatMap((key) => {
+      const copies = all.map((keys) => keys?.find(({ id }) => id === key.id));
+      const end = Math.min(...copies.map((copy) => copy?.expiresAt ?? Infinity));
+      return copies.includes(undefined) ? [] : { ...key, expiresAt: end === Infinity ? undefined : end };
+    }),
+};
 
 /** The id is the kind and the key. `resources/keys.ts` explains keys. */
 export const resourceKind = defineKind({

@@ -1,12 +1,12 @@
 /** The stored format of logins: sessions, grants and consents, and what was tried, spent or revoked. */
 
+import { isDeepStrictEqual } from 'node:util';
 import type { PasswordHash } from '../../crypto/password-hash.js';
 import type { Epoch } from '../../link/access-token.js';
 import type { Revoked } from '../../link/contract.js';
-import { counter, flag, maximum, set, value } from '../../store/records/fields.js';
+import { counter, flag, maximum, set, total, value } from '../../store/records/fields.js';
 import { defineKind, type RecordOf } from '../../store/records/kind.js';
-import type { SessionCopy } from '../sessions/session-copy.js';
-import { CONSENT, ROTATION } from './merge-rules.js';
+import type { MergeRule } from './merge-rules.js';
 
 /**
  * How a user showed who they are. The first five are RFC 8176's. `device` means that a trusted device let the user skip
@@ -101,6 +101,9 @@ export interface Rotation {
   at: number;
 }
 
+/** The highest generation wins. A token of a lower one then counts as reused, which ends the grant. */
+const ROTATION: MergeRule<Rotation> = { rank: (rotation) => [rotation?.current ?? 0, rotation?.at ?? 0] };
+
 /** What one client got from one session. Two tabs that each run the code flow have one each. */
 export const grantKind = defineKind({
   table: 'grants',
@@ -124,6 +127,22 @@ export interface GivenConsent {
   clientEpoch: Epoch;
 }
 
+/**
+ * Each withdrawal raises an epoch, and the consent with the highest epochs wins. Consents with equal epochs are united.
+ */
+const CONSENT: MergeRule<GivenConsent> = {
+  rank: (given) => (given ? [total(given.epoch), total(given.clientEpoch)] : [-1, -1]),
+  amend(winner, all) {
+    const alike = all.filter((given) =>
+      isDeepStrictEqual([given?.epoch, given?.clientEpoch], [winner?.epoch, winner?.clientEpoch]),
+    );
+    const united = (list: 'scopes' | 'roles'): string[] =>
+      [...new Set(alike.flatMap((given) => given?.[list] ?? []))].sort();
+    const roles = alike.some((given) => given?.roles) ? united('roles') : undefined;
+    return winner && { ...winner, scopes: united('scopes'), roles };
+  },
+};
+
 /** What one user lets one client have. Each withdrawal raises the epoch, which voids whatever was given without knowing of it. */
 export const consentKind = defineKind({
   table: 'consents',
@@ -136,6 +155,15 @@ export const consentKind = defineKind({
 });
 
 export type Consent = RecordOf<typeof consentKind>;
+
+export interface SessionCopy {
+  site: string;
+  /** Without the address and the browser, which are large, and come with the record. */
+  start: Omit<SessionStart, 'ip' | 'userAgent' | 'legacy'>;
+  lastSeenAt: number;
+  expiresAt: number;
+  grant?: { terms: Omit<GrantTerms, 'sessionId'>; rotation: Rotation; expiresAt: number } | undefined;
+}
 
 /** A user's go-ahead for one grant, until the client collects it. */
 export interface Approval {

@@ -4,7 +4,7 @@ import type { JsonWebKey } from 'node:crypto';
 import type { Algorithm } from '../../config/realm.js';
 import { counter, flag, maximum, set, value } from '../../store/records/fields.js';
 import { defineKind, type RecordOf } from '../../store/records/kind.js';
-import { SOURCE } from './merge-rules.js';
+import type { MergeRule } from './merge-rules.js';
 import { CONFLICTING_FIELDS, RESOURCE_FIELDS } from './resources.js';
 
 /** Who manages a realm. */
@@ -22,6 +22,22 @@ export type RealmSource =
   | { by: 'api'; declaration: string; template: string }
   /** An imported realm that was in the file, and may still have clients, roles and groups from it. */
   | { by: 'import' };
+
+/**
+ * Replaces the fingerprint of a realm that may no longer match any file. It equals no real fingerprint, so the next
+ * `apply` does not skip the realm.
+ */
+export const MIXED = 'mixed';
+
+/** If two sites apply different files at once, the merged realm has parts of each, and is marked `MIXED`. */
+const SOURCE: MergeRule<RealmSource> = {
+  rank: (source) => (source?.by === 'file' ? [source.isDeleting ? 1 : 0, source.fingerprint ? 0 : 1] : [0, 0]),
+  amend(winner, all) {
+    if (winner?.by !== 'file' || !winner.fingerprint) return winner;
+    const isSameFile = all.every((source) => source?.by === 'file' && source.fingerprint === winner.fingerprint);
+    return isSameFile ? winner : { ...winner, fingerprint: MIXED };
+  },
+};
 
 /** It holds the realm's settings, as a resource's record does. The id is the realm's name. */
 export const realmKind = defineKind({
@@ -49,6 +65,12 @@ export const realmKind = defineKind({
 export const declarationKind = defineKind({ table: 'declarations', fields: { sealed: value<string>() } });
 
 export type RealmRecord = RecordOf<typeof realmKind>;
+
+export function isDeleting(
+  record: RealmRecord | undefined,
+): record is RealmRecord & { source: { by: 'file'; isDeleting: true } } {
+  return record?.source?.by === 'file' && record.source.isDeleting === true;
+}
 
 /** The id is the client's. A token names its client by that alone, so the epoch must outlive the client. */
 export const clientEpochKind = defineKind({

@@ -1,8 +1,10 @@
 /** The stored format of users, and of what they sign in with. */
 
-import { claims, counter, maximum, set, value } from '../../store/records/fields.js';
+import type { PasswordHash } from '../../crypto/password-hash.js';
+import { type Clash, claims, counter, maximum, set, value } from '../../store/records/fields.js';
 import { defineKind, type RecordOf } from '../../store/records/kind.js';
-import { CLASHES, DELEGATION, GIVEN, OPTIONAL, PASSWORD, type Password, RESET, safeIf } from './merge-rules.js';
+import { siteOf } from '../../store/records/register.js';
+import { type MergeRule, OPTIONAL, safeIf } from './merge-rules.js';
 import { userPhrases, userTerms } from './user-terms.js';
 
 /** The latest time that a password was set without the old one, and the factors that are known not to be a thief's. */
@@ -24,6 +26,45 @@ export interface Delegation extends Given {
   /** Those of `groups` that the realm has renamed, so that the name in the key is not the one that the server gave. */
   renamedGroups?: string[];
 }
+
+/**
+ * Keeps what the other system gave at every site. A role that the user holds and that is missing from this list would
+ * look like an operator's, and would never be taken back.
+ */
+function withAllGiven<Value extends Given>(winner: Value | null, all: (Value | null)[]): Value | null {
+  const given = (part: keyof Given): string[] => [...new Set(all.flatMap((value) => value?.[part] ?? []))];
+  return winner && { ...winner, roles: given('roles'), groups: given('groups'), attributes: given('attributes') };
+}
+
+const DELEGATION: MergeRule<Delegation> = {
+  amend(winner, all) {
+    const renamedGroups = [...new Set(all.flatMap((delegation) => delegation?.renamedGroups ?? []))];
+    return withAllGiven(winner && renamedGroups.length > 0 ? { ...winner, renamedGroups } : winner, all);
+  },
+};
+
+const GIVEN: MergeRule<Given> = { amend: withAllGiven };
+
+export interface Password extends PasswordHash {
+  /** When it was chosen. A new hash of the same password keeps this. */
+  setAt?: number | undefined;
+  /** The time of the latest reset that its writer knew of. */
+  resetAt?: number | undefined;
+}
+
+const timesOf = (password: Password | null): number[] => [password?.resetAt ?? 0, password?.setAt ?? 0];
+
+/** A reset voids a password that was set without knowing of it. Otherwise the later one holds. */
+const PASSWORD: MergeRule<Password> = { rank: timesOf, gist: timesOf };
+
+/** The latest reset holds, with every factor that was added by someone who knew of it. */
+const RESET: MergeRule<Reset> = {
+  rank: (reset) => [reset?.at ?? 0],
+  amend(winner, all) {
+    const factors = all.flatMap((reset) => (reset?.at === winner?.at ? (reset?.factors ?? []) : []));
+    return winner && { ...winner, factors: [...new Set(factors)].sort() };
+  },
+};
 
 export const userKind = defineKind({
   table: 'users',
@@ -94,6 +135,16 @@ export const userKind = defineKind({
 });
 
 export type User = RecordOf<typeof userKind>;
+
+export function fullName({ firstName, lastName }: User): string | undefined {
+  return [firstName, lastName].filter(Boolean).join(' ') || undefined;
+}
+
+/** One site can give an address to several users, by an import. A username is never shared. */
+export const CLASHES = {
+  asUsername: (claims) => claims.length > 1,
+  asEmail: (claims) => new Set(claims.map(({ writer }) => siteOf(writer))).size > 1,
+} satisfies Record<string, Clash>;
 
 /** Who holds a name. The id is a digest of the normalised name, so it keeps nothing of a deleted user. */
 export const nameKind = defineKind({

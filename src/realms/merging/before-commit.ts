@@ -3,10 +3,9 @@
 import { type CommitHook, NO_REALM } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Audit } from '../audit/audit.js';
-import { realmKind } from '../kinds/setup.js';
+import { isDeleting, realmKind } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
 import { keepTotals } from '../resources/totals.js';
-import { isDeleting } from '../setup/delete-realm.js';
 import { firstLifeOfEra } from './eras.js';
 
 /** Nothing if the realm is deleted, or being deleted. Whatever is written to it then belongs to no later realm. */

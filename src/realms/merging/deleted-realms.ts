@@ -4,9 +4,9 @@ import type { Kind, State } from '../../store/records/kind.js';
 import type { Store } from '../../store/store.js';
 import { rowPages } from '../../store/tables.js';
 import type { Transaction } from '../../store/transaction.js';
-import { realmKind } from '../kinds/setup.js';
+import { isDeleting, realmKind } from '../kinds/setup.js';
 import { firstLifeOfEra } from '../merging/eras.js';
-import { CONTENT_KINDS, isDeleting, removeContent } from '../setup/delete-realm.js';
+import { CONTENT_KINDS, removeContent } from '../setup/delete-realm.js';
 
 export const CLEAR_DELETED_REALM_JOB = 'clear-deleted-realm';
 /** A merge removes about this many itself, keys and users first. More would hold up the other realms' changes. */

@@ -5,7 +5,7 @@ import type { Claim } from '../../store/records/fields.js';
 import type { RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { nameKind, type User, userKind } from '../kinds/users.js';
-import { raiseUserEpoch } from '../sessions/sessions.js';
+import { raiseUserEpoch } from '../sessions/epochs.js';
 import { namesOf, userNamed } from '../users/names.js';
 
 function claimsIn(record: RecordOf<typeof nameKind> | undefined): Claim[] {

@@ -7,6 +7,7 @@ import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type GroupSettings, groupResource } from '../../config/resources/group.js';
 import { normalizeName } from '../../config/user.js';
+import { requireArrived } from '../../sites/require-arrived.js';
 import type { Records } from '../../store/realm-store.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
@@ -20,7 +21,6 @@ import type { Resource } from '../resources/resource.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
 import { writeResource } from '../resources/write.js';
-import { requireArrived } from '../sessions/session-copy.js';
 import { contendFor } from './scim-matches.js';
 import { addMember, batchSize, dissolveGroup, listedUserIds, removeMember } from './scim-members.js';
 

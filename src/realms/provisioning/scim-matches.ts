@@ -9,7 +9,7 @@ import { type FederatedIdentity, type User, userKind } from '../kinds/users.js';
 import { providerSettings } from '../providers.js';
 import type { Realm } from '../realm.js';
 import { type Allowance, isWithin } from '../throttle.js';
-import type { BrokeredIdentity } from '../users/federated-accounts.js';
+import type { BrokeredIdentity } from '../users/federated-identities.js';
 import { federatedIdentitiesOf, findFederatedUser } from '../users/federated-identities.js';
 import { userNamed } from '../users/names.js';
 import { areOthersIds } from './stable-ids.js';

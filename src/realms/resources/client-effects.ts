@@ -1,11 +1,10 @@
 /** A client has a secret, a service account and tokens, which must all follow its settings. */
 import { CLIENT_DEFAULTS } from '../../config/realm.js';
 import { type ClientSettings, clientResource, serviceAccountName } from '../../config/resources/client.js';
-import { secretDigest, serviceAccountIdOf } from '../clients.js';
+import { secretDigest, serviceAccountIdOf } from '../kinds/client-digests.js';
 import { clientEpochKind } from '../kinds/setup.js';
 import { userKind } from '../kinds/users.js';
-import { raiseClientEpoch } from '../sessions/revocations.js';
-import { raiseUserEpoch } from '../sessions/sessions.js';
+import { raiseClientEpoch, raiseUserEpoch } from '../sessions/epochs.js';
 import type { Effects, Writing } from './effects.js';
 import type { Edits, Layers, Resource } from './resource.js';
 import type { Resources } from './resources.js';

@@ -7,7 +7,7 @@ import { LAYERS } from '../kinds/layers.js';
 import { keyIn, membersField, resourceId, resourceKind } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
 import { brokenUse, wouldBreak } from './checks.js';
-import { effectsOf } from './effects.js';
+import { effectsOf } from './effects-by-kind.js';
 import { holdersOf, replaceReferences, usesOf } from './holders.js';
 import { uidOf } from './keys.js';
 import { requireUndeclared } from './ownership.js';

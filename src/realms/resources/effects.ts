@@ -1,8 +1,4 @@
-/** What writing a resource does beyond its own record. Most kinds have nothing here. */
-import { clientResource } from '../../config/resources/client.js';
-import type { AnyDefinition } from '../../config/resources/definition.js';
 import type { Change } from './changes.js';
-import { CLIENT_EFFECTS } from './client-effects.js';
 import type { Layers, Resource } from './resource.js';
 import type { Resources } from './resources.js';
 
@@ -18,10 +14,4 @@ export interface Effects<Settings> {
   adjust?(writing: Writing<Settings>, layers: Layers<Settings>): Layers<Settings>;
   afterWrite?(resources: Resources, before: Resource<Settings> | undefined, after: Resource<Settings>): Promise<void>;
   afterDelete?(resources: Resources, resource: Resource<Settings>): Promise<void>;
-}
-
-const BY_KIND: Record<string, Effects<object>> = { [clientResource.kind]: CLIENT_EFFECTS };
-
-export function effectsOf({ kind }: AnyDefinition): Effects<object> {
-  return BY_KIND[kind] ?? {};
 }

@@ -5,7 +5,7 @@ import { LAYERS } from '../kinds/layers.js';
 import type { ResourceName } from '../kinds/resources.js';
 import { dropDeleted } from './after-merge.js';
 import { checkEdit } from './checks.js';
-import { effectsOf } from './effects.js';
+import { effectsOf } from './effects-by-kind.js';
 import { rename, requireMovable } from './names.js';
 import { requireUndeclared } from './ownership.js';
 import type { Resource } from './resource.js';

@@ -1,52 +1,18 @@
-/** Takes deleted roles and groups from their users, who may be too many for one transaction. */
+/** The kinds of resource that users hold, and the job that takes a deleted one from them (`setup/take-from-users.ts`). */
 import { digest } from '../../crypto/secret.js';
-import { everyPage } from '../../store/queries/page.js';
-import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
-import { Turns } from '../../store/turns.js';
-import { keyIn, kindIn, resourceKind } from '../kinds/resources.js';
-import { type User, userKind } from '../kinds/users.js';
-import { dissolveGroupsOf } from '../provisioning/scim-members.js';
+import { kindIn } from '../kinds/resources.js';
 
 export const TAKE_FROM_USERS_JOB = 'take-from-users';
-/** Other realms' requests wait while a commit is put together. */
-const USERS_PER_COMMIT = 100;
-
-const removals = new Turns();
 
 /** A user's record has a field for each of these kinds. */
 export const HELD_KINDS = ['roles', 'groups'] as const;
 
-function fieldFor(id: string): (typeof HELD_KINDS)[number] | undefined {
+export function fieldFor(id: string): (typeof HELD_KINDS)[number] | undefined {
   return HELD_KINDS.find((kind) => kind === kindIn(id));
 }
 
 /** The job finishes the work if its caller is interrupted, and does it at the other sites. */
 export function takeFromUsersSoon(transaction: Transaction, id: string): void {
   if (fieldFor(id)) transaction.enqueue({ type: TAKE_FROM_USERS_JOB, key: digest(id), payload: id });
-}
-
-/** It costs in proportion to the holders. @param id A deleted resource's. */
-export async function takeFromUsers(store: RealmStore, id: string): Promise<void> {
-  const [field, key] = [fieldFor(id), keyIn(id)];
-  if (!field) return;
-  // The deletion's caller and its job both come here. Side by side, each would change every user and lose half the races.
-  await removals.take(`${store.realm}/${id}`, async () => {
-    if (field === 'groups') await dissolveGroupsOf(store, key);
-    const pages = everyPage<User>((last) =>
-      store.page(userKind, { term: id, after: last?.id, limit: USERS_PER_COMMIT }),
-    );
-    for await (const page of pages) {
-      await store.transact(async (transaction) => {
-        for (const user of await Promise.all(page.map(({ id }) => transaction.get(userKind, id)))) {
-          if (user?.[field].includes(key)) await transaction.patch(userKind, user.id, { [field]: { remove: [key] } });
-        }
-      });
-    }
-  });
-}
-
-/** The ids of the resources that a transaction deletes. */
-export function deletedBy(transaction: Transaction): string[] {
-  return transaction.changes(resourceKind).flatMap(({ id, before, after }) => (before && !after ? id : []));
 }

@@ -9,7 +9,7 @@ import { membersField, resourceId } from '../kinds/resources.js';
 import { realmKind } from '../kinds/setup.js';
 import { type Change, type Edit, isEdit, layersAfter } from './changes.js';
 import { checkEdit } from './checks.js';
-import { effectsOf } from './effects.js';
+import { effectsOf } from './effects-by-kind.js';
 import { uidOf } from './keys.js';
 import { identityOf, rename, requireMovable } from './names.js';
 import { requireChangeable, requireUndeclared } from './ownership.js';

@@ -9,7 +9,8 @@ import { type Approval, grantKind, receiptKind, sessionKind } from '../kinds/ses
 import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { mayBeSpentHere } from '../receipts.js';
-import { type Access, type Denial, endGrant, openGrant } from './grants.js';
+import type { Access, Denial } from './access.js';
+import { endGrant, openGrant } from './grants.js';
 import { adoptCopy, copyOf } from './session-copy.js';
 import { findLiveSession, recordUse, type SignedIn } from './sessions.js';
 

@@ -12,8 +12,8 @@ import type { Client } from '../clients.js';
 import { type Consent, consentKind, type GivenConsent } from '../kinds/sessions.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { visibleRoles } from '../tokens/scopes.js';
 import { effectiveRoles } from '../users/account.js';
+import { visibleRoles } from './granted-scopes.js';
 import { announceRevocation, announceUnlessRecent } from './revocations.js';
 
 export const NO_CONSENT = 'The user has not consented to this, or has withdrawn their consent.';

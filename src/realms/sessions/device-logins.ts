@@ -15,9 +15,9 @@ import { type DeviceLogin, type DeviceRequest, deviceLoginKind } from '../kinds/
 import type { Realm } from '../realm.js';
 import { mayBeSpentHere } from '../receipts.js';
 import { isWithin } from '../throttle.js';
+import type { Access, Denial } from './access.js';
 import { grantApproved, meetsChallenge } from './codes.js';
 import { giveConsent } from './consents.js';
-import type { Access, Denial } from './grants.js';
 import { copyOf } from './session-copy.js';
 import type { SignedIn } from './sessions.js';
 

@@ -8,10 +8,12 @@ import { type Client, isAllowed, NOT_ALLOWED } from '../clients.js';
 import { type Grant, type GrantTerms, grantKind, type Method, type Session, sessionKind } from '../kinds/sessions.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { grantedScopes, OFFLINE_ACCESS } from '../tokens/scopes.js';
+import { OFFLINE_ACCESS } from '../tokens/standard-scopes.js';
 import { effectiveRoles } from '../users/account.js';
+import type { Access, Denial } from './access.js';
 import { hasSecondFactor, needsSecondFactor } from './assurance.js';
 import { findConsent, isWithdrawn, NO_CONSENT } from './consents.js';
+import { grantedScopes } from './granted-scopes.js';
 import { hasOfflineScope, mayStayOffline, offlineStart } from './offline.js';
 import { joinSession } from './participants.js';
 import type { RefreshToken } from './refresh-token.js';
@@ -31,31 +33,6 @@ import {
 
 /** A grant's record is also the proof that its code was spent, so it lasts longer than any code. */
 const MIN_GRANT_LIFE = 5 * MINUTE;
-
-/** The right to tokens: who, through which client, with what. */
-export interface Access {
-  client: Client;
-  user: User;
-  roles: Set<string>;
-  scopes: ClientScope[];
-  /** All of the grant's, if a refresh has narrowed `scopes`. */
-  wholeScopes?: ClientScope[];
-  /** For a third party: the only roles that its user has agreed to. */
-  agreedRoles?: readonly string[] | undefined;
-  /** Both are missing for a service account. */
-  session?: Session;
-  grant?: Grant;
-  nonce?: string | undefined;
-  /** Where a service account's request came from. */
-  address?: string | undefined;
-}
-
-/** Why there are no tokens. It is safe to tell the client. */
-export interface Denial {
-  denied: string;
-  /** Left out: `invalid_grant`. */
-  error?: string;
-}
 
 export function accessTtl(realm: Realm, client: Client): number {
   return client.accessTtl ?? realm.settings.tokens.accessTtl;

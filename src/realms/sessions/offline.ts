@@ -5,8 +5,9 @@ import { isBuiltIn } from '../../config/realm.js';
 import type { Client } from '../clients.js';
 import type { GrantTerms, Session, SessionStart } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
-import { grantedScopes, mayGoOffline, OFFLINE_ACCESS } from '../tokens/scopes.js';
+import { OFFLINE_ACCESS } from '../tokens/standard-scopes.js';
 import { effectiveRoles } from '../users/account.js';
+import { grantedScopes, mayGoOffline } from './granted-scopes.js';
 import type { LiveSession } from './sessions.js';
 
 export function hasOfflineScope(scopes: readonly ClientScope[]): boolean {

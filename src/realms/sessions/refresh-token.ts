@@ -1,9 +1,9 @@
 import { SECOND } from '../../config/values.js';
 import { readOwnJwt, writeOwnJwt } from '../../crypto/jwt.js';
 import { compactEpoch, type Epoch } from '../../link/access-token.js';
-import type { Grant, Method, Session } from '../kinds/sessions.js';
+import type { Grant, Method, Session, SessionCopy } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
-import { copyOf, type SessionCopy } from './session-copy.js';
+import { copyOf } from './session-copy.js';
 import { latestEnd } from './sessions.js';
 
 export interface RefreshToken {

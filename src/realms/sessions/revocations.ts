@@ -6,7 +6,7 @@ import type { Records } from '../../store/realm-store.js';
 import type { RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { revocationKind } from '../kinds/sessions.js';
-import { clientEpochKind, type RealmRecord, realmKind } from '../kinds/setup.js';
+import { type RealmRecord, realmKind } from '../kinds/setup.js';
 
 const RECENT = 10 * SECOND;
 
@@ -34,12 +34,6 @@ export async function announceUnlessRecent(transaction: Transaction, revoked: Re
   const announced = await transaction.get(revocationKind, idOf(revoked));
   const wanted = transaction.now + tokenHorizon(await transaction.get(realmKind, transaction.realm));
   if ((announced?.expiresAt ?? 0) < wanted - RECENT) await announceRevocation(transaction, revoked);
-}
-
-/** Ends all of a client's tokens. */
-export async function raiseClientEpoch(transaction: Transaction, id: string): Promise<void> {
-  const { epoch } = await transaction.patch(clientEpochKind, id, { epoch: 1 });
-  await announceRevocation(transaction, { subject: 'client', id, epoch });
 }
 
 export async function isTokenRevoked(records: Records, tokenId: string): Promise<boolean> {

@@ -4,28 +4,9 @@
  */
 
 import { compactEpoch } from '../../link/access-token.js';
-import type { Records } from '../../store/realm-store.js';
-import type { AnyKind, Kind } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
-import { Failure } from '../../telemetry/errors.js';
-import {
-  type GrantTerms,
-  grantKind,
-  type Rotation,
-  type Session,
-  type SessionStart,
-  sessionKind,
-} from '../kinds/sessions.js';
+import { grantKind, type Session, type SessionCopy, sessionKind } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
-
-export interface SessionCopy {
-  site: string;
-  /** Without the address and the browser, which are large, and come with the record. */
-  start: Omit<SessionStart, 'ip' | 'userAgent' | 'legacy'>;
-  lastSeenAt: number;
-  expiresAt: number;
-  grant?: { terms: Omit<GrantTerms, 'sessionId'>; rotation: Rotation; expiresAt: number } | undefined;
-}
 
 export function copyOf({ store: { site } }: Realm, session: Session): SessionCopy | undefined {
   const { ip: _, userAgent: __, legacy, ...start } = session.start;
@@ -61,19 +42,4 @@ export async function adoptCopy(
   if (grant && copy.grant && copy.grant.rotation.current > grant.rotation.current) {
     await transaction.patch(grantKind, grantId, { rotation: copy.grant.rotation });
   }
-}
-
-/**
- * Call this when a genuine token names a record that was not found. With several sites the record may not have been
- * replicated yet, and treating it as deleted would make the client throw its token away. So this throws "try again",
- * unless there is a tombstone.
- */
-export async function requireArrived(records: Records, kind: AnyKind, id: string): Promise<void> {
-  if (records.peers.length === 0) return;
-  if ((await records.knows(kind, id)) && !(await records.get(kind as Kind, id))) return;
-  throw new Failure(
-    'unavailable',
-    'not_arrived',
-    'This change was made at another site and has not been replicated here yet. Try again shortly.',
-  );
 }

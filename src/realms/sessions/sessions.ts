@@ -2,12 +2,11 @@ import { REALM_DEFAULTS } from '../../config/realm.js';
 import { tokenMigrationEnd } from '../../config/token-migration.js';
 import { MINUTE } from '../../config/values.js';
 import { orderedId } from '../../crypto/secret.js';
-import { type Epoch, isBehind } from '../../link/access-token.js';
+import { isBehind } from '../../link/access-token.js';
+import { requireArrived } from '../../sites/require-arrived.js';
 import { batchesOf } from '../../store/batches.js';
 import type { Records } from '../../store/realm-store.js';
-import { total } from '../../store/records/fields.js';
 import type { Kind } from '../../store/records/kind.js';
-import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { about, actorOf, recordEvent } from '../audit/events.js';
 import { grantKind, type Session, type SessionStart, sessionKind } from '../kinds/sessions.js';
@@ -17,11 +16,10 @@ import type { Realm } from '../realm.js';
 import { type PlainSettings, plainSettings } from '../settings.js';
 import type { Assurance } from './assurance.js';
 import { forgetConsentsIfDeleted } from './consents.js';
+import { isBehindEpochs } from './epochs.js';
 import { tellParticipants } from './participants.js';
 import { announceRevocation } from './revocations.js';
-import { requireArrived } from './session-copy.js';
 
-export const FORGET_SESSIONS_JOB = 'forget-sessions';
 export const MAX_USER_AGENT_LENGTH = 256;
 const FORGOTTEN_AT_ONCE = 200;
 
@@ -188,39 +186,6 @@ export async function logOut(transaction: Transaction, id: string, endsAt?: numb
   const user = session && (await transaction.get(userKind, session.start.userId));
   if (user) recordEvent(transaction, { type: 'session.logout', actor: actorOf(user), ...about(user), sessionId: id });
   await endSession(transaction, id, endsAt);
-}
-
-/** Ends all of a user's sessions and tokens in one write, even a login that is still being checked. */
-export async function raiseUserEpoch(transaction: Transaction, userId: string): Promise<void> {
-  if (!(await transaction.get(userKind, userId))) return;
-  const { epoch } = await transaction.patch(userKind, userId, { epoch: 1 });
-  await announceRevocation(transaction, { subject: 'user', id: userId, epoch });
-  forgetSessionsSoon(transaction, userId, epoch);
-}
-
-/** @param userId `null` for the whole realm. */
-export function forgetSessionsSoon(transaction: Transaction, userId: string | null, epoch: Epoch): void {
-  transaction.enqueue({ type: FORGET_SESSIONS_JOB, key: `${userId}/${total(epoch)}`, payload: userId });
-}
-
-export async function isBehindEpochs(transaction: Transaction, { start }: Session): Promise<boolean> {
-  const [user, realm] = await Promise.all([
-    transaction.counts(userKind, start.userId, 'epoch'),
-    transaction.counts(realmKind, transaction.realm, 'epoch'),
-  ]);
-  return isBehind(start.epochs.user, user) || isBehind(start.epochs.realm, realm);
-}
-
-/** Ends every session and token in the realm. */
-export async function raiseRealmEpoch(realm: Pick<Realm, 'name' | 'store'>): Promise<void> {
-  await realm.store.transact(async (transaction) => {
-    forgetSessionsSoon(transaction, null, (await transaction.patch(realmKind, realm.name, { epoch: 1 })).epoch);
-  });
-}
-
-/** Ends every session and token on a shard. */
-export async function raiseEveryEpoch(shard: Store): Promise<void> {
-  for (const name of await shard.realmNames()) await raiseRealmEpoch({ name, store: shard.realm(name) });
 }
 
 /**

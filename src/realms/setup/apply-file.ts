@@ -10,7 +10,7 @@ import { ifChanged } from '../../store/records/fields.js';
 import type { RealmQuery, Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { explain, Failure, isUnavailable } from '../../telemetry/errors.js';
-import { type RealmRecord, realmKind } from '../kinds/setup.js';
+import { isDeleting, type RealmRecord, realmKind } from '../kinds/setup.js';
 import type { Realms } from '../realms.js';
 import { Resources } from '../resources/resources.js';
 import { writeResource } from '../resources/write.js';
@@ -18,7 +18,7 @@ import { isRechecked, scheduleRecheck } from '../users/recheck-schedule.js';
 import { type Change, changesIn } from './changes.js';
 import { templateFingerprints, wantedByApi } from './declarations.js';
 import { declare, type Manner, type Note, type Outcome, type Wanted } from './declare.js';
-import { closeRealm, halfDeleted, hasUsers, isDeleting } from './delete-realm.js';
+import { closeRealm, halfDeleted, hasUsers } from './delete-realm.js';
 import { keptDeclaration } from './kept-declaration.js';
 import { clearAway } from './remove-realm.js';
 

@@ -10,21 +10,13 @@ import { mapSecrets } from '../../config/resources/paths.js';
 import { type Settings, settingsResource } from '../../config/resources/settings.js';
 import { timestamp } from '../../config/values.js';
 import { endOfSlice } from '../../queues/time-slice.js';
+import type { SettingChange } from '../kinds/audit.js';
 import { combine } from '../kinds/layers.js';
 import { kindIn, resourceKind } from '../kinds/resources.js';
-import { realmKind } from '../kinds/setup.js';
+import { isDeleting, realmKind } from '../kinds/setup.js';
 import type { AnyRecord, Resource } from '../resources/resource.js';
 import type { Resources } from '../resources/resources.js';
 import { realmSettings } from '../settings.js';
-import { isDeleting } from './delete-realm.js';
-
-/** A secret has neither `from` nor `to`. */
-export interface SettingChange {
-  key: string;
-  action: 'added' | 'changed' | 'removed';
-  from?: unknown;
-  to?: unknown;
-}
 
 export interface Change {
   /** A resource's noun, or `user`. */

@@ -4,7 +4,7 @@ import type { MasterKey } from '../../crypto/master-key.js';
 import { randomToken } from '../../crypto/secret.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
-import { secretDigest } from '../clients.js';
+import { secretDigest } from '../kinds/client-digests.js';
 import type { Realms } from '../realms.js';
 import { declare, type Wanted } from './declare.js';
 

@@ -15,21 +15,21 @@ import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { newPasswordHash } from '../credentials/passwords.js';
 import type { ResourceRecord } from '../kinds/resources.js';
-import { type RealmRecord, type RealmSource, realmKind } from '../kinds/setup.js';
+import { isDeleting, type RealmRecord, type RealmSource, realmKind } from '../kinds/setup.js';
 import type { Realms } from '../realms.js';
 import { ResourceCache } from '../resources/collection.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
-import { deletedBy, takeFromUsers } from '../resources/user-holders.js';
 import { RoleGraph } from '../roles.js';
 import { realmSettings } from '../settings.js';
 import { applyDeclaration, type Put } from './apply.js';
 import { type Change, changesIn } from './changes.js';
-import { clearRemains, halfDeleted, isDeleting } from './delete-realm.js';
+import { clearRemains, halfDeleted } from './delete-realm.js';
 import { forgetDeclaration, keepDeclaration } from './kept-declaration.js';
 import { completeSetup } from './provision.js';
 import { prune } from './prune.js';
 import { dueSeeds, plant, type Seed, type SeedRules } from './seed-users.js';
+import { deletedBy, takeFromUsers } from './take-from-users.js';
 
 export interface Wanted {
   name: string;

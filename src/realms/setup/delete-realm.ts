@@ -25,7 +25,7 @@ import {
   sessionKind,
   throttleKind,
 } from '../kinds/sessions.js';
-import { clientEpochKind, declarationKind, keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
+import { clientEpochKind, declarationKind, isDeleting, keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
 import { factorKind, identityKind, nameKind, userKind } from '../kinds/users.js';
 import { firstLifeOfNextEra } from '../merging/eras.js';
 
@@ -69,10 +69,6 @@ const NAMED_KINDS = [
 
 /** All that a realm holds besides its own record. */
 export const CONTENT_KINDS = [...UNIQUE_KINDS, ...NAMED_KINDS];
-
-export function isDeleting(record: RealmRecord | undefined): record is RealmRecord & { source: typeof DELETING } {
-  return record?.source?.by === 'file' && record.source.isDeleting === true;
-}
 
 export function halfDeleted(realm: string): Failure {
   const message = `The realm ${realm} is being deleted. "ballast realm delete" finishes that.`;

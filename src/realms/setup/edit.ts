@@ -1,14 +1,13 @@
 /** The transactions in which the API reads and changes a realm's resources. */
 import type { Transaction } from '../../store/transaction.js';
-import { realmKind } from '../kinds/setup.js';
+import { isDeleting, realmKind } from '../kinds/setup.js';
 import type { Realm } from '../realm.js';
 import { inEditTurn } from '../realm-turns.js';
 import { unknownRealm } from '../realms.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
-import { deletedBy, takeFromUsers } from '../resources/user-holders.js';
-import { isDeleting } from './delete-realm.js';
 import { completeSetup } from './provision.js';
+import { deletedBy, takeFromUsers } from './take-from-users.js';
 
 type Work<Result> = (resources: Resources) => Promise<Result>;
 type Place = Pick<Realm, 'store' | 'masterKey'>;

@@ -1,12 +1,12 @@
 import type { Algorithm } from '../../config/realm.js';
 import { definitionOf } from '../../config/resources/all.js';
 import { kindIn, resourceKind, storedSettings } from '../kinds/resources.js';
-import { keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
+import { isDeleting, keyKind, type RealmRecord, realmKind } from '../kinds/setup.js';
 import type { Resources } from '../resources/resources.js';
 import { plainSettings } from '../settings.js';
 import { addKey, algorithmsWithKey, GATEWAY_ALGORITHM, generateKey } from '../tokens/keys.js';
 import { scheduleRechecksOfChanged } from '../users/recheck-schedule.js';
-import { halfDeleted, isDeleting } from './delete-realm.js';
+import { halfDeleted } from './delete-realm.js';
 
 /**
  * The last step of a transaction that writes resources. It adds what they imply: a key for each algorithm in use, the

@@ -1,15 +1,18 @@
 /** Who may delete a realm, and what must follow from that outside it. */
 
 import { OPERATORS_REALM } from '../../config/realm.js';
+import { roleResource } from '../../config/resources/role.js';
 import type { Actor } from '../../store/actor.js';
 import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
-import { type RealmRecord, realmKind } from '../kinds/setup.js';
-import { dismissAdmins } from '../operators.js';
+import { isDeleting, type RealmRecord, realmKind } from '../kinds/setup.js';
+import { ADMIN_ROLE_PREFIX } from '../operators.js';
 import { type Realms, unknownRealm } from '../realms.js';
+import { renewResource } from '../resources/delete.js';
 import type { Note } from './declare.js';
-import { closeRealm, finishDeletion, hasUsers, isDeleting } from './delete-realm.js';
+import { closeRealm, finishDeletion, hasUsers } from './delete-realm.js';
+import { editResources } from './edit.js';
 
 type Progress = (deleted: number) => void;
 
@@ -22,6 +25,19 @@ export interface Removal {
   /** Throws if the realm, as the transaction finds it, is not the one that the caller means. */
   check?(transaction: Transaction, record: RealmRecord): Promise<void>;
   progress?: Progress;
+}
+
+/**
+ * Takes the role `admin/NAME` from its holders when that realm is deleted, since a later realm of the name may be
+ * another customer's. The role is deleted and made again, which also voids an assignment that another site makes at the
+ * same time. Gives the role's name if a declaration still grants it.
+ */
+async function dismissAdmins(realms: Realms, name: string): Promise<string | undefined> {
+  const operators = name === OPERATORS_REALM ? undefined : await realms.find(OPERATORS_REALM);
+  const role = ADMIN_ROLE_PREFIX + name;
+  const isDeclared =
+    operators && (await editResources(operators, (resources) => renewResource(resources, roleResource, role)));
+  return isDeclared ? role : undefined;
 }
 
 /** For a realm that is closed. */

@@ -8,11 +8,13 @@ import { signJwt } from '../../crypto/jwt.js';
 import { ACR, type AccessClaims, compactEpoch } from '../../link/access-token.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../clients.js';
 import type { Realm } from '../realm.js';
+import type { Access, Denial } from '../sessions/access.js';
 import { consentMark, findAgreedRoles, findConsent, NO_CONSENT } from '../sessions/consents.js';
-import { type Access, accessTtl, type Denial } from '../sessions/grants.js';
+import { grantedScopes, visibleRoles } from '../sessions/granted-scopes.js';
+import { accessTtl } from '../sessions/grants.js';
 import { profileClaims, rightsClaims, withMappedClaims } from './claims.js';
 import type { Claims } from './mappers.js';
-import { grantedScopes, OFFLINE_ACCESS, visibleRoles } from './scopes.js';
+import { OFFLINE_ACCESS } from './standard-scopes.js';
 import { withinLimit } from './token-size.js';
 
 /** Each exchange adds to what a gateway checks on every request. */

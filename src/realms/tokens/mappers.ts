@@ -2,9 +2,9 @@
 import { isMap } from '../../config/as-written.js';
 import { type ClaimSource, claimPath, EACH_CLIENT, type Mapper, mayFill, typed } from '../../config/claims.js';
 import type { User } from '../kinds/users.js';
+import { fullName } from '../kinds/users.js';
 import type { RoleGraph, SortedRoles } from '../roles.js';
-import type { Access } from '../sessions/grants.js';
-import { fullName } from '../users/account.js';
+import type { Access } from '../sessions/access.js';
 
 export type Claims = Record<string, unknown>;
 

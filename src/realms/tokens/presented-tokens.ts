@@ -1,6 +1,7 @@
 import { compactVerify, decodeJwt, errors } from 'jose';
 import { SECOND } from '../../config/values.js';
 import { type AccessClaims, isBehind, isFromKeycloak } from '../../link/access-token.js';
+import { requireArrived } from '../../sites/require-arrived.js';
 import type { Client } from '../clients.js';
 import { grantKind, type Session, sessionKind } from '../kinds/sessions.js';
 import { clientEpochKind } from '../kinds/setup.js';
@@ -11,7 +12,6 @@ import { findAgreedRoles } from '../sessions/consents.js';
 import { findLiveGrant } from '../sessions/grants.js';
 import { acceptsKeycloakToken } from '../sessions/keycloak-logins.js';
 import { isTokenRevoked } from '../sessions/revocations.js';
-import { requireArrived } from '../sessions/session-copy.js';
 import { endAfterUse } from '../sessions/sessions.js';
 
 export interface LiveToken {

@@ -1,6 +1,7 @@
 import type { Account } from '../../link/contract.js';
 import type { Client } from '../clients.js';
 import type { User } from '../kinds/users.js';
+import { fullName } from '../kinds/users.js';
 import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
 import { needsSecondFactor } from '../sessions/assurance.js';
@@ -15,10 +16,6 @@ export function effectiveRoles({ roleGraph }: Realm, user: User, client?: Client
   const declared = client?.id === user.serviceAccountOf ? client?.serviceAccountRoleKeys : undefined;
   const given = roleGraph.rolesOf({ roles: declared ? [...user.roles, ...declared] : user.roles });
   return roleGraph.expand([...given, ...roleGraph.ofGroups(roleGraph.groupsOf(user))]);
-}
-
-export function fullName({ firstName, lastName }: User): string | undefined {
-  return [firstName, lastName].filter(Boolean).join(' ') || undefined;
 }
 
 /** The user as a gateway sees them. */

@@ -9,7 +9,7 @@ import { dropFactors, factorsOf } from '../credentials/factors.js';
 import { type Factor, type FederatedIdentity, type User, userKind } from '../kinds/users.js';
 import { preferredLanguage, writeTo } from '../mailing/outbox.js';
 import type { Realm } from '../realm.js';
-import { raiseUserEpoch } from '../sessions/sessions.js';
+import { raiseUserEpoch } from '../sessions/epochs.js';
 import { type Checkpoint, checkpointsOf, DISPUTE_WITHIN, isOnHold, ON_HOLD, rewindTo } from './checkpoints.js';
 import { federatedIdentitiesOf, removeFederatedIdentity } from './federated-identities.js';
 import { formerName, isHeldByAnother } from './names.js';

@@ -10,35 +10,13 @@ import { findProvider } from '../providers.js';
 import type { Realm } from '../realm.js';
 import {
   addFederatedIdentity,
+  type BrokeredIdentity,
   federatedIdentityId,
   isFederatedOnly,
-  type MappedRoles,
 } from './federated-identities.js';
 import { isHeldByAnother, isReserved, moveNames, namesOf, userNamed } from './names.js';
 import { firstActions } from './newcomers.js';
 import { addUser, changeUser } from './users.js';
-
-/** Whom a provider has vouched for, in the realm's terms. */
-export interface BrokeredIdentity {
-  alias: string;
-  subject: string;
-  /** Whose subject it is. The alias may have stood for another provider before. */
-  issuer: string;
-  /** Their id in the directory behind the provider, if it tells that too. */
-  objectId?: string | undefined;
-  /** What the provider calls them. */
-  knownAs: string | undefined;
-  /** The name that they may have as a username here, if any. */
-  username: string | undefined;
-  email: User['email'];
-  firstName: string | undefined;
-  lastName: string | undefined;
-  /** The key keeps its name, since it is sealed into the broker state. */
-  gifts: MappedRoles;
-  /** The claims that its rules read and that it left out for their length, if any. */
-  withheld?: string[] | undefined;
-  refreshToken?: string | undefined;
-}
 
 /**
  * Whether an existing account may be the same person's. It is `certain` if both have proved the same address.

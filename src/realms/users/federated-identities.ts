@@ -15,6 +15,28 @@ export interface MappedRoles {
   attributes: Record<string, string[]>;
 }
 
+/** Whom a provider has vouched for, in the realm's terms. */
+export interface BrokeredIdentity {
+  alias: string;
+  subject: string;
+  /** Whose subject it is. The alias may have stood for another provider before. */
+  issuer: string;
+  /** Their id in the directory behind the provider, if it tells that too. */
+  objectId?: string | undefined;
+  /** What the provider calls them. */
+  knownAs: string | undefined;
+  /** The name that they may have as a username here, if any. */
+  username: string | undefined;
+  email: User['email'];
+  firstName: string | undefined;
+  lastName: string | undefined;
+  /** The key keeps its name, since it is sealed into the broker state. */
+  gifts: MappedRoles;
+  /** The claims that its rules read and that it left out for their length, if any. */
+  withheld?: string[] | undefined;
+  refreshToken?: string | undefined;
+}
+
 export const NO_MAPPED_ROLES: MappedRoles = { roles: [], groups: [], attributes: {} };
 const NOTHING: Given = { roles: [], groups: [], attributes: [] };
 

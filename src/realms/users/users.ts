@@ -13,7 +13,7 @@ import { factorKind, type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { once, type Repeatable } from '../receipts.js';
 import type { Collection } from '../resources/collection.js';
-import { raiseUserEpoch } from '../sessions/sessions.js';
+import { raiseUserEpoch } from '../sessions/epochs.js';
 import { requirePossible } from './actions.js';
 import { forgetCheckpoints, isOnHold, ON_HOLD } from './checkpoints.js';
 import { dropFederatedIdentities } from './federated-identities.js';

@@ -12,7 +12,7 @@ import type { Transaction } from '../../store/transaction.js';
 import { scimUserKind } from '../kinds/scim.js';
 import { type FederatedIdentity, type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { raiseUserEpoch } from '../sessions/sessions.js';
+import { raiseUserEpoch } from '../sessions/epochs.js';
 
 const ROUNDS_PER_TERM = 48;
 

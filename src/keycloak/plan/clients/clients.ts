@@ -1,7 +1,7 @@
 import { GATEWAY_CLIENT_ID, type GrantType, MAX_ACCESS_TTL } from '../../../config/realm.js';
 import type { ClientSettings } from '../../../config/resources/client.js';
 import { formatDuration, SECOND } from '../../../config/values.js';
-import { secretDigest } from '../../../realms/clients.js';
+import { secretDigest } from '../../../realms/kinds/client-digests.js';
 import { Notices } from '../../notices.js';
 import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
