@@ -1,7 +1,7 @@
 import { sign } from 'node:crypto';
 import { ALGORITHMS, type Algorithm } from '../../src/config/realm.js';
 import { hashPassword } from '../../src/crypto/password-hash.js';
-import { generateKey } from '../../src/realms/tokens/keys.js';
+import { generateKey } from '../../src/realms/keys/signing-keys.js';
 import { Installation, type Urls } from '../../test/support/command.js';
 import { USER } from '../fixture.js';
 import { interleave, median, repeat, withCpu } from '../measure.js';

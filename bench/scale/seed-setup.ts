@@ -1,10 +1,10 @@
 /** Fills realms through the store's own write path, with copies of records that the API made. */
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { derivedId, Secret } from '../../src/crypto/secret.js';
-import { conversionsWith } from '../../src/realms/conversions.js';
+import { conversionsWith } from '../../src/realms/conversions/all.js';
 import { type ResourceRecord, resourceId, resourceKind } from '../../src/realms/kinds/resources.js';
 import { userKind } from '../../src/realms/kinds/users.js';
-import { firstKey } from '../../src/realms/resources/keys.js';
+import { firstKey } from '../../src/realms/resources/resource-keys.js';
 import { keepTotals } from '../../src/realms/resources/totals.js';
 import type { RealmStore } from '../../src/store/realm-store.js';
 import { type Location, Store } from '../../src/store/store.js';

@@ -1,7 +1,7 @@
 import { formatFault, validate } from '../config/faults.js';
 import { CallFault, UnusableRecord } from '../outbound/call-fault.js';
 import type { CallDeadline, Destination } from '../outbound/destination.js';
-import { type Identity, identitySchema } from '../realms/users/identity.js';
+import { type Identity, identitySchema } from '../realms/federation/identity.js';
 
 /** A server's answer about a password. "Could not ask" is no answer: it is a thrown `CallFault`. */
 export type Verdict =

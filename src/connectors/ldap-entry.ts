@@ -1,6 +1,6 @@
 import { type Entry, EqualityFilter } from 'ldapts';
 import type { Layout } from '../config/ldap.js';
-import type { Identity } from '../realms/users/identity.js';
+import type { Identity } from '../realms/federation/identity.js';
 import { badReply, toIdentity } from './connector.js';
 
 /** Active Directory's id, and the one attribute that is read as bytes. */

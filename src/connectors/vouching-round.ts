@@ -13,14 +13,9 @@ import {
   keepRefreshToken,
   lapseFederatedIdentity,
   refreshTokenOf,
-} from '../realms/federated-vouching.js';
-import type { Session } from '../realms/kinds/sessions.js';
-import { type FederatedIdentity, identityKind, type User, userKind } from '../realms/kinds/users.js';
-import { findProvider, providerSettings } from '../realms/providers.js';
-import type { Realm } from '../realms/realm.js';
-import { allSessions, endInBatches } from '../realms/sessions/sessions.js';
-import { findFederatedUser, isFederatedOnly } from '../realms/users/federated-identities.js';
-import { isRechecked } from '../realms/users/recheck-schedule.js';
+} from '../realms/federation/federated-vouching.js';
+import { findProvider, providerSettings } from '../realms/federation/providers.js';
+import { isRechecked } from '../realms/federation/recheck-schedule.js';
 import {
   delegateTerm,
   isOverdue,
@@ -29,7 +24,12 @@ import {
   mustVouchFor,
   owesPassword,
   providerTerm,
-} from '../realms/users/vouching.js';
+} from '../realms/federation/vouching.js';
+import type { Session } from '../realms/kinds/sessions.js';
+import { type FederatedIdentity, identityKind, type User, userKind } from '../realms/kinds/users.js';
+import type { Realm } from '../realms/realm.js';
+import { allSessions, endInBatches } from '../realms/sessions/sessions.js';
+import { findFederatedUser, isFederatedOnly } from '../realms/users/federated-identities.js';
 import { batchesOf } from '../store/batches.js';
 import type { Transaction } from '../store/transaction.js';
 import type { Log } from '../telemetry/log.js';

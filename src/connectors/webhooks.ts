@@ -6,7 +6,7 @@ import { HOUR, SECOND } from '../config/values.js';
 import type { HttpRequest } from '../outbound/http-target.js';
 import { type Delivery, type ShownEvent, showEvent } from '../realms/audit/events.js';
 import { eventKind } from '../realms/kinds/audit.js';
-import type { Realms } from '../realms/realms.js';
+import type { Realms } from '../realms/registry/realms.js';
 import { type JobPolicy, type JobType, PermanentError } from '../store/jobs/job-type.js';
 import { type Connectors, webhookIn } from './connectors.js';
 

@@ -7,7 +7,7 @@ import { type Config, configSchema } from '../config/schema.js';
 import { origin } from '../config/values.js';
 import { randomToken } from '../crypto/secret.js';
 import { Listener, localUrl } from '../http/listener.js';
-import { OPERATOR_ROLE, READ_ONLY_ROLE } from '../realms/operators.js';
+import { OPERATOR_ROLE, READ_ONLY_ROLE } from '../realms/tokens/operator-rights.js';
 import { keptSecret } from '../service/secrets.js';
 import { Service } from '../service/service.js';
 import { stopSignal } from '../service/stop-signal.js';

@@ -4,11 +4,11 @@ import { consumerResource } from '../config/resources/consumer.js';
 import { roleResource } from '../config/resources/role.js';
 import type { MasterKey } from '../crypto/master-key.js';
 import type { ConsumerFacts } from '../link/contract.js';
-import { consumerOf } from '../realms/consumers.js';
 import { kindIn, type ResourceRecord, referredIds, resourceId, resourceKind } from '../realms/kinds/resources.js';
 import { ResourceCache } from '../realms/resources/collection.js';
-import { LayerSeal } from '../realms/resources/resource.js';
-import { RoleGraph } from '../realms/roles.js';
+import { LayerSeal } from '../realms/resources/open-resource.js';
+import { RoleGraph } from '../realms/roles/role-graph.js';
+import { consumerOf } from '../realms/setup/consumers.js';
 import { idsWithTerms, recordsByRealm, recordsWithIds } from '../store/queries/across-realms.js';
 import type { Store } from '../store/store.js';
 

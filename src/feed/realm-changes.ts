@@ -1,9 +1,10 @@
 /** Works out what gateways must hear of changes to realms' setups. What it reads follows from the changes alone. */
 import { consumerResource } from '../config/resources/consumer.js';
 import type { FeedMessage } from '../link/contract.js';
+import { realmKind } from '../realms/kinds/realm-record.js';
 import { resourceId, resourceKind } from '../realms/kinds/resources.js';
-import { keyKind, realmKind } from '../realms/kinds/setup.js';
-import type { Realms } from '../realms/realms.js';
+import { keyKind } from '../realms/kinds/signing-keys.js';
+import type { Realms } from '../realms/registry/realms.js';
 import { isRoleOrGroup, topicsOf } from '../realms/users/account-basis.js';
 import type { JournalEntry } from '../store/engines/engine.js';
 import { listRealms, realmsWithPrefix, recordsWithIds } from '../store/queries/across-realms.js';

@@ -1,9 +1,10 @@
 import type { OwnFacts, RealmFacts } from '../link/contract.js';
-import { keyKind, type RealmRecord, realmKind } from '../realms/kinds/setup.js';
-import type { Realms } from '../realms/realms.js';
-import { tokenHorizon } from '../realms/sessions/revocations.js';
-import { plainSettings, sealedSettings } from '../realms/settings.js';
-import { KeyRing } from '../realms/tokens/keys.js';
+import { KeyRing } from '../realms/keys/signing-keys.js';
+import { type RealmRecord, realmKind } from '../realms/kinds/realm-record.js';
+import { keyKind } from '../realms/kinds/signing-keys.js';
+import type { Realms } from '../realms/registry/realms.js';
+import { plainSettings, sealedSettings } from '../realms/resources/realm-settings.js';
+import { tokenHorizon } from '../realms/revocations/revocations.js';
 import { accountPolicyOf } from '../realms/users/account-basis.js';
 import { recordsByRealm } from '../store/queries/across-realms.js';
 import { everyPage } from '../store/queries/page.js';

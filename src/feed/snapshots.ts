@@ -1,7 +1,7 @@
+import { realmKind } from '../realms/kinds/realm-record.js';
 import { revocationKind } from '../realms/kinds/sessions.js';
-import { realmKind } from '../realms/kinds/setup.js';
-import type { Realms } from '../realms/realms.js';
-import { revocationOf } from '../realms/sessions/revocations.js';
+import type { Realms } from '../realms/registry/realms.js';
+import { revocationOf } from '../realms/revocations/revocations.js';
 import { listRealms, recordPages } from '../store/queries/across-realms.js';
 import type { Store } from '../store/store.js';
 import { Turns } from '../store/turns.js';

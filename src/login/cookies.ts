@@ -1,11 +1,11 @@
 /** The cookies that hold a browser's session, its users' trust in it, and its own random id. */
 import { Sealer } from '../crypto/sealer.js';
 import { digest, randomToken } from '../crypto/secret.js';
+import type { Assurance } from '../realms/credentials/assurance.js';
 import { trustToken } from '../realms/credentials/trusted-devices.js';
 import type { Session } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
-import type { Assurance } from '../realms/sessions/assurance.js';
 import { findLiveSession, latestEnd, type SignedIn } from '../realms/sessions/sessions.js';
 import { type Cookie, deleteCookie, fullName, readCookie, readUnprefixed, setCookie } from './cookie-jar.js';
 import { deleteKeycloakCookies } from './keycloak-cookie.js';

@@ -1,10 +1,10 @@
 import { isBehind } from '../link/access-token.js';
+import { withSecondFactor } from '../realms/credentials/assurance.js';
 import { spendTotp, totpRules } from '../realms/credentials/totp.js';
 import type { Via } from '../realms/kinds/audit.js';
 import type { Progress } from '../realms/kinds/sessions.js';
 import { type User, userKind } from '../realms/kinds/users.js';
 import type { Denial } from '../realms/sessions/access.js';
-import { withSecondFactor } from '../realms/sessions/assurance.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import type { Transaction } from '../store/transaction.js';
 import type { Demand } from './demand.js';

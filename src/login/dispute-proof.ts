@@ -1,8 +1,8 @@
 import type { Progress } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
+import { disputedCheckpoint } from '../realms/self-service/disputes.js';
 import type { Checkpoint } from '../realms/users/checkpoints.js';
-import { disputedCheckpoint } from '../realms/users/disputes.js';
 import { federatedIdentitiesOf } from '../realms/users/federated-identities.js';
 import type { Transaction } from '../store/transaction.js';
 import type { Flow } from './flow.js';

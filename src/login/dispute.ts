@@ -3,8 +3,8 @@
 import type { FastifyReply } from 'fastify';
 import type { User } from '../realms/kinds/users.js';
 import { checkEmailLink, type SentEmailLink } from '../realms/mailing/email-links.js';
+import { disputedCheckpoint, putOnHold } from '../realms/self-service/disputes.js';
 import type { Checkpoint } from '../realms/users/checkpoints.js';
-import { disputedCheckpoint, putOnHold } from '../realms/users/disputes.js';
 import { isFederatedOnly } from '../realms/users/federated-identities.js';
 import { disputing } from './dispute-proof.js';
 import { accountUrl, flowUrl, newFlow, PATHS } from './flow.js';

@@ -15,8 +15,8 @@ import {
   type SentEmailLink,
   spendEmailLink,
 } from '../realms/mailing/email-links.js';
+import { confirmAddress } from '../realms/self-service/own-changes.js';
 import { addNewcomer } from '../realms/users/newcomers.js';
-import { confirmAddress } from '../realms/users/self-service.js';
 import type { Phrase } from '../wording/en.js';
 import { Links, NameFields, PostButton } from './controls.js';
 import { browserSession, identifyBrowser } from './cookies.js';

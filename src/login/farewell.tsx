@@ -4,7 +4,7 @@ import { MINUTE } from '../config/values.js';
 import type { Departure } from '../connectors/providers/provider.js';
 import { Sealer } from '../crypto/sealer.js';
 import { queryOf } from '../http/form.js';
-import { homeOf } from '../realms/client-home.js';
+import { homeOf } from '../realms/clients/client-home.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
 import { type Participant, participantsOf } from '../realms/sessions/participants.js';

@@ -1,9 +1,9 @@
 import { DAY } from '../config/values.js';
-import type { CodeCount } from '../realms/credentials/lockout.js';
 import type { User } from '../realms/kinds/users.js';
+import type { CodeCount } from '../realms/limits/lockout.js';
+import { isWithin } from '../realms/limits/throttle.js';
 import { preferredLanguage, writeTo } from '../realms/mailing/outbox.js';
 import type { Realm } from '../realms/realm.js';
-import { isWithin } from '../realms/throttle.js';
 import type { Transaction } from '../store/transaction.js';
 
 /** Mails the user, at most once a day. Whoever guesses at their codes already has their password or their mailbox. */

@@ -4,8 +4,8 @@
  */
 import { DAY } from '../config/values.js';
 import { randomToken, sameSecret } from '../crypto/secret.js';
-import { browserName, EARLIER_BROWSERS } from '../realms/credentials/lockout.js';
 import type { User } from '../realms/kinds/users.js';
+import { browserName, EARLIER_BROWSERS } from '../realms/limits/lockout.js';
 import { total } from '../store/records/fields.js';
 import { type Cookie, deleteCookie, readCookie, setCookie } from './cookie-jar.js';
 import type { RequestContext } from './request-context.js';

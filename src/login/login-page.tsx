@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { relyingPartyId, requestOptions } from '../realms/credentials/passkeys.js';
+import { findProvider, hasDomains } from '../realms/federation/providers.js';
 import { offersRegistration, offersReset } from '../realms/mailing/email-links.js';
-import { findProvider, hasDomains } from '../realms/providers.js';
 import type { Phrase } from '../wording/en.js';
 import { brokerPath } from './broker/addresses.js';
 import { ProviderButtons, providersWithButton } from './broker/choice.js';

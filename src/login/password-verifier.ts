@@ -1,7 +1,7 @@
 import { normalizeName } from '../config/user.js';
 import { isBehind } from '../link/access-token.js';
-import { accountName, type Ticket } from '../realms/credentials/lockout.js';
 import { type User, userKind } from '../realms/kinds/users.js';
+import { accountName, type Ticket } from '../realms/limits/lockout.js';
 import type { Realm } from '../realms/realm.js';
 import type { Transaction } from '../store/transaction.js';
 

@@ -6,7 +6,7 @@ import { isCrossOrigin } from '../http/cross-site.js';
 import { actorOf } from '../realms/audit/events.js';
 import type { User } from '../realms/kinds/users.js';
 import { actingAs, type Realm } from '../realms/realm.js';
-import type { Realms } from '../realms/realms.js';
+import type { Realms } from '../realms/registry/realms.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import type { Actor } from '../store/actor.js';
 import { Failure, isUnavailable } from '../telemetry/errors.js';

@@ -1,6 +1,6 @@
 /** Has a route's requests take turns by realm: for the management API and for SCIM. */
 import type { FastifyReply, FastifyRequest, RouteOptions } from 'fastify';
-import { beginRequest } from '../realms/realm-turns.js';
+import { beginRequest } from '../realms/limits/realm-turns.js';
 import { Failure } from '../telemetry/errors.js';
 
 /** Aborts once the reply has been sent, or its caller has left. */

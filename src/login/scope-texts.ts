@@ -1,6 +1,6 @@
 import type { ClientScope } from '../config/claims.js';
-import type { Client } from '../realms/clients.js';
-import { OFFLINE_ACCESS } from '../realms/tokens/standard-scopes.js';
+import type { Client } from '../realms/clients/clients.js';
+import { OFFLINE_ACCESS } from '../realms/clients/standard-scopes.js';
 import type { Phrase } from '../wording/en.js';
 import type { Translator } from '../wording/translator.js';
 

@@ -7,11 +7,11 @@
 import { MAX_PASSWORD_LENGTH } from '../config/user.js';
 import type { Connector } from '../connectors/connector.js';
 import { about, actorOf, recordEvent } from '../realms/audit/events.js';
+import { hasSecondFactor } from '../realms/credentials/assurance.js';
 import { trustedDevice } from '../realms/credentials/trusted-devices.js';
 import { type Method, type Progress, type Session, sessionKind } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
-import { hasSecondFactor } from '../realms/sessions/assurance.js';
 import {
   endSession,
   findLiveSession,

@@ -1,9 +1,9 @@
 import { normalizeName } from '../config/user.js';
 import { LdapConnector } from '../connectors/ldap-connector.js';
+import { findDelegatedUser, syncAccount } from '../realms/federation/delegated-users.js';
+import { type Identity, idOfSubject } from '../realms/federation/identity.js';
 import { type User, userKind } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
-import { findDelegatedUser, syncAccount } from '../realms/users/delegated-users.js';
-import { type Identity, idOfSubject } from '../realms/users/identity.js';
 import type { Transaction } from '../store/transaction.js';
 import type { RequestContext } from './request-context.js';
 

@@ -2,10 +2,12 @@
 import { SECOND } from '../config/values.js';
 import type { OldLogin, OldSession } from '../connectors/old-keycloak.js';
 import type { Epoch } from '../link/access-token.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
+import { knownScopes, offeredScopes } from '../realms/clients/offered-scopes.js';
+import { OFFLINE_ACCESS } from '../realms/clients/standard-scopes.js';
+import { findProvider } from '../realms/federation/providers.js';
 import { receiptKind, sessionKind } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
-import { findProvider } from '../realms/providers.js';
 import type { Realm } from '../realms/realm.js';
 import type { Access } from '../realms/sessions/access.js';
 import { giveConsent, isWithdrawn, rolesAtStake } from '../realms/sessions/consents.js';
@@ -18,8 +20,6 @@ import {
   receiptsEnd,
   sessionReceipt,
 } from '../realms/sessions/keycloak-logins.js';
-import { knownScopes, offeredScopes } from '../realms/tokens/scopes.js';
-import { OFFLINE_ACCESS } from '../realms/tokens/standard-scopes.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import type { Transaction } from '../store/transaction.js';
 import type { Origin } from './origin.js';

@@ -3,7 +3,7 @@ import { tokenMigrationEnd } from '../config/token-migration.js';
 import { DAY } from '../config/values.js';
 import { isOldCode } from '../connectors/old-keycloak.js';
 import { derivedId, digest, sameSecret } from '../crypto/secret.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
 import { receiptKind } from '../realms/kinds/sessions.js';
 import type { Access, Denial } from '../realms/sessions/access.js';
 import { endGrant } from '../realms/sessions/grants.js';

@@ -5,8 +5,8 @@
 import type { FastifyReply } from 'fastify';
 import { addToLog } from '../http/api-server.js';
 import { queryOf } from '../http/form.js';
-import { homeOf } from '../realms/client-home.js';
-import { isRedirectAllowed } from '../realms/redirects.js';
+import { homeOf } from '../realms/clients/client-home.js';
+import { isRedirectAllowed } from '../realms/clients/redirects.js';
 import { wayOn } from './flow.js';
 import type { RequestContext } from './request-context.js';
 import { show } from './show.js';

@@ -17,7 +17,7 @@ import { derivedId, digest, sameSecret } from '../crypto/secret.js';
 import { addToLog } from '../http/api-server.js';
 import { formOf } from '../http/form.js';
 import { CallFault } from '../outbound/call-fault.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
 import { grantKind, receiptKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
 import { closedTo, offlineSessionId, receiptsEnd, requireIfRecent } from '../realms/sessions/keycloak-logins.js';

@@ -1,7 +1,7 @@
 import { isPlainMailbox } from '../config/mail.js';
 import { DAY, MINUTE } from '../config/values.js';
 import { openLetter } from '../realms/mailing/outbox.js';
-import type { Realms } from '../realms/realms.js';
+import type { Realms } from '../realms/registry/realms.js';
 import { type JobPolicy, type JobType, PermanentError } from '../store/jobs/job-type.js';
 
 const MAX_BACK_OFF = 10 * MINUTE;

@@ -1,6 +1,6 @@
-import { realmKind } from '../realms/kinds/setup.js';
-import type { Realms } from '../realms/realms.js';
-import { plainSettings, sealedSettings } from '../realms/settings.js';
+import { realmKind } from '../realms/kinds/realm-record.js';
+import type { Realms } from '../realms/registry/realms.js';
+import { plainSettings, sealedSettings } from '../realms/resources/realm-settings.js';
 
 /** The other switches that use mail are on by default, and quietly do nothing without it. */
 const SWITCHES = ['registration', 'verifyEmail'] as const;

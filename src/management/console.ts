@@ -8,8 +8,8 @@ import type { FastifyInstance, FastifyReply } from 'fastify';
 import Negotiator from 'negotiator';
 import { CONSOLE_CLIENT_ID, OPERATORS_REALM } from '../config/realm.js';
 import { within } from '../queues/deadline.js';
-import { realmKind } from '../realms/kinds/setup.js';
-import type { Realms } from '../realms/realms.js';
+import { realmKind } from '../realms/kinds/realm-record.js';
+import type { Realms } from '../realms/registry/realms.js';
 import { Failure } from '../telemetry/errors.js';
 
 const BUILT = new URL('../../dist/console/', import.meta.url);

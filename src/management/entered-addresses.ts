@@ -15,7 +15,7 @@ import { SECOND } from '../config/values.js';
 import { guardOf, judgeHost } from '../outbound/address-guard.js';
 import { within } from '../queues/deadline.js';
 import type { Realm } from '../realms/realm.js';
-import type { Edits } from '../realms/resources/resource.js';
+import type { Edits } from '../realms/resources/open-resource.js';
 import { BadFields } from '../telemetry/errors.js';
 import { requireOperator } from './callers.js';
 import type { ApiCaller } from './route.js';

@@ -3,7 +3,7 @@ import { timestamp } from '../config/values.js';
 import { activityOf } from '../realms/audit/activity.js';
 import { searchEvents } from '../realms/audit/event-search.js';
 import { showEvent } from '../realms/audit/events.js';
-import type { Realms } from '../realms/realms.js';
+import type { Realms } from '../realms/registry/realms.js';
 import { Failure } from '../telemetry/errors.js';
 import { maySee } from './callers.js';
 import { EXPORT_FORMATS, sendEvents } from './event-export.js';

@@ -2,7 +2,7 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { type Fault, validate } from '../config/faults.js';
 import { count } from '../config/values.js';
-import type { Repeatable } from '../realms/receipts.js';
+import type { Repeatable } from '../realms/limits/receipts.js';
 import { countInPage, type Page } from '../store/queries/page.js';
 import { BadFields, type Failure } from '../telemetry/errors.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { realmName, timestamp } from '../config/values.js';
 import { optionalText, time } from '../http/reply-fields.js';
-import type { Realms } from '../realms/realms.js';
+import type { Realms } from '../realms/registry/realms.js';
 import type { FailedJobQuery } from '../store/jobs/jobs.js';
 import { inByteOrder } from '../store/queries/page.js';
 import { Failure } from '../telemetry/errors.js';

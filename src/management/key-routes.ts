@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { DAY, duration, timestamp } from '../config/values.js';
 import { texts, time } from '../http/reply-fields.js';
+import { rotateKeys, withdrawKey } from '../realms/keys/signing-key-rotation.js';
 import type { Realm } from '../realms/realm.js';
-import type { Realms } from '../realms/realms.js';
-import { rotateKeys, withdrawKey } from '../realms/tokens/key-rotation.js';
+import type { Realms } from '../realms/registry/realms.js';
 import { type List, repeatableOf } from './input.js';
 import { listReply } from './replies.js';
 import { type Route, route } from './route.js';

@@ -2,8 +2,8 @@
 
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { z } from 'zod';
-import type { Rights } from '../realms/operators.js';
 import type { Realm } from '../realms/realm.js';
+import type { Rights } from '../realms/tokens/operator-rights.js';
 import type { Actor } from '../store/actor.js';
 
 export interface ApiCaller extends Rights {

@@ -1,7 +1,7 @@
 /** Every route that identity serves. */
 
-import type { Realms } from '../realms/realms.js';
-import type { Declarations } from '../realms/setup/declarations.js';
+import type { Realms } from '../realms/registry/realms.js';
+import type { Declarations } from '../realms/setup/api-declarations.js';
 import type { Sites } from '../sites/sites.js';
 import { accountRoutes } from './account-routes.js';
 import { eventRoutes } from './event-routes.js';

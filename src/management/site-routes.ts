@@ -3,7 +3,7 @@ import { realmName } from '../config/values.js';
 import { optionalText, texts, time } from '../http/reply-fields.js';
 import { listConflicts } from '../realms/merging/conflicts.js';
 import { resolveAllConflicts, resolveConflict } from '../realms/merging/resolve-conflicts.js';
-import type { Realms } from '../realms/realms.js';
+import type { Realms } from '../realms/registry/realms.js';
 import type { Sites } from '../sites/sites.js';
 import { statusOf } from '../sites/status.js';
 import type { RecordKey } from '../store/queries/conflicted.js';

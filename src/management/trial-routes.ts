@@ -3,7 +3,7 @@ import { delegateResource } from '../config/resources/delegate.js';
 import { providerResource } from '../config/resources/identity-provider.js';
 import { type Finding, tryDelegate, tryProvider } from '../connectors/trials.js';
 import { guardOf } from '../outbound/address-guard.js';
-import { providerSettings } from '../realms/providers.js';
+import { providerSettings } from '../realms/federation/providers.js';
 import { existing } from '../realms/resources/resources.js';
 import { type Route, route } from './route.js';
 

@@ -7,7 +7,7 @@ import { forgiveAll, lockedUntil } from '../realms/credentials/unlock.js';
 import { attributeTerm, enabledTerm, groupTerm, roleTerm } from '../realms/kinds/user-terms.js';
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
-import { raiseUserEpoch } from '../realms/sessions/epochs.js';
+import { raiseUserEpoch } from '../realms/revocations/epochs.js';
 import { sessionView, showSession } from '../realms/sessions/session-view.js';
 import { endSession, findLiveSession, listSessions } from '../realms/sessions/sessions.js';
 import { showUser, userView } from '../realms/users/user-views.js';

@@ -11,7 +11,7 @@ import { flowUrl, newFlow, type Purpose, switchUserUrl } from '../login/flow.js'
 import { type RequestContext, requireOwnForm } from '../login/request-context.js';
 import { scopeTexts } from '../login/scope-texts.js';
 import { show } from '../login/show.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
 import type { Realm } from '../realms/realm.js';
 import { rolesAtStake } from '../realms/sessions/consents.js';
 import { grantedScopes } from '../realms/sessions/granted-scopes.js';

@@ -7,7 +7,7 @@ import { browserSession } from '../login/cookies.js';
 import { type Flow, leave, newFlow, openFlow } from '../login/flow.js';
 import type { RequestContext } from '../login/request-context.js';
 import { showRequestForm } from '../login/request-pages.js';
-import { isAllowed, NOT_ALLOWED } from '../realms/clients.js';
+import { isAllowed, NOT_ALLOWED } from '../realms/clients/clients.js';
 import { offersRegistration } from '../realms/mailing/email-links.js';
 import { issueCode } from '../realms/sessions/codes.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';

@@ -4,11 +4,11 @@ import { type Secret, sameSecret } from '../crypto/secret.js';
 import { ACR } from '../link/access-token.js';
 import { redirectProof } from '../link/contract.js';
 import type { Demand } from '../login/demand.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
+import { knownScopes } from '../realms/clients/offered-scopes.js';
+import { EXPOSES_LOGIN, exposesLogin, isRedirectAllowed, MAX_URI_LENGTH } from '../realms/clients/redirects.js';
 import type { Realm } from '../realms/realm.js';
-import { EXPOSES_LOGIN, exposesLogin, isRedirectAllowed, MAX_URI_LENGTH } from '../realms/redirects.js';
 import { readIdTokenHint } from '../realms/tokens/presented-tokens.js';
-import { knownScopes } from '../realms/tokens/scopes.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import type { Parameters } from './parameters.js';
 

@@ -4,8 +4,8 @@ import { HOUR, MINUTE, SECOND } from '../config/values.js';
 import { digest } from '../crypto/secret.js';
 import type { RequestContext } from '../login/request-context.js';
 import { CallFault } from '../outbound/call-fault.js';
-import type { Client } from '../realms/clients.js';
-import { mayBeSpentHere, spend } from '../realms/receipts.js';
+import type { Client } from '../realms/clients/clients.js';
+import { mayBeSpentHere, spend } from '../realms/limits/receipts.js';
 import { Failure } from '../telemetry/errors.js';
 import { keysOf, type VerifyingKey } from './client-keys.js';
 

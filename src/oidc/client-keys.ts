@@ -6,7 +6,7 @@ import { type ClientKey, MAX_CLIENT_KEYS, publicKeyOf } from '../config/token-se
 import type { RequestContext } from '../login/request-context.js';
 import { RemoteDocument } from '../outbound/remote-document.js';
 import type { Web } from '../outbound/web.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
 
 /** For each realm. */
 const MAX_KEY_SETS = 10_000;

@@ -3,7 +3,7 @@ import type { FastifyReply } from 'fastify';
 import type { Epoch } from '../link/access-token.js';
 import type { Purpose } from '../login/flow.js';
 import { actAs, type RequestContext } from '../login/request-context.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
 import { denyConsent, findConsent, giveConsent, rolesAtStake } from '../realms/sessions/consents.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import { askForApproval, type Decision, scopesAtStake } from './approval.js';

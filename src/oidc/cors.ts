@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { patternsMatching } from '../config/origins.js';
 import type { RequestContext } from '../login/request-context.js';
-import { allowsOrigin, type Client } from '../realms/clients.js';
+import { allowsOrigin, type Client } from '../realms/clients/clients.js';
 import { isUnavailable } from '../telemetry/errors.js';
 
 function allowOrigin(reply: FastifyReply, origin: string): FastifyReply {

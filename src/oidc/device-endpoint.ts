@@ -1,7 +1,7 @@
 import { SECOND } from '../config/values.js';
 import { type RequestContext, sourceOf } from '../login/request-context.js';
+import { knownScopes } from '../realms/clients/offered-scopes.js';
 import { DEVICE_CODE_LIFE, POLL_INTERVAL, STARTS, startDeviceLogin } from '../realms/sessions/device-logins.js';
-import { knownScopes } from '../realms/tokens/scopes.js';
 import { demandOf, readChallenge, readNonce } from './authorization-request.js';
 import { authenticateClient } from './client-authentication.js';
 import { DEVICE_PATH } from './device-pages.js';

@@ -10,7 +10,7 @@ import { accountUrl, flowUrl, leave, newFlow, openFlow, PATHS, switchUserUrl } f
 import { actAs, LOGIN, type RequestContext, sourceOf } from '../login/request-context.js';
 import { type Protocol, REALM } from '../login/server.js';
 import { type Showing, show } from '../login/show.js';
-import { type Client, isAllowed } from '../realms/clients.js';
+import { type Client, isAllowed } from '../realms/clients/clients.js';
 import type { DeviceRequest } from '../realms/kinds/sessions.js';
 import {
   approveDeviceLogin,

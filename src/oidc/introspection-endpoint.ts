@@ -1,15 +1,15 @@
 import { decodeJwt } from 'jose';
 import type { RequestContext } from '../login/request-context.js';
 import { migrateRefreshToken } from '../login/token-migration.js';
-import type { Client } from '../realms/clients.js';
-import { publishedUser } from '../realms/published-user.js';
+import type { Client } from '../realms/clients/clients.js';
+import { offeredScopes } from '../realms/clients/offered-scopes.js';
 import type { Realm } from '../realms/realm.js';
 import { findLiveGrant } from '../realms/sessions/grants.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { adoptCopy } from '../realms/sessions/session-copy.js';
 import { introspectedClaims } from '../realms/tokens/claims.js';
 import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
-import { offeredScopes } from '../realms/tokens/scopes.js';
+import { publishedUser } from '../realms/users/published-user.js';
 import { authenticateClient, invalidClient } from './client-authentication.js';
 import { Parameters } from './parameters.js';
 

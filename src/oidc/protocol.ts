@@ -9,7 +9,7 @@ import { PATHS } from '../login/flow.js';
 import { accountPage } from '../login/pages.js';
 import type { ContextHandler, ContextOptions } from '../login/request-context.js';
 import { inBrowser, type Methods, type Protocol, REALM, type Routes, sendErrorPage } from '../login/server.js';
-import { homeOf } from '../realms/client-home.js';
+import { homeOf } from '../realms/clients/client-home.js';
 import { authorizationEndpoint, authorize, submitConsent } from './authorization-endpoint.js';
 import { CONSENT_PATH } from './consent.js';
 import { preflight, publicPreflight, shareWithAnyClient } from './cors.js';

@@ -1,10 +1,10 @@
 import type { FastifyReply } from 'fastify';
 import type { RequestContext } from '../login/request-context.js';
 import { migrateRefreshToken } from '../login/token-migration.js';
+import { announceRevocation } from '../realms/revocations/revocations.js';
 import { endGrant } from '../realms/sessions/grants.js';
 import { closeToEarlierTokens } from '../realms/sessions/keycloak-logins.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
-import { announceRevocation } from '../realms/sessions/revocations.js';
 import { adoptCopy } from '../realms/sessions/session-copy.js';
 import { authenticateClient } from './client-authentication.js';
 import { invalidRequest } from './oauth-error.js';

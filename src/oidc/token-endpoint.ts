@@ -6,14 +6,14 @@ import { callerOf, publicSourceOf, type RequestContext } from '../login/request-
 import { migrateRefreshToken } from '../login/token-migration.js';
 import { migrateCode } from '../login/token-migration-code.js';
 import { REFUSAL_PHRASE } from '../login/wording.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
+import { knownScopes } from '../realms/clients/offered-scopes.js';
 import type { Access, Denial } from '../realms/sessions/access.js';
 import { redeemCode } from '../realms/sessions/codes.js';
 import { pollDeviceLogin } from '../realms/sessions/device-logins.js';
 import { openGrant, refreshGrant, serviceAccess } from '../realms/sessions/grants.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import type { Exchanged } from '../realms/tokens/exchanged-tokens.js';
-import { knownScopes } from '../realms/tokens/scopes.js';
 import { issueTokens, type TokenResponse } from '../realms/tokens/tokens.js';
 import { en } from '../wording/en.js';
 import { demandOf } from './authorization-request.js';

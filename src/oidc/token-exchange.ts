@@ -1,7 +1,7 @@
 /** Reads a request for a token exchange (RFC 8693), and holds it to the client's policy. */
 import { addToLog } from '../http/api-server.js';
 import type { RequestContext } from '../login/request-context.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
 import type { Realm } from '../realms/realm.js';
 import type { Denial } from '../realms/sessions/access.js';
 import { accessBehind } from '../realms/tokens/claims.js';

@@ -7,7 +7,7 @@ export interface Window {
 
 /**
  * Counts by key in fixed windows, in this process's memory. A key's window opens with its first count, and lasts for `per`
- * milliseconds. For a count that all nodes share, see `realms/throttle.ts`.
+ * milliseconds. For a count that all nodes share, see `realms/limits/throttle.ts`.
  */
 export class WindowCounter {
   readonly #windows: LRUCache<string, Window>;

@@ -11,17 +11,17 @@ import type { RealmStore } from '../store/realm-store.js';
 import type { Language } from '../wording/languages.js';
 import { Translator } from '../wording/translator.js';
 import type { Audit } from './audit/audit.js';
-import type { Clients } from './clients.js';
-import type { Guessers } from './credentials/guessers.js';
-import type { HashQueues } from './credentials/hash-queue.js';
-import type { Lockout } from './credentials/lockout.js';
-import type { RealmRecord } from './kinds/setup.js';
+import type { Clients } from './clients/clients.js';
+import type { ServiceAccounts } from './clients/service-accounts.js';
+import type { KeyRing } from './keys/signing-keys.js';
+import type { RealmRecord } from './kinds/realm-record.js';
+import type { Guessers } from './limits/guessers.js';
+import type { HashQueues } from './limits/hash-queue.js';
+import type { Lockout } from './limits/lockout.js';
 import type { Collection } from './resources/collection.js';
 import type { OnDemand } from './resources/on-demand.js';
-import type { RoleGraph } from './roles.js';
-import { plainSettings, type RealmSettings } from './settings.js';
-import type { KeyRing } from './tokens/keys.js';
-import type { ServiceAccounts } from './users/service-accounts.js';
+import { plainSettings, type RealmSettings } from './resources/realm-settings.js';
+import type { RoleGraph } from './roles/role-graph.js';
 
 /** What all the realms in a process share. */
 export interface RealmServices {
@@ -43,7 +43,7 @@ export interface Realm extends RealmServices {
   readonly issuer: string;
   readonly settings: RealmSettings;
   readonly epoch: Epoch;
-  /** Tells this realm from a deleted one of the same name. See `merging/eras.ts`. */
+  /** Tells this realm from a deleted one of the same name. See `kinds/eras.ts`. */
   readonly life: number;
   /** See `users/account-basis.ts`. */
   readonly accountPolicy: string;

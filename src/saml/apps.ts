@@ -5,9 +5,9 @@ import type { RequestContext } from '../login/request-context.js';
 import { CallFault } from '../outbound/call-fault.js';
 import { RemoteDocument } from '../outbound/remote-document.js';
 import type { Web } from '../outbound/web.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
+import { EXPOSES_LOGIN, exposesLogin, isRedirectAllowed } from '../realms/clients/redirects.js';
 import type { Realm } from '../realms/realm.js';
-import { EXPOSES_LOGIN, exposesLogin, isRedirectAllowed } from '../realms/redirects.js';
 import { Failure } from '../telemetry/errors.js';
 import { type Endpoint, readSpMetadata, type SpMetadata } from '../xml/metadata.js';
 

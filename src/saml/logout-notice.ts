@@ -8,7 +8,7 @@ import { depart } from '../login/depart.js';
 import { openNotice } from '../login/farewell.js';
 import type { IdentityParts, RequestContext } from '../login/request-context.js';
 import type { HttpRequest } from '../outbound/http-target.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
 import type { Realm } from '../realms/realm.js';
 import { LOGOUT_POLICY, type Participant } from '../realms/sessions/participants.js';
 import { type JobType, PermanentError } from '../store/jobs/job-type.js';

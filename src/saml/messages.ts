@@ -2,7 +2,7 @@
 
 import { MINUTE } from '../config/values.js';
 import { randomToken } from '../crypto/secret.js';
-import type { Client } from '../realms/clients.js';
+import type { Client } from '../realms/clients/clients.js';
 import type { Realm } from '../realms/realm.js';
 import { NS, STATUS } from '../xml/saml-names.js';
 import type { Signer } from '../xml/signature.js';

@@ -30,6 +30,8 @@ import type { Board } from '../overview/board.js';
 import type { Health, Observed } from '../overview/health.js';
 import { keepTallies, TALLY_PAUSE } from '../realms/audit/activity.js';
 import { WEBHOOK_JOB } from '../realms/audit/events.js';
+import { RECHECK_JOB, resumeRechecks } from '../realms/federation/recheck-schedule.js';
+import { keyRotation } from '../realms/keys/signing-key-rotation.js';
 import { EXPIRING_KINDS, INDEXED_KINDS } from '../realms/kinds/all.js';
 import { answerMailRequest, MAIL_REQUEST_JOB } from '../realms/mailing/mail-requests.js';
 import { MAIL_JOB } from '../realms/mailing/outbox.js';
@@ -39,16 +41,14 @@ import {
   EMPTY_SCIM_GROUP_JOB,
   forgetProvisioningIfDeleted,
 } from '../realms/provisioning/scim-members.js';
-import type { Realms } from '../realms/realms.js';
+import type { Realms } from '../realms/registry/realms.js';
 import { TAKE_FROM_USERS_JOB } from '../realms/resources/user-holders.js';
-import { FORGET_SESSIONS_JOB } from '../realms/sessions/epochs.js';
+import { FORGET_SESSIONS_JOB } from '../realms/revocations/epochs.js';
 import { LOGOUT_JOBS } from '../realms/sessions/participants.js';
 import { forgetEndedSessions } from '../realms/sessions/sessions.js';
-import { Declarations } from '../realms/setup/declarations.js';
+import { Declarations } from '../realms/setup/api-declarations.js';
 import { FileReconciler } from '../realms/setup/file-reconciler.js';
 import { takeFromUsers } from '../realms/setup/take-from-users.js';
-import { keyRotation } from '../realms/tokens/key-rotation.js';
-import { RECHECK_JOB, resumeRechecks } from '../realms/users/recheck-schedule.js';
 import { samlLogoutJob } from '../saml/logout-notice.js';
 import { saml } from '../saml/protocol.js';
 import { addScim } from '../scim/protocol.js';

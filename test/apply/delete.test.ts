@@ -7,7 +7,7 @@ import { readExport } from '../../src/keycloak/read/read-export.js';
 import { Spool } from '../../src/keycloak/spool.js';
 import { writeRealm } from '../../src/keycloak/write/realm.js';
 import { userKind } from '../../src/realms/kinds/users.js';
-import { CONTENT_KINDS } from '../../src/realms/setup/delete-realm.js';
+import { CONTENT_KINDS } from '../../src/realms/setup/deletion-steps.js';
 import { openRealms } from '../../src/service/open-realms.js';
 import { RealmStore } from '../../src/store/realm-store.js';
 import { createLog } from '../../src/telemetry/log.js';

@@ -3,7 +3,7 @@ import { activityOf, keepTallies } from '../../src/realms/audit/activity.js';
 import { type NewEvent, recordEvent } from '../../src/realms/audit/events.js';
 import { FailureLog } from '../../src/realms/audit/failure-log.js';
 import { eventKind } from '../../src/realms/kinds/audit.js';
-import { realmKind } from '../../src/realms/kinds/setup.js';
+import { realmKind } from '../../src/realms/kinds/realm-record.js';
 import { Shards } from '../../src/store/shards/shards.js';
 import type { Store } from '../../src/store/store.js';
 import { deadEndpoint, delegatedRealm, passwordServer } from '../delegation/tenant.js';

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { configSchema } from '../../src/config/schema.js';
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';
-import { Realms } from '../../src/realms/realms.js';
+import { Realms } from '../../src/realms/registry/realms.js';
 import { applyFile } from '../../src/realms/setup/apply-file.js';
 import { listUsers } from '../../src/realms/users/user-list.js';
 import { Shards } from '../../src/store/shards/shards.js';

@@ -1,7 +1,7 @@
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { resourceId, resourceKind } from '../../src/realms/kinds/resources.js';
-import { firstKey } from '../../src/realms/resources/keys.js';
+import { firstKey } from '../../src/realms/resources/resource-keys.js';
 import { PASSWORD } from '../identity/acme.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';

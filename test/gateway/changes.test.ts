@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { type ResourceRecord, resourceId } from '../../src/realms/kinds/resources.js';
 import type { User } from '../../src/realms/kinds/users.js';
 import { ResourceCache } from '../../src/realms/resources/collection.js';
-import { firstKey } from '../../src/realms/resources/keys.js';
+import { firstKey } from '../../src/realms/resources/resource-keys.js';
 import { topicsOf, topicsOfUser } from '../../src/realms/users/account-basis.js';
 import { addConsumer } from '../api-management/fixture.js';
 import { admin } from '../support/app.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { newHashQueue } from '../../src/realms/credentials/hash-queue.js';
+import { newHashQueue } from '../../src/realms/limits/hash-queue.js';
 
 const FULL = { statusCode: 503, code: 'too_many_logins' };
 

@@ -3,7 +3,7 @@ import { unescape as percentDecode } from 'node:querystring';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { originPatternsOf, patternsMatching } from '../../src/config/origins.js';
-import { isRedirectAllowed } from '../../src/realms/redirects.js';
+import { isRedirectAllowed } from '../../src/realms/clients/redirects.js';
 
 const ISSUER = 'https://login.test/realms/acme';
 const allows = (pattern: string, uri: string) => isRedirectAllowed([pattern], uri, ISSUER);

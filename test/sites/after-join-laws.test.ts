@@ -2,12 +2,12 @@
 
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { realmKind } from '../../src/realms/kinds/realm-record.js';
 import { throttleKind } from '../../src/realms/kinds/sessions.js';
-import { realmKind } from '../../src/realms/kinds/setup.js';
 import { userKind } from '../../src/realms/kinds/users.js';
 import { clearRestOfDeletedRealm } from '../../src/realms/merging/deleted-realms.js';
-import { publishedUser } from '../../src/realms/published-user.js';
-import { CONTENT_KINDS } from '../../src/realms/setup/delete-realm.js';
+import { CONTENT_KINDS } from '../../src/realms/setup/deletion-steps.js';
+import { publishedUser } from '../../src/realms/users/published-user.js';
 import { addUser, changeUser } from '../../src/realms/users/users.js';
 import type { Transaction } from '../../src/store/transaction.js';
 import type { LocalSite } from './local-site.js';

@@ -3,7 +3,7 @@
 import { loadConfig } from '../../src/config/load.js';
 import { REPLICATED_KINDS } from '../../src/realms/kinds/all.js';
 import { replicatedRecords } from '../../src/realms/merging/after-join.js';
-import type { Realms } from '../../src/realms/realms.js';
+import type { Realms } from '../../src/realms/registry/realms.js';
 import { openRealms } from '../../src/service/open-realms.js';
 import type { ReplicatedRecord } from '../../src/sites/merger.js';
 import { name, sql } from '../../src/store/engines/sql.js';

@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { realmKind } from '../../src/realms/kinds/realm-record.js';
 import { resourceKind } from '../../src/realms/kinds/resources.js';
 import { failureKind, grantKind, receiptKind, sessionKind } from '../../src/realms/kinds/sessions.js';
-import { keyKind, realmKind } from '../../src/realms/kinds/setup.js';
+import { keyKind } from '../../src/realms/kinds/signing-keys.js';
 import { factorKind, nameKind, userKind } from '../../src/realms/kinds/users.js';
 import type { AnyKind } from '../../src/store/records/kind.js';
 import { POLICIES, Replica } from './replica.js';

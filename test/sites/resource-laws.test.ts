@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { definitionOf } from '../../src/config/resources/all.js';
 import { NOBODY } from '../../src/config/resources/paths.js';
+import { clientScope } from '../../src/realms/clients/standard-scopes.js';
 import { keyIn, kindIn, referredIds, resourceKind } from '../../src/realms/kinds/resources.js';
 import { userKind } from '../../src/realms/kinds/users.js';
 import { deleteResource } from '../../src/realms/resources/delete.js';
@@ -12,7 +13,6 @@ import { TAKE_FROM_USERS_JOB } from '../../src/realms/resources/user-holders.js'
 import { writeResource } from '../../src/realms/resources/write.js';
 import { readResources } from '../../src/realms/setup/edit.js';
 import { takeFromUsers } from '../../src/realms/setup/take-from-users.js';
-import { clientScope } from '../../src/realms/tokens/standard-scopes.js';
 import { effectiveRoles } from '../../src/realms/users/account.js';
 import { sql } from '../../src/store/engines/sql.js';
 import { Failure } from '../../src/telemetry/errors.js';

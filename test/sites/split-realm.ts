@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect } from 'vitest';
 import { realmSchema } from '../../src/config/declaration.js';
 import type { Resources } from '../../src/realms/resources/resources.js';
-import { wantedByApi } from '../../src/realms/setup/declarations.js';
+import { wantedByApi } from '../../src/realms/setup/api-declarations.js';
 import { declare } from '../../src/realms/setup/declare.js';
 import { editResources } from '../../src/realms/setup/edit.js';
 import { removeRealm } from '../../src/realms/setup/remove-realm.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { realmKind } from '../../src/realms/kinds/realm-record.js';
 import { resourceKind } from '../../src/realms/kinds/resources.js';
-import { realmKind } from '../../src/realms/kinds/setup.js';
 import { idsWithTerms, realmsWithPrefix, recordsWithIds } from '../../src/store/queries/across-realms.js';
 import { markUnindexed } from '../../src/store/terms/backlog.js';
 import { onEachEngine } from '../support/databases.js';

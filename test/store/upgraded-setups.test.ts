@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { resourceKind, totalsKind } from '../../src/realms/kinds/resources.js';
-import { uidOf } from '../../src/realms/resources/keys.js';
+import { uidOf } from '../../src/realms/resources/resource-keys.js';
 import { totalsOf } from '../../src/realms/resources/totals.js';
 import { configFor, rowsIn, succeed } from '../backup/fixture.js';
 import { Installation, SECRETS } from '../support/command.js';

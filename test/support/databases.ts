@@ -4,7 +4,7 @@ import pg from 'pg';
 import { beforeAll, describe, onTestFinished } from 'vitest';
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';
-import { conversionsWith } from '../../src/realms/conversions.js';
+import { conversionsWith } from '../../src/realms/conversions/all.js';
 import { counter, flag, maximum, set, value } from '../../src/store/records/fields.js';
 import { defineKind } from '../../src/store/records/kind.js';
 import { Store, type StoreOptions } from '../../src/store/store.js';

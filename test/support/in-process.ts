@@ -2,7 +2,7 @@ import { onTestFinished, vi } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';
-import { conversionsWith } from '../../src/realms/conversions.js';
+import { conversionsWith } from '../../src/realms/conversions/all.js';
 import { locationOf } from '../../src/service/open-realms.js';
 import { type Role, Service } from '../../src/service/service.js';
 import { Store } from '../../src/store/store.js';

@@ -3,7 +3,7 @@ import { parse } from 'yaml';
 import { settingsResource } from '../../src/config/resources/settings.js';
 import { DAY, HOUR } from '../../src/config/values.js';
 import { combine } from '../../src/realms/kinds/layers.js';
-import { realmSettings } from '../../src/realms/settings.js';
+import { realmSettings } from '../../src/realms/resources/realm-settings.js';
 import { startInProcess } from '../support/in-process.js';
 
 const IMPORTED = {

@@ -1,7 +1,7 @@
 import { loadConfig } from '../../config/load.js';
 import type { SettingChange } from '../../realms/kinds/audit.js';
+import type { DiffEntry } from '../../realms/resources/diff.js';
 import { applyFile, type FileReport } from '../../realms/setup/apply-file.js';
-import type { Change } from '../../realms/setup/changes.js';
 import { withRealms } from '../../service/open-realms.js';
 import { Failure } from '../../telemetry/errors.js';
 import { plural } from '../../wording/plural.js';
@@ -43,7 +43,7 @@ function describeSetting({ key, action, from, to }: SettingChange): string {
   return `${SIGNS[action]} ${key}: ${values.join(' → ') || action}`;
 }
 
-function headingOf({ kind, name, action }: Change): string {
+function headingOf({ kind, name, action }: DiffEntry): string {
   return `${SIGNS[action]} ${kind} ${name}${SIGNS[action] === '-' ? `: ${action}` : ''}`;
 }
 

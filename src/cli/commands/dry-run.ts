@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { MAIN_SHARD } from '../../config/database.js';
 import type { Config } from '../../config/schema.js';
-import { Realms } from '../../realms/realms.js';
+import { Realms } from '../../realms/registry/realms.js';
 import { masterKeyFile, refuseLostDatabase, refuseLostKey } from '../../service/data-files.js';
 import { locationsOf, reservedShards } from '../../service/open-realms.js';
 import { masterKeyOf } from '../../service/secrets.js';

@@ -6,7 +6,7 @@ import type { Progress } from '../../keycloak/progress.js';
 import { readExport } from '../../keycloak/read/read-export.js';
 import { Spool } from '../../keycloak/spool.js';
 import { type RealmReport, type WriteOptions, writeRealm } from '../../keycloak/write/realm.js';
-import type { Realms } from '../../realms/realms.js';
+import type { Realms } from '../../realms/registry/realms.js';
 import { withRealms } from '../../service/open-realms.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import { plural } from '../../wording/plural.js';

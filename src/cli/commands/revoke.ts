@@ -2,7 +2,7 @@ import { loadConfig } from '../../config/load.js';
 import { sessionKind } from '../../realms/kinds/sessions.js';
 import { userKind } from '../../realms/kinds/users.js';
 import type { Realm } from '../../realms/realm.js';
-import { raiseRealmEpoch, raiseUserEpoch } from '../../realms/sessions/epochs.js';
+import { raiseRealmEpoch, raiseUserEpoch } from '../../realms/revocations/epochs.js';
 import { endSession } from '../../realms/sessions/sessions.js';
 import { findUserByName } from '../../realms/users/users.js';
 import { realmNamed, withExistingRealms } from '../../service/open-realms.js';

@@ -1,6 +1,6 @@
 import { loadConfig } from '../../config/load.js';
 import { peersIn } from '../../config/sites.js';
-import { rotateMasterKey } from '../../realms/master-key-rotation.js';
+import { rotateMasterKey } from '../../realms/keys/master-key-rotation.js';
 import { withExistingRealms } from '../../service/open-realms.js';
 import { plural } from '../../wording/plural.js';
 import { report } from '../terminal/output.js';

@@ -4,7 +4,7 @@ import { loadConfig } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
 import { peersIn } from '../../config/sites.js';
 import { SECOND } from '../../config/values.js';
-import { raiseEveryEpoch } from '../../realms/sessions/epochs.js';
+import { raiseEveryEpoch } from '../../realms/revocations/epochs.js';
 import { withExistingRealms, withRealms } from '../../service/open-realms.js';
 import { askForRepair, join, removePeer, stopWaiting } from '../../sites/membership.js';
 import type { Sites } from '../../sites/sites.js';

@@ -2,7 +2,7 @@
 import { matcherOf } from '../../config/claim-pattern.js';
 import { email as emailSchema, MAX_ATTRIBUTE_LENGTH, MAX_ATTRIBUTE_VALUES, username } from '../../config/user.js';
 import { label } from '../../config/values.js';
-import { type NamedProvider, ownerOfAddress } from '../../realms/providers.js';
+import { type NamedProvider, ownerOfAddress } from '../../realms/federation/providers.js';
 import type { Realm } from '../../realms/realm.js';
 import type { BrokeredIdentity } from '../../realms/users/federated-identities.js';
 import { MAX_SUBJECT_LENGTH, type MappedRoles } from '../../realms/users/federated-identities.js';

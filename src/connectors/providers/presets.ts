@@ -5,7 +5,7 @@
 import { z } from 'zod';
 import type { ProviderOfType } from '../../config/identity-provider.js';
 import type { Web } from '../../outbound/web.js';
-import { mustVouch } from '../../realms/users/vouching.js';
+import { mustVouch } from '../../realms/federation/vouching.js';
 import { badReply } from '../connector.js';
 import { readResource } from './code-flow.js';
 import { withAllGroups } from './entra-groups.js';

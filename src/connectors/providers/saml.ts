@@ -2,7 +2,7 @@ import type { SamlProviderSettings } from '../../config/identity-provider.js';
 import { type SamlPeer, samlPeerOf } from '../../config/saml-provider.js';
 import { RemoteDocument } from '../../outbound/remote-document.js';
 import type { Web } from '../../outbound/web.js';
-import { waitForTurn } from '../../realms/realm-turns.js';
+import { waitForTurn } from '../../realms/limits/realm-turns.js';
 import { REQUEST_LIMITS, RESPONSE_LIMITS, readPost, readRedirect } from '../../xml/bindings.js';
 import { BadXml } from '../../xml/bounded.js';
 import type { Answer, Invitation, Provider } from './provider.js';

@@ -1,6 +1,6 @@
 import type { Path } from '../../config/faults.js';
 import { userSchema } from '../../config/user.js';
-import type { Group } from '../../realms/roles.js';
+import type { Group } from '../../realms/roles/role-graph.js';
 import type { ExportedGroup } from '../read/export-schema.js';
 import type { Translation } from './translation.js';
 

@@ -1,6 +1,6 @@
 /** What the realm's browser flow asks beyond a password: as a setting where Ballast has one, and else as marks. */
 import type { StatedRealmSettings } from '../../config/realm.js';
-import { Inheritance } from '../../realms/roles.js';
+import { Inheritance } from '../../realms/roles/role-graph.js';
 import type { Notices } from '../notices.js';
 import type { ExportedRealm } from '../read/export-schema.js';
 import { type Demand, Flow, isOneFactor, namesOf } from './flows.js';

@@ -1,6 +1,6 @@
 import { clientRoleId } from '../../config/role-id.js';
-import type { Role } from '../../realms/roles.js';
-import { OFFLINE_ACCESS } from '../../realms/tokens/standard-scopes.js';
+import { OFFLINE_ACCESS } from '../../realms/clients/standard-scopes.js';
+import type { Role } from '../../realms/roles/role-graph.js';
 import type { ExportedRealm, ExportedRole, RoleHolder } from '../read/export-schema.js';
 import type { Refuse } from '../read/read-export.js';
 

@@ -1,8 +1,8 @@
 import { type ClientSettings, clientResource } from '../../config/resources/client.js';
 import { userKind } from '../../realms/kinds/users.js';
-import type { Resource } from '../../realms/resources/resource.js';
+import type { Resource } from '../../realms/resources/open-resource.js';
 import { writeResource } from '../../realms/resources/write.js';
-import { raiseUserEpoch } from '../../realms/sessions/epochs.js';
+import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { PlannedClient } from '../plan/clients/clients.js';
 import type { PlannedUser } from '../plan/users/planned-user.js';

@@ -3,7 +3,7 @@
 import { tokenMigrationEnd } from '../../config/token-migration.js';
 import { ACTIONS, type Prerequisite, prerequisiteOf } from '../../config/user.js';
 import { timestamp } from '../../config/values.js';
-import { realmSettings } from '../../realms/settings.js';
+import { realmSettings } from '../../realms/resources/realm-settings.js';
 import type { Notices } from '../notices.js';
 import type { RealmPlan } from '../plan/plan.js';
 import type { PlannedUser } from '../plan/users/planned-user.js';

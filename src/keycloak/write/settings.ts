@@ -1,8 +1,8 @@
 import { REALM_SECTIONS } from '../../config/realm.js';
 import { type Settings, settingsResource } from '../../config/resources/settings.js';
-import { type RealmRecord, realmKind } from '../../realms/kinds/setup.js';
+import { type RealmRecord, realmKind } from '../../realms/kinds/realm-record.js';
+import { realmSettings } from '../../realms/resources/realm-settings.js';
 import { writeResource } from '../../realms/resources/write.js';
-import { realmSettings } from '../../realms/settings.js';
 import { type RealmResource, realmIn, type Writing } from './writing.js';
 
 /** Whether an import of this realm has ever come to its end, which is when `tokens` is written. */

@@ -2,10 +2,10 @@
 
 import { delegateResource } from '../../config/resources/delegate.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
+import { firstLifeOfEra } from '../../realms/kinds/eras.js';
+import { realmKind } from '../../realms/kinds/realm-record.js';
 import { resourceId, resourceKind } from '../../realms/kinds/resources.js';
-import { realmKind } from '../../realms/kinds/setup.js';
-import { firstLifeOfEra } from '../../realms/merging/eras.js';
-import { previousKey } from '../../realms/resources/keys.js';
+import { previousKey } from '../../realms/resources/resource-keys.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { importSettings } from './settings.js';
 import type { RealmResource, Writing } from './writing.js';

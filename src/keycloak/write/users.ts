@@ -2,11 +2,11 @@
 
 import { type PasswordHash, schemeText } from '../../crypto/password-hash.js';
 import { isOutdated } from '../../realms/credentials/passwords.js';
+import { type RealmRecord, realmKind } from '../../realms/kinds/realm-record.js';
 import { scimUserKind } from '../../realms/kinds/scim.js';
-import { type RealmRecord, realmKind } from '../../realms/kinds/setup.js';
 import { factorKind, type Given, identityKind, type User, userKind } from '../../realms/kinds/users.js';
 import { HELD_KINDS } from '../../realms/resources/user-holders.js';
-import { raiseUserEpoch } from '../../realms/sessions/epochs.js';
+import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
 import { isAction } from '../../realms/users/actions.js';
 import { federatedIdentityId } from '../../realms/users/federated-identities.js';
 import { holdersOf } from '../../realms/users/names.js';

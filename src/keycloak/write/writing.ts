@@ -1,7 +1,7 @@
 import { type Settings, settingsResource } from '../../config/resources/settings.js';
 import type { MasterKey } from '../../crypto/master-key.js';
-import type { RealmRecord } from '../../realms/kinds/setup.js';
-import type { Resource } from '../../realms/resources/resource.js';
+import type { RealmRecord } from '../../realms/kinds/realm-record.js';
+import type { Resource } from '../../realms/resources/open-resource.js';
 import { Resources } from '../../realms/resources/resources.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Notices } from '../notices.js';

@@ -1,8 +1,8 @@
 /** What the account page's buttons do for a new address that waits to be confirmed. */
 import type { FastifyReply } from 'fastify';
 import { askForNewAddress } from '../../realms/mailing/mail-requests.js';
+import { cancelNewAddress } from '../../realms/self-service/own-changes.js';
 import type { SignedIn } from '../../realms/sessions/sessions.js';
-import { cancelNewAddress } from '../../realms/users/self-service.js';
 import { accountUrl } from '../flow.js';
 import type { RequestContext } from '../request-context.js';
 import { askerOf } from '../request-pages.js';

@@ -2,14 +2,14 @@
 
 import type { FastifyReply } from 'fastify';
 import { formOf } from '../../http/form.js';
+import { needsSecondFactor } from '../../realms/credentials/assurance.js';
 import { factorName, isLastFactor, removeFactor, signsInAlone } from '../../realms/credentials/factor-types.js';
 import { factorsOf } from '../../realms/credentials/factors.js';
 import { distrustDevice } from '../../realms/credentials/trusted-devices.js';
 import { type Factor, type User, userKind } from '../../realms/kinds/users.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
 import type { Realm } from '../../realms/realm.js';
-import { needsSecondFactor } from '../../realms/sessions/assurance.js';
-import { raiseUserEpoch } from '../../realms/sessions/epochs.js';
+import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
 import { endSession, findLiveSession, logOut, type SignedIn } from '../../realms/sessions/sessions.js';
 import { effectiveRoles } from '../../realms/users/account.js';
 import type { Action } from '../../realms/users/actions.js';

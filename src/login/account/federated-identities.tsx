@@ -2,21 +2,21 @@
 import type { FastifyReply } from 'fastify';
 import { signsInAlone } from '../../realms/credentials/factor-types.js';
 import { factorsOf } from '../../realms/credentials/factors.js';
+import { addBrokeredIdentity } from '../../realms/federation/federated-accounts.js';
+import { findProvider, letsLinkOthers, type NamedProvider } from '../../realms/federation/providers.js';
 import type { FederatedIdentity, User } from '../../realms/kinds/users.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
-import { findProvider, letsLinkOthers, type NamedProvider } from '../../realms/providers.js';
 import { isProvisioned, provisionedAccountOf } from '../../realms/provisioning/scim-matches.js';
 import type { Realm } from '../../realms/realm.js';
-import { raiseUserEpoch } from '../../realms/sessions/epochs.js';
+import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
+import { noticeOfChange } from '../../realms/self-service/own-changes.js';
 import { findLiveSession, type SignedIn } from '../../realms/sessions/sessions.js';
-import { addBrokeredIdentity } from '../../realms/users/federated-accounts.js';
 import {
   federatedIdentitiesOf,
   findFederatedUser,
   isFederatedOnly,
   removeFederatedIdentity,
 } from '../../realms/users/federated-identities.js';
-import { noticeOfChange } from '../../realms/users/self-service.js';
 import type { Phrase } from '../../wording/en.js';
 import { offerPath, pathOf } from '../broker/addresses.js';
 import { isOwnBrokerState, offers, type Welcome } from '../broker/broker-state.js';

@@ -1,7 +1,7 @@
 /** The way back to the app that linked to the account page, by Keycloak's parameters `referrer` and `referrer_uri`. */
 import { queryOf } from '../../http/form.js';
-import { homeOf } from '../../realms/client-home.js';
-import { isRedirectAllowed } from '../../realms/redirects.js';
+import { homeOf } from '../../realms/clients/client-home.js';
+import { isRedirectAllowed } from '../../realms/clients/redirects.js';
 import { type Cookie, readCookie, setCookie } from '../cookie-jar.js';
 import type { RequestContext } from '../request-context.js';
 

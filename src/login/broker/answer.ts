@@ -6,7 +6,7 @@ import type { Memo } from '../../connectors/providers/provider.js';
 import { describeWithheld } from '../../connectors/providers/withheld-claims.js';
 import { addToLog } from '../../http/api-server.js';
 import { CallFault } from '../../outbound/call-fault.js';
-import { findProvider } from '../../realms/providers.js';
+import { findProvider } from '../../realms/federation/providers.js';
 import { MAX_SUBJECT_LENGTH } from '../../realms/users/federated-identities.js';
 import { recordOutage, recordRefusal, viaOf } from '../login-events.js';
 import type { RequestContext } from '../request-context.js';

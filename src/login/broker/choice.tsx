@@ -7,7 +7,7 @@ import {
   findProviders,
   type NamedProvider,
   ownerOfAddress,
-} from '../../realms/providers.js';
+} from '../../realms/federation/providers.js';
 import type { Realm } from '../../realms/realm.js';
 import type { Translator } from '../../wording/translator.js';
 import type { Flow } from '../flow.js';

@@ -1,7 +1,7 @@
 import { LdapConnector } from '../../connectors/ldap-connector.js';
+import { idOfSubject } from '../../realms/federation/identity.js';
+import { owesPassword } from '../../realms/federation/vouching.js';
 import type { User } from '../../realms/kinds/users.js';
-import { idOfSubject } from '../../realms/users/identity.js';
-import { owesPassword } from '../../realms/users/vouching.js';
 import { asUnavailable } from '../delegated-verifier.js';
 import type { RequestContext } from '../request-context.js';
 

@@ -13,17 +13,17 @@ import type { FastifyReply } from 'fastify';
 import { randomToken } from '../../crypto/secret.js';
 import { addToLog } from '../../http/api-server.js';
 import { formOf, queryOf } from '../../http/form.js';
-import type { User } from '../../realms/kinds/users.js';
-import { findProvider } from '../../realms/providers.js';
-import { accountAwaiting } from '../../realms/provisioning/scim-matches.js';
-import { type Allowance, isWithin } from '../../realms/throttle.js';
 import {
   addBrokeredIdentity,
   createFederatedAccount,
   isIdentityOfAnother,
   likenessOf,
   syncFederatedAccount,
-} from '../../realms/users/federated-accounts.js';
+} from '../../realms/federation/federated-accounts.js';
+import { findProvider } from '../../realms/federation/providers.js';
+import type { User } from '../../realms/kinds/users.js';
+import { type Allowance, isWithin } from '../../realms/limits/throttle.js';
+import { accountAwaiting } from '../../realms/provisioning/scim-matches.js';
 import { findFederatedUser } from '../../realms/users/federated-identities.js';
 import type { Transaction } from '../../store/transaction.js';
 import { depart } from '../depart.js';

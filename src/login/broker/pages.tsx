@@ -1,7 +1,7 @@
 /** What a user sees when a redirect to a provider does not end in a login. */
 import type { FastifyReply } from 'fastify';
 import { addToLog } from '../../http/api-server.js';
-import { findProvider } from '../../realms/providers.js';
+import { findProvider } from '../../realms/federation/providers.js';
 import type { Phrase } from '../../wording/en.js';
 import { Links } from '../controls.js';
 import { browserSession } from '../cookies.js';

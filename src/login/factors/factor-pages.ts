@@ -17,7 +17,7 @@ import type { Pending, StepPage } from '../steps/step.js';
 export interface FactorPages {
   challenge: Challenge;
   /** Missing for a backup, which users cannot choose as their second factor. */
-  setup?: Setup;
+  setup?: FactorSetup;
 }
 
 /** How the second-factor step asks for a factor of this type. */
@@ -46,7 +46,7 @@ export interface ChallengeProps {
 }
 
 /** How a user gets a factor of this type. */
-export interface Setup {
+export interface FactorSetup {
   page: SetupPage;
   /** How it is offered to a user who must choose a type. */
   choice: { title: Phrase; text: Phrase };

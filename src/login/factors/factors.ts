@@ -1,5 +1,5 @@
 import type { FactorType } from '../../realms/credentials/factors.js';
-import type { FactorPages, Setup } from './factor-pages.js';
+import type { FactorPages, FactorSetup } from './factor-pages.js';
 import { passkeyPages } from './passkey.js';
 import { recoveryCodePages } from './recovery-codes.js';
 import { totpPages } from './totp.js';
@@ -14,7 +14,7 @@ export const FACTOR_PAGES: Record<FactorType, FactorPages> = {
 export const TYPES_AS_OFFERED = Object.keys(FACTOR_PAGES) as FactorType[];
 
 /** Of the types that a user can choose as their second factor. */
-export const SETUPS: (Setup & { type: FactorType })[] = TYPES_AS_OFFERED.flatMap((type) => {
+export const SETUPS: (FactorSetup & { type: FactorType })[] = TYPES_AS_OFFERED.flatMap((type) => {
   const { setup } = FACTOR_PAGES[type];
   return setup ? [{ ...setup, type }] : [];
 });

@@ -1,6 +1,7 @@
 /** A passkey's pages as a second factor, and its setup. The login page has the form that starts a login with one. */
 import { addToLog } from '../../http/api-server.js';
 import { formOf } from '../../http/form.js';
+import { withSecondFactor } from '../../realms/credentials/assurance.js';
 import { factorsOf, ofType } from '../../realms/credentials/factors.js';
 import {
   checkNewPasskey,
@@ -10,7 +11,6 @@ import {
   requestOptions,
 } from '../../realms/credentials/passkeys.js';
 import type { Progress } from '../../realms/kinds/sessions.js';
-import { withSecondFactor } from '../../realms/sessions/assurance.js';
 import type { Action } from '../../realms/users/actions.js';
 import { isFederatedOnly } from '../../realms/users/federated-identities.js';
 import type { Transaction } from '../../store/transaction.js';

@@ -1,5 +1,6 @@
 /** The pages of recovery codes: the form for one code, and the step that shows a new set. */
 import { formOf } from '../../http/form.js';
+import { withSecondFactor } from '../../realms/credentials/assurance.js';
 import { factorsOf } from '../../realms/credentials/factors.js';
 import {
   drawRecoveryCodes,
@@ -11,9 +12,8 @@ import type { Progress } from '../../realms/kinds/sessions.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
 import { offersReset } from '../../realms/mailing/email-links.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
-import { withSecondFactor } from '../../realms/sessions/assurance.js';
+import { noticeOfChange } from '../../realms/self-service/own-changes.js';
 import { isFederatedOnly } from '../../realms/users/federated-identities.js';
-import { noticeOfChange } from '../../realms/users/self-service.js';
 import type { Transaction } from '../../store/transaction.js';
 import { AS_TYPED, Links, PostButton } from '../controls.js';
 import type { RequestContext } from '../request-context.js';

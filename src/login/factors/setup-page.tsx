@@ -1,12 +1,12 @@
 /** What the pages that add a factor have in common. */
 import type { VNode } from 'preact';
+import { withSecondFactor } from '../../realms/credentials/assurance.js';
 import { factorName, rulesOf } from '../../realms/credentials/factor-types.js';
 import { addFactor, type FactorRules, factorsOf, type NewFactor, ofType } from '../../realms/credentials/factors.js';
 import type { Method, Progress } from '../../realms/kinds/sessions.js';
 import type { User } from '../../realms/kinds/users.js';
-import { withSecondFactor } from '../../realms/sessions/assurance.js';
+import { noticeOfChange } from '../../realms/self-service/own-changes.js';
 import type { Action } from '../../realms/users/actions.js';
-import { noticeOfChange } from '../../realms/users/self-service.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';

@@ -6,7 +6,7 @@ import { formOf } from '../../http/form.js';
 import type { User } from '../../realms/kinds/users.js';
 import { mayChangeEmail } from '../../realms/mailing/email-links.js';
 import { askForNewAddress } from '../../realms/mailing/mail-requests.js';
-import { askToConfirm } from '../../realms/users/self-service.js';
+import { askToConfirm } from '../../realms/self-service/own-changes.js';
 import type { Phrase } from '../../wording/en.js';
 import { ADDRESS, Field, Links, PostButton } from '../controls.js';
 import { switchUserUrl } from '../flow.js';

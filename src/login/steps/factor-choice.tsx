@@ -1,7 +1,7 @@
 /** The steps at which a user chooses which type of factor to set up. */
 import type { VNode } from 'preact';
+import { needsSecondFactor } from '../../realms/credentials/assurance.js';
 import { isAvailable } from '../../realms/credentials/factor-types.js';
-import { needsSecondFactor } from '../../realms/sessions/assurance.js';
 import { effectiveRoles } from '../../realms/users/account.js';
 import { PostButton, type TextLink } from '../controls.js';
 import { SETUPS } from '../factors/factors.js';

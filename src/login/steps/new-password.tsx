@@ -6,9 +6,9 @@ import { newPasswordHash, verifyPassword } from '../../realms/credentials/passwo
 import { forgiveCodes } from '../../realms/credentials/unlock.js';
 import type { Progress } from '../../realms/kinds/sessions.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
-import { raiseUserEpoch } from '../../realms/sessions/epochs.js';
+import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
+import { confirmAddress, setOwnPassword } from '../../realms/self-service/own-changes.js';
 import { isFederatedOnly } from '../../realms/users/federated-identities.js';
-import { confirmAddress, setOwnPassword } from '../../realms/users/self-service.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Checkbox, Field, Links } from '../controls.js';
 import { addPasskey, passwordlessSetup } from '../factors/passkey.js';

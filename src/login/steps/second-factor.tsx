@@ -2,10 +2,10 @@
 import type { FastifyReply } from 'fastify';
 import { randomToken } from '../../crypto/secret.js';
 import { formOf } from '../../http/form.js';
+import { hasSecondFactor } from '../../realms/credentials/assurance.js';
 import { FACTOR_RULES, isUsable, rulesOf } from '../../realms/credentials/factor-types.js';
 import { type FactorType, factorsOf, ofType } from '../../realms/credentials/factors.js';
 import type { Factor, User } from '../../realms/kinds/users.js';
-import { hasSecondFactor } from '../../realms/sessions/assurance.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Phrase } from '../../wording/en.js';
 import { Checkbox, Links, type TextLink } from '../controls.js';

@@ -5,8 +5,8 @@ import { type ClientSettings, clientResource } from '../../config/resources/clie
 import { toggle } from '../../config/values.js';
 import { randomToken } from '../../crypto/secret.js';
 import { optionalText, texts } from '../../http/reply-fields.js';
-import { clientOf } from '../../realms/clients.js';
-import { once } from '../../realms/receipts.js';
+import { clientOf } from '../../realms/clients/clients.js';
+import { once } from '../../realms/limits/receipts.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { editResources } from '../../realms/setup/edit.js';
 import { clientAsEntered } from '../entered-addresses.js';

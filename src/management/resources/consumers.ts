@@ -14,7 +14,7 @@ import {
   type Issued,
   revokeApiKey,
   rotateApiKey,
-} from '../../realms/consumers.js';
+} from '../../realms/setup/consumers.js';
 import { keysOfKnown } from '../../realms/users/users.js';
 import { requireOperator } from '../callers.js';
 import { repeatableOf } from '../input.js';

@@ -3,7 +3,7 @@ import { groupSchema } from '../../config/realm.js';
 import { type GroupSettings, groupResource } from '../../config/resources/group.js';
 import { texts } from '../../http/reply-fields.js';
 import { groupTerm } from '../../realms/kinds/user-terms.js';
-import type { Resource } from '../../realms/resources/resource.js';
+import type { Resource } from '../../realms/resources/open-resource.js';
 import { readResources } from '../../realms/setup/edit.js';
 import { addressable } from '../input.js';
 import { type Route, route } from '../route.js';

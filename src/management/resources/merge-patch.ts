@@ -5,7 +5,7 @@ import { asWritten, isMap, type Written } from '../../config/as-written.js';
 import type { Path } from '../../config/faults.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { mapSecrets } from '../../config/resources/paths.js';
-import type { Resource } from '../../realms/resources/resource.js';
+import type { Resource } from '../../realms/resources/open-resource.js';
 import { BadFields } from '../../telemetry/errors.js';
 import { parse } from '../input.js';
 

@@ -2,11 +2,11 @@
 import { z } from 'zod';
 import type { AnyDefinition, Name } from '../../config/resources/definition.js';
 import { resourceKind } from '../../realms/kinds/resources.js';
-import { once } from '../../realms/receipts.js';
-import type { Edit } from '../../realms/resources/changes.js';
+import { once } from '../../realms/limits/receipts.js';
 import { deleteByApi } from '../../realms/resources/delete.js';
-import { nameTaken } from '../../realms/resources/names.js';
-import type { Edits, Resource } from '../../realms/resources/resource.js';
+import type { Edit } from '../../realms/resources/layer-changes.js';
+import type { Edits, Resource } from '../../realms/resources/open-resource.js';
+import { nameTaken } from '../../realms/resources/rename.js';
 import { existing, ofKind, type Resources } from '../../realms/resources/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { editResources, readResources } from '../../realms/setup/edit.js';

@@ -1,6 +1,6 @@
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { combine } from '../../realms/kinds/layers.js';
-import type { Edits, Resource } from '../../realms/resources/resource.js';
+import type { Edits, Resource } from '../../realms/resources/open-resource.js';
 import type { Changes } from './routes.js';
 
 /** Makes `enabled` a switch of its own, outside the layers. So disabling outlasts every declaration. */

@@ -12,7 +12,7 @@ import type { Shards } from '../../store/shards/shards.js';
 import type { Store } from '../../store/store.js';
 import { recount, TALLY_LIFE, type Tally, talliesByMinute, talliesByRealm } from '../../store/tallies.js';
 import { eventKind, tallyKind } from '../kinds/audit.js';
-import { realmKind } from '../kinds/setup.js';
+import { realmKind } from '../kinds/realm-record.js';
 
 export const TALLY_PAUSE = 2 * SECOND;
 const MAX_ENTRIES = 20_000;

@@ -4,7 +4,7 @@ import type { MasterKey } from '../../crypto/master-key.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Shards } from '../../store/shards/shards.js';
 import type { Transaction } from '../../store/transaction.js';
-import { isDeleting, realmKind } from '../kinds/setup.js';
+import { isDeleting, realmKind } from '../kinds/realm-record.js';
 import { changeEvents } from './change-events.js';
 import { type AuditSettings, dispatchEvents, eventsIn, type NewEvent, recordEvent } from './events.js';
 import { FailureLog } from './failure-log.js';

@@ -11,11 +11,11 @@ import type { RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { SettingChange } from '../kinds/audit.js';
 import { type AuditEvent, eventKind } from '../kinds/audit.js';
+import { realmKind } from '../kinds/realm-record.js';
 import { resourceKind } from '../kinds/resources.js';
-import { realmKind } from '../kinds/setup.js';
 import type { User } from '../kinds/users.js';
+import { type PlainSettings, plainSettings } from '../resources/realm-settings.js';
 import { Resources } from '../resources/resources.js';
-import { type PlainSettings, plainSettings } from '../settings.js';
 
 export const WEBHOOK_JOB = 'webhook';
 const MAX_CHANGES = 200;

@@ -3,7 +3,7 @@ import type { Transaction } from '../../store/transaction.js';
 import type { Translator } from '../../wording/translator.js';
 import type { Factor, User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { raiseUserEpoch } from '../sessions/epochs.js';
+import { raiseUserEpoch } from '../revocations/epochs.js';
 import { dropFactors, type FactorRules, type FactorType, factorsOf, type NewFactor, ofType } from './factors.js';
 import { passkeyRules } from './passkeys.js';
 import { recoveryCodeRules } from './recovery-codes.js';

@@ -14,8 +14,8 @@ import { derivedId, digest, randomToken } from '../../crypto/secret.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Method } from '../kinds/sessions.js';
 import { factorKind, fullName, type User } from '../kinds/users.js';
+import { spend } from '../limits/receipts.js';
 import type { Realm } from '../realm.js';
-import { spend } from '../receipts.js';
 import type { FactorOf, FactorRules, NewFactor } from './factors.js';
 
 export const passkeyRules: FactorRules<'passkey'> = {

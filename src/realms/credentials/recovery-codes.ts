@@ -2,10 +2,10 @@ import { normalizeText } from '../../config/unicode.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import { digest } from '../../crypto/secret.js';
 import type { Transaction } from '../../store/transaction.js';
+import { storedSealer } from '../kinds/stored-seals.js';
 import { type Factor, factorKind, type User } from '../kinds/users.js';
+import { SPENT_FOR } from '../limits/receipts.js';
 import type { Realm } from '../realm.js';
-import { SPENT_FOR } from '../receipts.js';
-import { storedSealer } from '../stored-seals.js';
 import { addFactor, dropFactors, type FactorOf, type FactorRules, factorsOf, ofType } from './factors.js';
 
 export const recoveryCodeRules: FactorRules<'recovery-codes'> = {

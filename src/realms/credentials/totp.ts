@@ -4,9 +4,9 @@ import { normalizeText } from '../../config/unicode.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import type { Transaction } from '../../store/transaction.js';
+import { storedSealer } from '../kinds/stored-seals.js';
 import { factorKind, type Totp, type User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { storedSealer } from '../stored-seals.js';
 import { type FactorRules, factorsOf, ofType } from './factors.js';
 
 export const totpRules: FactorRules<'totp'> = {

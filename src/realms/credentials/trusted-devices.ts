@@ -6,8 +6,8 @@ import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { SessionStart } from '../kinds/sessions.js';
 import type { User } from '../kinds/users.js';
+import { isSpent, spend } from '../limits/receipts.js';
 import type { Realm } from '../realm.js';
-import { isSpent, spend } from '../receipts.js';
 
 type Trust = Pick<SessionStart, 'userId' | 'at' | 'epochs'> & { id: string };
 

@@ -3,8 +3,6 @@
 import { total } from '../../store/records/fields.js';
 import type { Transaction } from '../../store/transaction.js';
 import { failureKind } from '../kinds/sessions.js';
-import type { Realm } from '../realm.js';
-import { FACTOR_RULES, FACTOR_TYPES } from './factor-types.js';
 import {
   accountName,
   browserName,
@@ -13,7 +11,9 @@ import {
   EARLIER_BROWSERS,
   endOfWait,
   type Rule,
-} from './lockout.js';
+} from '../limits/lockout.js';
+import type { Realm } from '../realm.js';
+import { FACTOR_RULES, FACTOR_TYPES } from './factor-types.js';
 
 /** An operator sees and forgives the counts of so many browsers of one user. */
 const MAX_BROWSERS = 100;

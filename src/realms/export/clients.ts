@@ -8,7 +8,7 @@ import { clientSettings } from '../../config/realm.js';
 import { samlClientSchema } from '../../config/saml.js';
 import { hasKeys } from '../../config/token-service.js';
 import { name as nameSchema } from '../../config/values.js';
-import type { Client } from '../clients.js';
+import type { Client } from '../clients/clients.js';
 import { userKind } from '../kinds/users.js';
 import type { Exporting } from './exporting.js';
 

@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ClientScope } from '../../config/claims.js';
 import { type DeclaredScope, scopeName } from '../../config/claims.js';
-import type { Client } from '../clients.js';
-import { offeredScopes } from '../tokens/scopes.js';
-import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../tokens/standard-scopes.js';
+import type { Client } from '../clients/clients.js';
+import { offeredScopes } from '../clients/offered-scopes.js';
+import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../clients/standard-scopes.js';
 import { isName } from './clients.js';
 import type { Exporting } from './exporting.js';
 

@@ -3,7 +3,8 @@
 import type { AnyKind } from '../../store/records/kind.js';
 import { eventKind, tallyKind } from './audit.js';
 import { batteryKind, legacyKind, stashKind } from './gateways.js';
-import { resourceKind } from './resources.js';
+import { declarationKind, realmKind } from './realm-record.js';
+import { clientEpochKind, resourceKind } from './resources.js';
 import { scimGroupKind, scimMemberEntryKind, scimUserKind } from './scim.js';
 import {
   consentKind,
@@ -16,7 +17,7 @@ import {
   sessionKind,
   throttleKind,
 } from './sessions.js';
-import { clientEpochKind, declarationKind, keyKind, realmKind } from './setup.js';
+import { keyKind } from './signing-keys.js';
 import { factorKind, identityKind, nameKind, userKind } from './users.js';
 
 /**

@@ -9,7 +9,7 @@ import { DEFINITIONS, definitionOf } from '../../config/resources/all.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { referencesIn } from '../../config/resources/paths.js';
 import type { ConsumerKey } from '../../link/contract.js';
-import { set, value } from '../../store/records/fields.js';
+import { counter, flag, set, value } from '../../store/records/fields.js';
 import { defineKind, type RecordOf, type View } from '../../store/records/kind.js';
 import { type Rules, registerSchema } from '../../store/records/register.js';
 import { combine, LAYERS, type LayerName, type Values } from './layers.js';
@@ -161,7 +161,7 @@ const CONSUMER_KEYS: MergeRule<ConsumerKey[]> = {
     }),
 };
 
-/** The id is the kind and the key. `resources/keys.ts` explains keys. */
+/** The id is the kind and the key. `resources/resource-keys.ts` explains keys. */
 export const resourceKind = defineKind({
   table: 'resources',
   announced: true,
@@ -182,6 +182,20 @@ export const resourceKind = defineKind({
 });
 
 export type ResourceRecord = RecordOf<typeof resourceKind>;
+
+/** The id is the client's. A token names its client by that alone, so the epoch must outlive the client. */
+export const clientEpochKind = defineKind({
+  table: 'clients',
+  announced: true,
+  fields: {
+    epoch: counter(),
+    /**
+     * Raised when a client is made. A site that is still in format 2 keeps whole clients in this table. It sets aside a
+     * record with this field, which it would otherwise take for a client that needs no secret.
+     */
+    isEpochOnly: flag(),
+  },
+});
 
 export interface Totals {
   /** By kind. */

@@ -5,10 +5,10 @@ import { randomToken } from '../../crypto/secret.js';
 import type { Transaction } from '../../store/transaction.js';
 import { firstSpoken, type Language } from '../../wording/languages.js';
 import type { Values } from '../../wording/translator.js';
+import { storedSealer } from '../kinds/stored-seals.js';
 import type { User } from '../kinds/users.js';
+import { type Allowance, isWithin } from '../limits/throttle.js';
 import type { Realm } from '../realm.js';
-import { storedSealer } from '../stored-seals.js';
-import { type Allowance, isWithin } from '../throttle.js';
 import type { EmailLink } from './email-links.js';
 
 export const MAIL_JOB = 'mail';

@@ -12,7 +12,7 @@ import type { Store } from '../../store/store.js';
 import { Failure } from '../../telemetry/errors.js';
 import { REPLICATED_KINDS } from '../kinds/all.js';
 import { CLASHES, nameKind, userKind } from '../kinds/users.js';
-import type { Realms } from '../realms.js';
+import type { Realms } from '../registry/realms.js';
 import { Resources } from '../resources/resources.js';
 import { namesOf } from '../users/names.js';
 import { showValue, type Terms, termsOf } from './conflict-terms.js';

@@ -1,12 +1,12 @@
-/** The site that deleted a realm could not remove the records that it had not heard of. See `merging/eras.ts`. */
+/** The site that deleted a realm could not remove the records that it had not heard of. See `kinds/eras.ts`. */
 import { sql } from '../../store/engines/sql.js';
 import type { Kind, State } from '../../store/records/kind.js';
 import type { Store } from '../../store/store.js';
 import { rowPages } from '../../store/tables.js';
 import type { Transaction } from '../../store/transaction.js';
-import { isDeleting, realmKind } from '../kinds/setup.js';
-import { firstLifeOfEra } from '../merging/eras.js';
-import { CONTENT_KINDS, removeContent } from '../setup/delete-realm.js';
+import { firstLifeOfEra } from '../kinds/eras.js';
+import { isDeleting, realmKind } from '../kinds/realm-record.js';
+import { CONTENT_KINDS, removeContent } from '../setup/deletion-steps.js';
 
 export const CLEAR_DELETED_REALM_JOB = 'clear-deleted-realm';
 /** A merge removes about this many itself, keys and users first. More would hold up the other realms' changes. */

@@ -1,11 +1,11 @@
-/** A merge can change whom a name means. `published-user.ts` keeps the name from everyone else from then on. */
+/** A merge can change whom a name means. `users/published-user.ts` keeps the name from everyone else from then on. */
 import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../../crypto/secret.js';
 import type { Claim } from '../../store/records/fields.js';
 import type { RecordOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { nameKind, type User, userKind } from '../kinds/users.js';
-import { raiseUserEpoch } from '../sessions/epochs.js';
+import { raiseUserEpoch } from '../revocations/epochs.js';
 import { namesOf, userNamed } from '../users/names.js';
 
 function claimsIn(record: RecordOf<typeof nameKind> | undefined): Claim[] {

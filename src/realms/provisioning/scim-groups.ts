@@ -17,7 +17,7 @@ import { type ScimGroup, type ScimGroupProfile, scimGroupKind } from '../kinds/s
 import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
 import { deleteResource } from '../resources/delete.js';
-import type { Resource } from '../resources/resource.js';
+import type { Resource } from '../resources/open-resource.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
 import { writeResource } from '../resources/write.js';

@@ -5,14 +5,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { settingsResource } from '../../config/resources/settings.js';
+import { realmKind } from '../kinds/realm-record.js';
 import { keyIn, parentIdOf, type ResourceName, referredIds, resourceId, resourceKind } from '../kinds/resources.js';
-import { realmKind } from '../kinds/setup.js';
 import { userKind } from '../kinds/users.js';
 import { clearAfter, deleteResource } from './delete.js';
 import { asHolder, type Holder, replaceReferences } from './holders.js';
-import { nameInKey, numberInKey } from './keys.js';
-import { renameBelow } from './names.js';
-import type { AnyRecord } from './resource.js';
+import type { AnyRecord } from './open-resource.js';
+import { renameBelow } from './rename.js';
+import { nameInKey, numberInKey } from './resource-keys.js';
 import type { Resources } from './resources.js';
 import { HELD_KINDS } from './user-holders.js';
 

@@ -11,7 +11,7 @@ import { settingsResource } from '../../config/resources/settings.js';
 import { BadFields, Failure } from '../../telemetry/errors.js';
 import { resourceKind, TERMS } from '../kinds/resources.js';
 import { type Use, usesOf } from './holders.js';
-import type { Resource } from './resource.js';
+import type { Resource } from './open-resource.js';
 import { ofKind, type Resources } from './resources.js';
 import { readTotals, totalsAfter } from './totals.js';
 

@@ -2,11 +2,11 @@
 import { CLIENT_DEFAULTS } from '../../config/realm.js';
 import { type ClientSettings, clientResource, serviceAccountName } from '../../config/resources/client.js';
 import { secretDigest, serviceAccountIdOf } from '../kinds/client-digests.js';
-import { clientEpochKind } from '../kinds/setup.js';
+import { clientEpochKind } from '../kinds/resources.js';
 import { userKind } from '../kinds/users.js';
-import { raiseClientEpoch, raiseUserEpoch } from '../sessions/epochs.js';
-import type { Effects, Writing } from './effects.js';
-import type { Edits, Layers, Resource } from './resource.js';
+import { raiseClientEpoch, raiseUserEpoch } from '../revocations/epochs.js';
+import type { Effects, PendingWrite } from './effects.js';
+import type { Edits, Layers, Resource } from './open-resource.js';
 import type { Resources } from './resources.js';
 
 type Client = Resource<ClientSettings>;
@@ -17,7 +17,7 @@ function nextSecretTime({ transaction }: Resources, last: number | undefined): n
 }
 
 function declaredWithDigest(
-  { resources, name, before }: Writing<ClientSettings>,
+  { resources, name, before }: PendingWrite<ClientSettings>,
   { secret, ...stated }: ClientSettings,
 ): ClientSettings {
   // If there are both, the digest is from the realm's own declaration and the secret is from its template. The realm's
@@ -31,7 +31,7 @@ function declaredWithDigest(
 }
 
 function editedWithDigest(
-  { resources, name, before }: Writing<ClientSettings>,
+  { resources, name, before }: PendingWrite<ClientSettings>,
   edited: Edits<ClientSettings>,
   secret: string | null,
 ): Edits<ClientSettings> {
@@ -51,16 +51,16 @@ function replacedSecret(before: Client | undefined, declared: ClientSettings): E
   return isSame && secretDigest ? { confidential, secretDigest, secretSetAt } : undefined;
 }
 
-function adjust(writing: Writing<ClientSettings>, layers: Layers<ClientSettings>): Layers<ClientSettings> {
-  const { change, before } = writing;
+function adjust(pending: PendingWrite<ClientSettings>, layers: Layers<ClientSettings>): Layers<ClientSettings> {
+  const { change, before } = pending;
   if (change.by === 'import' || !change.settings) return layers;
   if (change.by === 'api' || change.by === 'scim') {
     const { secret } = change.settings;
     return secret === undefined
       ? layers
-      : { ...layers, edited: editedWithDigest(writing, layers.edited ?? {}, secret) };
+      : { ...layers, edited: editedWithDigest(pending, layers.edited ?? {}, secret) };
   }
-  const declared = declaredWithDigest(writing, change.settings as ClientSettings);
+  const declared = declaredWithDigest(pending, change.settings as ClientSettings);
   return {
     ...layers,
     declared,

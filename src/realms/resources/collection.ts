@@ -2,8 +2,8 @@
 import { definitionOf } from '../../config/resources/all.js';
 import type { ResourceDefinition } from '../../config/resources/definition.js';
 import { keyIn, kindIn, type ResourceRecord, resourceId } from '../kinds/resources.js';
-import { nameInKey } from './keys.js';
-import { type AnyRecord, type LayerSeal, newest, openResource, type Resource } from './resource.js';
+import { type AnyRecord, type LayerSeal, newest, openResource, type Resource } from './open-resource.js';
+import { nameInKey } from './resource-keys.js';
 import { VersionedMap } from './versioned-map.js';
 
 /**

@@ -4,14 +4,14 @@ import type { AnyDefinition, ResourceDefinition } from '../../config/resources/d
 import { endOfSlice } from '../../queues/time-slice.js';
 import { Failure } from '../../telemetry/errors.js';
 import { LAYERS } from '../kinds/layers.js';
+import { realmKind } from '../kinds/realm-record.js';
 import { keyIn, membersField, resourceId, resourceKind } from '../kinds/resources.js';
-import { realmKind } from '../kinds/setup.js';
 import { brokenUse, wouldBreak } from './checks.js';
 import { effectsOf } from './effects-by-kind.js';
 import { holdersOf, replaceReferences, usesOf } from './holders.js';
-import { uidOf } from './keys.js';
+import type { Resource } from './open-resource.js';
 import { requireUndeclared } from './ownership.js';
-import type { Resource } from './resource.js';
+import { uidOf } from './resource-keys.js';
 import type { Resources } from './resources.js';
 import { readTotals } from './totals.js';
 import { takeFromUsersSoon } from './user-holders.js';

@@ -7,7 +7,7 @@ import { settingsResource } from '../../config/resources/settings.js';
 import { changeTo } from '../../store/records/fields.js';
 import { LAYERS, type LayerName } from '../kinds/layers.js';
 import { keyIn, kindIn, membersField, resourceId, storedSettings, TERMS } from '../kinds/resources.js';
-import type { AnyRecord, Resource } from './resource.js';
+import type { AnyRecord, Resource } from './open-resource.js';
 import type { Resources } from './resources.js';
 
 export interface Holder {

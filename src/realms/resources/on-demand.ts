@@ -5,10 +5,10 @@ import { batchesOf } from '../../store/batches.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import { storedTerm } from '../../store/terms/entries.js';
 import { type ResourceRecord, resourceKind, TERMS } from '../kinds/resources.js';
-import type { LookUpCache } from '../look-up-cache.js';
 import type { ResourceCache } from './collection.js';
-import { MAX_STEM_LENGTH } from './keys.js';
-import { newest, type Resource } from './resource.js';
+import type { LookUpCache } from './look-up-cache.js';
+import { newest, type Resource } from './open-resource.js';
+import { MAX_STEM_LENGTH } from './resource-keys.js';
 
 /** More could overflow the realm's queue for the database. */
 const READS_AT_ONCE = 20;

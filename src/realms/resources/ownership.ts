@@ -3,9 +3,9 @@ import { isMap } from '../../config/as-written.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Values } from '../kinds/layers.js';
+import { realmKind } from '../kinds/realm-record.js';
 import type { Declarer } from '../kinds/resources.js';
-import { realmKind } from '../kinds/setup.js';
-import type { Resource } from './resource.js';
+import type { Resource } from './open-resource.js';
 import type { Resources } from './resources.js';
 
 export type Manager = 'file' | 'api';

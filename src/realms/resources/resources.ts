@@ -7,10 +7,10 @@ import type { Query } from '../../store/queries/rows.js';
 import type { Kind, PatchOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
+import { realmKind } from '../kinds/realm-record.js';
 import { keyIn, kindIn, parentIdOf, referredIds, resourceId, resourceKind, TERMS } from '../kinds/resources.js';
-import { realmKind } from '../kinds/setup.js';
-import { nameInKey, nextKey } from './keys.js';
-import { type AnyRecord, LayerSeal, newest, openResource, type Resource } from './resource.js';
+import { type AnyRecord, LayerSeal, newest, openResource, type Resource } from './open-resource.js';
+import { nameInKey, nextKey } from './resource-keys.js';
 
 export type ResourcePatch = PatchOf<typeof resourceKind>;
 export type ResourceQuery = Query<'type' | 'name' | 'lower_name'>;

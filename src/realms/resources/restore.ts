@@ -6,9 +6,9 @@ import type { ResourceName } from '../kinds/resources.js';
 import { dropDeleted } from './after-merge.js';
 import { checkEdit } from './checks.js';
 import { effectsOf } from './effects-by-kind.js';
-import { rename, requireMovable } from './names.js';
+import type { Resource } from './open-resource.js';
 import { requireUndeclared } from './ownership.js';
-import type { Resource } from './resource.js';
+import { rename, requireMovable } from './rename.js';
 import type { ResourcePatch, Resources } from './resources.js';
 import { readTotals } from './totals.js';
 

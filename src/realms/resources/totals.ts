@@ -3,8 +3,8 @@
 import { hash } from 'node:crypto';
 import { endOfSlice } from '../../queues/time-slice.js';
 import type { Transaction } from '../../store/transaction.js';
+import { realmKind } from '../kinds/realm-record.js';
 import { kindIn, type ResourceRecord, resourceKind, type Totals, totalsKind } from '../kinds/resources.js';
-import { realmKind } from '../kinds/setup.js';
 
 const ID = 'totals';
 const CHECKSUM_BYTES = 6;

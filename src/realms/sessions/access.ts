@@ -1,5 +1,5 @@
 import type { ClientScope } from '../../config/claims.js';
-import type { Client } from '../clients.js';
+import type { Client } from '../clients/clients.js';
 import type { Grant, Session } from '../kinds/sessions.js';
 import type { User } from '../kinds/users.js';
 

@@ -8,13 +8,13 @@ import { digest } from '../../crypto/secret.js';
 import { type Epoch, isBehind } from '../../link/access-token.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
-import type { Client } from '../clients.js';
+import type { Client } from '../clients/clients.js';
 import { type Consent, consentKind, type GivenConsent } from '../kinds/sessions.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import { announceRevocation, announceUnlessRecent } from '../revocations/revocations.js';
 import { effectiveRoles } from '../users/account.js';
 import { visibleRoles } from './granted-scopes.js';
-import { announceRevocation, announceUnlessRecent } from './revocations.js';
 
 export const NO_CONSENT = 'The user has not consented to this, or has withdrawn their consent.';
 

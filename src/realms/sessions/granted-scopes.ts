@@ -1,10 +1,10 @@
 /** Which of a client's scopes, and which of their own roles, one user passes on to that client. */
 
 import type { ClaimGroup, ClientScope } from '../../config/claims.js';
-import type { Client } from '../clients.js';
+import type { Client } from '../clients/clients.js';
+import { offeredScopes } from '../clients/offered-scopes.js';
+import { OFFLINE_ACCESS } from '../clients/standard-scopes.js';
 import type { Realm } from '../realm.js';
-import { offeredScopes } from '../tokens/scopes.js';
-import { OFFLINE_ACCESS } from '../tokens/standard-scopes.js';
 import type { Access } from './access.js';
 
 /** As in Keycloak, a realm that has a role named `offline_access` keeps offline tokens for its holders. */

@@ -2,10 +2,10 @@
 
 import type { ClientScope } from '../../config/claims.js';
 import { isBuiltIn } from '../../config/realm.js';
-import type { Client } from '../clients.js';
+import type { Client } from '../clients/clients.js';
+import { OFFLINE_ACCESS } from '../clients/standard-scopes.js';
 import type { GrantTerms, Session, SessionStart } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
-import { OFFLINE_ACCESS } from '../tokens/standard-scopes.js';
 import { effectiveRoles } from '../users/account.js';
 import { grantedScopes, mayGoOffline } from './granted-scopes.js';
 import type { LiveSession } from './sessions.js';

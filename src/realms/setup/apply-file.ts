@@ -10,15 +10,15 @@ import { ifChanged } from '../../store/records/fields.js';
 import type { RealmQuery, Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { explain, Failure, isUnavailable } from '../../telemetry/errors.js';
-import { isDeleting, type RealmRecord, realmKind } from '../kinds/setup.js';
-import type { Realms } from '../realms.js';
+import { isRechecked, scheduleRecheck } from '../federation/recheck-schedule.js';
+import { isDeleting, type RealmRecord, realmKind } from '../kinds/realm-record.js';
+import type { Realms } from '../registry/realms.js';
+import { changesIn, type DiffEntry } from '../resources/diff.js';
 import { Resources } from '../resources/resources.js';
 import { writeResource } from '../resources/write.js';
-import { isRechecked, scheduleRecheck } from '../users/recheck-schedule.js';
-import { type Change, changesIn } from './changes.js';
-import { templateFingerprints, wantedByApi } from './declarations.js';
+import { templateFingerprints, wantedByApi } from './api-declarations.js';
 import { declare, type Manner, type Note, type Outcome, type Wanted } from './declare.js';
-import { closeRealm, halfDeleted, hasUsers } from './delete-realm.js';
+import { closeRealm, halfDeleted, hasUsers } from './deletion-steps.js';
 import { keptDeclaration } from './kept-declaration.js';
 import { clearAway } from './remove-realm.js';
 
@@ -60,7 +60,7 @@ interface Task {
   run(): Promise<Outcome>;
 }
 
-function noted(shard: Store, message: string, changes: Change[] = []): Outcome {
+function noted(shard: Store, message: string, changes: DiffEntry[] = []): Outcome {
   return { shard: shard.name, changes, notes: [{ message }] };
 }
 

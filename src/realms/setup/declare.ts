@@ -14,19 +14,19 @@ import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { newPasswordHash } from '../credentials/passwords.js';
+import { isDeleting, type RealmRecord, type RealmSource, realmKind } from '../kinds/realm-record.js';
 import type { ResourceRecord } from '../kinds/resources.js';
-import { isDeleting, type RealmRecord, type RealmSource, realmKind } from '../kinds/setup.js';
-import type { Realms } from '../realms.js';
+import type { Realms } from '../registry/realms.js';
 import { ResourceCache } from '../resources/collection.js';
+import { changesIn, type DiffEntry } from '../resources/diff.js';
+import { realmSettings } from '../resources/realm-settings.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
-import { RoleGraph } from '../roles.js';
-import { realmSettings } from '../settings.js';
-import { applyDeclaration, type Put } from './apply.js';
-import { type Change, changesIn } from './changes.js';
-import { clearRemains, halfDeleted } from './delete-realm.js';
+import { RoleGraph } from '../roles/role-graph.js';
+import { applyDeclaration, type Put } from './apply-declaration.js';
+import { completeSetup } from './complete-setup.js';
+import { clearRemains, halfDeleted } from './deletion-steps.js';
 import { forgetDeclaration, keepDeclaration } from './kept-declaration.js';
-import { completeSetup } from './provision.js';
 import { prune } from './prune.js';
 import { dueSeeds, plant, type Seed, type SeedRules } from './seed-users.js';
 import { deletedBy, takeFromUsers } from './take-from-users.js';
@@ -56,7 +56,7 @@ export interface Note {
 
 export interface Outcome {
   shard: string;
-  changes: Change[];
+  changes: DiffEntry[];
   notes: Note[];
 }
 
@@ -68,8 +68,8 @@ interface Job extends Wanted {
   cleared: number | undefined;
 }
 
-interface Setup {
-  changes: Change[];
+interface WrittenSetup {
+  changes: DiffEntry[];
   /** The ids of the resources that it deletes. */
   deleted: string[];
   seeds: Seed[];
@@ -90,7 +90,7 @@ async function roleGraphOf(resources: Resources, definitions: AnyDefinition[]): 
   return new RoleGraph(cache);
 }
 
-async function writeSetup(job: Job, transaction: Transaction, isDryRun: boolean): Promise<Setup> {
+async function writeSetup(job: Job, transaction: Transaction, isDryRun: boolean): Promise<WrittenSetup> {
   const { name, declaration, put, manner } = job;
   const { masterKey } = job.realms;
   await readTotals(transaction);
@@ -120,7 +120,7 @@ async function writeSetup(job: Job, transaction: Transaction, isDryRun: boolean)
 
 /** One user who cannot be made does not stop the others. */
 async function seedEach(
-  { changes, seeds }: Setup,
+  { changes, seeds }: WrittenSetup,
   make: (seed: Seed) => Promise<boolean>,
 ): Promise<Omit<Outcome, 'shard'>> {
   const outcome: Omit<Outcome, 'shard'> = { changes: [...changes], notes: [] };

@@ -1,12 +1,12 @@
 /** The transactions in which the API reads and changes a realm's resources. */
 import type { Transaction } from '../../store/transaction.js';
-import { isDeleting, realmKind } from '../kinds/setup.js';
+import { isDeleting, realmKind } from '../kinds/realm-record.js';
+import { inEditTurn } from '../limits/realm-turns.js';
 import type { Realm } from '../realm.js';
-import { inEditTurn } from '../realm-turns.js';
-import { unknownRealm } from '../realms.js';
+import { unknownRealm } from '../registry/realms.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
-import { completeSetup } from './provision.js';
+import { completeSetup } from './complete-setup.js';
 import { deletedBy, takeFromUsers } from './take-from-users.js';
 
 type Work<Result> = (resources: Resources) => Promise<Result>;

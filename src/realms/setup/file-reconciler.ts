@@ -2,7 +2,7 @@ import { SECOND } from '../../config/values.js';
 import { Turns } from '../../store/turns.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
-import type { Realms } from '../realms.js';
+import type { Realms } from '../registry/realms.js';
 import { applyFile, type FileReport, type RealmFile } from './apply-file.js';
 
 /** For what the journal gives no change event of, such as a full disk. */

@@ -4,8 +4,8 @@ import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
-import { declarationKind, type RealmSource } from '../kinds/setup.js';
-import { storedSealer } from '../stored-seals.js';
+import { declarationKind, type RealmSource } from '../kinds/realm-record.js';
+import { storedSealer } from '../kinds/stored-seals.js';
 
 function sealer(masterKey: MasterKey): Sealer<RealmDeclaration> {
   return storedSealer(masterKey, 'realm declaration');

@@ -1,7 +1,7 @@
 /** Deletes the resources that the file once declared and no longer does. */
 import { DEFINITIONS } from '../../config/resources/all.js';
 import { deleteResource } from '../resources/delete.js';
-import { type Applying, wantedIn } from './apply.js';
+import { type Applying, wantedIn } from './apply-declaration.js';
 
 export async function prune({ resources, declaration }: Applying): Promise<void> {
   for (const definition of DEFINITIONS.filter(({ name }) => name)) {

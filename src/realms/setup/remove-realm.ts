@@ -6,12 +6,12 @@ import type { Actor } from '../../store/actor.js';
 import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
-import { isDeleting, type RealmRecord, realmKind } from '../kinds/setup.js';
-import { ADMIN_ROLE_PREFIX } from '../operators.js';
-import { type Realms, unknownRealm } from '../realms.js';
+import { isDeleting, type RealmRecord, realmKind } from '../kinds/realm-record.js';
+import { type Realms, unknownRealm } from '../registry/realms.js';
 import { renewResource } from '../resources/delete.js';
+import { ADMIN_ROLE_PREFIX } from '../tokens/operator-rights.js';
 import type { Note } from './declare.js';
-import { closeRealm, finishDeletion, hasUsers } from './delete-realm.js';
+import { closeRealm, finishDeletion, hasUsers } from './deletion-steps.js';
 import { editResources } from './edit.js';
 
 type Progress = (deleted: number) => void;

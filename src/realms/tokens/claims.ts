@@ -1,15 +1,15 @@
 import type { ClaimTarget, ClientScope, Mapper } from '../../config/claims.js';
 import type { AccessClaims } from '../../link/access-token.js';
+import { offeredScopes } from '../clients/offered-scopes.js';
 import type { User } from '../kinds/users.js';
 import { fullName } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import type { SortedRoles } from '../roles.js';
+import type { SortedRoles } from '../roles/role-graph.js';
 import type { Access } from '../sessions/access.js';
 import { releases, scopesBehind, visibleRoles } from '../sessions/granted-scopes.js';
 import { effectiveRoles } from '../users/account.js';
 import { applyMappers, type Claims, pathOf } from './mappers.js';
 import type { LiveToken } from './presented-tokens.js';
-import { offeredScopes } from './scopes.js';
 
 /** Who the user is, as far as the scopes tell. Access tokens, ID tokens and userinfo all carry these. */
 export function profileClaims(user: User, scopes: readonly ClientScope[]): Record<string, unknown> {

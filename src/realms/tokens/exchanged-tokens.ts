@@ -6,7 +6,8 @@ import type { ClientScope } from '../../config/claims.js';
 import { SECOND } from '../../config/values.js';
 import { signJwt } from '../../crypto/jwt.js';
 import { ACR, type AccessClaims, compactEpoch } from '../../link/access-token.js';
-import { type Client, isAllowed, NOT_ALLOWED } from '../clients.js';
+import { type Client, isAllowed, NOT_ALLOWED } from '../clients/clients.js';
+import { OFFLINE_ACCESS } from '../clients/standard-scopes.js';
 import type { Realm } from '../realm.js';
 import type { Access, Denial } from '../sessions/access.js';
 import { consentMark, findAgreedRoles, findConsent, NO_CONSENT } from '../sessions/consents.js';
@@ -14,7 +15,6 @@ import { grantedScopes, visibleRoles } from '../sessions/granted-scopes.js';
 import { accessTtl } from '../sessions/grants.js';
 import { profileClaims, rightsClaims, withMappedClaims } from './claims.js';
 import type { Claims } from './mappers.js';
-import { OFFLINE_ACCESS } from './standard-scopes.js';
 import { withinLimit } from './token-size.js';
 
 /** Each exchange adds to what a gateway checks on every request. */

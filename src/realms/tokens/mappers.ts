@@ -3,7 +3,7 @@ import { isMap } from '../../config/as-written.js';
 import { type ClaimSource, claimPath, EACH_CLIENT, type Mapper, mayFill, typed } from '../../config/claims.js';
 import type { User } from '../kinds/users.js';
 import { fullName } from '../kinds/users.js';
-import type { RoleGraph, SortedRoles } from '../roles.js';
+import type { RoleGraph, SortedRoles } from '../roles/role-graph.js';
 import type { Access } from '../sessions/access.js';
 
 export type Claims = Record<string, unknown>;

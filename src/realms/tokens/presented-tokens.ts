@@ -2,17 +2,17 @@ import { compactVerify, decodeJwt, errors } from 'jose';
 import { SECOND } from '../../config/values.js';
 import { type AccessClaims, isBehind, isFromKeycloak } from '../../link/access-token.js';
 import { requireArrived } from '../../sites/require-arrived.js';
-import type { Client } from '../clients.js';
+import type { Client } from '../clients/clients.js';
+import { clientEpochKind } from '../kinds/resources.js';
 import { grantKind, type Session, sessionKind } from '../kinds/sessions.js';
-import { clientEpochKind } from '../kinds/setup.js';
 import { type User, userKind } from '../kinds/users.js';
-import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
+import { isTokenRevoked } from '../revocations/revocations.js';
 import { findAgreedRoles } from '../sessions/consents.js';
 import { findLiveGrant } from '../sessions/grants.js';
 import { acceptsKeycloakToken } from '../sessions/keycloak-logins.js';
-import { isTokenRevoked } from '../sessions/revocations.js';
 import { endAfterUse } from '../sessions/sessions.js';
+import { publishedUser } from '../users/published-user.js';
 
 export interface LiveToken {
   claims: AccessClaims;

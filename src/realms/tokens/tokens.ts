@@ -5,17 +5,17 @@ import { SECOND } from '../../config/values.js';
 import { signJwt } from '../../crypto/jwt.js';
 import { compactEpoch, type Epoch } from '../../link/access-token.js';
 import type { Pass } from '../../link/contract.js';
+import { acrOf, amrOf } from '../credentials/assurance.js';
+import { GATEWAY_ALGORITHM } from '../keys/signing-keys.js';
 import type { Grant, Session } from '../kinds/sessions.js';
-import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
 import type { Access } from '../sessions/access.js';
-import { acrOf, amrOf } from '../sessions/assurance.js';
 import { consentMark, findAgreedRoles } from '../sessions/consents.js';
 import { accessTtl } from '../sessions/grants.js';
 import { writeRefreshToken } from '../sessions/refresh-token.js';
 import { latestEnd, lifetimesOf, sessionEnd } from '../sessions/sessions.js';
+import { publishedUser } from '../users/published-user.js';
 import { profileClaims, rightsClaims, withMappedClaims } from './claims.js';
-import { GATEWAY_ALGORITHM } from './keys.js';
 import { withinLimit } from './token-size.js';
 
 /** The token endpoint's reply (RFC 6749, section 5.1), with Keycloak's additions. */

@@ -9,12 +9,12 @@ import { clientResource, serviceAccountName } from '../../config/resources/clien
 import { groupResource } from '../../config/resources/group.js';
 import { roleResource } from '../../config/resources/role.js';
 import { digest } from '../../crypto/secret.js';
+import type { RealmRecord } from '../kinds/realm-record.js';
 import { keyIn, kindIn, type ResourceRecord, referredIds, resourceId } from '../kinds/resources.js';
-import type { RealmRecord } from '../kinds/setup.js';
 import type { User } from '../kinds/users.js';
 import type { ResourceCache } from '../resources/collection.js';
-import { firstKey, nameInKey } from '../resources/keys.js';
-import { plainSettings, type RealmSettings } from '../settings.js';
+import { plainSettings, type RealmSettings } from '../resources/realm-settings.js';
+import { firstKey, nameInKey } from '../resources/resource-keys.js';
 import { isReserved } from './names.js';
 
 export function isRoleOrGroup(id: string): boolean {

@@ -1,11 +1,11 @@
 import type { Account } from '../../link/contract.js';
-import type { Client } from '../clients.js';
+import type { Client } from '../clients/clients.js';
+import { needsSecondFactor } from '../credentials/assurance.js';
 import type { User } from '../kinds/users.js';
 import { fullName } from '../kinds/users.js';
-import { publishedUser } from '../published-user.js';
 import type { Realm } from '../realm.js';
-import { needsSecondFactor } from '../sessions/assurance.js';
 import { topicsOfUser } from './account-basis.js';
+import { publishedUser } from './published-user.js';
 
 /**
  * The ids of every role that the user holds: directly, through groups and through other roles.

@@ -8,9 +8,9 @@ import { digest, randomToken } from '../../crypto/secret.js';
 import type { Records } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { stashKind } from '../kinds/gateways.js';
+import { storedSealer } from '../kinds/stored-seals.js';
 import type { User } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
-import { storedSealer } from '../stored-seals.js';
 
 export const DISPUTE_WITHIN = 3 * DAY;
 /** For this much longer, a move back to a checkpoint's address is known to be a return. */

@@ -1,6 +1,6 @@
 import type { ClientSettings } from '../../../config/resources/client.js';
 import { webUrl } from '../../../config/values.js';
-import { isPlaintext, isRedirectAllowed } from '../../../realms/redirects.js';
+import { isPlaintext, isRedirectAllowed } from '../../../realms/clients/redirects.js';
 import type { NoticeCode, Notices } from '../../notices.js';
 import type { ExportedClient } from '../../read/export-schema.js';
 import { hasPlaceholder } from '../../read/placeholders.js';

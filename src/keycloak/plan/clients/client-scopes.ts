@@ -1,7 +1,7 @@
 import type { ClientScope } from '../../../config/claims.js';
 import { MAX_MAPPERS, type Mapper } from '../../../config/claims.js';
 import type { ClientSettings } from '../../../config/resources/client.js';
-import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../../../realms/tokens/standard-scopes.js';
+import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../../../realms/clients/standard-scopes.js';
 import type { ExportedClient, ExportedMapper, ExportedRealm, ExportedScope } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
 import type { Translation } from '../translation.js';

@@ -14,7 +14,7 @@ import {
   tokenRoleSchema,
 } from '../../../config/claims.js';
 import { clientRoleId } from '../../../config/role-id.js';
-import { ADDRESS_PARTS } from '../../../realms/tokens/standard-scopes.js';
+import { ADDRESS_PARTS } from '../../../realms/clients/standard-scopes.js';
 import type { ExportedClient, ExportedMapper } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
 import type { Translation } from '../translation.js';

@@ -11,7 +11,7 @@ import {
 } from '../../../config/saml.js';
 import { trustedUrl } from '../../../config/urls.js';
 import { SECOND } from '../../../config/values.js';
-import { clientScope, OWN_MAPPERS } from '../../../realms/tokens/standard-scopes.js';
+import { clientScope, OWN_MAPPERS } from '../../../realms/clients/standard-scopes.js';
 import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
 import type { Translation } from '../translation.js';

@@ -1,7 +1,7 @@
 /** Links a directory's users to their entries, so that they keep their ids. */
 import { name as nameSchema } from '../../../config/values.js';
+import { subjectOfId, subjectOfName } from '../../../realms/federation/identity.js';
 import type { Delegation } from '../../../realms/kinds/users.js';
-import { subjectOfId, subjectOfName } from '../../../realms/users/identity.js';
 import type { ExportedUser } from '../../read/export-schema.js';
 import type { PlannedDirectory } from '../sources/directory.js';
 import type { PlannedFields } from './planned-fields.js';

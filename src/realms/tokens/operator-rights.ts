@@ -1,0 +1,32 @@
+/** Those who run Ballast are the users and service accounts of one realm, and its roles say what they may do. */
+
+import { CONSOLE_CLIENT_ID, OPERATORS_REALM } from '../../config/realm.js';
+import type { Realm } from '../realm.js';
+import { effectiveRoles } from '../users/account.js';
+import type { LiveToken } from './presented-tokens.js';
+
+export const OPERATOR_ROLE = 'operator';
+export const READ_ONLY_ROLE = 'read-only';
+export const ADMIN_ROLE_PREFIX = 'admin/';
+
+export interface Rights {
+  isOperator: boolean;
+  readsAll: boolean;
+  /** Names of realms. */
+  adminOf: string[];
+}
+
+/**
+ * Only tokens of the console and of service accounts count. Any other app that operators sign in to gets tokens too,
+ * and must not be able to use them on the API.
+ */
+export function rightsOf(realm: Realm, { user, client }: LiveToken): Rights | undefined {
+  if (client.id !== (user.serviceAccountOf ?? CONSOLE_CLIENT_ID)) return undefined;
+  const roles = realm.roleGraph.sort(effectiveRoles(realm, user, client)).realm;
+  const isOperator = roles.includes(OPERATOR_ROLE);
+  const adminOf = roles
+    .flatMap((role) => (role.startsWith(ADMIN_ROLE_PREFIX) ? role.slice(ADMIN_ROLE_PREFIX.length) : []))
+    // Nobody is admin of the operators' realm, since they could give themselves any role there.
+    .filter((name) => name !== OPERATORS_REALM);
+  return { isOperator, readsAll: isOperator || roles.includes(READ_ONLY_ROLE), adminOf };
+}
