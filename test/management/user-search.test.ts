@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { userPhrases, userTerms } from '../../src/realms/kinds/user-terms.js';
+import { searchForm, userPhrases, userTerms } from '../../src/realms/kinds/user-terms.js';
 import { admin } from '../support/app.js';
 import { startInProcess } from '../support/in-process.js';
 
@@ -57,6 +57,7 @@ test.each([
   ],
   [['Berg', 'van der b', 'der berg', 'Jan Berg', 'willem', 'jan willem van der berg', 'jv'], ['jvdb']],
   [['zoe ann', 'ZOË', 'muller', 'O’Müller', '@globex'], ['zoe@globex.example']],
+  [['Ada Lovelace <ada.lovelace@acme.example>', '"King, A." <Ada.Lovelace@acme.example>; '], ['countess']],
   [['ΟΔΥΣ', 'οδυσσευς'], ['odysseus']],
   [
     ['@acme.example', '@ac', 'web'],
@@ -65,6 +66,19 @@ test.each([
   [['erg', 'ada berg', 'example', '@acme.examples', 'service-account'], []],
 ])('a search for any of %j finds %j', async (searches, expected) => {
   for (const search of searches) expect(await found({ search }), search).toEqual(expected);
+});
+
+test.each([
+  ['太郎', '山田', ['山田太郎', '山田 太郎', '山田　太', '太郎']],
+  ['민수', '김', ['김민수', '김 민수', '민수']],
+  ['Łukasz', 'Wałęsa', ['lukasz', 'walesa', 'ŁUKASZ WAŁ']],
+  ['Søren', 'Groß', ['soren', 'gross', 'GROẞ']],
+  ['Đức', 'Işık', ['duc', 'isik', 'IŞIK', 'İŞİK']],
+  ['Pat', "O'Neil", ['oneil', 'O´Neil', 'neil', 'pat oneil', 'oneil, pat']],
+])('%s %s is found by each of %j', (firstName, lastName, searches) => {
+  const user = { username: 'u', email: undefined, attributes: {}, enabled: true, roles: [], groups: [] };
+  const phrases = userPhrases({ ...user, firstName, lastName });
+  expect(searches.filter((search) => !phrases.some((phrase) => phrase.startsWith(searchForm(search))))).toEqual([]);
 });
 
 test('a search finds a whole id, and no part of one', async () => {

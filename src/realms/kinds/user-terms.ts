@@ -9,7 +9,27 @@ import { MAX_NAME_LENGTH } from '../../config/values.js';
 /** Of a username, an address, a first name and a last name, each. */
 const MAX_WORDS = 8;
 const ACCENTS = /[\u0300-\u036f]/g;
-const SEPARATORS = /[\s.,_'’-]+/g;
+const SEPARATORS = /[\s.,_、・-]+/g;
+const APOSTROPHES = /[’‘ʼʻ`´]/g;
+/** Names in these scripts are written with or without a space between their parts. */
+const OPTIONAL_SPACE = /(?<=[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{sc=Thai}]) /gu;
+
+/** How people type the letters that Unicode does not split into a plain letter and an accent. */
+const TYPED_AS: Record<string, string> = {
+  æ: 'ae',
+  ð: 'd',
+  đ: 'd',
+  ħ: 'h',
+  ı: 'i',
+  ł: 'l',
+  ø: 'o',
+  œ: 'oe',
+  ß: 'ss',
+  þ: 'th',
+  // A sigma has another small letter at the end of a word, and a search may end anywhere.
+  ς: 'σ',
+};
+const SPECIAL_LETTERS = new RegExp(`[${Object.keys(TYPED_AS).join('')}]`, 'g');
 
 /** The part of a user that counts here. */
 interface Findable {
@@ -32,10 +52,23 @@ export function attributeTerm(name: string, value: string): string {
   return `attributes/${JSON.stringify(name)}/${normalizeName(value)}`;
 }
 
-/** The form in which a search and a phrase are compared: letter case, accents and what parts the words do not count. */
+/** Without letter case and accents, and with a space or an apostrophe between the words. */
+function plainWords(text: string): string {
+  return normalizeText(normalizeName(text.replace(APOSTROPHES, "'")), 'NFKD')
+    .replace(ACCENTS, '')
+    .replace(SPECIAL_LETTERS, (letter) => TYPED_AS[letter] as string)
+    .replace(SEPARATORS, ' ');
+}
+
+/** Leaves out what people may not type between words, so that "oneil" finds O'Neil and "山田太郎" finds 山田 太郎. */
+function closeUp(words: string): string {
+  // A name that ends in a dot, such as "J. R.", leaves two spaces before the next.
+  return words.replaceAll("'", '').replace(SEPARATORS, ' ').replace(OPTIONAL_SPACE, '');
+}
+
+/** The form in which a search is compared with the phrases. */
 export function searchForm(text: string): string {
-  // A sigma has another small letter at the end of a word, and a search may end anywhere.
-  return normalizeText(normalizeName(text), 'NFKD').replace(ACCENTS, '').replaceAll('ς', 'σ').replace(SEPARATORS, ' ');
+  return closeUp(plainWords(text));
 }
 
 /** Each attribute's first value comes before any second one, so that a long list crowds out no other attribute. */
@@ -61,10 +94,10 @@ export function userTerms(user: Findable): string[] {
   ];
 }
 
-/** "van der berg" gives itself, "der berg" and "berg". */
+/** "van der berg" gives itself, "der berg" and "berg". A word also starts after an apostrophe. */
 function fromEachWord(text: string): string[] {
-  const words = text.split(' ');
-  return words.slice(0, MAX_WORDS).map((_, index) => words.slice(index).join(' '));
+  const words = text.split(/(?<=[ '])/);
+  return words.slice(0, MAX_WORDS).map((_, index) => words.slice(index).join(''));
 }
 
 /** For a username too, which may be an address. The domain counts only with its @, or "com" would find everyone. */
@@ -79,22 +112,22 @@ function addressPhrases(address: string): string[] {
 function namePhrases(first: string, last: string): string[] {
   if (!first || !last) return fromEachWord(first || last);
   const [calledBy] = first.split(' ');
-  const phrases = [
+  return [
     ...fromEachWord(first).map((start) => `${start} ${last}`),
     ...fromEachWord(last).flatMap((start) => [`${start} ${first}`, `${calledBy} ${start}`]),
   ];
-  // A name that ends in a dot, such as "J. R.", would leave two spaces.
-  return phrases.map((phrase) => phrase.replace(SEPARATORS, ' '));
 }
 
 /** A search finds the user if one of these starts with it. */
 export function userPhrases(user: Findable): string[] {
   const phrases = [
-    ...addressPhrases(searchForm(user.username)),
-    ...addressPhrases(searchForm(user.email?.address ?? '')),
-    ...namePhrases(searchForm(user.firstName ?? ''), searchForm(user.lastName ?? '')),
-    ...indexedAttributes(user).map(([, value]) => searchForm(value)),
-  ].sort();
+    ...addressPhrases(plainWords(user.username)),
+    ...addressPhrases(plainWords(user.email?.address ?? '')),
+    ...namePhrases(plainWords(user.firstName ?? ''), plainWords(user.lastName ?? '')),
+    ...indexedAttributes(user).map(([, value]) => plainWords(value)),
+  ]
+    .map(closeUp)
+    .sort();
   // A phrase with which another starts adds nothing, as a username that begins the address.
   return phrases.filter((phrase, index) => phrase !== '' && !phrases[index + 1]?.startsWith(phrase));
 }

@@ -18,8 +18,13 @@ export interface UserFilter {
   terms?: readonly string[] | undefined;
 }
 
+/** Mail programs copy an address as `Ada Lovelace <ada@acme.example>`, and the name there need not be the user's. */
+function pastedAddress(search: string): string | undefined {
+  return /<([^\s<>@]+@[^\s<>@]+)>[\s,;]*$/.exec(search)?.[1];
+}
+
 function criteriaOf({ search = '', terms = [] }: UserFilter): Criteria | undefined {
-  const prefix = searchForm(search);
+  const prefix = searchForm(pastedAddress(search) ?? search);
   return prefix || terms.length > 0 ? { prefix, terms } : undefined;
 }
 
