@@ -45,6 +45,7 @@ beforeAll(async () => {
     clientScopes: { email: { includes: ['email'], claims: [{ name: 'idp', from: 'provider' }] } },
     clients: { shop: { ...CLIENTS.shop, backchannelLogoutUrl }, web: { redirectUris: [`${appUrl}/`] } },
     identityProviders: {
+      before: { ...corp, enabled: false, domains: ['corp.test'] },
       corp: { ...corp, domains: ['corp.test'], rules },
       partner: { ...corp, displayName: 'Partner', sync: 'first', linkOthers: true },
       closed: { ...corp, button: false, createUsers: false },

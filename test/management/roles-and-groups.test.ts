@@ -306,3 +306,35 @@ test('a client scope is set, reaches tokens, and stays while a client names it',
   expect((await api('DELETE', path)).status).toBe(204);
   expect(await namesIn(api, '/client-scopes')).toEqual([]);
 });
+
+test('a rename that would loosen a rule, or move too many, is refused', async () => {
+  const groups = Array.from({ length: 2001 }, (_, index) => `top/${index}`);
+  const { api } = await newTenant(urls, { groups });
+  await api('PUT', '', ES256);
+  await make(api, '/roles', { name: 'offline_access' });
+  expect(refusal(await api('PATCH', '/roles/offline_access', { name: 'offline' }))).toEqual([409, 'in_use']);
+  expect(refusal(await api('PATCH', '/groups/top', { name: 'peak' }))).toEqual([409, 'too_many_below']);
+  expect((await api('DELETE', '/groups/top%2F0')).status).toBe(204);
+  expect((await api('PATCH', '/groups/top', { name: 'peak' })).status).toBe(200);
+  expect((await api('GET', '/groups/peak%2F2000')).status).toBe(200);
+});
+
+test('a resource names at most 10,000 others', async () => {
+  const { api } = await newTenant(urls, { roles: ['a'] });
+  const patch = (count: number) => api('PATCH', '/settings', { defaultRoles: Array(count).fill('a') });
+  expect([refusal(await patch(10_001)), refusal(await patch(10_000))]).toEqual([
+    [400, 'invalid_input'],
+    [200, undefined],
+  ]);
+});
+
+test("a scope that leaves a declaration is taken from the API's clients, and not left open to everyone", async () => {
+  const { api } = await newTenant(urls, { roles: ['editor'], clientScopes: { write: { roles: ['editor'] } } });
+  await make(api, '/clients', { id: 'app', scopes: ['write', 'plain'] });
+  await api('PUT', '', { ...ES256, roles: ['editor'] });
+  expect((await api('GET', '/clients/app')).json.scopes).toEqual(['plain']);
+  const again = () => api('PATCH', '/clients/app', { scopes: ['write'] });
+  expect((await again()).json.detail).toContain('"write" was deleted');
+  await api('PUT', '/client-scopes/write', {});
+  expect((await again()).status).toBe(200);
+});

@@ -1,4 +1,5 @@
 /** One site deletes or renames a resource, and perhaps makes the name again, while another refers to it. */
+
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { definitionOf } from '../../src/config/resources/all.js';
@@ -6,6 +7,7 @@ import { NOBODY } from '../../src/config/resources/paths.js';
 import { clientScope } from '../../src/realms/clients/standard-scopes.js';
 import { keyIn, kindIn, referredIds, resourceKind } from '../../src/realms/kinds/resources.js';
 import { userKind } from '../../src/realms/kinds/users.js';
+import { listConflicts } from '../../src/realms/merging/conflicts.js';
 import { deleteResource } from '../../src/realms/resources/delete.js';
 import type { Resources } from '../../src/realms/resources/resources.js';
 import { readTotals } from '../../src/realms/resources/totals.js';
@@ -230,6 +232,78 @@ test('an assignment that meets a rename follows it, and the old name made again 
     }),
     RUNS,
   );
+});
+
+test('a second-factor rule keeps the last name of a renamed role that another site deletes', async () => {
+  const split = await Split.after(sites, (resources) => write(resources, 'roles', 'old', { settings: {} }));
+  await split.edit(a, (resources) => write(resources, 'roles', 'old', { name: 'admin' }));
+  await split.settle();
+  await split.edit(a, (resources) => remove(resources, 'roles', 'admin'));
+  await split.edit(a, (resources) => write(resources, 'roles', 'admin', { settings: {} }));
+  await split.edit(b, (resources) =>
+    write(resources, 'settings', undefined, { settings: { secondFactor: { roles: ['admin'] } } }),
+  );
+  await split.settle();
+  expect((await c.realms.get(split.realm)).settings.secondFactor.roles).toEqual(['admin']);
+});
+
+test('a deleted scope that meets an assignment is taken from the client, and not left open to everyone', async () => {
+  const property = fc.asyncProperty(deliveries, async (plan) => {
+    const split = await Split.after(sites, (resources) => write(resources, 'clientScopes', 'pay', { settings: {} }));
+    await split.edit(a, (resources) => remove(resources, 'clientScopes', 'pay'));
+    await split.edit(b, (resources) => write(resources, 'clients', 'app', { settings: { scopes: ['pay', 'plain'] } }));
+    await split.deliver(plan);
+    await split.settle();
+    expect((await (await c.realms.get(split.realm)).clients.get('app')).scopes).toEqual(['plain']);
+  });
+  await fc.assert(property, { ...RUNS, numRuns: Math.ceil(RUNS.numRuns / 3) });
+});
+
+test('of settings that two sites edit, each key takes its latest value', async () => {
+  const patch = (settings: object) => (resources: Resources) => write(resources, 'settings', undefined, { settings });
+  const mail = { url: 'smtp://127.0.0.1:1', from: 'login@acme.test' };
+  const start = { displayName: 'Old', secondFactor: { required: false }, lockout: { failures: 3 } };
+  await fc.assert(
+    fc.asyncProperty(fc.shuffledSubarray(sites, { minLength: 2 }), deliveries, async ([first, second], plan) => {
+      const split = await Split.after(sites, patch(start));
+      await split.edit(first, patch({ secondFactor: { required: true }, lockout: { failures: null }, mail }));
+      await split.edit(second, patch({ displayName: 'New', lockout: { perAddress: 7 } }));
+      await split.deliver(plan);
+      await split.settle();
+      const settings = {
+        displayName: 'New',
+        secondFactor: { required: true },
+        lockout: { failures: 10, perAddress: 7 },
+      };
+      expect(await c.realms.get(split.realm)).toMatchObject({ settings, mail });
+    }),
+    { ...RUNS, numRuns: Math.ceil(RUNS.numRuns / 3) },
+  );
+});
+
+test('an edit that meets the file taking a group and the settings over is undone', async () => {
+  const split = await Split.after(sites, makeAll);
+  await split.declareByFile(a, { groups: ['x'] });
+  await split.edit(b, async (resources) => {
+    await write(resources, 'groups', 'x', { settings: { roles: ['x'], attributes: { floor: ['2'] } } });
+    await write(resources, 'settings', undefined, { settings: { accounts: { registration: true } } });
+  });
+  await split.settle();
+  const { roleGraph, settings } = await b.realms.get(split.realm);
+  expect([roleGraph.groups.get('x'), settings.accounts]).toMatchObject([
+    { roles: [], attributes: undefined },
+    { registration: false },
+  ]);
+});
+
+test('a role that one admin makes and renames, while another makes its first name, is a conflict', async () => {
+  const split = await Split.after(sites);
+  for (const site of [a, b])
+    await split.edit(site, (resources) => write(resources, 'roles', 'support', { settings: {} }));
+  await split.edit(a, (resources) => write(resources, 'roles', 'support', { name: 'admin' }));
+  await split.settle();
+  const { items } = await listConflicts(c.realms, { realm: split.realm, limit: 10 });
+  expect(items).toMatchObject([{ conflict: { kind: 'roles', field: 'name' } }]);
 });
 
 const path = fc.constantFrom('p', 'q', 'r', 'p/q', 'q/p', 'p/q/r', 'q/r');

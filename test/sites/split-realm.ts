@@ -52,6 +52,12 @@ export class Split {
     await this.#note(site);
   }
 
+  async declareByFile(site: LocalSite, stated: object): Promise<void> {
+    const declaration = realmSchema.parse({ tokens: { algorithm: 'ES256' }, ...stated });
+    await declare(site.realms, { name: this.realm, declaration, source: { by: 'file', fingerprint: 'any' } });
+    await this.#note(site);
+  }
+
   async remove(site: LocalSite): Promise<void> {
     await removeRealm(site.realms, this.realm, { withUsers: true, option: '' });
     await this.#note(site);

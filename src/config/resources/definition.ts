@@ -83,6 +83,8 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
   /** Gives the parent that a name implies. Missing if the name alone cannot tell. */
   parentOf?(name: string): string | undefined;
   canRename?: true;
+  /** Names that mean something to Ballast itself, so that a rename would loosen a rule. */
+  fixedNames?: readonly { name: string; reason: string }[];
   /**
    * Set if a realm may have so many that identity reads each only when it is asked for, by its name or by a term.
    * Such a kind cannot have `canRename`: the cache tells from a changed record's key which name to forget.

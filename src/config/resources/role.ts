@@ -22,6 +22,7 @@ export const roleResource = defineResource({
   members: 'includes',
   parent: { kind: 'clients', separator: ':' },
   canRename: true,
+  fixedNames: [{ name: 'offline_access', reason: 'without a role of that name, every user may get offline tokens' }],
   whenUndeclared: 'keep',
   declaredIn: ({ roles = [], clients = {} }: { roles?: Listed; clients?: Record<string, { roles: Listed }> }) => [
     ...roles.map(({ name, includes }, index) => ({ name, settings: { includes }, path: ['roles', index] })),

@@ -60,10 +60,12 @@ export async function hasDomains(realm: RealmProviders, except: string | undefin
   return (await realm.identityProviders.namesWith(PROVIDER_TERMS.hasDomains, 2)).some((alias) => alias !== except);
 }
 
-/** The alias of the provider that has a normalised address's domain. A disabled provider keeps its domains. */
+/** The alias of the provider that has a normalised address's domain. A disabled one keeps a domain that no other has. */
 export async function ownerOfAddress(realm: RealmProviders, address: string): Promise<string | undefined> {
   const domain = /^[^@]+@([^@]+)$/.exec(address)?.[1];
-  return domain && (await realm.identityProviders.namesWith(PROVIDER_TERMS.domain(domain)))[0];
+  const aliases = domain ? await realm.identityProviders.namesWith(PROVIDER_TERMS.domain(domain)) : [];
+  for (const alias of aliases.length > 1 ? aliases : []) if (await findProvider(realm, alias)) return alias;
+  return aliases[0];
 }
 
 /**

@@ -8,6 +8,21 @@ export const LAYERS = ['imported', 'declared', 'edited'] as const;
 export type LayerName = (typeof LAYERS)[number];
 export type Values = Record<string, unknown>;
 
+export interface Layer {
+  /** Tells a merge whose rules to follow. */
+  kind: string;
+  /** With keys where the settings have names. */
+  values: Values;
+  /** The keys that the definition seals. */
+  sealed?: string | undefined;
+  /** Where a definition seals only a few keys, those that `sealed` has. A query across realms can see these. */
+  sealedKeys?: Record<string, true> | undefined;
+  /** Those of a `PUT`'s keys that come from its template, such as `tokens.accessTtl`. */
+  fromTemplate?: string[] | undefined;
+  /** When each key was last set or cleared, in a layer that merges key by key. See `key-times.ts`. */
+  keyTimes?: Record<string, number> | undefined;
+}
+
 /** `Object.assign` would take a key named `__proto__` for the prototype. */
 function overlay(maps: Values[]): Values {
   let all: Values = {};

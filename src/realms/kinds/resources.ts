@@ -4,6 +4,7 @@
  * A resource's settings lie in three layers, which record who set what: an import, a declaration (the file, a template
  * or a `PUT` of the whole realm), and the API's edits. So `apply` can run at any time without undoing an admin's work.
  */
+
 import { z } from 'zod';
 import { DEFINITIONS, definitionOf } from '../../config/resources/all.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
@@ -12,21 +13,9 @@ import type { ConsumerKey } from '../../link/contract.js';
 import { counter, flag, set, value } from '../../store/records/fields.js';
 import { defineKind, type RecordOf, type View } from '../../store/records/kind.js';
 import { type Rules, registerSchema } from '../../store/records/register.js';
-import { combine, LAYERS, type LayerName, type Values } from './layers.js';
+import { withLatestKeys } from './key-times.js';
+import { combine, LAYERS, type Layer, type LayerName, type Values } from './layers.js';
 import { type MergeRule, safeIf } from './merge-rules.js';
-
-export interface Layer {
-  /** Tells a merge whose rules to follow. */
-  kind: string;
-  /** With keys where the settings have names. */
-  values: Values;
-  /** The keys that the definition seals. */
-  sealed?: string | undefined;
-  /** Where a definition seals only a few keys, those that `sealed` has. A query across realms can see these. */
-  sealedKeys?: Record<string, true> | undefined;
-  /** Those of a `PUT`'s keys that come from its template, such as `tokens.accessTtl`. */
-  fromTemplate?: string[] | undefined;
-}
 
 export interface ResourceName {
   /** The full name, such as `eng/web` or `shop:editor`. */
@@ -43,9 +32,16 @@ const LAYER_RULES: Rules<Layer | null> = {
   ...safeIf<Layer>((layer) => layer?.values.enabled === false),
   gist(layer) {
     const ignored = (layer && definitionOf(layer.kind).merge?.ignoring) ?? [];
-    return layer && { ...layer, values: { ...layer.values, ...Object.fromEntries(ignored.map((key) => [key, 0])) } };
+    return (
+      layer && {
+        ...layer,
+        keyTimes: 0,
+        values: { ...layer.values, ...Object.fromEntries(ignored.map((key) => [key, 0])) },
+      }
+    );
   },
   amend(winner, all) {
+    if (winner?.keyTimes) return withLatestKeys(winner, all);
     const rivals = all.map((layer) => layer?.values);
     const values = winner && definitionOf(winner.kind).merge?.amend?.(winner.values, rivals);
     return values ? { ...winner, values: values as Values } : winner;

@@ -2,25 +2,39 @@
  * Each site keeps the rules between resources for its own writes, but two sites' writes together can break one. These
  * steps mend that, in the merge's own transaction. Their writes are weak, so whatever an admin did meanwhile holds.
  */
+
 import { isDeepStrictEqual } from 'node:util';
+import { definitionOf } from '../../config/resources/all.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
+import { referencesIn } from '../../config/resources/paths.js';
 import { settingsResource } from '../../config/resources/settings.js';
+import { endOfSlice, mapInSlices } from '../../queues/time-slice.js';
 import { realmKind } from '../kinds/realm-record.js';
-import { keyIn, parentIdOf, type ResourceName, referredIds, resourceId, resourceKind } from '../kinds/resources.js';
+import {
+  keyIn,
+  kindIn,
+  parentIdOf,
+  type ResourceName,
+  referredIds,
+  resourceId,
+  resourceKind,
+} from '../kinds/resources.js';
 import { userKind } from '../kinds/users.js';
-import { clearAfter, deleteResource } from './delete.js';
-import { asHolder, type Holder, replaceReferences } from './holders.js';
+import { asDeleted, clearAfter, deleteResource } from './delete.js';
+import { asHolder, type Deleted, type Holder, replaceReferences, withoutDeleted } from './holders.js';
 import type { AnyRecord } from './open-resource.js';
+import { keysOfFile } from './ownership.js';
 import { renameBelow } from './rename.js';
 import { nameInKey, numberInKey } from './resource-keys.js';
 import type { Resources } from './resources.js';
 import { HELD_KINDS } from './user-holders.js';
+import { writeResource } from './write.js';
 
 /** Of the uid, in the name of a resource that has lost its own. */
 const SUFFIX_LENGTH = 8;
 
 async function deletedAmong(resources: Resources, ids: string[]): Promise<Set<string>> {
-  const verdicts = await Promise.all(ids.map((id) => resources.isDeleted(id)));
+  const verdicts = await mapInSlices(ids, (id) => resources.isDeleted(id));
   return new Set(ids.filter((_, index) => verdicts[index]));
 }
 
@@ -29,8 +43,38 @@ export async function dropDeleted(resources: Resources, holder: Holder): Promise
   const deleted = await deletedAmong(resources, referredIds(holder.definition, holder.record));
   if (deleted.has(parentIdOf(holder.record) ?? ''))
     await deleteResource(resources, ...(await resources.openAny(holder.record)));
-  else if (deleted.size > 0)
-    await replaceReferences(resources, holder, (id) => (deleted.has(id) ? undefined : keyIn(id)));
+  else {
+    const gone = await mapInSlices([...deleted], (id) => asDeleted(resources, id));
+    await replaceReferences(resources, holder, withoutDeleted([...gone, ...(await deletedNames(resources, holder))]));
+  }
+}
+
+/** Of the references that are stored as names, those that the API gave to a resource which has been deleted. */
+async function deletedNames(resources: Resources, { definition, record }: Holder): Promise<Deleted[]> {
+  const named = referencesIn(definition, record.edited?.values).filter(({ reference }) => reference.isOptional);
+  const found = await mapInSlices(named, async ({ reference: { to: kind }, name }) =>
+    (await resources.isNameDeleted(kind, name)) ? { kind, key: name, name, successor: name, isReplaced: false } : [],
+  );
+  return found.flat();
+}
+
+/** Whether the API's edits have changed in a resource that was declared here already. */
+function bringsEdit({ before, after }: { before?: AnyRecord; after?: AnyRecord }): boolean {
+  if (!before?.declaredBy || before.declaredBy !== after?.declaredBy) return false;
+  return !isDeepStrictEqual([before.edited, before.editedMembers], [after.edited, after.editedMembers]);
+}
+
+/** An edit that meets the file's taking over is undone, as it would be had it come first. The API could not undo it. */
+async function dropOverruledEdits(resources: Resources, definition: AnyDefinition, key: string): Promise<void> {
+  const resource = await resources.findByKey(definition, key);
+  const { declared, declaredBy } = resource?.record ?? {};
+  // A client that has left the file keeps its declaration, disabled.
+  if (!resource || !declaredBy || !declared || declared.values.enabled === false) return;
+  const held = await keysOfFile(resources, definition, resource);
+  if (held.length === 0) return;
+  const overrules = held === 'all' ? [] : held;
+  const change = { by: declaredBy, settings: resource.layers.declared, overrules, keepsDeclaration: true } as const;
+  await writeResource(resources, definition, definition.name && resource.name, change);
 }
 
 async function dropDeletedFromUsers(resources: Resources): Promise<void> {
@@ -133,14 +177,20 @@ async function mendNames(resources: Resources, ids: string[]): Promise<void> {
 export async function mendResources(resources: Resources): Promise<void> {
   const { transaction } = resources;
   const changes = transaction.changes(resourceKind);
-  for (const { id, after } of changes) if (!after) await clearAfter(resources, id);
+  for (const { id, before, after } of changes) {
+    if (!after) await clearAfter(resources, id, before?.identity.name ?? nameInKey(keyIn(id)));
+  }
+  const settings = transaction.changes(realmKind);
   for (const { id } of changes) {
+    await endOfSlice();
     const record = await transaction.get(resourceKind, id);
     if (record) await dropDeleted(resources, asHolder(record));
   }
-  for (const { after: record } of transaction.changes(realmKind)) {
+  for (const { after: record } of settings)
     if (record) await dropDeleted(resources, { definition: settingsResource, record });
-  }
+  for (const { id } of changes.filter(bringsEdit))
+    await dropOverruledEdits(resources, definitionOf(kindIn(id)), keyIn(id));
+  for (const { id } of settings.filter(bringsEdit)) await dropOverruledEdits(resources, settingsResource, id);
   await dropDeletedFromUsers(resources);
   const renamed = changes.filter(({ before, after }) => after && !isDeepStrictEqual(before?.identity, after.identity));
   const lengthOf = ({ after }: (typeof changes)[number]): number => after?.identity.name.length ?? 0;

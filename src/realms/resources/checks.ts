@@ -2,12 +2,14 @@
  * Holds one edit to the rules that a file must pass. It reads only what the edit names, and what the index says names
  * the edited resource, so it costs the same in a realm of any size.
  */
+
 import { z } from 'zod';
 import { type Fault, formatFault, MAX_HINTS, suggestion } from '../../config/faults.js';
 import { DEFINITIONS, definitionOf, missingTarget } from '../../config/resources/all.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { type Named, referencesIn } from '../../config/resources/paths.js';
 import { settingsResource } from '../../config/resources/settings.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import { BadFields, Failure } from '../../telemetry/errors.js';
 import { resourceKind, TERMS } from '../kinds/resources.js';
 import { type Use, usesOf } from './holders.js';
@@ -18,6 +20,8 @@ import { readTotals, totalsAfter } from './totals.js';
 const MAX_REPORTED_FAULTS = 20;
 /** A node holds much of a realm's setup in memory. */
 const MAX_SETUP_MEGABYTES = 32;
+/** Every read of a resource looks each of them up. */
+const MAX_REFERENCES = 10_000;
 /** A hint is looked for among this many names. */
 const MAX_HINT_NAMES = 1000;
 
@@ -70,7 +74,17 @@ async function unknownNames(
   const faults: Fault[] = [];
   for (const named of added(had, has, ({ reference, name }) => `${reference.at} ${name}`)) {
     const { reference, name, path } = named;
-    if (reference.isOptional || faults.length === MAX_HINTS) continue;
+    if (faults.length === MAX_HINTS) continue;
+    await endOfSlice();
+    if (reference.isOptional) {
+      // Another site would take it for an assignment that met the deletion, and remove it.
+      if (!(await resources.isNameDeleted(reference.to, name))) continue;
+      faults.push({
+        path,
+        message: `the ${definitionOf(reference.to).noun} "${name}" was deleted; make it again first`,
+      });
+      continue;
+    }
     const target = await resources.find(definitionOf(reference.to), name);
     if (target && (reference.only?.accepts(target.settings as never) ?? true)) continue;
     const query = { ...ofKind(definitionOf(reference.to)), limit: MAX_HINT_NAMES };
@@ -123,6 +137,20 @@ async function faultsElsewhere(
     to === definition.kind && !!only?.accepts(before.settings as never) && !only.accepts(after.settings as never);
   if (!DEFINITIONS.some(({ references }) => references?.some(stopsFitting))) return [];
   return (await usesOf(resources, definition, after)).filter(({ reference }) => stopsFitting(reference)).map(brokenUse);
+}
+
+/** It comes before any of them is looked up. An import may have brought more, and such a resource can still be edited. */
+export function requireFewReferences(
+  definition: AnyDefinition,
+  before: Resource | undefined,
+  edits: object | undefined,
+): void {
+  const [had, has] = [before?.settings, { ...before?.settings, ...edits }].map(
+    (one) => referencesIn(definition, one).length,
+  ) as [number, number];
+  if (has <= Math.max(had, MAX_REFERENCES)) return;
+  const detail = `A ${definition.noun} may name at most ${MAX_REFERENCES} roles, groups and other resources in all.`;
+  throw new BadFields('invalid_input', [{ field: '', detail }]);
 }
 
 async function requireRoom({ transaction }: Resources, { kind, limit }: AnyDefinition): Promise<void> {

@@ -1,17 +1,17 @@
 /** The one way to delete a resource. A reference to it means nothing from then on, so what follows only tidies up. */
 
 import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
-import { endOfSlice } from '../../queues/time-slice.js';
+import { endOfSlice, mapInSlices } from '../../queues/time-slice.js';
 import { Failure } from '../../telemetry/errors.js';
 import { LAYERS } from '../kinds/layers.js';
 import { realmKind } from '../kinds/realm-record.js';
-import { keyIn, membersField, resourceId, resourceKind } from '../kinds/resources.js';
+import { keyIn, kindIn, membersField, resourceId, resourceKind, TERMS } from '../kinds/resources.js';
 import { brokenUse, wouldBreak } from './checks.js';
 import { effectsOf } from './effects-by-kind.js';
-import { holdersOf, replaceReferences, usesOf } from './holders.js';
+import { type Deleted, holdersOf, referrersOf, replaceReferences, usesOf, withoutDeleted } from './holders.js';
 import type { Resource } from './open-resource.js';
 import { requireUndeclared } from './ownership.js';
-import { uidOf } from './resource-keys.js';
+import { nameInKey, uidOf } from './resource-keys.js';
 import type { Resources } from './resources.js';
 import { readTotals } from './totals.js';
 import { takeFromUsersSoon } from './user-holders.js';
@@ -28,17 +28,35 @@ export async function deleteResource(
   await readTotals(resources.transaction);
   await resources.transaction.delete(resourceKind, resource.record.id);
   await effectsOf(definition).afterDelete?.(resources, resource);
-  await clearAfter(resources, resource.record.id);
+  await clearAfter(resources, resource.record.id, resource.name);
 }
 
 /** For a resource that this transaction has deleted, or has heard from another site is deleted. */
-export async function clearAfter(resources: Resources, id: string): Promise<void> {
+export async function clearAfter(resources: Resources, id: string, name: string): Promise<void> {
   for (const child of await resources.childrenOf(id))
     await deleteResource(resources, ...(await resources.openAny(child)));
-  for (const holder of await holdersOf(resources, id)) {
-    await replaceReferences(resources, holder, (referred) => (referred === id ? undefined : keyIn(referred)));
+  const deleted = await asDeleted(resources, id, name);
+  for (const holder of await referrersOf(resources, deleted.kind, deleted)) {
+    await endOfSlice();
+    await replaceReferences(resources, holder, withoutDeleted([deleted]));
   }
   takeFromUsersSoon(resources.transaction, id);
+}
+
+/** @param name Left out if this site never had the resource, or no longer knows its last name. */
+export async function asDeleted(
+  resources: Resources,
+  id: string,
+  name: string = nameInKey(keyIn(id)),
+): Promise<Deleted> {
+  const kind = kindIn(id);
+  return {
+    kind,
+    key: keyIn(id),
+    name,
+    successor: await resources.keyFor(kind, name),
+    isReplaced: await resources.has(kind, name),
+  };
 }
 
 /** The API's deletion, which is refused if the realm would no longer pass the checks that a file does. */
@@ -50,16 +68,20 @@ export async function deleteByApi<Settings>(
   const [definition, resource] = [typed as AnyDefinition, found as Resource];
   await readTotals(resources.transaction);
   await requireUndeclared(resources, definition, resource);
-  const children = await Promise.all(
-    (await resources.childrenOf(resource.record.id)).map((child) => resources.openAny(child)),
-  );
-  const [, below] = children.find(([{ kind }]) => kind === definition.kind) ?? [];
-  if (below)
-    throw new Failure('conflict', 'in_use', `The ${definition.noun} ${below.name} lies below it. Delete that first.`);
+  const { id } = resource.record;
+  const [below] = definition.parent?.kind === definition.kind ? await resources.withTerm(TERMS.childOf(id), 1) : [];
+  if (below) {
+    throw new Failure(
+      'conflict',
+      'in_use',
+      `The ${definition.noun} ${below.identity.name} lies below it. Delete that first.`,
+    );
+  }
 
+  const children = await mapInSlices(await resources.childrenOf(id), (child) => resources.openAny(child));
   const going: [AnyDefinition, Resource][] = [[definition, resource], ...children];
   const ids = new Set(going.map(([, { record }]) => record.id));
-  const uses = (await Promise.all(going.map((one) => usesOf(resources, ...one)))).flat();
+  const uses = (await mapInSlices(going, (one) => usesOf(resources, ...one))).flat();
   const broken = uses.filter(({ reference, holderId }) => !reference.allowsDeletion && !ids.has(holderId));
   if (broken.length > 0) throw wouldBreak(broken.map(brokenUse));
   await deleteResource(resources, definition, resource);
@@ -98,8 +120,8 @@ export async function renewResource(resources: Resources, definition: AnyDefinit
   });
   let isDeclared = false;
   for (const holder of holders.filter(({ record }) => record.id !== id)) {
-    await replaceReferences(resources, holder, (referred, layer) => {
-      if (referred !== id) return keyIn(referred);
+    await replaceReferences(resources, holder, ({ reference, name: referred }, layer) => {
+      if (resourceId(reference.to, referred) !== id) return referred;
       isDeclared ||= layer === 'declared';
       return layer === 'declared' ? key : undefined;
     });

@@ -1,6 +1,6 @@
 /** Finds the resources that refer to one, and takes the reference out of them. */
 import { isDeepStrictEqual } from 'node:util';
-import { definitionOf } from '../../config/resources/all.js';
+import { DEFINITIONS, definitionOf } from '../../config/resources/all.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 import { mapReferences, type Named, referencesIn } from '../../config/resources/paths.js';
 import { settingsResource } from '../../config/resources/settings.js';
@@ -34,6 +34,20 @@ export async function holdersOf(resources: Resources, term: string): Promise<Hol
   return [...own, ...(await resources.withTerm(term)).map(asHolder)];
 }
 
+/** Those that may refer to a resource, by its key or by its name. */
+export async function referrersOf(
+  resources: Resources,
+  kind: string,
+  { key, name }: Pick<Resource, 'key' | 'name'>,
+): Promise<Holder[]> {
+  const isNamed = DEFINITIONS.some(({ references }) =>
+    references?.some(({ to, isOptional }) => isOptional && to === kind),
+  );
+  const naming = isNamed ? await resources.withTerm(TERMS.naming(kind, name)) : [];
+  const holders = [...(await holdersOf(resources, resourceId(kind, key))), ...naming.map(asHolder)];
+  return [...new Map(holders.map((holder) => [holder.record.id, holder])).values()];
+}
+
 /** Where one holder's settings name the target. */
 export function usesIn({ definition, record }: Holder, { kind }: AnyDefinition, target: Resource): Use[] {
   const place = definition.name ? [definition.kind, record.identity.name] : [];
@@ -45,13 +59,35 @@ export function usesIn({ definition, record }: Holder, { kind }: AnyDefinition, 
 }
 
 export async function usesOf(resources: Resources, definition: AnyDefinition, target: Resource): Promise<Use[]> {
-  const named = (await resources.withTerm(TERMS.naming(definition.kind, target.name))).map(asHolder);
-  const holders = [...(await holdersOf(resources, target.record.id)), ...named];
+  const holders = await referrersOf(resources, definition.kind, target);
   return holders.flatMap((holder) => usesIn(holder, definition, target));
 }
 
-/** Gives the key that takes a reference's place: its own, another, or `undefined` to remove the reference. */
-export type Replace = (id: string, layer: LayerName) => string | undefined;
+/** Gives what takes a stored reference's place: the same, another, or `undefined` to remove the reference. */
+export type Replace = (named: Named, layer: LayerName) => string | undefined;
+
+/** A deleted resource, as far as references to it need. */
+export interface Deleted {
+  kind: string;
+  key: string;
+  name: string;
+  /** The key of whatever has its name next. */
+  successor: string;
+  /** Whether that one exists already. */
+  isReplaced: boolean;
+}
+
+export function withoutDeleted(all: Deleted[]): Replace {
+  const byKey = new Map(all.map((one) => [resourceId(one.kind, one.key), one]));
+  const names = new Set(all.flatMap(({ kind, name, isReplaced }) => (isReplaced ? [] : resourceId(kind, name))));
+  return ({ reference: { to, isOptional, whenDeleted }, name }, layer) => {
+    // Without its resource such a name would be open to everyone. A declaration that keeps it says so on purpose.
+    if (isOptional) return layer !== 'declared' && names.has(resourceId(to, name)) ? undefined : name;
+    const deleted = byKey.get(resourceId(to, name));
+    if (!deleted) return name;
+    return whenDeleted === 'keep-name' ? deleted.successor : undefined;
+  };
+}
 
 /** Another site may have changed the holder meanwhile, and tidying up must not undo that. */
 export async function replaceReferences(
@@ -62,8 +98,7 @@ export async function replaceReferences(
   const { transaction } = resources;
   const [{ kind, members }, key] = [definition, keyIn(record.id)];
   for (const layer of LAYERS) {
-    const convert = ({ reference: { to, isOptional, whenDeleted }, name }: Named): string | undefined =>
-      isOptional ? name : (replace(resourceId(to, name), layer) ?? (whenDeleted === 'keep-name' ? name : undefined));
+    const convert = (named: Named): string | undefined => replace(named, layer);
     const [stored, listed] = [record[layer], record[membersField(layer)]];
     const values = mapReferences(definition, stored?.values, convert);
     // The write is backdated, and not weak. A layer also holds keys such as `enabled: false`, and a weak write would

@@ -20,6 +20,8 @@ export interface Declaration<Settings> {
   settings: Partial<Settings> | undefined;
   /** The keys whose edits by the API it undoes: all, if it manages all. Left out: the edits stay. */
   overrules?: string[] | undefined;
+  /** Set if the declaration is as it was, so that only the edits are to change. */
+  keepsDeclaration?: true;
   /** See `Layer`. */
   fromTemplate?: string[] | undefined;
 }

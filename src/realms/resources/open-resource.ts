@@ -5,8 +5,9 @@ import { mapReferences } from '../../config/resources/paths.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { Sealer } from '../../crypto/sealer.js';
+import type { Layer } from '../kinds/layers.js';
 import { combine, LAYERS, type LayerName, type Values } from '../kinds/layers.js';
-import { keyIn, type Layer, type Layered, type ResourceRecord, storedLayer } from '../kinds/resources.js';
+import { keyIn, type Layered, type ResourceRecord, storedLayer } from '../kinds/resources.js';
 import { storedSealer } from '../kinds/stored-seals.js';
 import { nameInKey, numberInKey } from './resource-keys.js';
 

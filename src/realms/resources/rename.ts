@@ -1,10 +1,15 @@
 /** Renames and moves resources. Only what lies below one changes with it, since references hold keys. */
+
 import type { AnyDefinition, Name } from '../../config/resources/definition.js';
 import { MAX_NAME_LENGTH } from '../../config/values.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import { BadFields, Failure } from '../../telemetry/errors.js';
-import { keyIn, type ResourceName } from '../kinds/resources.js';
+import { keyIn, type ResourceName, TERMS } from '../kinds/resources.js';
 import type { AnyRecord, Resource } from './open-resource.js';
 import type { Resources } from './resources.js';
+
+/** Each gets its new name in the same commit. */
+const MAX_MOVED = 2000;
 
 export function nameTaken({ noun }: AnyDefinition): Failure {
   return new Failure('conflict', `${noun.replaceAll(' ', '_')}_exists`, `The realm has a ${noun} of that name.`);
@@ -23,6 +28,21 @@ export async function identityOf(
   };
 }
 
+async function requireFewBelow(resources: Resources, { noun }: AnyDefinition, { record }: Resource): Promise<void> {
+  const ids = [record.id];
+  // An array's iterator also visits what is added along the way.
+  for (const id of ids) {
+    await endOfSlice();
+    for (const child of await resources.withTerm(TERMS.childOf(id), MAX_MOVED + 1)) ids.push(child.id);
+    if (ids.length - 1 <= MAX_MOVED) continue;
+    throw new Failure(
+      'conflict',
+      'too_many_below',
+      `A ${noun} with over ${MAX_MOVED} below it cannot be renamed or moved. Move some of those first.`,
+    );
+  }
+}
+
 export async function requireMovable(
   resources: Resources,
   definition: AnyDefinition,
@@ -30,6 +50,10 @@ export async function requireMovable(
   name: string,
 ): Promise<void> {
   if (await resources.has(definition.kind, name)) throw nameTaken(definition);
+  const fixed = definition.fixedNames?.find((one) => one.name === resource.name);
+  if (fixed)
+    throw new Failure('conflict', 'in_use', `The ${definition.noun} ${fixed.name} cannot be renamed: ${fixed.reason}.`);
+  await requireFewBelow(resources, definition, resource);
   if (definition.parentOf && name.startsWith(resource.name + definition.parent?.separator)) {
     throw new BadFields('invalid_input', [{ field: 'name', detail: `cannot lie below the ${definition.noun} itself` }]);
   }
@@ -45,6 +69,7 @@ export async function renameBelow(
   // An array's iterator also visits what is added along the way.
   for (const { id, identity } of renamed) {
     for (const child of await resources.childrenOf(id)) {
+      await endOfSlice();
       const name = `${identity.name}${definition.parent?.separator}${child.identity.ownName}`;
       if (name === child.identity.name) continue;
       // Another site may have renamed or moved the child meanwhile, and that must hold.

@@ -34,6 +34,12 @@ export function numberInKey(key: string): number {
   return Number(NUMBERED.exec(key)?.[2] ?? 0);
 }
 
+/** The key that was given out for the same name before this one. Before the first comes that of format 2. */
+export function keyBefore(key: string): string {
+  const number = numberInKey(key) - 1;
+  return number > 0 ? keyWith(nameInKey(key), number) : nameInKey(key);
+}
+
 /** The key that the next resource of this name gets. A name that was made a thousand times takes twenty reads. */
 export async function nextKey(records: Pick<Records, 'knows'>, kind: string, name: string): Promise<string> {
   const isUsed = (number: number): Promise<boolean> =>

@@ -7,10 +7,11 @@ import type { Query } from '../../store/queries/rows.js';
 import type { Kind, PatchOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
+import { firstLifeOfEra } from '../kinds/eras.js';
 import { realmKind } from '../kinds/realm-record.js';
 import { keyIn, kindIn, parentIdOf, referredIds, resourceId, resourceKind, TERMS } from '../kinds/resources.js';
 import { type AnyRecord, LayerSeal, newest, openResource, type Resource } from './open-resource.js';
-import { nameInKey, nextKey } from './resource-keys.js';
+import { keyBefore, nameInKey, nextKey } from './resource-keys.js';
 
 export type ResourcePatch = PatchOf<typeof resourceKind>;
 export type ResourceQuery = Query<'type' | 'name' | 'lower_name'>;
@@ -153,16 +154,25 @@ export class Resources {
     return (await transaction.knows(resourceKind, id)) && !(await transaction.get(resourceKind, id));
   }
 
+  /** Whether this realm had a resource of this name, and has none now. An earlier realm of its name does not count. */
+  async isNameDeleted(kind: string, name: string): Promise<boolean> {
+    if (await this.has(kind, name)) return false;
+    const { transaction } = this;
+    const id = resourceId(kind, keyBefore(await nextKey(transaction, kind, name)));
+    const era = firstLifeOfEra(await transaction.lifeOf(realmKind, transaction.realm));
+    return (await this.isDeleted(id)) && (await transaction.lifeOf(resourceKind, id)) >= era;
+  }
+
   /** @param naming `last` names deleted resources too, as `lastNameOf` does. */
   async open<Settings>(
     definition: ResourceDefinition<Settings>,
     record: AnyRecord,
     naming: 'present' | 'last' = 'present',
   ): Promise<Resource<Settings>> {
-    const ids = referredIds(definition as AnyDefinition, record);
+    const ids = [...new Set(referredIds(definition as AnyDefinition, record))];
     const nameAt = (id: string): Promise<string | undefined> =>
       naming === 'last' ? this.lastNameOf(kindIn(id), keyIn(id)) : this.nameOf(kindIn(id), keyIn(id));
-    const found = ids.length > 0 ? await Promise.all(ids.map(nameAt)) : [];
+    const found = ids.length > 0 ? await mapInSlices(ids, nameAt) : [];
     const names = new Map(ids.map((id, index) => [id, found[index]]));
     return openResource(definition, record, this.seal, (kind, key) => names.get(resourceId(kind, key)));
   }

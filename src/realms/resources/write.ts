@@ -2,12 +2,14 @@
 
 import type { AnyDefinition, Name, ResourceDefinition } from '../../config/resources/definition.js';
 import { mapReferences, referencesIn } from '../../config/resources/paths.js';
-import { endOfSlice } from '../../queues/time-slice.js';
+import { endOfSlice, mapInSlices } from '../../queues/time-slice.js';
 import { changeTo, ifChanged } from '../../store/records/fields.js';
+import { withKeyTimes } from '../kinds/key-times.js';
+import type { Layer } from '../kinds/layers.js';
 import { LAYERS, type LayerName, type Values } from '../kinds/layers.js';
 import { realmKind } from '../kinds/realm-record.js';
 import { membersField, resourceId } from '../kinds/resources.js';
-import { checkEdit } from './checks.js';
+import { checkEdit, requireFewReferences } from './checks.js';
 import { effectsOf } from './effects-by-kind.js';
 import { type Change, type Edit, isEdit, layersAfter } from './layer-changes.js';
 import type { AnyRecord, Layers, Resource } from './open-resource.js';
@@ -32,6 +34,7 @@ export async function writeResource<Settings>(
   const before = await resources.find(definition, named.name);
   const change = wanted as Change<Values>;
   if (before && isEdit(change)) await requireEditable(resources, definition, before, change);
+  if (isEdit(change)) requireFewReferences(definition, before, change.settings);
 
   const effects = effectsOf(definition);
   const planned = layersAfter(definition, (before?.layers ?? {}) as Layers<Values>, change);
@@ -40,7 +43,7 @@ export async function writeResource<Settings>(
   const key = before?.record.uid ? before.key : await create(resources, definition, named, change);
   const patch = bookkeeping(definition, change, before?.record);
   for (const layer of LAYERS) {
-    if (layers[layer] === before?.layers[layer]) continue;
+    if (layers[layer] === before?.layers[layer] || (layer === 'declared' && 'keepsDeclaration' in change)) continue;
     Object.assign(
       patch,
       await storeLayer(resources, definition, layer, layers[layer] as Values | undefined, before?.record, change),
@@ -96,8 +99,10 @@ async function create(
     await transaction.lifeOf(realmKind, transaction.realm),
     resourceId(definition.kind, key),
   );
-  // Another site may have made it first, and renamed it since.
+  // Another site may have made it first, and renamed it since. A file or an import means that very resource, so it
+  // yields. An admin may have meant another, so operators get to see a conflict.
   await transaction.weakly(() => resources.patch(definition.kind, key, { identity, uid }));
+  if (change.by === 'api') await resources.patch(definition.kind, key, { identity });
   return key;
 }
 
@@ -130,10 +135,10 @@ function bookkeeping(
 
 async function withKeys(resources: Resources, definition: AnyDefinition, settings: Values): Promise<Values> {
   const named = referencesIn(definition, settings).filter(({ reference }) => !reference.isOptional);
-  const entries = named.map(
-    async ({ reference: { to }, name }) => [resourceId(to, name), await resources.keyFor(to, name)] as const,
+  const targets = new Map(named.map(({ reference: { to }, name }) => [resourceId(to, name), [to, name] as const]));
+  const keys = new Map(
+    await mapInSlices([...targets], async ([id, target]) => [id, await resources.keyFor(...target)] as const),
   );
-  const keys = new Map(await Promise.all(entries));
   return mapReferences(definition, settings, ({ reference, name }) =>
     reference.isOptional ? name : keys.get(resourceId(reference.to, name)),
   );
@@ -155,7 +160,11 @@ async function storeLayer(
     layer === 'declared' && 'fromTemplate' in change && change.fromTemplate?.length
       ? { fromTemplate: change.fromTemplate }
       : {};
-  const stored = settings ? { ...resources.seal.seal(definition, values, record?.[layer]), ...fromTemplate } : null;
+  let stored: Layer | null = settings
+    ? { ...resources.seal.seal(definition, values, record?.[layer]), ...fromTemplate }
+    : null;
+  if (stored && layer === 'edited' && definition.isDeclaredByKey)
+    stored = withKeyTimes(stored, record?.edited, resources.transaction.now);
   return {
     [layer]: ifChanged(stored, record?.[layer] ?? null),
     [membersField(layer)]: changeTo(members as string[], record?.[membersField(layer)] ?? []),

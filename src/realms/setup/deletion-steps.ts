@@ -13,8 +13,9 @@ import { Failure } from '../../telemetry/errors.js';
 import { eventKind, tallyKind } from '../kinds/audit.js';
 import { firstLifeOfNextEra } from '../kinds/eras.js';
 import { legacyKind, stashKind } from '../kinds/gateways.js';
+import type { Layer } from '../kinds/layers.js';
 import { declarationKind, isDeleting, type RealmRecord, realmKind } from '../kinds/realm-record.js';
-import { clientEpochKind, type Layer, resourceKind, totalsKind } from '../kinds/resources.js';
+import { clientEpochKind, resourceKind, totalsKind } from '../kinds/resources.js';
 import { scimGroupKind, scimMemberEntryKind, scimUserKind } from '../kinds/scim.js';
 import {
   consentKind,
