@@ -136,7 +136,7 @@ export class Merger {
 
   #read({ kind: table, id, fields }: ReplicatedRecord): { kind: AnyKind; id: string; state: State } {
     const known = this.#schemas.get(table);
-    if (!known) throw new Error('this kind of record is from a newer release');
+    if (!known) throw new Error('this kind of record is from another release');
     let state: State;
     try {
       state = JSON.parse(fields);
@@ -145,7 +145,7 @@ export class Merger {
       throw new Error('it is not JSON');
     }
     const [issue] = known.schema.safeParse(state).error?.issues ?? [];
-    if (issue?.code === 'unrecognized_keys') throw new Error(`${issue.keys.join(', ')} is from a newer release`);
+    if (issue?.code === 'unrecognized_keys') throw new Error(`${issue.keys.join(', ')} is from another release`);
     if (issue) throw new Error(`${String(issue.path[0] ?? 'the record')} is malformed`);
     return { kind: known.kind, id, state };
   }

@@ -63,8 +63,8 @@ describeWith(['postgresql'], 'two linked sites', () => {
     await untilHas(b, await addUser(a, 'after-the-bad-ones'));
     expect(await b.query("SELECT FROM roles WHERE id = 'good'")).toHaveLength(1);
     expect((await status(b)).setAside).toMatchObject([
-      { site: 'a', kind: 'gadgets', reason: 'this kind of record is from a newer release' },
-      { id: 'field', reason: 'colour is from a newer release' },
+      { site: 'a', kind: 'gadgets', reason: 'this kind of record is from another release' },
+      { id: 'field', reason: 'colour is from another release' },
       { id: 'text', reason: 'it is not JSON' },
       { id: 'shape', reason: 'username is malformed' },
     ]);
