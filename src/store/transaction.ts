@@ -4,7 +4,7 @@ import { endOfSlice } from '../queues/time-slice.js';
 import type { Actor } from './actor.js';
 import { batchesOf } from './batches.js';
 import type { Engine, JournalEntry, Statement } from './engines/engine.js';
-import { list, name, opaque, type Sql, sql } from './engines/sql.js';
+import { list, name, opaque, Sql, sql } from './engines/sql.js';
 import { enqueueStatement, jobId, type NewJob } from './jobs/jobs.js';
 import { journalStatement } from './journal.js';
 import { findRecords } from './queries/find.js';
@@ -24,7 +24,7 @@ import {
   viewOf,
 } from './records/kind.js';
 import type { Register, Stamp } from './records/register.js';
-import { reindexStatements } from './terms/entries.js';
+import { Reindexing } from './terms/entries.js';
 
 const JOURNAL_ROWS_PER_STATEMENT = 500;
 const ROWS_PER_PAUSE = 100;
@@ -318,23 +318,16 @@ export class Transaction {
     const slots = inLockOrder(this.#slots);
     const changed = slots.filter((slot) => slot.change);
     const checked = changed.length > 0 ? slots.filter((slot) => slot.change || (slot.isHeld && slot.stored)) : [];
-    const statements: Statement[] = [];
-    for (const slot of checked) {
-      if (
-        statements.push({ sql: slot.change ? this.#write(slot) : this.#lock(slot), guard: this.#nameOf(slot) }) %
-          ROWS_PER_PAUSE ===
-        0
-      )
-        await endOfSlice();
-    }
     const { realm } = this;
-    const transitions = changed.map(({ kind, id, stored, state }) => ({
-      kind,
-      id,
-      before: stored?.state,
-      after: state,
-    }));
-    statements.push(...reindexStatements(realm, transitions));
+    const statements: Statement[] = [];
+    const reindexing = new Reindexing(realm);
+    for (const slot of checked) {
+      const { kind, id, stored, state, change } = slot;
+      statements.push({ sql: change ? this.#write(slot) : this.#lock(slot), guard: this.#nameOf(slot) });
+      if (change) reindexing.add({ kind, id, before: stored?.state, after: state });
+      if (statements.length % ROWS_PER_PAUSE === 0) await endOfSlice();
+    }
+    statements.push(...reindexing.statements());
     const entries = changed.map(({ kind, id, change = 'changed' }) => ({
       realm,
       kind: kind.table,
@@ -420,15 +413,28 @@ export class Transaction {
       ...Object.entries(columnsOf(slot, state)).filter(([column, value]) => !before || before[column] !== value),
       ...(kind.retiredColumns ?? []).map((column) => [column, null] as const),
     ] as const;
+    if (!stored) return insertion(kind, [['realm', storable(this.realm)], ['id', storable(id)], ...row]);
     const [table, columns] = [name(kind.table), list(row.map(([column]) => name(column)))];
     const values = list(row.map(([, value]) => value));
-    if (!stored) {
-      return sql`INSERT INTO ${table} (realm, id, ${columns})
-        VALUES (${storable(this.realm)}, ${storable(id)}, ${values}) ON CONFLICT DO NOTHING`;
-    }
     return sql`UPDATE ${table} SET (${columns}) = (${values})
       WHERE realm = ${opaque(this.realm)} AND id = ${id} AND revision = ${stored.revision}`;
   }
+}
+
+const insertionTexts = new WeakMap<AnyKind, string[]>();
+
+/** Every new row of a kind has the same columns, so the statement's text is put together once. */
+function insertion(kind: AnyKind, row: (readonly [column: string, value: unknown])[]): Sql {
+  let texts = insertionTexts.get(kind);
+  if (!texts) {
+    const head = sql`INSERT INTO ${name(kind.table)} (${list(row.map(([column]) => name(column)))}) VALUES (`;
+    texts = [head.compile(String).text, ...row.slice(1).map(() => ', '), ') ON CONFLICT DO NOTHING'];
+    insertionTexts.set(kind, texts);
+  }
+  return new Sql(
+    texts,
+    row.map(([, value]) => value),
+  );
 }
 
 /** The name of a record's guard. A commit returns it if another writer changed that record first. */

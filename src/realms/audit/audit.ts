@@ -1,6 +1,7 @@
 import type { EventType } from '../../config/audit.js';
 import { OPERATORS_REALM } from '../../config/realm.js';
 import type { MasterKey } from '../../crypto/master-key.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Shards } from '../../store/shards/shards.js';
 import type { Transaction } from '../../store/transaction.js';
@@ -43,7 +44,10 @@ export class Audit {
   async addEvents(transaction: Transaction, loaded: () => AuditSettings | undefined): Promise<void> {
     if (beginsDeletion(transaction)) await this.#recordDeletion(transaction);
     const events = transaction.isSummarised ? [] : await changeEvents(transaction, this.masterKey);
-    for (const event of events) recordEvent(transaction, event);
+    for (const event of events) {
+      recordEvent(transaction, event);
+      await endOfSlice();
+    }
     await dispatchEvents(transaction, this.masterKey, loaded());
   }
 

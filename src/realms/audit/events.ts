@@ -5,6 +5,7 @@ import { DEFAULT_RETENTION } from '../../config/audit-retention.js';
 import { webhookResource } from '../../config/resources/webhook.js';
 import { timestamp } from '../../config/values.js';
 import type { MasterKey } from '../../crypto/master-key.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import type { Actor } from '../../store/actor.js';
 import { newEventId } from '../../store/event-ids.js';
 import type { RecordOf } from '../../store/records/kind.js';
@@ -114,6 +115,7 @@ export async function dispatchEvents(
   const realm = loaded && isCurrent ? loaded : await auditSettingsIn(transaction, masterKey);
   const expiresAt = transaction.now + (realm?.settings.audit?.retention ?? DEFAULT_RETENTION);
   for (const { id, event } of events) {
+    await endOfSlice();
     await transaction.patch(eventKind, id, { expiresAt });
     for (const [name, webhook] of Object.entries(realm?.webhooks ?? {})) {
       if (!wants(webhook, event)) continue;

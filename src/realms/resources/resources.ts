@@ -2,7 +2,7 @@ import { definitionOf } from '../../config/resources/all.js';
 import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import type { MasterKey } from '../../crypto/master-key.js';
-import { mapInSlices } from '../../queues/time-slice.js';
+import { endOfSlice, mapInSlices } from '../../queues/time-slice.js';
 import type { Query } from '../../store/queries/rows.js';
 import type { Kind, PatchOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
@@ -16,11 +16,17 @@ import { keyBefore, nameInKey, nextKey } from './resource-keys.js';
 export type ResourcePatch = PatchOf<typeof resourceKind>;
 export type ResourceQuery = Query<'type' | 'name' | 'lower_name'>;
 
+const PAGE_SIZE = 2000;
+
 const ofTransaction = new WeakMap<Transaction, Resources>();
 
 /** Matches all resources of one kind, in the order of their names. */
 export function ofKind({ kind }: AnyDefinition): ResourceQuery {
   return { where: { type: kind }, orderBy: 'name' };
+}
+
+function withName(kind: string, name: string): ResourceQuery {
+  return { where: { type: kind, name }, orderBy: 'name' };
 }
 
 export function existing<Item>({ noun }: Pick<AnyDefinition, 'noun'>, item: Item | undefined): Item {
@@ -97,9 +103,25 @@ export class Resources {
 
   /** As `records`, for a transaction that has changed none yet. It reads each record once, where `records` does so twice. */
   stored(definition: AnyDefinition): Promise<AnyRecord[]> {
-    return definition.kind === settingsResource.kind
+    const { kind } = definition;
+    return kind === settingsResource.kind
       ? this.records(definition)
-      : this.#lookUp(definition.kind, ofKind(definition));
+      : this.#lookUp(kind, () => this.#readKind(definition));
+  }
+
+  /** A page at a time, so that other requests get through. */
+  async #readKind(definition: AnyDefinition): Promise<AnyRecord[]> {
+    const found = new Map<string, AnyRecord>();
+    let after: string | undefined;
+    do {
+      const page = await this.#read({ ...ofKind(definition), after, limit: PAGE_SIZE });
+      after = page[PAGE_SIZE - 1]?.identity.name;
+      // The next page begins after this name, which more than one record may have.
+      if (after !== undefined) page.push(...(await this.#read(withName(definition.kind, after))));
+      for (const record of page) found.set(record.id, record);
+      await endOfSlice();
+    } while (after !== undefined);
+    return [...found.values()];
   }
 
   async all<Settings>(definition: ResourceDefinition<Settings>): Promise<Resource<Settings>[]> {
@@ -208,14 +230,16 @@ export class Resources {
   /** There are several only in the middle of a merge. */
   async namesakes(kind: string, name: string): Promise<AnyRecord[]> {
     const full = resourceId(kind, name);
-    await (this.#lookedUp.get(kind) ?? this.#lookUp(full, { where: { type: kind, name }, orderBy: 'name' }));
+    await (this.#lookedUp.get(kind) ?? this.#lookUp(full, () => this.#read(withName(kind, name))));
     return (await this.#present(this.#candidates.get(full) ?? [])).filter(({ identity }) => identity.name === name);
   }
 
-  #lookUp(subject: string, query: ResourceQuery): Promise<AnyRecord[]> {
-    const reading =
-      this.#lookedUp.get(subject) ??
-      this.transaction.findStored(resourceKind, query).then((records) => records.map((record) => this.#note(record)));
+  async #read(query: ResourceQuery): Promise<AnyRecord[]> {
+    return (await this.transaction.findStored(resourceKind, query)).map((record) => this.#note(record));
+  }
+
+  #lookUp(subject: string, read: () => Promise<AnyRecord[]>): Promise<AnyRecord[]> {
+    const reading = this.#lookedUp.get(subject) ?? read();
     this.#lookedUp.set(subject, reading);
     return reading;
   }

@@ -72,17 +72,30 @@ function indexedOf(kind: AnyKind, id: string, state: State | undefined): { place
  * those records. PostgreSQL runs it even in a commit that has lost a record, so additions come first and both are
  * sorted: otherwise the loser could deadlock with the winner.
  */
-export function reindexStatements(realm: string, transitions: Iterable<Transition>): Statement[] {
-  const added: Entry[] = [];
-  const removed: Entry[] = [];
-  for (const { kind, id, before, after } of transitions) {
-    if (!kind.terms || before === after) continue;
+export class Reindexing {
+  readonly #added: Entry[] = [];
+  readonly #removed: Entry[] = [];
+
+  constructor(private readonly realm: string) {}
+
+  add({ kind, id, before, after }: Transition): void {
+    if (!kind.terms || before === after) return;
+    const { realm } = this;
     const [old, next] = [indexedOf(kind, id, before), indexedOf(kind, id, after)];
     const stays = (term: string): boolean => old.place === next.place && old.terms.has(term) && next.terms.has(term);
-    for (const term of next.terms) if (!stays(term)) added.push([realm, kind.table, term, id, next.place]);
-    for (const term of old.terms) if (!stays(term)) removed.push([realm, kind.table, term, id, old.place]);
+    for (const term of next.terms) if (!stays(term)) this.#added.push([realm, kind.table, term, id, next.place]);
+    for (const term of old.terms) if (!stays(term)) this.#removed.push([realm, kind.table, term, id, old.place]);
   }
-  return [...inBatches(added).map(insertion), ...inBatches(removed).map(removal)];
+
+  statements(): Statement[] {
+    return [...inBatches(this.#added).map(insertion), ...inBatches(this.#removed).map(removal)];
+  }
+}
+
+export function reindexStatements(realm: string, transitions: Iterable<Transition>): Statement[] {
+  const reindexing = new Reindexing(realm);
+  for (const transition of transitions) reindexing.add(transition);
+  return reindexing.statements();
 }
 
 /** What indexes one stored row. Entries that are there already stay as they are. */
