@@ -86,7 +86,7 @@ async function contentsOf({ installation, urls }: InProcess) {
   const found = await Promise.all(people.map((name) => shown(`/users?username=${name}`)));
   return {
     users: rows('SELECT id, username, email FROM users'),
-    ids: ['names', 'roles', 'clients', 'factors'].map((table) => rows(`SELECT id FROM ${table}`)),
+    ids: ['names', 'resources', 'clients', 'factors'].map((table) => rows(`SELECT id FROM ${table}`)),
     counts: ['signing_keys', 'revocations'].map((table) => rows(`SELECT id FROM ${table}`).length),
     people: found.map(({ items: [person] }) => ({ ...person, createdAt: undefined })),
     enabled: (await shown('')).enabled,

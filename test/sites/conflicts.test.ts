@@ -183,8 +183,8 @@ describeWith(['postgresql'], 'conflicts', () => {
       'consumers keys safe-side',
       'users password safe-side',
       'users enabled safe-side',
-      'clients declared safe-side',
       'realms declared policy',
+      'clients declared safe-side',
     ]);
     const stored = JSON.stringify(await c.records());
     const secrets = ['hash', 'salt', 'secretDigest', 'digest', 'sealed'].flatMap((name) => {
@@ -241,7 +241,7 @@ describeWith(['postgresql'], 'conflicts', () => {
       (await ok(c, 'GET', '/realms/acme/identity-providers')).items.map(({ settings }) => settings.enabled);
     expect(await enabled()).toEqual([false, true]);
     const [conflict, ...others] = await conflicts(c);
-    expect([conflict, others]).toMatchObject([{ member: 'identityProviders.corp', decidedBy: 'safe-side' }, []]);
+    expect([conflict, others]).toMatchObject([{ kind: 'identityProviders', name: 'corp', decidedBy: 'safe-side' }, []]);
     await ok(c, 'POST', `/conflicts/${conflict.id}/resolve`, { site: 'b' });
     expect(await enabled()).toEqual([true, true]);
     await expectNoneLeft();
