@@ -12,7 +12,7 @@ import { listOf, pageQuery } from './input.js';
 import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
 
-const heldRoleView = z.object({
+export const heldRoleView = z.object({
   id: z.string(),
   name: z.string(),
   client: optionalText,

@@ -265,6 +265,23 @@ describeWith(['chromium'], 'the console', () => {
     await tab.expectAccessible();
     expect((await read('/realms/acme/groups/it%2Fops')).roles).toEqual(['staff']);
 
+    const member = await addUser({ username: 'opal', firstName: 'Opal', groups: ['it/ops'], roles: ['audit'] });
+    await tab.go('/realms/acme/groups/eng%2Fops');
+    await tab.sees('It may have been renamed or deleted.');
+    await tab.expectAccessible();
+    await tab.follow('Back to Groups');
+    await tab.follow('it/ops');
+    await tab.sees('opal');
+    await tab.expectAccessible();
+    await tab.follow('opal');
+    await tab.page.getByRole('row', { name: /staff.*The group it\/ops/ }).waitFor();
+    await tab.page.getByRole('row', { name: /audit.*Given directly/ }).waitFor();
+    await tab.expectAccessible();
+    await tab.follow('audit');
+    await tab.page.getByRole('region', { name: 'Direct holders' }).getByRole('link', { name: 'opal' }).waitFor();
+    await tab.expectAccessible();
+    await api('DELETE', member);
+
     await tab.follow('Signing keys');
     await tab.press('Rotate keys');
     await tab.submit({ 'Signs in': '2h' }, 'Rotate');

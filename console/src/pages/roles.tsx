@@ -1,15 +1,18 @@
 /** Roles, and the groups that give them. */
 import type { JSX } from 'preact';
 import { path } from '../api/client.js';
-import type { Group, Role } from '../api/types.js';
+import type { Group, Role, User } from '../api/types.js';
 import { Form } from '../forms/form.js';
 import { useRights } from '../session/session.js';
 import { Opener } from '../ui/action.js';
 import { Delete } from '../ui/delete.js';
-import { Card, FileNotice, ManagedBy, None, Page, Settings, Tags } from '../ui/parts.js';
+import { Card, Enabled, FileNotice, ManagedBy, None, Page, Settings, Tags } from '../ui/parts.js';
 import { RecordPage } from '../ui/record-page.js';
 import { Link, navigate } from '../ui/router.js';
 import { SearchList } from '../ui/search-list.js';
+import { Empty } from '../ui/states.js';
+import { PagedTable } from '../ui/table.js';
+import { userColumns } from './users.js';
 
 function Add({ realm, address, what }: { realm: string; address: string; what: string }): JSX.Element | null {
   if (!useRights().manages(realm)) return null;
@@ -26,9 +29,11 @@ interface ItemProps {
   parent: { to: string; title: string };
   /** Of deleting it. */
   consequence: string;
+  /** The list of its users. `at` is the last part of that list's address. */
+  users: { at: string; title: string; none: string; others: string };
 }
 
-function Item({ realm, id, parent, consequence }: ItemProps): JSX.Element {
+function Item({ realm, id, parent, consequence, users }: ItemProps): JSX.Element {
   const { manages } = useRights();
   const address = parent.to + path`/${id}`;
   function followRename(saved: Role | Group): void {
@@ -59,6 +64,18 @@ function Item({ realm, id, parent, consequence }: ItemProps): JSX.Element {
             <FileNotice by={managedBy} />
             <Card title="Settings">
               <Settings of={settings} />
+            </Card>
+            <Card title={users.title}>
+              <PagedTable<User>
+                address={`${address}/${users.at}`}
+                keyOf={(user) => user.id}
+                columns={[...userColumns(realm), { title: 'State', cell: ({ enabled }) => <Enabled is={enabled} /> }]}
+                empty={
+                  <Empty icon="users" title={users.none}>
+                    {users.others}
+                  </Empty>
+                }
+              />
             </Card>
           </Page>
         );
@@ -93,7 +110,13 @@ export function RolesPage({ realm }: { realm: string }): JSX.Element {
 
 export function RolePage({ realm, id }: { realm: string; id: string }): JSX.Element {
   const parent = { to: path`/realms/${realm}/roles`, title: 'Roles' };
-  return <Item realm={realm} id={id} parent={parent} consequence="Everyone who holds it loses it." />;
+  const users = {
+    at: 'holders',
+    title: 'Direct holders',
+    none: 'No user was given this role directly',
+    others: 'Users may still have it through a group or another role.',
+  };
+  return <Item realm={realm} id={id} parent={parent} users={users} consequence="Everyone who holds it loses it." />;
 }
 
 export function GroupsPage({ realm }: { realm: string }): JSX.Element {
@@ -121,5 +144,19 @@ export function GroupsPage({ realm }: { realm: string }): JSX.Element {
 
 export function GroupPage({ realm, id }: { realm: string; id: string }): JSX.Element {
   const parent = { to: path`/realms/${realm}/groups`, title: 'Groups' };
-  return <Item realm={realm} id={id} parent={parent} consequence="Its members lose the roles that it gave them." />;
+  const users = {
+    at: 'members',
+    title: 'Direct members',
+    none: 'No user is in this group directly',
+    others: 'The groups below it may have members.',
+  };
+  return (
+    <Item
+      realm={realm}
+      id={id}
+      parent={parent}
+      users={users}
+      consequence="Its members lose the roles that it gave them."
+    />
+  );
 }

@@ -13,6 +13,7 @@ import { Link } from '../ui/router.js';
 import { Empty } from '../ui/states.js';
 import { Switch } from '../ui/switch.js';
 import { PagedTable } from '../ui/table.js';
+import { EffectiveRoles } from './effective-roles.js';
 import { fullName } from './users.js';
 
 const FACTOR_NAMES: Record<Factor['type'], string> = {
@@ -241,6 +242,7 @@ export function UserPage({ realm, id }: { realm: string; id: string }): JSX.Elem
           <Page title={user.username} parent={parent} badges={<Enabled is={user.enabled} />} actions={actions}>
             <Lockout {...part} />
             <Profile user={user} />
+            <EffectiveRoles realm={realm} address={address} />
             <Sessions {...part} />
             <div class="pair">
               <Factors {...part} />

@@ -7,9 +7,19 @@ import { Opener } from '../ui/action.js';
 import { Enabled, None, Page, Tags, Time } from '../ui/parts.js';
 import { Link, navigate } from '../ui/router.js';
 import { SearchList } from '../ui/search-list.js';
+import type { Column } from '../ui/table.js';
 
 export function fullName({ firstName, lastName }: User): string | null {
   return [firstName, lastName].filter(Boolean).join(' ') || null;
+}
+
+/** What every list of users begins with. */
+export function userColumns(realm: string): Column<User>[] {
+  return [
+    { title: 'Username', cell: ({ id, username }) => <Link to={path`/realms/${realm}/users/${id}`}>{username}</Link> },
+    { title: 'Name', cell: (user) => fullName(user) ?? <None /> },
+    { title: 'Email', cell: ({ email }) => email ?? <None /> },
+  ];
 }
 
 export function UsersPage({ realm }: { realm: string }): JSX.Element {
@@ -36,9 +46,7 @@ export function UsersPage({ realm }: { realm: string }): JSX.Element {
         hint="They appear when they are added, imported or provisioned, or first sign in through a connector."
         keyOf={({ id }) => id}
         columns={[
-          { title: 'Username', cell: ({ id, username }) => <Link to={users + path`/${id}`}>{username}</Link> },
-          { title: 'Name', cell: (user) => fullName(user) ?? <None /> },
-          { title: 'Email', cell: ({ email }) => email ?? <None /> },
+          ...userColumns(realm),
           { title: 'Roles', cell: ({ roles }) => <Tags of={roles} most={3} /> },
           { title: 'State', cell: ({ enabled }) => <Enabled is={enabled} /> },
           { title: 'Added', cell: ({ createdAt }) => <Time at={createdAt} /> },

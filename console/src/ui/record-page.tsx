@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useRead } from '../api/use-read.js';
-import { Page } from './parts.js';
+import { Notice, Page } from './parts.js';
+import { Link } from './router.js';
 import { Loaded } from './states.js';
 
 interface RecordPageProps<Item> {
@@ -18,7 +19,18 @@ export function RecordPage<Item>({ address, title, parent, children }: RecordPag
   if (reading.found) return content;
   return (
     <Page title={title} parent={parent}>
-      {content}
+      {reading.problem?.status === 404 ? (
+        <Notice tone="warn">
+          <p>
+            <strong>{reading.problem.message}</strong> It may have been renamed or deleted.
+          </p>
+          <Link class="button" to={parent.to}>
+            Back to {parent.title}
+          </Link>
+        </Notice>
+      ) : (
+        content
+      )}
     </Page>
   );
 }
