@@ -48,7 +48,10 @@ export function suggestion(word: string, known: Iterable<string>): string {
     tried.push(name);
   }
   const nearest = tried.length > 0 ? closest(word, tried) : undefined;
-  const isNear = nearest !== undefined && distance(word, nearest) <= Math.max(2, nearest.length / 2);
+  if (nearest === undefined) return '';
+  // Short words such as "e" and "r" are only an edit apart, and yet have nothing in common.
+  const allowed = Math.min(Math.max(2, nearest.length / 2), Math.max(word.length, nearest.length) - 1);
+  const isNear = distance(word.toLowerCase(), nearest.toLowerCase()) <= allowed;
   return isNear ? `; did you mean "${nearest}"?` : '';
 }
 

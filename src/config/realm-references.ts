@@ -5,21 +5,24 @@ import { MAX_HINTS, type Path, suggestion } from './faults.js';
 import { DEFINITIONS, missingTarget } from './resources/all.js';
 import { type AnyDefinition, type Declared, declaredIn, type Refuse } from './resources/definition.js';
 import { referencesIn } from './resources/paths.js';
+import { USER_REFERENCES } from './user.js';
 
 /** By kind, and then by name. */
 type Known = Map<string, Map<string, object>>;
 type RequireTargets = (holder: Pick<AnyDefinition, 'references'>, settings: object, at: Path) => void;
 
-const USER = { references: ['roles', 'groups'].map((kind) => ({ at: kind, to: kind })) };
-
-/** Checks what no single key can: that each name a realm uses is declared in it, and declared once. */
-export function checkReferences(realm: RealmDeclaration, context: z.RefinementCtx, at: Path = []): void {
+/**
+ * Checks what no single key can: that each name a realm uses is declared in it, and declared once.
+ *
+ * @param rule Added to the fault of each name that is not declared.
+ */
+export function checkReferences(realm: RealmDeclaration, context: z.RefinementCtx, at: Path = [], rule = ''): void {
   const refuse: Refuse = (path, message) => context.addIssue({ code: 'custom', path: [...at, ...path], message });
   const all = DEFINITIONS.map((definition) => [definition, declaredIn(definition, realm)] as const);
   const known: Known = new Map(
     all.map(([{ kind }, declared]) => [kind, new Map(declared.map(({ name, settings }) => [name, settings]))]),
   );
-  const requireTargets = targetChecker(known, refuse);
+  const requireTargets = targetChecker(known, refuse, rule);
   const has = (kind: string): boolean => known.get(kind)?.has(kind) ?? false;
 
   for (const [definition, declared] of all) {
@@ -32,7 +35,7 @@ export function checkReferences(realm: RealmDeclaration, context: z.RefinementCt
       requireTargets(definition, settings, own);
     }
   }
-  for (const [index, user] of realm.users.entries()) requireTargets(USER, user, ['users', index]);
+  for (const [index, user] of realm.users.entries()) requireTargets(USER_REFERENCES, user, ['users', index]);
   requireDistinct(loginNames(realm), refuse);
 }
 
@@ -62,7 +65,7 @@ function requireDistinct(items: Unique[], refuse: Refuse): void {
   }
 }
 
-function targetChecker(known: Known, refuse: Refuse): RequireTargets {
+function targetChecker(known: Known, refuse: Refuse, rule: string): RequireTargets {
   let hints = 0;
   return (holder, settings, at) => {
     for (const named of referencesIn(holder, settings)) {
@@ -70,7 +73,7 @@ function targetChecker(known: Known, refuse: Refuse): RequireTargets {
       const target = known.get(to)?.get(named.name);
       if (isOptional || (target && (only?.accepts(target as never) ?? true))) continue;
       const hint = !target && ++hints <= MAX_HINTS ? suggestion(named.name, [...(known.get(to)?.keys() ?? [])]) : '';
-      refuse([...at, ...named.path], missingTarget(named) + hint);
+      refuse([...at, ...named.path], missingTarget(named) + (target ? '' : rule) + hint);
     }
   };
 }

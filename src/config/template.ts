@@ -56,15 +56,17 @@ export function templateOf({ template }: RealmDeclaration, templates: Templates)
   return template !== undefined && Object.hasOwn(templates, template) ? templates[template] : undefined;
 }
 
-/** Checks a realm together with its template. */
+/** Checks a realm together with its template. @param rule See `checkReferences`. */
 export function checkTemplated(
   realm: RealmDeclaration,
   templates: Templates,
   context: z.RefinementCtx,
   at: string[] = [],
+  rule = '',
 ): void {
   const template = templateOf(realm, templates);
-  if (realm.template === undefined || template) return void checkReferences(withTemplate(realm, template), context, at);
+  if (realm.template === undefined || template)
+    return void checkReferences(withTemplate(realm, template), context, at, rule);
   const message = `the file has no template "${realm.template}"${suggestion(realm.template, Object.keys(templates))}`;
   context.addIssue({ code: 'custom', path: [...at, 'template'], message });
 }

@@ -88,4 +88,7 @@ export const userSchema = z.strictObject({
   attributes: attributes.optional().describe('Fields of your own, each text or a list of text.'),
 });
 
+/** Where a user names resources, as a resource's definition says it. */
+export const USER_REFERENCES = { references: ['roles', 'groups'].map((kind) => ({ at: kind, to: kind })) };
+
 export type NewUser = z.output<typeof userSchema>;

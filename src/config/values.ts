@@ -59,6 +59,11 @@ export const label = z
 
 export const name = label.trim().min(1, 'must not be empty');
 
+/** Whether the config file can have this text as a key. `yaml-faults.ts` refuses the others. */
+export function isFileKey(text: string): boolean {
+  return text !== '__proto__' && !text.includes('${');
+}
+
 export const realmName = z
   .string()
   .regex(

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { mailbox } from '../config/mail.js';
-import { userSchema } from '../config/user.js';
+import { USER_REFERENCES, userSchema } from '../config/user.js';
 import { webUrl } from '../config/values.js';
 import { factorName, removeFactor } from '../realms/credentials/factor-types.js';
 import { factorsOf } from '../realms/credentials/factors.js';
@@ -20,6 +20,7 @@ import { factorView, federatedIdentityView, showFactor, showFederatedIdentity } 
 import { getUser } from '../realms/users/users.js';
 import { Failure } from '../telemetry/errors.js';
 import { LANGUAGES } from '../wording/languages.js';
+import { withExactNames } from './exact-names.js';
 import { repeatableOf } from './input.js';
 import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
@@ -60,7 +61,13 @@ export const accountRoutes: Route[] = [
       if (!realm.mail) throw new Failure('conflict', 'no_mail', 'Invitations need a mail server. Set "mail".');
       const items: z.input<typeof invited>[] = [];
       const repeatable = repeatableOf(request);
-      for (const [index, user] of users.entries()) {
+      for (const [index, parsed] of users.entries()) {
+        const user = withExactNames(
+          realm,
+          USER_REFERENCES,
+          parsed,
+          (request.body as { users: unknown[] }).users[index],
+        );
         // A refused invitation commits nothing, so on SQLite it would not yield.
         await waitForTurn(realm.name);
         const part = repeatable && { key: `${repeatable.key}/${index}`, request: JSON.stringify([user, options]) };

@@ -1,7 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { type Fault, validate } from '../config/faults.js';
-import { count } from '../config/values.js';
+import { count, isFileKey } from '../config/values.js';
 import type { Repeatable } from '../realms/limits/receipts.js';
 import { countInPage, type Page } from '../store/queries/page.js';
 import { BadFields, type Failure } from '../telemetry/errors.js';
@@ -17,7 +17,7 @@ export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown):
   return checked.value;
 }
 
-function badInput(faults: Fault[]): Failure {
+export function badInput(faults: Fault[]): Failure {
   const reported = faults.slice(0, MAX_REPORTED_FAULTS).map(({ path, message }) => ({
     field: z.core.toDotPath(path).slice(0, MAX_FAULT_LENGTH),
     detail: message.slice(0, MAX_FAULT_LENGTH),
@@ -52,6 +52,13 @@ export interface List<Item> {
 /** For a name that becomes part of a path. A URL cannot hold these, even percent-encoded. */
 export function addressable<Schema extends z.ZodType<string>>(schema: Schema): Schema {
   return schema.refine((name) => !/^\.\.?(\/|$)/.test(name), 'must not be . or ..');
+}
+
+/** For the name of something new that the file writes as a key. Otherwise its realm could not be exported. */
+export function requireFileKey(field: string, name: string): void {
+  if (isFileKey(name)) return;
+  const message = 'must not be __proto__, or have a { after a $: the config file cannot have such a key';
+  throw badInput([{ path: [field], message }]);
 }
 
 /** The keys of a merge patch (RFC 7396): what is left out stays, and `null` clears. */

@@ -11,6 +11,7 @@ import { optionalText, texts } from '../http/reply-fields.js';
 import { type RealmRecord, realmKind } from '../realms/kinds/realm-record.js';
 import { type Realms, unknownRealm } from '../realms/registry/realms.js';
 import { plainSettings } from '../realms/resources/realm-settings.js';
+import { Resources } from '../realms/resources/resources.js';
 import { readTotals } from '../realms/resources/totals.js';
 import { writeResource } from '../realms/resources/write.js';
 import type { Declarations } from '../realms/setup/api-declarations.js';
@@ -20,10 +21,13 @@ import { inByteOrder, mapPage, mergePages, type Page } from '../store/queries/pa
 import type { Gathered } from '../store/shards/shards.js';
 import type { Store } from '../store/store.js';
 import type { Transaction } from '../store/transaction.js';
-import { listOf, pageQuery, parse } from './input.js';
+import { listOf, pageQuery, parse, requireFileKey } from './input.js';
 import { listReply } from './replies.js';
+import { requireTidyPath } from './resources/group-paths.js';
 import { type Route, route } from './route.js';
 import { requireVersion, withVersion } from './versions.js';
+
+const DECLARES_ALL = ' (a PUT must itself declare all that it names, even what the API or an import has made)';
 
 const realmPath = z.object({ realm: realmName });
 const realmChanges = z.strictObject({ enabled: toggle });
@@ -98,7 +102,7 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
   }
 
   const declaration = realmSchema.superRefine((realm, context) => {
-    checkTemplated(realm, declarations.templates, context);
+    checkTemplated(realm, declarations.templates, context, [], DECLARES_ALL);
     if (realm.shard === undefined || realms.shards.named(realm.shard)) return;
     const names = realms.shards.all.map((shard) => shard.name);
     const message = `the file has no shard "${realm.shard}"${suggestion(realm.shard, names)}`;
@@ -161,8 +165,14 @@ export function realmRoutes(realms: Realms, declarations: Declarations): Route[]
       withoutRealm: true,
       async handle({ params, body, caller: { actor }, request, reply }) {
         const { realm: name } = parse(realmPath, params);
-        const check = async (transaction: Transaction, before: RealmRecord | undefined): Promise<void> =>
+        const check = async (transaction: Transaction, before: RealmRecord | undefined): Promise<void> => {
           requireVersion(request, before && (await versionOf(transaction, before)));
+          if (!before) requireFileKey('realm', name);
+          const resources = Resources.of(transaction, realms.masterKey);
+          for (const [index, group] of body.groups.entries()) {
+            if (/\s\/|\/\s/.test(group.name)) await requireTidyPath(resources, group.name, ['groups', index, 'name']);
+          }
+        };
         if (await declarations.put(name, body, { actor, check })) reply.status(201);
         return read(name, reply);
       },

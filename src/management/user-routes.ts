@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { ACTIONS, attribute, email, groupPath, roleId, userSchema } from '../config/user.js';
+import { ACTIONS, attribute, email, groupPath, roleId, USER_REFERENCES, userSchema } from '../config/user.js';
 import { label, name, timestamp, toggle } from '../config/values.js';
 import { time } from '../http/reply-fields.js';
 import { forgiveAll, lockedUntil } from '../realms/credentials/unlock.js';
@@ -13,10 +13,12 @@ import { endSession, findLiveSession, listSessions } from '../realms/sessions/se
 import { showUser, userView } from '../realms/users/user-views.js';
 import { createUser, deleteUser, getUser, updateUser } from '../realms/users/users.js';
 import { Failure } from '../telemetry/errors.js';
-import { listOf, pageQuery, repeatableOf } from './input.js';
+import { withExactNames } from './exact-names.js';
+import { listOf, pageQuery, parse, repeatableOf } from './input.js';
 import { API_PREFIX } from './openapi.js';
 import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
+import { withoutReadOnly } from './sent-back.js';
 import { userList, userListQuery, userListReply } from './user-lists.js';
 import { requireVersion, withVersion } from './versions.js';
 
@@ -37,6 +39,8 @@ const usersQuery = userListQuery
     path: ['value'],
     error: 'must be given if, and only if, attribute is',
   });
+
+const QUERY_REFERENCES = { references: ['role', 'group'].map((at) => ({ at, to: `${at}s` })) };
 
 /** The likely rarest comes first. No user holds an empty key, so a name that the realm lacks finds nobody. */
 function termsOf(
@@ -82,9 +86,10 @@ export const userRoutes: Route[] = [
     summary: 'List or search users',
     query: usersQuery,
     reply: userListReply,
-    handle({ realm, query }) {
+    handle({ realm, query, request }) {
       const { username, email, search } = query;
-      return userList(realm, { username, email, search, terms: termsOf(realm, query) }, query);
+      const terms = termsOf(realm, withExactNames(realm, QUERY_REFERENCES, query, request.query));
+      return userList(realm, { username, email, search, terms }, query);
     },
   }),
   route({
@@ -97,7 +102,8 @@ export const userRoutes: Route[] = [
     creates: true,
     versioned: true,
     async handle({ realm, body, request, reply }) {
-      const user = await createUser(realm, body, { repeatable: repeatableOf(request) });
+      const input = withExactNames(realm, USER_REFERENCES, body, request.body);
+      const user = await createUser(realm, input, { repeatable: repeatableOf(request) });
       reply.header('location', `${API_PREFIX}/realms/${encodeURIComponent(realm.name)}/users/${user.id}`);
       return showWithVersion(realm, reply, user);
     },
@@ -115,10 +121,13 @@ export const userRoutes: Route[] = [
     path: `${USERS}/:id`,
     summary: 'Change, disable or enable a user',
     body: userChanges,
+    checksBody: true,
     reply: userView,
     versioned: true,
-    async handle({ realm, params, body, request, reply }) {
-      const user = await updateUser(realm, params.id, body, (before) =>
+    async handle({ realm, params, request, reply }) {
+      const sent = withoutReadOnly(request.body, showUser(realm, await getUser(realm, params.id)), userChanges);
+      const changes = withExactNames(realm, USER_REFERENCES, parse(userChanges, sent), sent);
+      const user = await updateUser(realm, params.id, changes, (before) =>
         requireVersion(request, versionOf(realm, before)),
       );
       return showWithVersion(realm, reply, user);

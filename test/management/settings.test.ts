@@ -98,7 +98,7 @@ test('bad input is refused by name, and changes nothing', async () => {
     [{ tokens: { accesTtl: null } }, 'tokens.accesTtl', 'did you mean "accessTtl"?'],
     [{ displayName: 'Fine', tokens: { accessTtl: '13h' } }, 'tokens.accessTtl', 'between'],
     [{ tokens: [] }, 'tokens', 'must be a map'],
-    [{ clients: {} }, 'clients', 'unknown key'],
+    [{ clients: {} }, 'clients', 'has its own routes'],
     [{ importedAt: null }, 'importedAt', 'unknown key'],
     [null, '', 'has no value'],
     [[], '', 'must be a map'],

@@ -88,7 +88,7 @@ test.each([
 test('what the file declares is shown as such, and can only be disabled, which outlasts apply', async () => {
   for (const [path, change] of [
     ['/clients/shop', { name: 'Mine' }],
-    ['/roles/staff', { includes: [] }],
+    ['/roles/staff', { includes: ['staff'] }],
     ['/groups/eng%2Fweb', { roles: ['staff'] }],
     ['/identity-providers/corp', { enabled: false }],
   ]) {

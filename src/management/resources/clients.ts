@@ -10,9 +10,12 @@ import { once } from '../../realms/limits/receipts.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { editResources } from '../../realms/setup/edit.js';
 import { clientAsEntered } from '../entered-addresses.js';
-import { addressable, clearable, repeatableOf } from '../input.js';
+import { addressable, badInput, clearable, parse, repeatableOf, requireFileKey } from '../input.js';
 import { type Route, route } from '../route.js';
+import { withoutUnchangedKeys } from '../sent-back.js';
+import { parseNewEntries, withHiddenQueries, withStoredQueries } from './client-changes.js';
 import { COMMON_FIELDS, type Exposure, listPathOf, pathOf, shown } from './exposure.js';
+import { valueAt } from './merge-patch.js';
 import { createOnce, deleteRoute, patchRoute, routesOf } from './routes.js';
 import { withSwitch } from './switch.js';
 
@@ -56,7 +59,16 @@ const clients: Exposure<ClientSettings, z.output<typeof clientView>> = {
     const client = clientOf(name, stated);
     const { id, enabled, grants, redirectUris, confidential = false } = client;
     const settings = asWritten(clientResource, { ...client, postLogoutRedirectUris: stated.postLogoutRedirectUris });
-    return { id, ...common, confidential, serviceAccountId, ...settings, enabled, grants, redirectUris };
+    return {
+      id,
+      ...common,
+      confidential,
+      serviceAccountId,
+      ...withHiddenQueries(settings),
+      enabled,
+      grants,
+      redirectUris,
+    };
   },
 };
 
@@ -71,7 +83,8 @@ export const clientRoutes: Route[] = routesOf(clients, [
     creates: true,
     handle: (call) =>
       editResources(call.realm, async (resources) => {
-        const { id: name, generateSecret, ...stated } = call.body;
+        const { id: name, generateSecret, ...stated } = withStoredQueries(call.body, {});
+        requireFileKey('id', name);
         let secret: string | undefined;
         const client = await createOnce(clients, call, resources, async () => {
           if (generateSecret) secret = randomToken();
@@ -84,8 +97,24 @@ export const clientRoutes: Route[] = routesOf(clients, [
     summary: 'Change, disable or enable a client',
     body: changes,
     example: { name: 'Wiki', accessTtl: null },
-    edit: async ({ realm, caller, body }, before) =>
-      withSwitch(clientResource, before, await clientAsEntered(realm, caller, before.settings, body)),
+    read(sent, current) {
+      const changed = parseNewEntries(changes, withoutUnchangedKeys(sent, current), current);
+      // The default of `grants` follows `saml`, so beside it even the grants that were shown must be stored.
+      const { grants } = (sent ?? {}) as { grants?: unknown };
+      return changed.saml === undefined || grants === undefined
+        ? changed
+        : { ...changed, ...parse(changes, { grants }) };
+    },
+    async edit({ realm, caller, body, request }, before) {
+      // The reply of a POST may have both, and sending it back must not make the client public.
+      if (body.secret === null && valueAt(request.body, ['confidential']) === true) {
+        throw badInput([
+          { path: ['secret'], message: 'cannot be null beside confidential: true; leave one of them out' },
+        ]);
+      }
+      const edits = withStoredQueries(body, before.settings);
+      return withSwitch(clientResource, before, await clientAsEntered(realm, caller, before.settings, edits));
+    },
   }),
   deleteRoute(clients, { summary: 'Delete a client, with its roles and its service account' }),
   route({

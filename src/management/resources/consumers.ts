@@ -17,6 +17,7 @@ import {
 } from '../../realms/setup/consumers.js';
 import { keysOfKnown } from '../../realms/users/users.js';
 import { requireOperator } from '../callers.js';
+import { withExactNames } from '../exact-names.js';
 import { repeatableOf } from '../input.js';
 import { type ApiCaller, type Route, route } from '../route.js';
 import { COMMON_FIELDS, type Common, type Exposure, pathOf } from './exposure.js';
@@ -83,7 +84,8 @@ export const consumerRoutes: Route[] = routesOf(consumers, [
     body: newConsumer,
     reply: issuedView,
     creates: true,
-    async handle({ realm, caller, body: { name, ...settings }, request }) {
+    async handle({ realm, caller, body, request }) {
+      const { name, ...settings } = withExactNames(realm, consumerResource, body, request.body);
       requireRightToLimit(caller, settings);
       return showIssued(await createConsumer(realm, name, settings, repeatableOf(request)));
     },
@@ -91,9 +93,13 @@ export const consumerRoutes: Route[] = routesOf(consumers, [
   patchRoute(consumers, {
     summary: 'Change, disable or enable a consumer',
     body: consumerSchema,
-    edit({ realm, caller, body }) {
+    edit({ realm, caller, body, request }) {
       requireRightToLimit(caller, body);
-      keysOfKnown('role', body.roles ?? [], realm.roleGraph.roles);
+      keysOfKnown(
+        'role',
+        withExactNames(realm, consumerResource, body, request.body).roles ?? [],
+        realm.roleGraph.roles,
+      );
       return { settings: body };
     },
   }),

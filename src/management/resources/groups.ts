@@ -9,6 +9,7 @@ import { addressable } from '../input.js';
 import { type Route, route } from '../route.js';
 import { holderList, holdersQuery, userListReply } from '../user-lists.js';
 import { COMMON_FIELDS, type Exposure, pathOf } from './exposure.js';
+import { newPath } from './group-paths.js';
 import { roleList } from './roles.js';
 import { deleteRoute, patchRoute, postRoute, routesOf } from './routes.js';
 
@@ -48,13 +49,16 @@ export const groupRoutes: Route[] = routesOf(groups, [
     summary: 'Make a group, and those above it',
     body: newGroup,
     example: { name: 'eng/web', attributes: { floor: '2' } },
-    plan: ({ name, ...settings }) => ({ name, settings }),
+    plan: async ({ body: { name, ...settings }, request }, resources) => ({
+      name: await newPath(resources, name, request.body),
+      settings,
+    }),
   }),
   patchRoute(groups, {
     summary: 'Rename or move a group, or replace its roles or attributes',
     body: changes,
-    edit: ({ body: { name, roles, attributes } }, before) => ({
-      name,
+    edit: async ({ body: { name, roles, attributes }, request }, before, resources) => ({
+      name: name && (await newPath(resources, name, request.body)),
       settings: { roles, attributes: replacing(before, attributes) },
     }),
   }),

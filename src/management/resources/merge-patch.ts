@@ -50,7 +50,7 @@ function merged(target: unknown, patch: unknown): unknown {
 
 export class MergePatch {
   /** It checks each value by itself. Whether the values fit together shows only once they are merged. */
-  readonly schema: z.ZodType;
+  readonly schema: z.ZodObject;
   readonly #shape: Shape;
 
   /** @param further Keys that the patch may have besides the settings. */

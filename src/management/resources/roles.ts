@@ -7,6 +7,7 @@ import { MAX_MEMBERSHIPS, roleId } from '../../config/user.js';
 import { name } from '../../config/values.js';
 import { optionalText, texts } from '../../http/reply-fields.js';
 import { roleTerm } from '../../realms/kinds/user-terms.js';
+import type { Resource } from '../../realms/resources/open-resource.js';
 import { readResources } from '../../realms/setup/edit.js';
 import { BadFields } from '../../telemetry/errors.js';
 import { addressable } from '../input.js';
@@ -55,11 +56,21 @@ function idOf(client: string | undefined, ownName: string): string {
   return client === undefined ? ownName : clientRoleId(client, ownName);
 }
 
+/** `shop:r2` for a role of `shop` is most likely an id sent as a name, unless the role's name starts that way already. */
+function idAfterRename({ parent, ownName }: Resource<RoleSettings>, name: string): string {
+  const prefix = idOf(parent, '');
+  if (!name.startsWith(prefix) || ownName.startsWith(prefix)) return idOf(parent, name);
+  const detail = `is only the part after "${prefix}", so send "${name.slice(prefix.length)}"`;
+  throw new BadFields('invalid_input', [{ field: 'name', detail }]);
+}
+
 export const roleRoutes: Route[] = routesOf(roles, [
   postRoute(roles, {
     summary: 'Make a role',
     body: newRole,
-    async plan({ name, client, includes }, resources) {
+    async plan({ body: { name, client: trimmed, includes }, request }, resources) {
+      const { client: exact } = request.body as { client?: string };
+      const client = exact !== undefined && (await resources.has(clientResource.kind, exact)) ? exact : trimmed;
       if (client !== undefined && !(await resources.has(clientResource.kind, client))) {
         throw new BadFields('unknown_client', [{ field: 'client', detail: 'the realm has no such client' }]);
       }
@@ -69,7 +80,10 @@ export const roleRoutes: Route[] = routesOf(roles, [
   patchRoute(roles, {
     summary: 'Rename a role, or set the roles that it includes',
     body: changes,
-    edit: ({ body: { name, includes } }, { parent }) => ({ name: name && idOf(parent, name), settings: { includes } }),
+    edit: ({ body: { name, includes } }, before) => ({
+      name: name && idAfterRename(before, name),
+      settings: { includes },
+    }),
   }),
   deleteRoute(roles, { summary: 'Delete a role, and take it from its holders' }),
   route({

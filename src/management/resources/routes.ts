@@ -1,5 +1,6 @@
 /** The routes that read and write resources. They follow from a kind's definition, and a kind replaces only those that it must. */
 import { z } from 'zod';
+import { isMap } from '../../config/as-written.js';
 import type { AnyDefinition, Name } from '../../config/resources/definition.js';
 import { resourceKind } from '../../realms/kinds/resources.js';
 import { once } from '../../realms/limits/receipts.js';
@@ -10,9 +11,11 @@ import { nameTaken } from '../../realms/resources/rename.js';
 import { existing, ofKind, type Resources } from '../../realms/resources/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { editResources, readResources } from '../../realms/setup/edit.js';
-import { addressable, listOf, parse, repeatableOf, searchQuery } from '../input.js';
+import { withExactNames } from '../exact-names.js';
+import { addressable, listOf, parse, repeatableOf, requireFileKey, searchQuery } from '../input.js';
 import { listReply } from '../replies.js';
 import { type Route, route } from '../route.js';
+import { isAsShown, withoutReadOnly, withoutUnchangedKeys } from '../sent-back.js';
 import {
   answer,
   type Exposure,
@@ -98,7 +101,8 @@ export async function createOnce<Settings>(
   plan: () => Planned<Settings> | Promise<Planned<Settings>>,
 ): Promise<Resource<Settings>> {
   const key = await once(realm, resources.transaction, repeatableOf(request), async () => {
-    const { name, parent = definition.parentOf?.(name), settings } = await plan();
+    const { name, parent = definition.parentOf?.(name), settings: planned } = await plan();
+    const settings = withExactNames(realm, definition, planned, request.body);
     if (await resources.has(definition.kind, name)) throw nameTaken(definition as AnyDefinition);
     return (await writeResource(resources, definition, { name, parent }, { by: 'api', settings })).key;
   });
@@ -107,7 +111,7 @@ export async function createOnce<Settings>(
 
 interface Creation<Settings, Body extends z.ZodType> extends Described {
   body: Body;
-  plan(body: z.output<Body>, resources: Resources): Planned<Settings> | Promise<Planned<Settings>>;
+  plan(call: RealmCall<z.output<Body>>, resources: Resources): Planned<Settings> | Promise<Planned<Settings>>;
 }
 
 export function postRoute<Settings, Body extends z.ZodType>(
@@ -123,15 +127,17 @@ export function postRoute<Settings, Body extends z.ZodType>(
     creates: true,
     handle: (call) =>
       editResources(call.realm, async (resources) =>
-        shown(exposure, resources, await createOnce(exposure, call, resources, () => plan(call.body, resources))),
+        shown(exposure, resources, await createOnce(exposure, call, resources, () => plan(call, resources))),
       ),
   });
 }
 
 export type Changes<Settings> = Omit<Edit<Settings>, 'by'>;
 
-interface Patching<Settings, Body extends z.ZodType> extends Described, Pick<Route, 'checksBody'> {
+interface Patching<Settings, Body extends z.ZodObject> extends Described {
   body: Body;
+  /** Checks a body that has lost its read-only keys. Left out: the keys that it changes are checked against `body`. */
+  read?(sent: unknown, shown: object): z.output<Body>;
   edit(
     call: RealmCall<z.output<Body>>,
     before: Resource<Settings>,
@@ -139,23 +145,29 @@ interface Patching<Settings, Body extends z.ZodType> extends Described, Pick<Rou
   ): Changes<Settings> | Promise<Changes<Settings>>;
 }
 
-export function patchRoute<Settings, Body extends z.ZodType>(
+export function patchRoute<Settings, Body extends z.ZodObject>(
   exposure: Exposure<Settings>,
-  { edit, ...described }: Patching<Settings, Body>,
+  { edit, read, ...described }: Patching<Settings, Body>,
 ): Route {
   const { definition, path, view } = exposure;
+  const changesIn = read ?? ((sent, current) => parse(described.body, withoutUnchangedKeys(sent, current)));
   return route({
     method: 'PATCH',
     path,
     summary: `Change the ${definition.noun}`,
     ...described,
+    checksBody: true,
     reply: view,
     versioned: true,
     handle: (call) =>
       editResources(call.realm, async (resources) => {
         const before = await getToWrite(exposure, call, resources);
-        const changes = await edit(call, before, resources);
-        const after = await writeResource(resources, definition, nameIn(call), { by: 'api', ...changes });
+        const current = await shown(exposure, resources, before);
+        const body = changesIn(withoutReadOnly(call.request.body, current, described.body), current);
+        if (Object.keys(body).length === 0) return answer(exposure, call.reply, resources, before);
+        const changes = await edit({ ...call, body }, before, resources);
+        const settings = withExactNames(call.realm, definition, changes.settings, call.request.body);
+        const after = await writeResource(resources, definition, nameIn(call), { by: 'api', ...changes, settings });
         return answer(exposure, call.reply, resources, after);
       }),
   });
@@ -165,6 +177,9 @@ interface Replacing<Settings> extends Described {
   /** Gives the settings as they are to be stored. Left out: as they were sent. */
   entered?(call: RealmCall<Settings>, before: Settings | undefined): Promise<Settings>;
 }
+
+/** A `PUT` takes the settings alone, or the reply of a `GET`, which has them under `settings`. */
+const WHOLE_REPLY = z.strictObject({ settings: z.looseObject({}) });
 
 export function putRoute<Settings>(
   exposure: Exposure<Settings>,
@@ -177,7 +192,8 @@ export function putRoute<Settings>(
     path,
     summary: `Set the ${definition.noun}, as the file writes it`,
     ...described,
-    body: definition.schema as z.ZodType<Settings>,
+    body: definition.schema,
+    checksBody: true,
     reply: view,
     creates: true,
     versioned: true,
@@ -185,7 +201,16 @@ export function putRoute<Settings>(
       const name = named && parse(named, call.params).name;
       return editResources(call.realm, async (resources) => {
         const before = await findToWrite(exposure, call, resources);
-        const settings = await entered(call, before?.settings);
+        if (!before && name !== undefined) requireFileKey('name', name);
+        let sent = call.request.body;
+        if (before && isMap(sent) && 'settings' in sent) {
+          const current = await shown(exposure, resources, before);
+          sent = parse(WHOLE_REPLY, withoutReadOnly(sent, current, WHOLE_REPLY)).settings;
+          // Only a change needs the secrets again.
+          if (isAsShown(sent, Reflect.get(current, 'settings'))) return answer(exposure, call.reply, resources, before);
+        }
+        const body = withExactNames(call.realm, definition, parse(definition.schema, sent) as Settings, sent);
+        const settings = await entered({ ...call, body }, before?.settings);
         const after = await writeResource(resources, definition, name, { by: 'api', settings });
         call.reply.status(before ? 200 : 201);
         return answer(exposure, call.reply, resources, after);
@@ -196,7 +221,7 @@ export function putRoute<Settings>(
 
 function usualPost(exposure: Exposure, name: z.ZodType<string>): Route {
   const body = (exposure.definition.schema as z.ZodObject).safeExtend({ name: addressable(name) });
-  return postRoute(exposure, { body, plan: ({ name, ...settings }) => ({ name: name as string, settings }) });
+  return postRoute(exposure, { body, plan: ({ body: { name, ...settings } }) => ({ name: name as string, settings }) });
 }
 
 function usualPatch(exposure: Exposure): Route {
@@ -205,11 +230,11 @@ function usualPatch(exposure: Exposure): Route {
   const mergePatch = new MergePatch(definition, renaming || {});
   return patchRoute(exposure, {
     body: mergePatch.schema,
-    checksBody: true,
-    async edit({ request }, before, resources) {
-      const { name, ...changes } = mergePatch.changesTo(await shown(exposure, resources, before), request.body);
-      return { name: (name as string | undefined)?.trim(), settings: mergePatch.editFor(before, changes) };
-    },
+    read: (sent, current) => mergePatch.changesTo(current, sent),
+    edit: ({ body: { name, ...changes } }, before) => ({
+      name: (name as string | undefined)?.trim(),
+      settings: mergePatch.editFor(before, changes),
+    }),
   });
 }
 

@@ -1,10 +1,13 @@
 /** A realm's own settings. Some reach beyond the realm, and those are not its admins' to change. */
 import { z } from 'zod';
-import type { Written } from '../../config/as-written.js';
+import { isMap, type Written } from '../../config/as-written.js';
 import { DEFAULT_RETENTION } from '../../config/audit-retention.js';
 import { REALM_SECTIONS, realmSettingsSchema } from '../../config/realm.js';
+import { DEFINITIONS } from '../../config/resources/all.js';
 import { type Settings, settingsResource } from '../../config/resources/settings.js';
+import { addToLog } from '../../http/api-server.js';
 import { texts } from '../../http/reply-fields.js';
+import { switchesNeedingMail } from '../../mail/needs-mail.js';
 import { combine, type Values } from '../../realms/kinds/layers.js';
 import { layersAfter } from '../../realms/resources/layer-changes.js';
 import type { Layers, Resource } from '../../realms/resources/open-resource.js';
@@ -12,8 +15,9 @@ import { keysOfFile, requireChangeable } from '../../realms/resources/ownership.
 import { realmSettings } from '../../realms/resources/realm-settings.js';
 import { BadFields } from '../../telemetry/errors.js';
 import { requireOperator } from '../callers.js';
+import { badInput } from '../input.js';
 import type { ApiCaller, Route } from '../route.js';
-import { COMMON_FIELDS, type Exposure, pathOf, visible } from './exposure.js';
+import { COMMON_FIELDS, type Exposure, pathOf, type RealmCall, visible } from './exposure.js';
 import { MergePatch, valueAt } from './merge-patch.js';
 import { patchRoute, routesOf } from './routes.js';
 import { withSwitch } from './switch.js';
@@ -57,8 +61,7 @@ const settingsView = z
   })
   .describe('With every setting, as the file writes it. Defaults are filled in, and each secret is null.');
 
-const ignored = z.unknown().optional().describe('Ignored, so that a reply can be sent back.');
-const mergePatch = new MergePatch(settingsResource, { uid: ignored, managedBy: ignored, managedKeys: ignored });
+const mergePatch = new MergePatch(settingsResource);
 
 function inForce(resource: Pick<Resource<Settings>, 'name' | 'settings' | 'layers'>): Written {
   return visible(settingsResource, { audit: { retention: DEFAULT_RETENTION }, ...realmSettings(resource) });
@@ -98,9 +101,29 @@ function requireEffective({ template, publicUrl }: Written): void {
   }
 }
 
-function changesIn(body: unknown, shown: Written): Written {
-  const { uid: _uid, managedBy: _managedBy, managedKeys: _managedKeys, ...changes } = mergePatch.changesTo(shown, body);
-  return changes;
+/** The file has these among a realm's keys, so callers look for them here. */
+const ELSEWHERE = new Map([
+  ...DEFINITIONS.map((definition) => [definition.kind, pathOf({ kind: definition.kind })] as const),
+  ['users', '/realms/:realm/users'],
+]);
+
+function requireOnlySettings(sent: unknown): void {
+  const faults = Object.keys(isMap(sent) ? sent : {}).flatMap((key) => {
+    const path = key === settingsResource.kind ? undefined : ELSEWHERE.get(key)?.replace(':realm', '{realm}');
+    return path ? { path: [key], message: `is not a setting; it has its own routes, under ${path}` } : [];
+  });
+  if (faults.length > 0) throw badInput(faults);
+}
+
+/** As in the file, this is no fault: the top-level mail server may come later. */
+function warnOfMissingMail({ realm, request, reply }: RealmCall, { accounts, mail }: Written): void {
+  if (realm.mail || mail) return;
+  const notes = switchesNeedingMail((accounts ?? {}) as Record<string, boolean>).map(
+    (key) => `accounts.${key} needs a mail server, and this realm has none`,
+  );
+  if (notes.length === 0) return;
+  addToLog(request, { notes });
+  reply.header('ballast-warning', notes.join('; '));
 }
 
 /**
@@ -111,10 +134,10 @@ function withFollowers(before: Resource<Settings>, body: Written, changes: Writt
   const settings = mergePatch.editFor(before, changes);
   const layers = layersAfter(settingsResource, before.layers as Layers<Values>, { by: 'api', settings });
   const stated = combine(settingsResource, [layers.imported, layers.declared, layers.edited]);
-  const moved = changesIn(body, {
-    ...inForce(before),
-    ...sectionsOf(inForce({ ...before, layers, settings: stated })),
-  });
+  const moved = mergePatch.changesTo(
+    { ...inForce(before), ...sectionsOf(inForce({ ...before, layers, settings: stated })) },
+    sectionsOf(body),
+  );
   const sections = REALM_SECTIONS.filter((key) => moved[key]).map((key) => [
     key,
     { ...(moved[key] as Written), ...(changes[key] as Written) },
@@ -130,15 +153,19 @@ export const settingsRoutes: Route[] = routesOf(exposure, [
   patchRoute(exposure, {
     summary: "Change some of the realm's settings, by a JSON merge patch",
     body: mergePatch.schema,
-    checksBody: true,
     example: { displayName: 'Acme', tokens: { accessTtl: '10m' }, look: { accent: null } },
-    async edit({ caller, request }, before, resources) {
-      const changes = changesIn(request.body, inForce(before));
+    read(sent, current) {
+      requireOnlySettings(sent);
+      return mergePatch.changesTo(current, sent);
+    },
+    async edit(call, before, resources) {
+      const { caller, request, body: changes } = call;
       requireRight(caller, before, changes);
       const edits = mergePatch.editFor(before, withFollowers(before, request.body as Written, changes));
       if (!edits) return {};
       await requireChangeable(resources, settingsResource, before, edits);
       requireEffective(changes);
+      warnOfMissingMail(call, changes);
       return withSwitch(settingsResource, before, edits);
     },
   }),

@@ -25,7 +25,7 @@ const MAX_REFERENCES = 10_000;
 /** A hint is looked for among this many names. */
 const MAX_HINT_NAMES = 1000;
 
-export function wouldBreak(faults: Fault[]): Failure {
+function wouldBreak(faults: Fault[]): Failure {
   return new Failure(
     'conflict',
     'in_use',
@@ -33,9 +33,15 @@ export function wouldBreak(faults: Fault[]): Failure {
   );
 }
 
-export function brokenUse(use: Use): Fault {
-  const message = use.reference.isOptional ? `it names "${use.name}"` : missingTarget(use);
-  return { path: use.path, message };
+/** The refusal to delete what these still name. */
+export function stillInUse(uses: Use[]): Failure {
+  const sentences = uses
+    .slice(0, MAX_REPORTED_FAULTS)
+    .map(
+      ({ reference, name, path }) =>
+        `The ${definitionOf(reference.to).noun} "${name}" is still used by ${z.core.toDotPath(path)}.`,
+    );
+  return new Failure('conflict', 'in_use', `${sentences.join(' ')} Take it out there first.`);
 }
 
 /** @param without A kind to count as absent, which gives the faults from before its one resource was made. */
@@ -136,7 +142,8 @@ async function faultsElsewhere(
   const stopsFitting = ({ to, only }: Named['reference']): boolean =>
     to === definition.kind && !!only?.accepts(before.settings as never) && !only.accepts(after.settings as never);
   if (!DEFINITIONS.some(({ references }) => references?.some(stopsFitting))) return [];
-  return (await usesOf(resources, definition, after)).filter(({ reference }) => stopsFitting(reference)).map(brokenUse);
+  const uses = (await usesOf(resources, definition, after)).filter(({ reference }) => stopsFitting(reference));
+  return uses.map((use) => ({ path: use.path, message: missingTarget(use) }));
 }
 
 /** It comes before any of them is looked up. An import may have brought more, and such a resource can still be edited. */

@@ -6,7 +6,7 @@ import { Failure } from '../../telemetry/errors.js';
 import { LAYERS } from '../kinds/layers.js';
 import { realmKind } from '../kinds/realm-record.js';
 import { keyIn, kindIn, membersField, resourceId, resourceKind, TERMS } from '../kinds/resources.js';
-import { brokenUse, wouldBreak } from './checks.js';
+import { stillInUse } from './checks.js';
 import { effectsOf } from './effects-by-kind.js';
 import { type Deleted, holdersOf, referrersOf, replaceReferences, usesOf, withoutDeleted } from './holders.js';
 import type { Resource } from './open-resource.js';
@@ -83,7 +83,7 @@ export async function deleteByApi<Settings>(
   const ids = new Set(going.map(([, { record }]) => record.id));
   const uses = (await mapInSlices(going, (one) => usesOf(resources, ...one))).flat();
   const broken = uses.filter(({ reference, holderId }) => !reference.allowsDeletion && !ids.has(holderId));
-  if (broken.length > 0) throw wouldBreak(broken.map(brokenUse));
+  if (broken.length > 0) throw stillInUse(broken);
   await deleteResource(resources, definition, resource);
 }
 
