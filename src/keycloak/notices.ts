@@ -274,6 +274,11 @@ export const CATALOGUE = {
     'Clients whose tokens carry no roles unless they ask for a scope that gives them, as in Keycloak.',
     'An app that needs roles adds that scope, usually "roles", to its request.',
   ],
+  deleted_scope: [
+    'info',
+    'New clients that lack a client scope, since it was deleted in Ballast.',
+    'If a client needs it, make the scope again, and add it to "scopes" or "defaultScopes".',
+  ],
   unknown_scope: [
     'info',
     'Client scopes that the export uses and does not define. As in Keycloak, they give nothing.',

@@ -1,5 +1,4 @@
 import type { Webhook } from '../config/audit.js';
-import type { DeclaredScope } from '../config/claims.js';
 import type { Delegate } from '../config/delegate.js';
 import type { IdentityProvider } from '../config/identity-provider.js';
 import type { Legacy } from '../config/legacy.js';
@@ -12,6 +11,7 @@ import type { Language } from '../wording/languages.js';
 import { Translator } from '../wording/translator.js';
 import type { Audit } from './audit/audit.js';
 import type { Clients } from './clients/clients.js';
+import type { RealmScope } from './clients/realm-scopes.js';
 import type { ServiceAccounts } from './clients/service-accounts.js';
 import type { KeyRing } from './keys/signing-keys.js';
 import type { RealmRecord } from './kinds/realm-record.js';
@@ -53,7 +53,7 @@ export interface Realm extends RealmServices {
   readonly identityProviders: OnDemand<IdentityProvider>;
   readonly webhooks?: Record<string, Webhook> | undefined;
   readonly clients: Clients;
-  readonly clientScopes: Collection<DeclaredScope>;
+  readonly clientScopes: Collection<RealmScope>;
   readonly serviceAccounts: ServiceAccounts;
   readonly roleGraph: RoleGraph;
   readonly keys: KeyRing;

@@ -175,7 +175,8 @@ test('a scope or scim that loses its last role is for nobody, and a second facto
   await expect(split.edit(b, (resources) => write(resources, 'roles', NOBODY, { settings: {} }))).rejects.toThrow(
     'NUL',
   );
-  expect(Object.fromEntries(clientScopes.entries())).toEqual({ pay: { roles: [NOBODY] }, open: { tokenRoles: [] } });
+  const scopes = ['pay', 'open'].map((name) => clientScopes.get(name).definition);
+  expect(scopes).toEqual([{ roles: [NOBODY] }, { tokenRoles: [] }]);
   expect([settings.scim.role, settings.secondFactor.roles]).toEqual([NOBODY, ['x']]);
 });
 

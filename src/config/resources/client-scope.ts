@@ -1,11 +1,20 @@
-import { clientScopeName, clientScopeSchema, clientScopesSchema, MAX_SCOPES } from '../claims.js';
+import type { z } from 'zod';
+import { clientScopeName, clientScopeSchema, clientScopesSchema, type DeclaredScope, MAX_SCOPES } from '../claims.js';
 import { defineResource } from './definition.js';
+
+export interface ScopeSettings extends DeclaredScope {
+  /**
+   * Only an import sets this: the keys of the clients that listed the name before the import defined it. Nobody chose to
+   * give them its claims, audiences and roles, so the name keeps the meaning that it had for them.
+   */
+  withheldFrom?: string[] | undefined;
+}
 
 export const clientScopeResource = defineResource({
   kind: 'clientScopes',
   noun: 'client scope',
   name: clientScopeName,
-  schema: clientScopeSchema,
+  schema: clientScopeSchema as z.ZodType<ScopeSettings>,
   section: clientScopesSchema.optional().describe('Scopes that clients can take, by name.'),
   limit: MAX_SCOPES,
   references: [

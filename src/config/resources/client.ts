@@ -9,6 +9,19 @@ import { normalizeName } from '../user.js';
 import { defineResource, type Refuse } from './definition.js';
 import { hasQuery } from './paths.js';
 
+/** One of the realm's `clientScopes`, as an imported client holds it. */
+interface SharedScope extends Pick<ClientScope, 'name' | 'always'> {
+  /** The reference to it. Deleting the scope removes this whole item, so no standard scope takes its place. */
+  resource: string;
+}
+
+/** A client has a definition of its own for its dedicated mappers, and for a scope that gives it other claims than the rest. */
+export type BaseScope = SharedScope | (ClientScope & Partial<SharedScope>);
+
+export function hasOwnDefinition(scope: BaseScope): scope is ClientScope {
+  return 'claims' in scope;
+}
+
 export interface ClientSettings extends StatedClientSettings {
   /** Set only in input. What is stored is `secretDigest`. */
   secret?: string | undefined;
@@ -18,7 +31,7 @@ export interface ClientSettings extends StatedClientSettings {
   /** When its secret was last replaced or taken away. */
   secretSetAt?: number | undefined;
   /** The scopes that an import gave it, which replace the standard ones. */
-  baseScopes?: ClientScope[] | undefined;
+  baseScopes?: BaseScope[] | undefined;
 }
 
 export const SERVICE_ACCOUNT_PREFIX = 'service-account-';
@@ -84,6 +97,11 @@ export const clientResource = defineResource({
     { at: 'allowedRoles', to: 'roles' },
     { at: 'baseScopes.*.roles', to: 'roles', whenDeleted: 'nobody', allowsDeletion: true },
     { at: 'baseScopes.*.tokenRoles.*.insteadOf', to: 'roles', allowsDeletion: true },
+    {
+      at: 'baseScopes.*.resource',
+      to: 'clientScopes',
+      isUnused: ({ standardScopes }: ClientSettings) => standardScopes === false,
+    },
     { at: 'scopes', to: 'clientScopes', isOptional: true },
     { at: 'defaultScopes', to: 'clientScopes', isOptional: true },
     {

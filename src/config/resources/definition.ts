@@ -23,6 +23,8 @@ export interface Reference {
   whenDeleted?: 'nobody' | 'keep-name';
   /** Set if the API may delete the resource although it is named here. */
   allowsDeletion?: true;
+  /** Set if another key can switch this one off. The API may then delete the resource that is named here. */
+  isUnused?(settings: never): boolean;
   /** Set if a name that no resource has is valid too. Such a name is stored as it is. */
   isOptional?: true;
   /** Set if only some resources of that kind may be named here. */

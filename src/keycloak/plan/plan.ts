@@ -1,3 +1,4 @@
+import type { ClientScope } from '../../config/claims.js';
 import type { MailSettings } from '../../config/mail.js';
 import type { StatedRealmSettings } from '../../config/realm.js';
 import { NoticeLog } from '../notice-log.js';
@@ -8,6 +9,7 @@ import type { RealmSource } from '../read/read-export.js';
 import type { Spool } from '../spool.js';
 import { planAccounts, planLook } from './accounts.js';
 import { Census } from './census.js';
+import { planClientScopes } from './clients/client-scopes.js';
 import { type PlannedClient, planClients } from './clients/clients.js';
 import { planServiceAccounts } from './clients/service-accounts.js';
 import { type PlannedGroup, planGroups } from './groups.js';
@@ -35,6 +37,7 @@ export interface RealmPlan {
   roles: PlannedRole[];
   groups: PlannedGroup[];
   clients: PlannedClient[];
+  clientScopes: ClientScope[];
   uids: Uids;
   roster: Roster;
   /** The roster's users, with what could be decided only once all were known. */
@@ -56,6 +59,7 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
   const basics = planSettings(translation);
   const groups = planGroups(translation);
   const clients = planClients(translation);
+  const clientScopes = planClientScopes(translation);
   const withAccounts = clients.filter(({ base }) => base.grants?.includes('client_credentials')).map(({ id }) => id);
   const directory = planDirectory(translation, groups);
   const providers = planProviders(translation, groups);
@@ -115,6 +119,7 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
     name: realm.realm,
     ...parts,
     ...servers,
+    clientScopes,
     uids: planUids(realm),
     refusesOldTokens,
     roster,

@@ -1,5 +1,6 @@
 /** Keycloak's ids for the parts of a realm, which the API goes on showing as `uid`. */
 import { clientResource } from '../../config/resources/client.js';
+import { clientScopeResource } from '../../config/resources/client-scope.js';
 import { groupResource } from '../../config/resources/group.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
 import { roleResource } from '../../config/resources/role.js';
@@ -42,6 +43,7 @@ export function planUids(realm: ExportedRealm): Uids {
   return {
     [settingsResource.kind]: unambiguous([[settingsResource.kind, realm.id]]),
     [clientResource.kind]: unambiguous(realm.clients.map(({ id, clientId }) => [clientId, id])),
+    [clientScopeResource.kind]: unambiguous((realm.clientScopes ?? []).map(({ id, name }) => [name, id])),
     [providerResource.kind]: unambiguous(realm.identityProviders.map(({ internalId, alias }) => [alias, internalId])),
     [roleResource.kind]: unambiguous(rolesOf(realm)),
     [groupResource.kind]: unambiguous(groupsBelow('', realm.groups)),

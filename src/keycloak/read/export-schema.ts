@@ -106,6 +106,7 @@ const mapper = z.object({
 });
 
 const clientScope = z.object({
+  id: uid,
   name: identifier,
   protocol: text.optional(),
   attributes: settings,

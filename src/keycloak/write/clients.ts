@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type ClientSettings, clientResource } from '../../config/resources/client.js';
 import { userKind } from '../../realms/kinds/users.js';
 import type { Resource } from '../../realms/resources/open-resource.js';
@@ -6,10 +7,11 @@ import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { PlannedClient } from '../plan/clients/clients.js';
 import type { PlannedUser } from '../plan/users/planned-user.js';
+import { type WrittenScopes, withoutDeletedScopes, withSharedScopes } from './client-scopes.js';
 import { addUser, revokeDisabled, withKeys } from './users.js';
 import type { Writing } from './writing.js';
 
-export async function writeClients(writing: Writing): Promise<void> {
+export async function writeClients(writing: Writing, scopes: WrittenScopes): Promise<void> {
   const { transaction, resources, plan, counterparts, added, present } = writing;
   await Promise.all([
     resources.readAhead(
@@ -24,7 +26,7 @@ export async function writeClients(writing: Writing): Promise<void> {
     const before = await resources.find(clientResource, id);
     if (before?.layers.imported) {
       present.clients++;
-      await fillInSecret(writing, before, client);
+      await fillInSecret(writing, await shareScopes(writing, scopes, before), client);
       continue;
     }
     // The file may have declared another kind of client under this id.
@@ -36,13 +38,26 @@ export async function writeClients(writing: Writing): Promise<void> {
     const account = accounts.get(id);
     const serviceAccountId =
       account && (await writeServiceAccount(writing, withKeys(writing, account), before?.record.serviceAccountId));
+    const translated = counterparts.translate(clientResource, withoutDeletedScopes(writing, scopes, id, settings));
     await writeResource(resources, clientResource, id, {
       by: 'import',
-      settings: counterparts.translate(clientResource, settings),
+      settings: withSharedScopes(scopes, translated),
       uid: counterparts.freeUid(clientResource, id),
       serviceAccountId,
     });
   }
+}
+
+/** A client that was stored with copies of its scopes gives up those that equal the realm's. */
+async function shareScopes(
+  { resources }: Writing,
+  scopes: WrittenScopes,
+  client: Resource<ClientSettings>,
+): Promise<Resource<ClientSettings>> {
+  const { imported = {} } = client.layers;
+  const settings = withSharedScopes(scopes, imported);
+  if (isDeepStrictEqual(settings.baseScopes, imported.baseScopes)) return client;
+  return writeResource(resources, clientResource, client.name, { by: 'import', settings });
 }
 
 /** The first import may have come from the admin console, which masks secrets. */

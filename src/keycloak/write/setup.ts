@@ -8,6 +8,7 @@ import { addKey, algorithmsWithKey } from '../../realms/keys/signing-keys.js';
 import { realmKind } from '../../realms/kinds/realm-record.js';
 import { type KeyRecord, keyKind } from '../../realms/kinds/signing-keys.js';
 import { writeResource } from '../../realms/resources/write.js';
+import { writeClientScopes } from './client-scopes.js';
 import { writeClients } from './clients.js';
 import type { Counterpart } from './counterparts.js';
 import { noteTokenMigration } from './prerequisites.js';
@@ -37,7 +38,7 @@ export async function writeWaysIn(writing: Writing, existingKeys: KeyRecord[]): 
   const isFirst = !isImported(before.record);
   const realm = await writeSources(writing, isFirst ? await releaseSettings(writing, before) : before, isFirst);
   noteTokenMigration(writing, realm);
-  await writeClients(writing);
+  await writeClients(writing, await writeClientScopes(writing, isFirst));
   return writeKeys(writing, existingKeys, isFirst);
 }
 

@@ -2,11 +2,8 @@
 
 import { delegateResource } from '../../config/resources/delegate.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
-import { firstLifeOfEra } from '../../realms/kinds/eras.js';
-import { realmKind } from '../../realms/kinds/realm-record.js';
-import { resourceId, resourceKind } from '../../realms/kinds/resources.js';
-import { previousKey } from '../../realms/resources/resource-keys.js';
 import { writeResource } from '../../realms/resources/write.js';
+import { wasDeleted } from './deleted.js';
 import { importSettings } from './settings.js';
 import type { RealmResource, Writing } from './writing.js';
 
@@ -15,14 +12,6 @@ function withAdvice(faults: string[], line: string | undefined): string {
 }
 
 const STAYS_DELETED = 'deleted in Ballast, and stays so';
-
-/** An admin who deleted a way in must not find it open after the next import. An earlier realm of this name does not count. */
-async function wasDeleted({ resources, transaction }: Writing, kind: string, name: string = kind): Promise<boolean> {
-  if (await resources.has(kind, name)) return false;
-  const id = resourceId(kind, previousKey(name, await resources.keyFor(kind, name)));
-  const firstLife = firstLifeOfEra(await transaction.lifeOf(realmKind, transaction.realm));
-  return (await resources.isDeleted(id)) && (await transaction.lifeOf(resourceKind, id)) >= firstLife;
-}
 
 async function writeDirectory(writing: Writing, isFirst: boolean): Promise<void> {
   const {

@@ -5,6 +5,7 @@ import {
   CLIENT_TERMS,
   type ClientSettings,
   clientResource,
+  hasOwnDefinition,
   withClientDefaults,
 } from '../../config/resources/client.js';
 import { hasKeys } from '../../config/token-service.js';
@@ -15,6 +16,7 @@ import { storedSettings } from '../kinds/resources.js';
 import type { Collection } from '../resources/collection.js';
 import type { OnDemand } from '../resources/on-demand.js';
 import type { Resource } from '../resources/open-resource.js';
+import type { RealmScope } from './realm-scopes.js';
 import { STANDARD_SCOPES } from './standard-scopes.js';
 
 export type Client = Omit<ClientSettings, 'postLogoutRedirectUris'> &
@@ -27,8 +29,10 @@ export type Client = Omit<ClientSettings, 'postLogoutRedirectUris'> &
     serviceAccountRoleKeys?: string[] | undefined;
     /** What Keycloak had, if it came from there. */
     imported?: ClientSettings | undefined;
-    /** Those of its realm's `clientScopes` that it can get. */
+    /** Those of its realm's `clientScopes` that it can get, and that the file or the API states. */
     realmScopes?: Record<string, DeclaredScope> | undefined;
+    /** Those that it gets as an import left them. */
+    importedScopes?: Record<string, DeclaredScope> | undefined;
   };
 
 /** A client with its defaults filled in, and with an epoch that has never been raised. */
@@ -38,26 +42,40 @@ export function clientOf(id: string, stated: ClientSettings): Client {
   return { postLogoutRedirectUris: settings.redirectUris, ...settings, id, epoch: {} };
 }
 
-/** The definitions that a client with these settings can come to need. */
-function scopesNamedBy(client: ClientSettings, all: Collection<DeclaredScope>): Record<string, DeclaredScope> {
-  const { baseScopes = STANDARD_SCOPES, defaultScopes = [], scopes = [] } = client;
-  const names = [...baseScopes.map(({ name }) => name), ...defaultScopes, ...scopes].filter((name) => all.has(name));
-  return Object.fromEntries(names.map((name) => [name, all.get(name) as DeclaredScope]));
+/** The definitions that this client can come to need. */
+function scopesNamedBy(
+  { key, settings }: Resource<ClientSettings>,
+  all: Collection<RealmScope>,
+): Pick<Client, 'realmScopes' | 'importedScopes'> {
+  const { baseScopes, defaultScopes = [], scopes = [] } = settings;
+  const takesImported = (name: string, { withheldFrom }: RealmScope): boolean => {
+    const base = baseScopes?.find((scope) => scope.name === name);
+    if (base) return !hasOwnDefinition(base);
+    return !withheldFrom.has(key) && !STANDARD_SCOPES.some((scope) => scope.name === name);
+  };
+  const [stated, imported]: [[string, DeclaredScope][], [string, DeclaredScope][]] = [[], []];
+  for (const name of [...(baseScopes ?? STANDARD_SCOPES).map(({ name }) => name), ...defaultScopes, ...scopes]) {
+    const scope = all.get(name);
+    if (scope?.isStated) stated.push([name, scope.definition]);
+    else if (scope && takesImported(name, scope)) imported.push([name, scope.definition]);
+  }
+  return { realmScopes: Object.fromEntries(stated), importedScopes: Object.fromEntries(imported) };
 }
 
 /** Turns a stored resource into the client that requests use. */
 export function clientFrom(
-  { name, settings, layers, record }: Resource<ClientSettings>,
-  scopes: Collection<DeclaredScope>,
+  resource: Resource<ClientSettings>,
+  scopes: Collection<RealmScope>,
   epoch: Epoch = {},
 ): Client {
+  const { name, settings, layers, record } = resource;
   return {
     ...clientOf(name, settings),
     epoch,
     imported: layers.imported,
     serviceAccountId: record.serviceAccountId,
     serviceAccountRoleKeys: storedSettings(clientResource, record).serviceAccountRoles as string[] | undefined,
-    realmScopes: scopesNamedBy(settings, scopes),
+    ...scopesNamedBy(resource, scopes),
   };
 }
 

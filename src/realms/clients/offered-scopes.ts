@@ -1,19 +1,18 @@
 import type { ClientScope, DeclaredScope } from '../../config/claims.js';
+import { type BaseScope, hasOwnDefinition } from '../../config/resources/client.js';
 import type { Client } from './clients.js';
+import { fromDeclaration } from './realm-scopes.js';
 import { clientScope, STANDARD_SCOPES } from './standard-scopes.js';
 
 /** Worked out once for each loaded client. */
 const offered = new WeakMap<Client, readonly ClientScope[]>();
 
-function fromDeclaration(name: string, declared: DeclaredScope): ClientScope {
-  const { includes = [], claims, listed = true, roles = [], audience = [], ...rest } = declared;
-  return clientScope(name, { ...rest, listed, roles, audience, claims: includes, mappers: claims });
-}
-
-/** A name means what the realm declares, or else what was imported, or else the standard scope, or else nothing. */
-function definitionOf({ realmScopes = {}, baseScopes = [] }: Client, name: string): ClientScope {
-  if (Object.hasOwn(realmScopes, name)) return fromDeclaration(name, realmScopes[name] as DeclaredScope);
-  return [...baseScopes, ...STANDARD_SCOPES].find((scope) => scope.name === name) ?? clientScope(name);
+/** A name means what the file or the API states, or else what was imported, or else the standard scope, or else nothing. */
+function definitionOf({ realmScopes = {}, importedScopes = {}, baseScopes = [] }: Client, name: string): ClientScope {
+  const ofRealm = [realmScopes, importedScopes].find((scopes) => Object.hasOwn(scopes, name));
+  if (ofRealm) return fromDeclaration(name, ofRealm[name] as DeclaredScope);
+  const others = [...baseScopes.filter(hasOwnDefinition), ...STANDARD_SCOPES];
+  return others.find((scope) => scope.name === name) ?? clientScope(name);
 }
 
 /** Every scope that the client can get. */
@@ -21,7 +20,7 @@ export function offeredScopes(client: Client): readonly ClientScope[] {
   const known = offered.get(client);
   if (known) return known;
   const { defaultScopes = [], standardScopes = true } = client;
-  const base = standardScopes ? (client.baseScopes ?? STANDARD_SCOPES) : [];
+  const base: readonly BaseScope[] = standardScopes ? (client.baseScopes ?? STANDARD_SCOPES) : [];
   const always = new Set([...base.filter((scope) => scope.always).map(({ name }) => name), ...defaultScopes]);
   const names = new Set([...base.map(({ name }) => name), ...defaultScopes, ...client.scopes]);
   // An imported `openid` scope only adds its mappers to Ballast's.

@@ -89,7 +89,7 @@ function groupsOf(exporting: Exporting): Written {
   };
 }
 
-/** The realm's `clientScopes`, `clients` and `roles`. An import keeps scopes with clients, and roles may lie under them. */
+/** The realm's `clientScopes`, `clients` and `roles`. An imported client may have scopes of its own, and roles may lie under any. */
 async function clientsOf(exporting: Exporting): Promise<Written> {
   const { realm, note } = exporting;
   const clients = new Map<string, Written>();

@@ -1,9 +1,10 @@
-/** An import keeps each client's scopes with that client. The file declares a scope once, for the whole realm. */
+/** After an import, one name can mean different scopes to different clients. The file declares a scope once, for them all. */
 import { isDeepStrictEqual } from 'node:util';
 import type { ClientScope } from '../../config/claims.js';
 import { type DeclaredScope, scopeName } from '../../config/claims.js';
 import type { Client } from '../clients/clients.js';
 import { offeredScopes } from '../clients/offered-scopes.js';
+import { toDeclaration } from '../clients/realm-scopes.js';
 import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../clients/standard-scopes.js';
 import { isName } from './clients.js';
 import type { Exporting } from './exporting.js';
@@ -14,23 +15,16 @@ function isImported({ baseScopes, standardScopes }: Client): boolean {
   return baseScopes !== undefined && standardScopes !== false;
 }
 
+/** Whether the client gets the realm's imported scope under this name. */
+function getsImported({ importedScopes = {} }: Client, name: string): boolean {
+  return Object.hasOwn(importedScopes, name);
+}
+
 function declarationOf(scope: ClientScope): DeclaredScope {
-  const { description, listed, roles, audience, idAudience, claims, mappers, tokenRoles } = scope;
-  const byName = mappers?.toSorted(
+  const mappers = scope.mappers?.toSorted(
     (first, second) => Number(first.name > second.name) - Number(first.name < second.name),
   );
-  const all = {
-    description,
-    listed: listed && undefined,
-    roles,
-    audience,
-    idAudience,
-    includes: claims,
-    claims: byName,
-    tokenRoles,
-  };
-  const isStated = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : value !== undefined);
-  return Object.fromEntries(Object.entries(all).filter(([, value]) => isStated(value)));
+  return toDeclaration({ ...scope, mappers });
 }
 
 /** What a name means if the realm does not declare it. */
@@ -47,44 +41,60 @@ function isWithin({ includes = [], ...rest }: DeclaredScope, wanted: DeclaredSco
 export class ExportedScopes {
   readonly #meanings = new Map<string, DeclaredScope>();
   readonly #lists = new Map<Client, Lists>();
+  /** The scopes that the file or the API states. */
+  readonly #stated: Map<string, DeclaredScope>;
   readonly #exporting: Exporting;
 
   /** A name keeps the meaning that it has for the clients that were not imported. */
   constructor(exporting: Exporting, clients: Client[]) {
     this.#exporting = exporting;
+    const stated = exporting.realm.clientScopes.entries().filter(([, { isStated }]) => isStated);
+    this.#stated = new Map(stated.map(([name, { definition }]) => [name, definition]));
     for (const client of clients.filter((each) => !isImported(each))) {
-      for (const scope of offeredScopes(client)) this.#meanings.set(scope.name, declarationOf(scope));
+      for (const scope of offeredScopes(client)) {
+        if (!getsImported(client, scope.name)) this.#meanings.set(scope.name, declarationOf(scope));
+      }
     }
-    for (const [name, scope] of exporting.realm.clientScopes.entries()) this.#meanings.set(name, scope);
+    for (const [name, scope] of this.#stated) this.#meanings.set(name, scope);
     // Where two clients mean different things by a name, one that is in use keeps it.
     for (const client of clients.filter(({ enabled }) => enabled)) this.listsOf(client);
   }
 
   get declared(): Record<string, DeclaredScope> {
-    const own = Object.fromEntries(this.#exporting.realm.clientScopes.entries());
     const isNeeded = ([name, scope]: [string, DeclaredScope]): boolean =>
-      Object.hasOwn(own, name) || !isDeepStrictEqual(scope, usualMeaning(name));
+      this.#stated.has(name) || !isDeepStrictEqual(scope, usualMeaning(name));
     return Object.fromEntries([...this.#meanings].filter(isNeeded));
   }
 
   listsOf(client: Client): Lists {
-    if (!isImported(client)) return { scopes: client.scopes };
-    const known = this.#lists.get(client);
-    if (known) return known;
+    const lists = this.#lists.get(client) ?? (isImported(client) ? this.#allLists(client) : this.#ownLists(client));
+    this.#lists.set(client, lists);
+    return lists;
+  }
+
+  /** The client's lists as they are, but for the names of imported scopes. */
+  #ownLists(client: Client): Lists {
+    const imported = offeredScopes(client).filter(({ name }) => getsImported(client, name));
+    const names = new Map(imported.map((scope) => [scope.name, this.#namesFor(client, scope)]));
+    const inFile = (name: string): string[] => names.get(name) ?? [name];
+    return { scopes: client.scopes.flatMap(inFile), defaultScopes: client.defaultScopes?.flatMap(inFile) };
+  }
+
+  /** Lists that name every scope of an imported client. */
+  #allLists(client: Client): Lists {
     const lists = { standardScopes: false, defaultScopes: [] as string[], scopes: [] as string[] };
     // The first is Ballast's own `openid`.
     for (const scope of offeredScopes(client).slice(1)) {
       lists[scope.always ? 'defaultScopes' : 'scopes'].push(...this.#namesFor(client, scope));
     }
-    this.#lists.set(client, lists);
     return lists;
   }
 
   #namesFor(client: Client, scope: ClientScope): string[] {
-    const { realm, roles } = this.#exporting;
+    const { roles } = this.#exporting;
     const note = (text: string): void => (client.enabled ? this.#exporting.note(text) : undefined);
     const { name } = scope;
-    if (realm.clientScopes.has(name)) return [name];
+    if (this.#stated.has(name)) return [name];
     const wanted = declarationOf({
       ...scope,
       roles: scope.roles.filter((id) => roles.has(id)),

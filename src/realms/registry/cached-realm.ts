@@ -13,6 +13,7 @@ import type { JournalEntry } from '../../store/engines/engine.js';
 import { everyPage } from '../../store/queries/page.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import { type Client, Clients, clientFrom, consoleClient, GATEWAY_CLIENT } from '../clients/clients.js';
+import { realmScopeFrom } from '../clients/realm-scopes.js';
 import { ServiceAccounts } from '../clients/service-accounts.js';
 import { KeyRing } from '../keys/signing-keys.js';
 import { type RealmRecord, realmKind } from '../kinds/realm-record.js';
@@ -196,7 +197,7 @@ export class CachedRealm implements Owner {
       accountPolicy,
       hashSchemes: record.hashSchemes,
       clients: new Clients(this.#onDemand.clients, builtIn),
-      clientScopes: Collection.of(resources, clientScopeResource, settingsOf),
+      clientScopes: Collection.of(resources, clientScopeResource, realmScopeFrom),
       serviceAccounts: this.#serviceAccounts,
       roleGraph: new RoleGraph(resources),
       store,

@@ -51,7 +51,9 @@ export async function referrersOf(
 /** Where one holder's settings name the target. */
 export function usesIn({ definition, record }: Holder, { kind }: AnyDefinition, target: Resource): Use[] {
   const place = definition.name ? [definition.kind, record.identity.name] : [];
-  return referencesIn(definition, storedSettings(definition, record))
+  const settings = storedSettings(definition, record);
+  return referencesIn(definition, settings)
+    .filter(({ reference }) => !reference.isUnused?.(settings as never))
     .filter(
       ({ reference, name }) => reference.to === kind && name === (reference.isOptional ? target.name : target.key),
     )

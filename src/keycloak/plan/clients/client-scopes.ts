@@ -1,7 +1,8 @@
 import type { ClientScope } from '../../../config/claims.js';
-import { MAX_MAPPERS, type Mapper } from '../../../config/claims.js';
+import { clientScopeName, MAX_MAPPERS, type Mapper } from '../../../config/claims.js';
 import type { ClientSettings } from '../../../config/resources/client.js';
 import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../../../realms/clients/standard-scopes.js';
+import { Notices } from '../../notices.js';
 import type { ExportedClient, ExportedMapper, ExportedRealm, ExportedScope } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
 import type { Translation } from '../translation.js';
@@ -11,6 +12,7 @@ import {
   isLightweight,
   isOpenIdConnect,
   lightened,
+  type MappedClient,
   ORGANIZATION_MAPPER,
   PROFILE_ATTRIBUTES,
   readMappers,
@@ -84,7 +86,7 @@ export function mappedRoles(
   );
 }
 
-function scopeOf(translation: Translation, client: ExportedClient, scope: ExportedScope): ClientScope {
+function scopeOf(translation: Translation, client: MappedClient, scope: ExportedScope): ClientScope {
   const { name, attributes, protocolMappers } = scope;
   const text = attributes['consent.screen.text'];
   return clientScope(name, {
@@ -122,24 +124,47 @@ function isOfOrganizations(name: string, defined: ExportedScope | undefined): bo
   );
 }
 
+function definitionIn(realm: ExportedRealm, name: string): ExportedScope | undefined {
+  return realm.clientScopes?.find((scope) => scope.name === name);
+}
+
+/** What one of the realm's scopes gives this client. Nothing if the realm lacks it, or has it for SAML. */
+function translateScope(translation: Translation, client: MappedClient, name: string): ClientScope | undefined {
+  const { realm } = translation;
+  const defined = definitionIn(realm, name);
+  // The scope of a verifiable credential is named in tokens, though its mappers fill only the credential.
+  if (defined && !isOpenIdConnect(defined) && defined.protocol !== 'oid4vc') return undefined;
+  const stock = stockScopesOf(realm).find((candidate) => candidate.name === name);
+  const ofStock = stock && isLightweight(client) ? lightened(stock) : stock;
+  const scope = defined ? scopeOf(translation, client, defined) : ofStock;
+  const isUnlisted = isOfOrganizations(name, defined) && !realm.organizationsEnabled;
+  return scope && { ...scope, listed: scope.listed && !isUnlisted };
+}
+
+/** The realm's scopes, as they are for a client with no special settings. */
+export function planClientScopes(translation: Translation): ClientScope[] {
+  const { realm } = translation;
+  const names = new Set([...(realm.clientScopes ?? []), ...stockScopesOf(realm)].map(({ name }) => name));
+  // The report names what is left out under each client that loses it.
+  const quiet = { ...translation, notices: new Notices() };
+  return [...names]
+    .filter((name) => clientScopeName.safeParse(name).success)
+    .flatMap((name) => translateScope(quiet, { clientId: '', attributes: {} }, name) ?? []);
+}
+
 function sharedScopes(translation: Translation, client: ExportedClient): ClientScope[] {
   const { realm, notices } = translation;
-  const stock = isLightweight(client) ? stockScopesOf(realm).map(lightened) : stockScopesOf(realm);
   const { always, all } = scopeNamesOf(realm, client);
   return [...all].flatMap((name) => {
-    const defined = realm.clientScopes?.find((scope) => scope.name === name);
-    // The scope of a verifiable credential is named in tokens, though its mappers fill only the credential.
-    if (defined && !isOpenIdConnect(defined) && defined.protocol !== 'oid4vc') return [];
-    const scope = defined ? scopeOf(translation, client, defined) : stock.find((candidate) => candidate.name === name);
+    const [defined, scope] = [definitionIn(realm, name), translateScope(translation, client, name)];
     if (!scope) {
-      if (name !== 'openid' && name !== SERVICE_ACCOUNT) notices.add('unknown_scope', name);
+      if (!defined && name !== 'openid' && name !== SERVICE_ACCOUNT) notices.add('unknown_scope', name);
       return [];
     }
     if (name === ORGANIZATION && !defined && realm.organizations.length > 0) {
       notices.add('claim', client.clientId, `organization in scope ${name}: Ballast has no organizations`);
     }
-    const isUnlisted = isOfOrganizations(name, defined) && !realm.organizationsEnabled;
-    if (name !== 'openid') return { ...scope, always: always.has(name), listed: scope.listed && !isUnlisted };
+    if (name !== 'openid') return { ...scope, always: always.has(name) };
     // Ballast has this scope itself, and gives an ID token only to a client that asks for it.
     return { ...scope, listed: false, ...(always.has(name) && { name: 'openid mappers', always: true }) };
   });

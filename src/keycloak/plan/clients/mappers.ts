@@ -170,7 +170,10 @@ function claimsOf({ protocolMapper, config }: ExportedMapper, clientId: string):
   }
 }
 
-export function isLightweight({ attributes }: ExportedClient): boolean {
+/** All that a mapper's translation takes from the client. */
+export type MappedClient = Pick<ExportedClient, 'clientId' | 'attributes'>;
+
+export function isLightweight({ attributes }: MappedClient): boolean {
   return isOn(attributes['client.use.lightweight.access.token.enabled']);
 }
 
@@ -185,7 +188,7 @@ export function lightened(scope: ClientScope): ClientScope {
 }
 
 /** Where a mapper's claim goes. The later switches follow the earlier ones in a file from before they existed. */
-export function targetsOf({ protocolMapper, config }: ExportedMapper, client: ExportedClient): ClaimTarget[] {
+export function targetsOf({ protocolMapper, config }: ExportedMapper, client: MappedClient): ClaimTarget[] {
   const isOnByDefault = ['oidc-audience-resolve-mapper', 'oidc-allowed-origins-mapper'].includes(protocolMapper);
   const inFullToken = config['access.token.claim'] ?? String(isOnByDefault);
   const switches = {
@@ -262,7 +265,7 @@ function withGroups(all: Mapper[], resolvesAudience: boolean): Pick<ClientScope,
 /** What a set of mappers puts in the client's tokens. @param scope Its name, unless they are the client's own. */
 export function readMappers(
   translation: Translation,
-  client: ExportedClient,
+  client: MappedClient,
   exported: ExportedMapper[],
   scope?: string,
 ): Pick<ClientScope, 'claims' | 'audience' | 'idAudience' | 'mappers' | 'tokenRoles'> {
