@@ -186,6 +186,19 @@ test('an imported realm grants no more than it did', async () => {
   expect(text).toContain('Client masked is disabled here: it has no secret that works');
 });
 
+test('an imported name that the file cannot have as a key is never written', async () => {
+  const app = client('app', { publicClient: true, defaultClientScopes: ['__proto__'] });
+  const imported = keycloakRealm('odd', {
+    defaultSignatureAlgorithm: 'ES256',
+    clientScopes: [{ name: '__proto__' }],
+    clients: [app, client('__proto__')],
+  });
+  await runImport(source, exportFile(imported));
+  const { text, declaration } = await roundTrip('odd', {});
+  expect(declaration.clients.app.defaultScopes).toEqual(['__proto__-2']);
+  expect(text).toContain('Client __proto__ is left out');
+});
+
 test('an unknown realm is an error, and prints no file', async () => {
   const { code, stdout, stderr } = await source.run(['export', '--realm', 'acne']);
   expect([code, stdout, stderr]).toEqual([1, '', expect.stringContaining('did you mean "acme"?')]);

@@ -17,7 +17,7 @@ import { roleResource } from '../../config/resources/role.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import { hasKeys } from '../../config/token-service.js';
 import { groupPath } from '../../config/user.js';
-import { realmName } from '../../config/values.js';
+import { isFileKey, realmName } from '../../config/values.js';
 import { Failure } from '../../telemetry/errors.js';
 import { clientFrom } from '../clients/clients.js';
 import type { Realm } from '../realm.js';
@@ -31,7 +31,7 @@ import { Variable, type Variables } from './secrets.js';
 
 /** A client's id is a key in the file, where `${` cannot be escaped. */
 function isClientId(id: string): boolean {
-  return isName(id) && !id.includes('${') && !isBuiltIn(id);
+  return isName(id) && isFileKey(id) && !isBuiltIn(id);
 }
 
 function isWritable({ identity: { name, client } }: Role): boolean {
@@ -198,7 +198,16 @@ function escaped(value: unknown): unknown {
   if (value instanceof Variable) return `\${${value.name}}`;
   if (typeof value === 'string') return value.replaceAll('${', () => '$${');
   if (Array.isArray(value)) return value.map(escaped);
-  return isMap(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, escaped(item)])) : value;
+  if (!isMap(value)) return value;
+  const unfit = Object.keys(value).find((key) => !isFileKey(key));
+  if (unfit !== undefined) {
+    throw new Failure(
+      'conflict',
+      'not_exportable',
+      `The file cannot have the key "${unfit}". Give that another name first.`,
+    );
+  }
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, escaped(item)]));
 }
 
 function comment(name: string, variables: Variables, notes: string[]): string {

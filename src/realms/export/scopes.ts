@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ClientScope } from '../../config/claims.js';
 import { type DeclaredScope, scopeName } from '../../config/claims.js';
+import { isFileKey } from '../../config/values.js';
 import type { Client } from '../clients/clients.js';
 import { offeredScopes } from '../clients/offered-scopes.js';
 import { toDeclaration } from '../clients/realm-scopes.js';
@@ -107,7 +108,7 @@ export class ExportedScopes {
       note(`Client ${client.id} lacks the scope ${name}: the file cannot write its roles.`);
       return [];
     }
-    const isWritable = name !== 'openid' && scopeName.safeParse(name).success;
+    const isWritable = name !== 'openid' && scopeName.safeParse(name).success && isFileKey(name);
     if (isWritable && this.#take(name, wanted)) return [name];
 
     const other = isWritable ? (this.#meanings.get(name) as DeclaredScope) : undefined;
@@ -133,7 +134,8 @@ export class ExportedScopes {
   #rename(from: string, wanted: DeclaredScope): string {
     const stem = from.replace(/[^\w.:-]+/g, '-').slice(0, 240);
     let name = stem;
-    for (let count = 2; name === 'openid' || !this.#take(name, wanted); count++) name = `${stem}-${count}`;
+    for (let count = 2; name === 'openid' || !isFileKey(name) || !this.#take(name, wanted); count++)
+      name = `${stem}-${count}`;
     return name;
   }
 }
