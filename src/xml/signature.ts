@@ -89,7 +89,9 @@ function ownDescendants(element: Element, name: string): Element[] {
 
 /**
  * The signature of `element`, if it has the one form that SAML allows. This is cheap, and checks no key. Further
- * references and transforms are refused, since each would be more work that a stranger can ask for. Throws `BadXml`.
+ * references and transforms are refused, since each would be more work that a stranger can ask for. Elements of those
+ * names outside the signature are mere content: the library reads them only below the `SignedInfo` that it is handed.
+ * Throws `BadXml`.
  */
 export function soleSignature(element: Element): Element {
   const signature = onlyChild(element, NS.signature, 'Signature');
@@ -97,9 +99,10 @@ export function soleSignature(element: Element): Element {
   const id = element.getAttribute('ID') ?? '';
   // The library puts the id into an XPath expression, between quotes.
   const isOwn = /^[^'"]+$/.test(id) && onlyChild(info, NS.signature, 'Reference')?.getAttribute('URI') === `#${id}`;
-  const [first, ...others] = ownDescendants(element, 'Transform');
+  const [first, ...others] = signature ? descendants(signature, 'Transform') : [];
   const isEnveloped = first?.getAttribute('Algorithm') === ENVELOPED && others.length <= 1;
-  const isSole = ['Signature', 'Reference'].every((name) => ownDescendants(element, name).length === 1);
+  const isSole =
+    signature && ownDescendants(element, 'Signature').length === 1 && descendants(signature, 'Reference').length === 1;
   if (!signature || !isOwn || !isEnveloped || !isSole) {
     throw wrapped('A message or an assertion must have one signature, which covers the whole of it.');
   }

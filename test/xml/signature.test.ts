@@ -12,6 +12,7 @@ function signed(name: string, { id = '_a', content = '' } = {}): string {
   return sign(`<${name} ${prefixes} ID="${id}"><saml:Issuer>me</saml:Issuer>${content}</${name}>`, key);
 }
 
+const FOREIGN_VALUE = '<saml:AttributeValue><Reference xmlns="urn:hr"><Transform/></Reference></saml:AttributeValue>';
 const request = signed('samlp:LogoutRequest');
 const assertion = signed('saml:Assertion', { id: '_b' });
 const changed = (from: string | RegExp, to: string) => request.replace(from, to);
@@ -32,13 +33,15 @@ function verdictOf(message: string): string | null {
 test.each([
   ['a request', `${request}<Other ID="_b"/>`],
   ['a response whose assertion is signed too', signed('samlp:Response', { content: assertion })],
+  ["an assertion whose content has a signature's names", signed('saml:Assertion', { content: FOREIGN_VALUE })],
 ])('%s passes', (_, message) => expect(verdictOf(message)).toBe('_a'));
 
 test.each([
   ['an empty id', 'wrapped_signature', request.replaceAll('_a"', '"')],
   ['a quote in the id', 'wrapped_signature', signed('samlp:LogoutRequest', { id: '_&quot;' })],
   ['a signed assertion in a request', 'wrapped_signature', signed('samlp:LogoutRequest', { content: assertion })],
-  ['a reference beside an assertion', 'wrapped_signature', signed('samlp:Response', { content: '<Reference/>' })],
+  ['a second reference', 'wrapped_signature', inObject('<Reference/>')],
+  ['a reference that was added after signing', 'bad_signature', changed('</samlp:', '<Reference URI="#_a"/>$&')],
   ['a third transform', 'wrapped_signature', inObject('<Transform/>')],
   ['no enveloped transform', 'wrapped_signature', changed(/<ds:Transform [^>]*enveloped[^>]*>/, '')],
   ['no signature method', 'weak_signature', changed(/<ds:SignatureMethod[^>]*>/, '')],
