@@ -47,6 +47,7 @@ import { FORGET_SESSIONS_JOB } from '../realms/revocations/epochs.js';
 import { LOGOUT_JOBS } from '../realms/sessions/participants.js';
 import { forgetEndedSessions } from '../realms/sessions/sessions.js';
 import { Declarations } from '../realms/setup/api-declarations.js';
+import { ADMIT_AWAITING_JOB, admitAwaiting } from '../realms/setup/awaited-groups.js';
 import { FileReconciler } from '../realms/setup/file-reconciler.js';
 import { takeFromUsers } from '../realms/setup/take-from-users.js';
 import { samlLogoutJob } from '../saml/logout-notice.js';
@@ -122,6 +123,7 @@ export class IdentityRole implements Observed {
           [WEBHOOK_JOB]: webhookJob(realms, connectors),
           [EMPTY_SCIM_GROUP_JOB]: (realm, id) => dissolveGroup(shard.realm(realm), id as string),
           [TAKE_FROM_USERS_JOB]: (realm, id) => takeFromUsers(shard.realm(realm), id as string),
+          [ADMIT_AWAITING_JOB]: (realm, ids) => admitAwaiting(shard.realm(realm), ids as string[]),
           [CLEAR_DELETED_REALM_JOB]: (realm) => clearRestOfDeletedRealm(shard, realm),
           [RECHECK_JOB]: recheckJob(realms, connectors, log),
         },

@@ -7,11 +7,12 @@ import { kindIn, resourceKind, storedSettings } from '../kinds/resources.js';
 import { keyKind } from '../kinds/signing-keys.js';
 import { plainSettings } from '../resources/realm-settings.js';
 import type { Resources } from '../resources/resources.js';
+import { admitAwaitingSoon } from './awaited-groups.js';
 import { halfDeleted } from './deletion-steps.js';
 
 /**
  * The last step of a transaction that writes resources. It adds what they imply: a key for each algorithm in use, the
- * longest life of a token, and the rounds in which other systems vouch for their users again.
+ * longest life of a token, the rounds in which other systems vouch for their users again, and a new group's members.
  *
  * @param withKey The algorithms that have a key, if the stored keys do not tell.
  */
@@ -33,4 +34,5 @@ export async function completeSetup(resources: Resources, withKey?: readonly Alg
   const longestAccessTtl = needs.reduce((longest, { accessTtl = 0 }) => Math.max(longest, accessTtl), 0);
   if (longestAccessTtl > realm.longestAccessTtl) await transaction.patch(realmKind, realm.id, { longestAccessTtl });
   await scheduleRechecksOfChanged(resources);
+  await admitAwaitingSoon(resources);
 }

@@ -6,6 +6,7 @@ import type { Realm } from '../realm.js';
 import { unknownRealm } from '../registry/realms.js';
 import { Resources } from '../resources/resources.js';
 import { readTotals } from '../resources/totals.js';
+import { admitAwaiting, newlyNamedGroups } from './awaited-groups.js';
 import { completeSetup } from './complete-setup.js';
 import { deletedBy, takeFromUsers } from './take-from-users.js';
 
@@ -19,16 +20,17 @@ export function readResources<Result>({ store, masterKey }: Place, work: Work<Re
 
 /** `work` runs again if any resource changes meanwhile. Whatever it deletes is taken from its users before this ends. */
 export async function editResources<Result>({ store, masterKey }: Place, work: Work<Result>): Promise<Result> {
-  async function edit(transaction: Transaction): Promise<{ result: Result; deleted: string[] }> {
+  async function edit(transaction: Transaction): Promise<{ result: Result; deleted: string[]; named: string[] }> {
     await readTotals(transaction);
     const record = await transaction.get(realmKind, store.realm);
     if (!record || isDeleting(record)) throw unknownRealm();
     const resources = Resources.of(transaction, masterKey);
     const result = await work(resources);
     await completeSetup(resources);
-    return { result, deleted: deletedBy(transaction) };
+    return { result, deleted: deletedBy(transaction), named: await newlyNamedGroups(resources) };
   }
-  const { result, deleted } = await inEditTurn(store.realm, () => store.transact(edit));
+  const { result, deleted, named } = await inEditTurn(store.realm, () => store.transact(edit));
   for (const id of deleted) await takeFromUsers(store, id);
+  await admitAwaiting(store, named);
   return result;
 }

@@ -5,6 +5,7 @@ import { MAX_MEMBERSHIPS } from '../../config/user.js';
 import { Failure } from '../../telemetry/errors.js';
 import { userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
+import { nameInKey } from '../resources/resource-keys.js';
 import { existing, Resources } from '../resources/resources.js';
 import type { HELD_KINDS } from '../resources/user-holders.js';
 
@@ -23,10 +24,17 @@ export function setMembership(
 ): Promise<void> {
   const definition = definitionOf(kind);
   return realm.store.transact(async (transaction) => {
-    const held = existing({ noun: 'user' }, await transaction.get(userKind, userId))[kind];
+    const user = existing({ noun: 'user' }, await transaction.get(userKind, userId));
+    const held = user[kind];
     const { key } = await Resources.of(transaction, realm.masterKey).get(definition, name);
-    if (held.includes(key) === isWanted) return;
+    // A member from a directory may not have the group's own key yet. See `setup/awaited-groups.ts`.
+    const standsForIt = (other: string): boolean =>
+      kind === 'groups' &&
+      nameInKey(other) === name &&
+      realm.roleGraph.groupsOf({ ...user, groups: [other] }).includes(name);
+    const remove = held.filter((other) => other === key || standsForIt(other));
+    if (isWanted ? held.includes(key) : remove.length === 0) return;
     if (isWanted) requireRoomForOneMore('user', definition, held);
-    await transaction.patch(userKind, userId, { [kind]: isWanted ? { add: [key] } : { remove: [key] } });
+    await transaction.patch(userKind, userId, { [kind]: isWanted ? { add: [key] } : { remove } });
   });
 }
