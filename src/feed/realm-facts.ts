@@ -1,5 +1,6 @@
 import type { OwnFacts, RealmFacts } from '../link/contract.js';
 import { KeyRing } from '../realms/keys/signing-keys.js';
+import { damagedRowKind } from '../realms/kinds/damaged-rows.js';
 import { type RealmRecord, realmKind } from '../realms/kinds/realm-record.js';
 import { keyKind } from '../realms/kinds/signing-keys.js';
 import type { Realms } from '../realms/registry/realms.js';
@@ -15,6 +16,7 @@ import { allConsumers } from './consumer-facts.js';
 export async function readOwnFacts(realms: Realms, shard: Store, names: string[]): Promise<Map<string, OwnFacts>> {
   const { masterKey } = realms;
   const keys = await recordsByRealm(shard, keyKind, names);
+  const damaged = await recordsByRealm(shard, damagedRowKind, names);
   const facts = new Map<string, OwnFacts>();
   // Last, so that a realm that is still here was here for all that was read before.
   const records = everyPage<RealmRecord>((last) => shard.realmPage(realmKind, { ids: names, after: last?.id }));
@@ -22,11 +24,11 @@ export async function readOwnFacts(realms: Realms, shard: Store, names: string[]
     for (const record of page) {
       const { id: name, epoch } = record;
       const { enabled, template } = plainSettings(record);
-      const { legacy } = sealedSettings(record, masterKey);
+      const { legacy } = damaged.has(name) ? { legacy: undefined } : sealedSettings(record, masterKey);
       facts.set(name, {
         issuer: realms.issuerOf(record),
         epoch,
-        enabled,
+        enabled: enabled && !damaged.has(name),
         template,
         keys: new KeyRing(name, masterKey, keys.get(name) ?? [], tokenHorizon(record), shard.identity.peers).published(
           shard.now,

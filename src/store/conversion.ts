@@ -3,18 +3,24 @@
  * `converted_to` names the last realm that is done. So any process can carry on after an interruption, and of several
  * that work at once only one commits each batch.
  */
+import type { Log } from '../telemetry/log.js';
 import type { Engine, Statement } from './engines/engine.js';
 import { sql } from './engines/sql.js';
 import { PAGE_ROWS, type Row, rowPages } from './tables.js';
 
 /** A batch ends with the realm that takes it past this many rows. */
 const BATCH_ROWS = 2 * PAGE_ROWS;
+const MAX_DAMAGED_LOGGED = 100;
 
 /** The store does not know what records mean, so this is handed in from above. */
 export interface Conversion {
   /** Those that it reads besides `realms`. */
   tables: readonly string[];
-  /** Gives what rewrites one realm. @param rows The realm's, by table. */
+  /**
+   * Gives what rewrites one realm. A row that it cannot read goes to `damaged_rows`, so that it stops no other realm.
+   *
+   * @param rows The realm's, by table.
+   */
   convert(realm: Row, rows: Record<string, Row[]>): Statement[];
 }
 
@@ -59,4 +65,14 @@ export async function convertNext(engine: Engine, conversion: Conversion, after:
   }
   const last = realms[converted.length - 1];
   return last && { lastRealm: last.realm, statements: converted.flat() };
+}
+
+export async function logDamagedRows(engine: Engine, log: Log): Promise<void> {
+  const rows = await engine.read(
+    sql<Row>`SELECT realm, id FROM damaged_rows WHERE deleted = 0 ORDER BY realm, id LIMIT ${MAX_DAMAGED_LOGGED}`,
+  );
+  for (const { realm, id } of rows) {
+    const [table, record] = id.split(/\/(.*)/s);
+    log.error({ realm, table, id: record }, 'a migration could not read this row, so its realm is closed');
+  }
 }

@@ -4,7 +4,7 @@ import type { MasterKey } from '../crypto/master-key.js';
 import { digest, randomToken } from '../crypto/secret.js';
 import { Failure } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
-import type { Conversions } from './conversion.js';
+import { type Conversions, logDamagedRows } from './conversion.js';
 import type { Engine, Statement } from './engines/engine.js';
 import { sql } from './engines/sql.js';
 import { FORMAT, migrationSteps } from './migrations.js';
@@ -104,7 +104,10 @@ export async function openInstallation(
     if (found.version > 0) log.info({ format: FORMAT }, 'migrating the database');
     found = await upgrade(engine, conversions, readAgain);
   }
-  if (isFirst) await refuseOtherSchema(engine, shard, FORMAT, 'columns and indexes');
+  if (isFirst) {
+    await refuseOtherSchema(engine, shard, FORMAT, 'columns and indexes');
+    await logDamagedRows(engine, log);
+  }
   if (!found.shard) {
     await engine.commit([{ sql: sql`UPDATE installation SET shard = ${shard} WHERE shard IS NULL` }]);
     found = await readAgain();

@@ -150,6 +150,7 @@ const MIGRATIONS: ((ddl: Ddl) => Sql[])[] = [
   (ddl) => [
     ...termTables(ddl),
     ...resourceTables(ddl),
+    ...recordTable(ddl, 'damaged_rows'),
     sql`ALTER TABLE installation ADD converted_to text`,
     // An older node notices the new format only at its next poll. Each of its commits names this column, so all fail now.
     sql`ALTER TABLE journal RENAME COLUMN at TO written_at`,

@@ -34,6 +34,7 @@ export const RECORD_TABLES = [
   'resources',
   'resource_totals',
   'declarations',
+  'damaged_rows',
 ] as const;
 
 export const REALM_TABLES = [...RECORD_TABLES, 'jobs'] as const;

@@ -76,7 +76,7 @@ test('a deleted realm keeps no record of any kind, and the next of its name gets
     await split.settle();
 
     const isReplicated = (table: string) =>
-      !['logins', 'parcels', 'events', 'tallies', 'resource_totals'].includes(table);
+      !['logins', 'parcels', 'events', 'tallies', 'resource_totals', 'damaged_rows'].includes(table);
     for (const site of sites) {
       const store = site.shard.realm(realm);
       for (const kind of CONTENT_KINDS) {

@@ -7,6 +7,7 @@ import type { Store } from '../../store/store.js';
 import { coalesce } from '../../store/turns.js';
 import { Failure } from '../../telemetry/errors.js';
 import { Audit } from '../audit/audit.js';
+import { requireUndamaged } from '../kinds/damaged-rows.js';
 import { type RealmRecord, realmKind } from '../kinds/realm-record.js';
 import { Guessers } from '../limits/guessers.js';
 import { newHashQueues } from '../limits/hash-queue.js';
@@ -176,6 +177,7 @@ export class Realms {
     const waiting: JournalEntry[] = [];
     const result = this.shards.find(name).then(async (home) => {
       if (!home) return undefined;
+      await requireUndamaged(home.shard.realm(name));
       const cached = await CachedRealm.load(home.shard.realm(name), {
         services: this.#services,
         publicUrl: this.#publicUrl,

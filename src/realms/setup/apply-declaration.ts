@@ -9,6 +9,7 @@ import type { Declarer } from '../kinds/resources.js';
 import { deleteResource } from '../resources/delete.js';
 import type { AnyRecord, Resource } from '../resources/open-resource.js';
 import { statedKeys } from '../resources/ownership.js';
+import { nameInKey } from '../resources/resource-keys.js';
 import type { Resources } from '../resources/resources.js';
 import { writeResource } from '../resources/write.js';
 
@@ -58,11 +59,17 @@ export async function wantedIn(
 }
 
 /** The keys that a template states, and the realm's own declaration does not. */
-function keysFromTemplate(definition: AnyDefinition, { own, template }: Put): string[] {
+export function keysFromTemplate(definition: AnyDefinition, { own, template }: Put): string[] {
   const [owns = [], shared = []] = [own, template].map((part) =>
     statedKeys(definition, declaredIn(definition, part)[0]?.settings),
   );
   return shared.filter((key) => !owns.includes(key));
+}
+
+/** Whether the file or an import chose its name. An imported one that the API has written may be an admin's own. */
+function isNamedByOperator({ key, name, layers, record }: Resource): boolean {
+  if (name !== nameInKey(key)) return false;
+  return record.declaredBy === 'file' || (layers.imported !== undefined && layers.edited === undefined);
 }
 
 async function declareOne(
@@ -74,7 +81,7 @@ async function declareOne(
   const before = await resources.find(definition, name);
   // A name that a realm's admin has taken must not keep the file from being applied, so that role is taken over.
   const isOther = before && !definition.parentOf && before.parent !== parent;
-  if (isOther && (before.layers.imported || before.record.declaredBy === 'file')) throw roleClash(resources, name);
+  if (isOther && isNamedByOperator(before)) throw roleClash(resources, name);
   // The API has deleted it since the `PUT`.
   if (!before && by === 'put' && put?.isRepeated) return undefined;
 

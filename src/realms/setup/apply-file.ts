@@ -11,6 +11,7 @@ import type { RealmQuery, Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { explain, Failure, isUnavailable } from '../../telemetry/errors.js';
 import { isRechecked, scheduleRecheck } from '../federation/recheck-schedule.js';
+import { DamagedRealm, requireUndamaged } from '../kinds/damaged-rows.js';
 import { isDeleting, type RealmRecord, realmKind } from '../kinds/realm-record.js';
 import type { Realms } from '../registry/realms.js';
 import { changesIn, type DiffEntry } from '../resources/diff.js';
@@ -19,6 +20,7 @@ import { writeResource } from '../resources/write.js';
 import { templateFingerprints, wantedByApi } from './api-declarations.js';
 import { declare, type Manner, type Note, type Outcome, type Wanted } from './declare.js';
 import { closeRealm, halfDeleted, hasUsers } from './deletion-steps.js';
+import { GUESSED, releaseGuessed } from './guessed-template.js';
 import { keptDeclaration } from './kept-declaration.js';
 import { clearAway } from './remove-realm.js';
 
@@ -134,8 +136,11 @@ class FileRun {
   async #findBehindTemplate(): Promise<Stored[]> {
     const containing = '"by":"api"';
     const { templates } = this.file;
+    const otherTemplateThan = Object.keys(templates);
+    const guessed = `"template":"${GUESSED}"`;
     const found = [
-      await this.#find({ containing, otherTemplateThan: Object.keys(templates), limit: MAX_ORPHANS_NAMED }),
+      await this.#find({ containing, otherTemplateThan, lacking: [guessed], limit: MAX_ORPHANS_NAMED }),
+      await this.#find({ containing: guessed, otherTemplateThan }),
     ];
     for (const [template, content] of Object.entries(templates)) {
       found.push(
@@ -189,7 +194,12 @@ class FileRun {
 
   async #runOne({ realm, run }: Task): Promise<void> {
     try {
-      const outcome = await run();
+      const outcome = await run().catch(async (error) => {
+        // One tenant's damage must not keep identity from starting for all the others.
+        if (error instanceof DamagedRealm)
+          return noted(await this.realms.shards.homeFor(realm, undefined), error.message);
+        throw error;
+      });
       if (outcome.changes.length + outcome.notes.length > 0) this.#report.realms.push({ realm, ...outcome });
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -240,6 +250,7 @@ class FileRun {
     const changes = await this.#write(stored, async (transaction) => {
       const current = await transaction.get(realmKind, record.id);
       if (current?.source?.by !== 'file' || current.source.isDeleting) return [];
+      await requireUndamaged(transaction);
       const resources = Resources.of(transaction, this.realms.masterKey);
       const { layers } = await resources.get(settingsResource);
       await writeResource(resources, settingsResource, undefined, {
@@ -275,16 +286,24 @@ class FileRun {
     };
   }
 
-  async #followTemplate({ shard, record: { id: name, source } }: Stored): Promise<Outcome> {
+  async #followTemplate(stored: Stored): Promise<Outcome> {
+    const { shard, record } = stored;
+    const { id: name, source } = record;
     const { realms, file, options } = this;
     const unchanged = { shard: shard.name, changes: [], notes: [] };
     if (source?.by !== 'api') return unchanged;
     const own = await keptDeclaration(shard.realm(name), realms.masterKey, source.declaration);
     if (!own) return unchanged;
     const template = templateOf(own, file.templates);
-    if (!template) {
-      return noted(shard, `The template ${own.template} is not in the file, so the realm stays as it is.`);
-    }
+    const leave = async (message: string): Promise<Outcome> => {
+      if (source.template === GUESSED) {
+        await this.#write(stored, (transaction) =>
+          releaseGuessed(Resources.of(transaction, realms.masterKey), { own, template }),
+        );
+      }
+      return noted(shard, message);
+    };
+    if (!template) return leave(`The template ${own.template} is not in the file, so the realm stays as it is.`);
     const superseded = new Error('declared anew meanwhile');
     const check: Wanted['check'] = (_, before) => {
       if (before?.source?.by !== 'api' || before.source.declaration !== source.declaration) throw superseded;
@@ -300,7 +319,7 @@ class FileRun {
       if (error === superseded) return unchanged;
       if (!(error instanceof Failure) || error.kind !== 'conflict') throw error;
       // One tenant's clash must not keep identity from starting for all the others.
-      return noted(shard, `The realm clashes with its changed template, so it stays as it is. ${error.message}`);
+      return leave(`The realm clashes with its changed template, so it stays as it is. ${error.message}`);
     }
   }
 }

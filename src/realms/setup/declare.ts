@@ -14,6 +14,7 @@ import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { newPasswordHash } from '../credentials/passwords.js';
+import { requireUndamaged } from '../kinds/damaged-rows.js';
 import { isDeleting, type RealmRecord, type RealmSource, realmKind } from '../kinds/realm-record.js';
 import type { ResourceRecord } from '../kinds/resources.js';
 import type { Realms } from '../registry/realms.js';
@@ -97,6 +98,7 @@ async function writeSetup(job: Job, transaction: Transaction, isDryRun: boolean)
   const before = await transaction.get(realmKind, name);
   const isReborn = isDeleting(before);
   if (isReborn && !manner.dryRun && total(before.deletions) !== job.cleared) throw halfDeleted(name);
+  if (!isReborn) await requireUndamaged(transaction);
   await job.check?.(transaction, isReborn ? undefined : before);
 
   const { deletions } = await transaction.patch(realmKind, name, {});

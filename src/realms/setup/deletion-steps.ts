@@ -11,6 +11,7 @@ import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
 import { eventKind, tallyKind } from '../kinds/audit.js';
+import { damagedRowKind } from '../kinds/damaged-rows.js';
 import { firstLifeOfNextEra } from '../kinds/eras.js';
 import { legacyKind, stashKind } from '../kinds/gateways.js';
 import type { Layer } from '../kinds/layers.js';
@@ -60,6 +61,7 @@ const NAMED_KINDS = [
   identityKind,
   clientEpochKind,
   totalsKind,
+  damagedRowKind,
   failureKind,
   throttleKind,
   revocationKind,

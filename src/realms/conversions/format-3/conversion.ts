@@ -23,8 +23,16 @@ import { convertSetup } from './setup.js';
 /** SQLite keeps each statement that it has prepared, so they must be few in kind and small. */
 const ROWS_PER_STATEMENT = 25;
 
+type RowsByTable = Record<string, Row[]>;
+
+function stateOf<Old>({ fields }: Row): Old {
+  const state = JSON.parse(fields as string);
+  if (state?.constructor !== Object) throw new TypeError('a record must be an object');
+  return state;
+}
+
 function* statesOf<Old>(rows: Row[] = []): Generator<[string, Old]> {
-  for (const { id, fields } of rows) yield [id, JSON.parse(fields as string)];
+  for (const row of rows) yield [row.id, stateOf(row)];
 }
 
 function rowOf({ realm, revision = 1 }: Row, id: string, state: Lifecycle): Row {
@@ -66,10 +74,21 @@ function* insertResources(own: Row, resources: Iterable<NamedResource>): Generat
   if (!own.deleted) yield insertRows('resource_totals', [rowOf(own, 'totals', totals)]);
 }
 
-function* convert(keys: Keys, own: Row, rows: Record<string, Row[]>): Generator<Statement> {
+/** Keeps the rows' texts as they are, which also closes their realm. */
+function* keepDamaged(damaged: RowsByTable): Generator<Statement> {
+  for (const [table, rows] of Object.entries(damaged)) {
+    for (const { realm, id, fields } of rows) {
+      const state: State = { text: invented(fields) };
+      yield insertRows('damaged_rows', [rowOf({ realm, id }, `${table}/${id}`, state)]);
+    }
+  }
+}
+
+function* convert(keys: Keys, own: Row, rows: RowsByTable, damaged: RowsByTable = {}): Generator<Statement> {
   const { realm } = own;
   const setup = convertSetup(realm, keys, {
-    realm: JSON.parse(own.fields as string),
+    realm: stateOf(own),
+    damagedClients: damaged.clients?.map(({ id }) => id) ?? [],
     clients: new Map(statesOf(rows.clients)),
     roles: statesOf(rows.roles),
     groups: statesOf(rows.groups),
@@ -89,11 +108,34 @@ function* convert(keys: Keys, own: Row, rows: Record<string, Row[]>): Generator<
   }
   for (const [id, declaration] of setup.declarations) yield insertRows('declarations', [rowOf(own, id, declaration)]);
   yield* insertResources(own, setup.resources);
+  yield* keepDamaged(setup.hasBrokenSeal ? { ...damaged, realms: [own] } : damaged);
+}
+
+/** A conversion does no I/O, so only what it was given can make it throw. */
+function attempt(conversion: Generator<Statement>): Statement[] | undefined {
+  try {
+    return [...conversion];
+  } catch {
+    return undefined;
+  }
+}
+
+/** For a realm that cannot be converted as a whole. It tries each row alone, to find those that are at fault. */
+function convertAroundDamage(keys: Keys, own: Row, rows: RowsByTable): Statement[] {
+  const blank = { ...own, fields: '{}' };
+  const [whole, damaged]: [RowsByTable, RowsByTable] = [{}, {}];
+  for (const [table, all] of Object.entries(rows)) {
+    const faulty = new Set(all.filter((row) => !attempt(convert(keys, blank, { [table]: [row] }))));
+    whole[table] = all.filter((row) => !faulty.has(row));
+    damaged[table] = [...faulty];
+  }
+  // Without the realm's own record, nothing tells who set what. So all its rows are kept as they are.
+  return attempt(convert(keys, own, whole, damaged)) ?? [...convert(keys, blank, {}, { ...rows, realms: [own] })];
 }
 
 export function toFormat3(keys: Keys): Conversion {
   return {
     tables: ['clients', 'roles', 'groups', 'consumers'],
-    convert: (realm, rows) => [...convert(keys, realm, rows)],
+    convert: (realm, rows) => attempt(convert(keys, realm, rows)) ?? convertAroundDamage(keys, realm, rows),
   };
 }

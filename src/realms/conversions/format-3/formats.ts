@@ -83,7 +83,7 @@ export interface Resource extends Lifecycle {
   importedMembers?: Members | undefined;
   declaredMembers?: Members | undefined;
   editedMembers?: Members | undefined;
-  declaredBy?: Register<'file' | 'put' | null> | undefined;
+  declaredBy?: Register<'file' | 'template' | 'put' | null> | undefined;
   suspended?: Register<boolean | null> | undefined;
   serviceAccountId?: Register<string | null> | undefined;
   apiKeys?: Register<unknown> | undefined;

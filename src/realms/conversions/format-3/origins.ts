@@ -33,6 +33,8 @@ function* idsIn(put: Put): Generator<string> {
 
 export class Origins {
   readonly isInFile: boolean;
+  /** Whether the API made the realm from a template. */
+  readonly hasTemplate: boolean;
   /**
    * The layer for what a role or a group has without a declaration. In an imported realm, the API's part of that cannot
    * be told from the import's. Both outlasted every declaration, as only an imported layer does.
@@ -43,17 +45,32 @@ export class Origins {
   constructor(realm: OldRealm, seals: Seals) {
     const source = shownIn(realm.source);
     this.isInFile = source?.by === 'file';
+    this.hasTemplate = source?.by === 'api' && shownIn(realm.declared)?.template !== undefined;
     this.undeclaredLayer = shownIn(realm.base) ? 'imported' : 'edited';
     this.#inPut = new Set(idsIn((source?.by === 'api' && seals.declaration(source.sealed)) || {}));
   }
 
-  isInPut(kind: string, name: string): boolean {
+  /** For what lay in the declared layer of the realm's own record. */
+  declarerOfPart(kind: string, name: string): 'file' | 'template' | 'put' | undefined {
+    if (this.isInFile) return 'file';
+    if (this.hasTemplate) return 'template';
+    return this.#isInPut(kind, name) ? 'put' : undefined;
+  }
+
+  #isInPut(kind: string, name: string): boolean {
     return this.#inPut.has(`${kind}/${name}`);
   }
 
-  /** Only the file has the templates, so what comes from one is recorded when the file is next applied. */
+  /**
+   * Only the file has the templates. So whatever may come from one is protected as the template's, until the file is next
+   * applied and tells the two apart.
+   */
+  orTemplate(declaredBy: Resource['declaredBy'], old: OldDeclarer | undefined): Resource['declaredBy'] {
+    return this.hasTemplate && shownIn(old) === 'api' ? invented('template', old) : declaredBy;
+  }
+
   declaredBy(kind: string, name: string, old: OldDeclarer | undefined): Resource['declaredBy'] {
-    if (this.isInPut(kind, name)) return invented('put', old);
+    if (this.#isInPut(kind, name)) return invented('put', old);
     return mapRegister(old, (declarer) => (declarer === 'file' ? declarer : null));
   }
 }

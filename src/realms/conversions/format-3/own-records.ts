@@ -25,7 +25,7 @@ export function clientFrom(name: string, old: OldClient, origins: Origins): Reso
     imported: layersOf('clients', old.base),
     declared: layersOf('clients', old.declared),
     edited: layersOf('clients', old.edited),
-    declaredBy: origins.declaredBy('clients', name, old.declaredBy),
+    declaredBy: origins.orTemplate(origins.declaredBy('clients', name, old.declaredBy), old.declaredBy),
     suspended: old.suspended,
     serviceAccountId: old.serviceAccountId,
   };
@@ -47,12 +47,14 @@ export function roleFrom(name: string, old: OldRole, origins: Origins, clients: 
   const declaredBy = origins.declaredBy('roles', name, old.declaredBy);
   return {
     identity: roleIdentity(name, old, clients),
+    // Marks a role that the API may have made, even in an imported realm. The file can take over such a role's name.
+    edited: old.includes && shownIn(old.declaredBy) === 'api' ? emptyLayer('roles') : undefined,
     // An import and the API always wrote `includes`, even an empty one. A declaration never did.
     [origins.undeclaredLayer]: old.includes && emptyLayer('roles'),
     [`${origins.undeclaredLayer}Members`]: old.includes,
     declared: shownIn(declaredBy) && emptyLayer('roles'),
     declaredMembers: old.declaredIncludes,
-    declaredBy,
+    declaredBy: origins.orTemplate(declaredBy, old.declaredBy),
   };
 }
 
@@ -73,7 +75,7 @@ export function groupFrom(name: string, old: OldGroup, origins: Origins): Resour
     [`${origins.undeclaredLayer}Members`]: old.roles,
     declared: attributeLayers(old.declaredAttributes) ?? (shownIn(declaredBy) && emptyLayer('groups')),
     declaredMembers: old.declaredRoles,
-    declaredBy,
+    declaredBy: origins.orTemplate(declaredBy, old.declaredBy),
   };
 }
 

@@ -21,14 +21,13 @@ function settingsLayer(layer: OldRealmLayer | null, seals: Seals): Layer | null 
   if (!layer) return null;
   const { sealed, ownMail: _, clientScopes: __, ...values } = layer;
   const opened = seals.settings(sealed);
-  // This realm goes on failing as it did, and holds up no other.
   if (!opened) return { kind: 'settings', values, sealed: sealed as string };
   const stored = seals.layer('settings', values, { legacy: opened.legacy, mail: opened.mail }, sealed);
   const sealedKeys = ['legacy', 'mail'].filter((key) => opened[key] !== undefined).map((key) => [key, true]);
   return stored.sealed === undefined ? stored : { ...stored, sealedKeys: Object.fromEntries(sealedKeys) };
 }
 
-/** Without its template's fingerprint, the realm is declared again at the next start. See `Origins.declaredBy`. */
+/** Without its template's fingerprint, the realm is declared again at the next start. See `Origins.orTemplate`. */
 function newSource(source: Source | null): NewSource | null {
   return source?.by === 'api' ? { by: 'api', declaration: digest(source.sealed), template: '' } : source;
 }
@@ -43,6 +42,7 @@ export function declarationsIn({ source }: OldRealm): Map<string, Lifecycle & { 
 export function settingsFrom(
   realm: OldRealm,
   seals: Seals,
+  origins: Origins,
 ): Resource & { source: Register<NewSource | null> | undefined } {
   const { base, declared, source, edited: _, edits: __, ...kept } = realm;
   return {
@@ -50,7 +50,9 @@ export function settingsFrom(
     source: mapRegister(source, newSource),
     imported: mapRegister(base, (layer) => settingsLayer(layer, seals)),
     declared: mapRegister(declared, (layer) => settingsLayer(layer, seals)),
-    declaredBy: mapRegister(source, (own) => own && DECLARERS[own.by]),
+    declaredBy: origins.hasTemplate
+      ? invented('template', source)
+      : mapRegister(source, (own) => own && DECLARERS[own.by]),
   };
 }
 
@@ -66,6 +68,18 @@ function partLayer(layer: OldRealmLayer | null, kind: string, name: string, seal
   if (!Object.hasOwn(parts, name)) return null;
   const values = parts[name] as Values;
   return kind === 'clientScopes' ? { kind, values } : seals.serverLayer(kind, values, layer?.sealed);
+}
+
+/** An edit whose seal does not open must not pass for one that removes the server. */
+function editedLayer(edit: OldRealmLayer | null, kind: string, name: string, seals: Seals): Layer | null {
+  if (seals.settings(edit?.sealed)) return partLayer(edit, kind, name, seals);
+  return { kind, values: {}, sealed: edit?.sealed as string };
+}
+
+/** Whether the master key opens all the settings that the realm's own record seals. */
+export function opensAll({ base, declared, edited = {} }: OldRealm, seals: Seals): boolean {
+  const written = [base, declared, ...Object.values(edited)].flatMap((register) => register?.values ?? []);
+  return written.every(({ value }) => seals.settings(value?.sealed));
 }
 
 function editsOf({ edited = {} }: OldRealm, kind: string): Map<string, Register<OldRealmLayer | null>> {
@@ -84,12 +98,13 @@ export function* resourcesIn(realm: OldRealm, seals: Seals, origins: Origins): G
     const names = written.flatMap(({ value }) => Object.keys(partsIn(value, kind, seals)));
     for (const name of new Set([...names, ...edits.keys()])) {
       const edit = edits.get(name);
-      const [imported, declared, edited] = [realm.base, realm.declared, edit].map((register) =>
+      const [imported, declared] = [realm.base, realm.declared].map((register) =>
         mapRegister(register, (layer) => partLayer(layer, kind, name, seals)),
       );
+      const edited = mapRegister(edit, (layer) => editedLayer(layer, kind, name, seals));
       // An edit replaces the layers below it, even if it removes the server.
       const exists = shownIn(edit) ? shownIn(edited) : (shownIn(declared) ?? shownIn(imported));
-      const declarer = origins.isInFile ? 'file' : origins.isInPut(kind, name) ? 'put' : undefined;
+      const declarer = origins.declarerOfPart(kind, name);
       const declaredBy = shownIn(declared) && declarer && invented<typeof declarer>(declarer, declared);
       yield { kind, name, state: exists ? { imported, declared, edited, declaredBy } : { deleted: true } };
     }

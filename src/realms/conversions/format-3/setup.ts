@@ -4,7 +4,7 @@ import { derivedId, type Keys } from '../../../crypto/secret.js';
 import type { Lifecycle, NamedResource, OldClient, OldConsumer, OldGroup, OldRealm, OldRole } from './formats.js';
 import { Origins } from './origins.js';
 import { clientFrom, consumerFrom, groupFrom, hasLayers, roleFrom } from './own-records.js';
-import { declarationsIn, resourcesIn, settingsFrom } from './realm-parts.js';
+import { declarationsIn, opensAll, resourcesIn, settingsFrom } from './realm-parts.js';
 import { invented } from './registers.js';
 import { Seals } from './seals.js';
 
@@ -12,6 +12,8 @@ import { Seals } from './seals.js';
 export interface OldSetup {
   realm: OldRealm;
   clients: Map<string, OldClient>;
+  /** The ids of those that could not be read. Their roles stay theirs, as at a site whose copy is whole. */
+  damagedClients: string[];
   roles: Iterable<[string, OldRole]>;
   groups: Iterable<[string, OldGroup]>;
   consumers: Iterable<[string, OldConsumer]>;
@@ -23,6 +25,7 @@ export interface NewSetup {
   resources: Iterable<NamedResource>;
   clientEpochs: Map<string, Lifecycle>;
   declarations: Map<string, Lifecycle>;
+  hasBrokenSeal: boolean;
 }
 
 function lifecycleOf({ lives, deleted, released }: Lifecycle): Lifecycle {
@@ -47,10 +50,11 @@ function* converted<Old extends Lifecycle>(
   }
 }
 
-function* resourcesOf(realm: string, old: OldSetup, seals: Seals): Generator<NamedResource> {
-  const origins = new Origins(old.realm, seals);
+function* resourcesOf(realm: string, old: OldSetup, seals: Seals, origins: Origins): Generator<NamedResource> {
   const clients = [...old.clients].filter(([, client]) => client.deleted || hasLayers(client));
-  const liveClients = new Set(clients.flatMap(([name, { deleted }]) => (deleted ? [] : name)));
+  const liveClients = new Set(
+    clients.flatMap(([name, { deleted }]) => (deleted ? [] : name)).concat(old.damagedClients),
+  );
   const sources = [
     resourcesIn(old.realm, seals, origins),
     converted('clients', clients, (name, client) => clientFrom(name, client, origins)),
@@ -63,10 +67,12 @@ function* resourcesOf(realm: string, old: OldSetup, seals: Seals): Generator<Nam
 
 export function convertSetup(realm: string, keys: Keys, old: OldSetup): NewSetup {
   const seals = new Seals(keys, realm);
-  const settings = { kind: 'settings', name: 'settings', state: settingsFrom(old.realm, seals) };
+  const origins = new Origins(old.realm, seals);
+  const settings = { kind: 'settings', name: 'settings', state: settingsFrom(old.realm, seals, origins) };
   return {
     realm: identified(realm, settings, realm).state,
-    resources: resourcesOf(realm, old, seals),
+    resources: resourcesOf(realm, old, seals, origins),
+    hasBrokenSeal: !opensAll(old.realm, seals),
     declarations: declarationsIn(old.realm),
     clientEpochs: new Map(
       [...old.clients].map(([name, client]) => [name, { epoch: client.epoch, ...lifecycleOf(client) }]),
