@@ -1,6 +1,6 @@
 /**
- * The schemas trim names, and take a leading slash off a group's path. An import or a file can still make "Sales " beside
- * "Sales", so a name that exists exactly as it was sent must win over its tidied form.
+ * The schemas trim names, and take a leading slash off a group's path. A file can still make "Sales " beside
+ * "Sales", and an import "/ops" beside "ops". So a name that exists exactly as it was sent wins over its tidied form.
  */
 import type { ResourceDefinition } from '../config/resources/definition.js';
 import { mapReferences } from '../config/resources/paths.js';

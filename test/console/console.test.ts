@@ -43,7 +43,7 @@ describeWith(['chromium'], 'the console', () => {
           ...ACME,
           ...ES256,
           roles: ['staff', 'audit'],
-          groups: ['eng/web'],
+          groups: ['eng/web', 'Sales / EMEA'],
           lockout: { failures: 1, wait: '10m' },
         },
         globex: delegatedRealm([tenant.url]),
@@ -265,7 +265,12 @@ describeWith(['chromium'], 'the console', () => {
     await tab.expectAccessible();
     expect((await read('/realms/acme/groups/it%2Fops')).roles).toEqual(['staff']);
 
-    const member = await addUser({ username: 'opal', firstName: 'Opal', groups: ['it/ops'], roles: ['audit'] });
+    const member = await addUser({
+      username: 'opal',
+      firstName: 'Opal',
+      groups: ['it/ops', 'Sales '],
+      roles: ['audit'],
+    });
     await tab.go('/realms/acme/groups/eng%2Fops');
     await tab.sees('It may have been renamed or deleted.');
     await tab.expectAccessible();
@@ -277,6 +282,9 @@ describeWith(['chromium'], 'the console', () => {
     await tab.page.getByRole('row', { name: /staff.*The group it\/ops/ }).waitFor();
     await tab.page.getByRole('row', { name: /audit.*Given directly/ }).waitFor();
     await tab.expectAccessible();
+    await tab.press('Edit opal');
+    await tab.submit({ Groups: 'Sales \n eng ' }, 'Save');
+    await expect.poll(async () => (await read(member)).groups).toEqual(['Sales ', 'eng']);
     await tab.follow('audit');
     await tab.page.getByRole('region', { name: 'Direct holders' }).getByRole('link', { name: 'opal' }).waitFor();
     await tab.expectAccessible();

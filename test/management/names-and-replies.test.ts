@@ -1,19 +1,19 @@
 /** Names that are easily taken for others, and replies that are edited and sent back. */
 import { beforeAll, expect, test } from 'vitest';
-import { z } from 'zod';
 import { clientSettings } from '../../src/config/realm.js';
-import { withExactNames } from '../../src/management/exact-names.js';
-import { parseNewEntries } from '../../src/management/resources/client-changes.js';
-import type { Urls } from '../support/command.js';
-import { startInProcess } from '../support/in-process.js';
+import { client, exportFile, realm, runImport } from '../keycloak/exports.js';
+import { Installation, type Urls } from '../support/command.js';
 import { apiOf, ES256, make, newTenant, refusal } from './tenants.js';
 
 const PROVIDER = { type: 'oidc', issuer: 'http://127.0.0.1:1', clientId: 'ballast', clientSecret: 'hush' };
 
+let installation: Installation;
 let urls: Urls;
 beforeAll(async () => {
   const acme = { ...ES256, roles: ['staff'], groups: ['Sales', 'Sales / EMEA'], clients: { wiki: {} } };
-  ({ urls } = await startInProcess({ realms: { acme } }));
+  installation = await Installation.create({ realms: { acme } });
+  urls = installation.urls;
+  await installation.start();
 });
 
 const saying = (text: string) => ({ detail: expect.stringContaining(text) });
@@ -43,13 +43,28 @@ test('a name that exists as it is sent is not trimmed into another', async () =>
   const { json } = await api('PUT', '/identity-providers/corp', { ...PROVIDER, rules: [{ groups: ['Sales '] }] });
   expect(json.settings.rules[0].groups).toEqual(['Sales ']);
   await make(api, '/groups', { name: 'Sales / EMEA/DACH' });
+});
 
-  // Only an import makes such a role.
-  const realm = { roleGraph: { roles: new Set(['staff', 'staff ']) } };
-  const holder = { references: [{ at: 'includes', to: 'roles' }] };
-  expect(withExactNames(realm, holder, { includes: ['staff', 'staff'] }, { includes: ['staff ', ' staff'] })).toEqual({
-    includes: ['staff ', 'staff'],
-  });
+test('what an import left can be sent back, and added to', async () => {
+  const groups = [{ name: 'ops' }, { name: '/ops' }];
+  const clients = [client('shop', { redirectUris: ['https://shop.test/*/back', 'dev.shop.app:*'] })];
+  await runImport(installation, exportFile(realm('moved', { groups, clients })));
+  const api = apiOf(urls, 'moved');
+  await make(api, '/groups', { name: '/ops/night' });
+  const [bo] = await make(api, '/users', { username: 'bo', groups: ['/ops', '/ops/night'] });
+  expect(bo.groups).toEqual(['/ops', '/ops/night']);
+  const group = (await api('GET', '/groups/%2Fops')).json;
+  expect((await api('PATCH', '/groups/%2Fops', group)).json).toEqual(group);
+
+  const shop = (await api('GET', '/clients/shop')).json;
+  expect(clientSettings.shape.redirectUris.safeParse(shop.redirectUris).success).toBe(false);
+  const adding = (...entries: string[]) => ({ ...shop, redirectUris: [...shop.redirectUris, ...entries] });
+  const patch = async (body: object) => (await api('PATCH', '/clients/shop', body)).json;
+  expect(await patch(adding('https://other.test/*/back'))).toMatchObject(
+    saying(`redirectUris[${shop.redirectUris.length}]`),
+  );
+  expect(await patch(adding(...Array(5000).fill(shop.redirectUris[0])))).toMatchObject(saying('at most 5000'));
+  expect(await patch(adding('https://shop.test/new'))).toEqual(adding('https://shop.test/new'));
 });
 
 test('nothing new gets a name that an exported file could not have', async () => {
@@ -104,14 +119,6 @@ test('every kind takes back its own reply, but no change to a read-only key', as
   expect((await api('PATCH', '/clients/wiki', made)).json).toMatchObject(saying('secret: cannot be null'));
   const declared = apiOf(urls, 'acme');
   expect((await declared('PATCH', '/clients/wiki', (await declared('GET', '/clients/wiki')).json)).status).toBe(200);
-});
-
-test("only the new entries of a client's list are checked", () => {
-  const schema = z.object({ redirectUris: clientSettings.shape.redirectUris });
-  const read = (...redirectUris: string[]) => parseNewEntries(schema, { redirectUris }, { redirectUris: ['/a/*/b'] });
-  expect(read('/a/*/b', 'https://shop.test/back').redirectUris).toEqual(['/a/*/b', 'https://shop.test/back']);
-  expect(() => read('/a/*/b', '/c/*/d')).toThrow('redirectUris[1]');
-  expect(() => read(...Array(5001).fill('/a/*/b'))).toThrow('at most 5000');
 });
 
 test("a client's reply hides the queries that Ballast sends, and sending it back keeps them", async () => {

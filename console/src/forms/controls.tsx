@@ -67,28 +67,33 @@ function Line({ name, schema, value, onChange, attributes }: ControlProps): JSX.
 interface Notation {
   placeholder?: string;
   write(value: unknown): string;
-  /** Throws if the text means nothing. */
-  read(text: string): unknown;
+  /** Throws if the text means nothing. @param first The text that the box began with. */
+  read(text: string, first: string): unknown;
 }
 
 const PLAIN: Notation = { write: String, read: (text) => text };
 const LINES: Notation = {
   placeholder: 'One on each line',
   write: (value) => [value].flat().join('\n'),
-  read: (text) => text.split('\n').flatMap((line) => line.trim() || []),
+  read(text, first) {
+    // A line that was there stays as it is: the group "Sales " is not the group "Sales".
+    const had = new Set(first.split('\n'));
+    return text.split('\n').flatMap((line) => (had.has(line) ? line : line.trim()) || []);
+  },
 };
 const JSON_TEXT: Notation = {
   placeholder: 'JSON',
   write: (value) => JSON.stringify(value, null, 2).replace(/^(\{\}|\[\])$/, ''),
-  read: JSON.parse,
+  read: (text) => JSON.parse(text),
 };
 
 function Box({ value, onChange, attributes, notation }: ControlProps & { notation: Notation }): JSX.Element {
-  const [text, setText] = useState(value === undefined ? '' : notation.write(value));
+  const [first] = useState(value === undefined ? '' : notation.write(value));
+  const [text, setText] = useState(first);
   function type(box: HTMLTextAreaElement): void {
     setText(box.value);
     try {
-      onChange(box.value.trim() === '' ? undefined : notation.read(box.value));
+      onChange(box.value.trim() === '' ? undefined : notation.read(box.value, first));
       box.setCustomValidity('');
     } catch {
       box.setCustomValidity('This is not valid JSON.');

@@ -16,11 +16,11 @@ export async function requireTidyPath(resources: Resources, name: string, field:
   }
 }
 
-/** The path to give for a body's `name`. Parsing has trimmed it, which is wrong if it lies below a group " Sales". */
+/** The path to give for a body's `name`. Parsing drops a leading slash, but an imported group may be named "/ops". */
 export async function newPath(resources: Resources, parsed: string, body: unknown): Promise<string> {
   const sent = (body as { name: string }).name.trimEnd();
-  const top = sent.slice(0, Math.max(sent.indexOf('/'), 0));
-  const path = top !== '' && (await resources.has(groupResource.kind, top)) ? sent : parsed;
+  const parent = parentPath(sent);
+  const path = parent && (await resources.has(groupResource.kind, parent)) ? sent : parsed;
   await requireTidyPath(resources, path, ['name']);
   return path;
 }

@@ -68,9 +68,7 @@ export const roleRoutes: Route[] = routesOf(roles, [
   postRoute(roles, {
     summary: 'Make a role',
     body: newRole,
-    async plan({ body: { name, client: trimmed, includes }, request }, resources) {
-      const { client: exact } = request.body as { client?: string };
-      const client = exact !== undefined && (await resources.has(clientResource.kind, exact)) ? exact : trimmed;
+    async plan({ body: { name, client, includes } }, resources) {
       if (client !== undefined && !(await resources.has(clientResource.kind, client))) {
         throw new BadFields('unknown_client', [{ field: 'client', detail: 'the realm has no such client' }]);
       }
