@@ -6,7 +6,7 @@ import { enrolApp, follow, titleOf } from '../accounts/fixture.js';
 import { appsOf, INVALID_GRANT, PASSWORD, usersNamed } from '../identity/acme.js';
 import { loadReleased, releasedFile } from '../store/released.js';
 import { admin, browserFor } from '../support/app.js';
-import { Installation } from '../support/command.js';
+import { Installation, SECRETS } from '../support/command.js';
 import { onEachEngine, type TestDatabase } from '../support/databases.js';
 import { bearer, send, serveEcho } from '../support/http.js';
 import { startInProcess } from '../support/in-process.js';
@@ -88,6 +88,7 @@ onEachEngine((newDatabase) => {
     installation.configure(configFor(target));
     await succeed(installation, ['restore', 'old', '--keep-sessions']);
     expect(await target.sql('SELECT version FROM installation')).toEqual([{ version: FORMAT }]);
+    await source.open(SECRETS.BALLAST_SECRET);
     expect(await rowsIn(target)).toEqual(await rowsIn(source));
   });
 

@@ -209,7 +209,8 @@ describeWith(['postgresql'], 'the feed with shards', () => {
     const reads = vi.spyOn(PostgresEngine.prototype, 'read');
     onTestFinished(() => reads.mockRestore());
     const gateway = await gatewayAt(node);
-    expect(reads.mock.calls.length).toBeLessThan(50);
+    // Background work is counted too, and varies. One query for each realm would make over 1,200.
+    expect(reads.mock.calls.length).toBeLessThan(200);
     expect(await atGateway(gateway, tokens)).toBe('revoked_token');
     for (const realm of ['copy1', 'copy1200', 'copy999'])
       expect(await atGateway(gateway, tokens, '/', `${realm}.app.test`)).toBe('invalid_token');
