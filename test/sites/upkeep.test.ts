@@ -56,12 +56,12 @@ describeWith(['postgresql'], 'two linked sites', () => {
   test('what cannot be merged is set aside and reported, and the rest flows on', async () => {
     await a.query(`BEGIN;
       INSERT INTO ballast_sites.mailbox VALUES
-        ('a', '', 'gadgets', 'acme', 'kind', '{}'), ('a', '', 'roles', 'acme', 'field', '{"colour":1}'),
-        ('a', '', 'roles', 'acme', 'good', '{"deleted":true}'), ('a', '', 'roles', 'acme', 'text', 'hunter2'),
+        ('a', '', 'gadgets', 'acme', 'kind', '{}'), ('a', '', 'resources', 'acme', 'field', '{"colour":1}'),
+        ('a', '', 'resources', 'acme', 'roles/good', '{"deleted":true}'), ('a', '', 'resources', 'acme', 'text', 'hunter2'),
         ('a', '', 'users', 'acme', 'shape', '{"username":"hunter2"}');
       DELETE FROM ballast_sites.mailbox; COMMIT`);
     await untilHas(b, await addUser(a, 'after-the-bad-ones'));
-    expect(await b.query("SELECT FROM roles WHERE id = 'good'")).toHaveLength(1);
+    expect(await b.query("SELECT FROM resources WHERE id = 'roles/good'")).toHaveLength(1);
     expect((await status(b)).setAside).toMatchObject([
       { site: 'a', kind: 'gadgets', reason: 'this kind of record is from another release' },
       { id: 'field', reason: 'colour is from another release' },
