@@ -45,11 +45,14 @@ const ORIGINS_MAPPER: ExportedMapper = { protocolMapper: 'oidc-allowed-origins-m
 
 const ORGANIZATION = 'organization';
 
+/** The one stock scope that is not for OpenID Connect. */
+export const SAML_SCOPE = 'role_list';
+
 /** What Keycloak makes for a file that defines no scopes. Those marked `always` are a new client's defaults. */
 const STOCK_SCOPES = [
   ...STANDARD_SCOPES.map((scope) => (scope.name === 'profile' ? { ...scope, mappers: PROFILE } : scope)),
   clientScope(OFFLINE_ACCESS, { roles: [OFFLINE_ACCESS] }),
-  ...['web-origins', 'acr', 'basic', 'role_list'].map((name) => clientScope(name, { always: true, listed: false })),
+  ...['web-origins', 'acr', 'basic', SAML_SCOPE].map((name) => clientScope(name, { always: true, listed: false })),
   clientScope('microprofile-jwt', { mappers: MICROPROFILE }),
   clientScope(ORGANIZATION),
   clientScope(SERVICE_ACCOUNT, { listed: false, mappers: CALLER_ADDRESS }),
@@ -144,7 +147,8 @@ function translateScope(translation: Translation, client: MappedClient, name: st
 /** The realm's scopes, as they are for a client with no special settings. */
 export function planClientScopes(translation: Translation): ClientScope[] {
   const { realm } = translation;
-  const names = new Set([...(realm.clientScopes ?? []), ...stockScopesOf(realm)].map(({ name }) => name));
+  const stock = stockScopesOf(realm).filter(({ name }) => name !== SAML_SCOPE);
+  const names = new Set([...(realm.clientScopes ?? []), ...stock].map(({ name }) => name));
   // The report names what is left out under each client that loses it.
   const quiet = { ...translation, notices: new Notices() };
   return [...names]

@@ -5,7 +5,7 @@ import { type SamlClient, samlClientSchema } from '../../../config/saml.js';
 import type { ExportedClient, ExportedMapper } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
 import type { Translation } from '../translation.js';
-import { mappedRoles, ownMappers, scopeNamesOf, stockScopesOf } from './client-scopes.js';
+import { mappedRoles, ownMappers, SAML_SCOPE, scopeNamesOf, stockScopesOf } from './client-scopes.js';
 import { couldUsersEdit } from './editable-attributes.js';
 import { splitRole, USER_FIELDS } from './mappers.js';
 
@@ -73,7 +73,7 @@ export function readSamlMappers(translation: Translation, client: ExportedClient
   const read: SamlMappers = { attributes: [], tokenRoles: [], roles: [], lacking: [] };
   // A SAML request names no scopes, so only the default ones count.
   const { always } = scopeNamesOf(realm, client);
-  const hasStockList = always.has('role_list') && stockScopesOf(realm).some(({ name }) => name === 'role_list');
+  const hasStockList = always.has(SAML_SCOPE) && stockScopesOf(realm).some(({ name }) => name === SAML_SCOPE);
   const all = [...(hasStockList ? [ROLE_LIST] : [])];
   for (const scope of realm.clientScopes?.filter(({ name, protocol }) => always.has(name) && protocol === 'saml') ??
     []) {

@@ -93,13 +93,12 @@ export const PROTOCOL: Difference[] = [
   },
   {
     topic: 'Discovery',
-    subject: 'Scopes, claims and other values in discovery',
-    keycloak: 'Every client scope and every signature algorithm. `acr` is `0` or `1`.',
+    subject: 'Algorithms, claims and other values in discovery',
+    keycloak: 'Every signature algorithm. `acr` is `0` or `1`.',
     ballast:
-      "The standard scopes and those under `clientScopes`, and the realm's one algorithm. `acr` is `1` or `2`. More claims, `select_account` and the languages are listed.",
-    reason: 'An imported scope belongs to the clients that had it. They can still ask for it.',
+      "The realm's one algorithm. `acr` is `1` or `2`. More claims, `select_account` and the languages are listed.",
+    reason: 'Ballast announces what it does, so a library that reads discovery can rely on it.',
     explains: anyOf(
-      listed(/scopes/, ['acr', 'basic', 'microprofile-jwt', 'organization', 'service_account', 'web-origins']),
       listed(/id_token_signing_alg_values/, [
         'ES256',
         'ES384',
