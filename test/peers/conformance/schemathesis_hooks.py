@@ -58,4 +58,7 @@ def filter_failure(context, failure, case, response):
         return True
     problem = response.json()
     details = [fault["detail"] for fault in problem.get("errors", [])]
+    if case.method == "PATCH":
+        # Whether a merge patch may leave a key out depends on what is stored.
+        details = [detail for detail in details if detail != "is missing"]
     return problem["code"] == "bad_request" or any(map(FAULT_OF_SHAPE.match, details))
