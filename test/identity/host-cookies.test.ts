@@ -68,7 +68,8 @@ describeWith(['chromium'], "identity's cookies over HTTPS", () => {
         }
       }
     }, cookies.toReversed());
-    expect((await victim.context().cookies()).map(({ name }) => name)).toContain('ballast_sso');
+    // Chromium stores a page's cookie some time after the assignment returns.
+    await expect.poll(async () => (await victim.context().cookies()).map(({ name }) => name)).toContain('ballast_sso');
     await victim.goto(account());
     expect(await heading(victim)).toBe('Sign in');
   });
