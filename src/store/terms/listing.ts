@@ -19,8 +19,11 @@ import { readableState } from './entries.js';
 
 /** A criterion's entries are sorted directly if it has at most this many for each record that is asked for. */
 const SORTED_PER_RESULT = 10;
-/** The short walk reads at most this many entries for each record that is asked for. */
-const WALKED_PER_RESULT = 100;
+/**
+ * The short walk reads at most this many entries for each record that is asked for. It needs room, since a place is
+ * often a phrase too: the walk for "am" must pass all whose usernames start with "aa" to "al".
+ */
+const WALKED_PER_RESULT = 400;
 const BUDGET_GROWTH = 8;
 /** No statement goes through more entries, since SQLite holds the event loop meanwhile. */
 const MAX_BUDGET = 20_000;
