@@ -23,18 +23,18 @@ export async function readOwnFacts(realms: Realms, shard: Store, names: string[]
   for await (const page of records)
     for (const record of page) {
       const { id: name, epoch } = record;
-      const { enabled, template } = plainSettings(record);
+      const settings = plainSettings(record);
       const { legacy } = damaged.has(name) ? { legacy: undefined } : sealedSettings(record, masterKey);
       facts.set(name, {
         issuer: realms.issuerOf(record),
         epoch,
-        enabled: enabled && !damaged.has(name),
-        template,
+        enabled: settings.enabled && !damaged.has(name),
+        template: settings.template,
         keys: new KeyRing(name, masterKey, keys.get(name) ?? [], tokenHorizon(record), shard.identity.peers).published(
           shard.now,
         ),
         legacy: legacy && { cookie: legacy.cookie, header: legacy.header?.toLowerCase() },
-        accountPolicy: accountPolicyOf(record),
+        accountPolicy: accountPolicyOf(settings),
       });
     }
   return facts;

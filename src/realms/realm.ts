@@ -3,6 +3,7 @@ import type { Delegate } from '../config/delegate.js';
 import type { IdentityProvider } from '../config/identity-provider.js';
 import type { Legacy } from '../config/legacy.js';
 import type { MailSettings } from '../config/mail.js';
+import { settingsResource } from '../config/resources/settings.js';
 import type { MasterKey } from '../crypto/master-key.js';
 import type { Epoch, TokenVerifier } from '../link/access-token.js';
 import type { Actor } from '../store/actor.js';
@@ -15,12 +16,13 @@ import type { RealmScope } from './clients/realm-scopes.js';
 import type { ServiceAccounts } from './clients/service-accounts.js';
 import type { KeyRing } from './keys/signing-keys.js';
 import type { RealmRecord } from './kinds/realm-record.js';
+import { storedSettings } from './kinds/resources.js';
 import type { Guessers } from './limits/guessers.js';
 import type { HashQueues } from './limits/hash-queue.js';
 import type { Lockout } from './limits/lockout.js';
 import type { Collection } from './resources/collection.js';
 import type { OnDemand } from './resources/on-demand.js';
-import { plainSettings, type RealmSettings } from './resources/realm-settings.js';
+import type { RealmSettings } from './resources/realm-settings.js';
 import type { RoleGraph } from './roles/role-graph.js';
 
 /** What all the realms in a process share. */
@@ -62,7 +64,7 @@ export interface Realm extends RealmServices {
 }
 
 export function issuerOf(record: RealmRecord, publicUrl: string): string {
-  return `${plainSettings(record).publicUrl ?? publicUrl}/realms/${encodeURIComponent(record.id)}`;
+  return `${storedSettings(settingsResource, record).publicUrl ?? publicUrl}/realms/${encodeURIComponent(record.id)}`;
 }
 
 /** The realm for one request, whose writes are recorded as the actor's. */

@@ -6,7 +6,6 @@ import { clientScopeResource } from '../../config/resources/client-scope.js';
 import { toDeclaration } from '../../realms/clients/realm-scopes.js';
 import { keyIn, TERMS } from '../../realms/kinds/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
-import { wasDeleted } from './deleted.js';
 import type { Writing } from './writing.js';
 
 /** What has become of the export's scopes, by name. */
@@ -27,7 +26,7 @@ export async function writeClientScopes(writing: Writing, isFirst: boolean): Pro
   );
   for (const planned of plan.clientScopes) {
     const { name } = planned;
-    if (!isFirst && (await wasDeleted(writing, kind, name))) {
+    if (!isFirst && (await writing.resources.isNameDeleted(kind, name))) {
       written.deleted.add(name);
       continue;
     }

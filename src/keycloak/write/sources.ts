@@ -3,7 +3,6 @@
 import { delegateResource } from '../../config/resources/delegate.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
 import { writeResource } from '../../realms/resources/write.js';
-import { wasDeleted } from './deleted.js';
 import { importSettings } from './settings.js';
 import type { RealmResource, Writing } from './writing.js';
 
@@ -21,7 +20,7 @@ async function writeDirectory(writing: Writing, isFirst: boolean): Promise<void>
   } = writing;
   if (!directory) return;
   const { name, settings, faults, line } = directory;
-  if (!isFirst && (await wasDeleted(writing, delegateResource.kind)))
+  if (!isFirst && (await writing.resources.isNameDeleted(delegateResource.kind)))
     return notices.add('provider_setting', name, STAYS_DELETED);
   const { imported, declared } = (await resources.find(delegateResource))?.layers ?? {};
   const isUsable = settings !== undefined && faults.length === 0;
@@ -34,7 +33,7 @@ async function writeDirectory(writing: Writing, isFirst: boolean): Promise<void>
 async function writeProviders(writing: Writing, isFirst: boolean): Promise<void> {
   const { resources, plan, counterparts, notices } = writing;
   for (const { alias, settings, faults, line } of plan.providers) {
-    if (!isFirst && (await wasDeleted(writing, providerResource.kind, alias))) {
+    if (!isFirst && (await writing.resources.isNameDeleted(providerResource.kind, alias))) {
       notices.add('provider_setting', alias, STAYS_DELETED);
       continue;
     }

@@ -1,4 +1,4 @@
-import { createPrivateKey, createPublicKey, generateKeyPair } from 'node:crypto';
+import { createPrivateKey, createPublicKey, generateKeyPair, type KeyObject } from 'node:crypto';
 import { promisify } from 'node:util';
 import { calculateJwkThumbprint } from 'jose';
 import { ALGORITHMS, type Algorithm } from '../../config/realm.js';
@@ -106,14 +106,19 @@ function awaitedSites(oldestFirst: KeyRecord[], peers: readonly string[]): Map<s
   return sites;
 }
 
+/** What a ring holds of one key besides its `KeyInfo`. The optional parts are worked out when first asked for. */
+interface HeldKey {
+  /** Sealed, until it is first used. */
+  privateKey: string | KeyObject;
+  certificate?: string | undefined;
+  publicJwk?: object;
+}
+
 /** A realm's keys. Which one signs, and which are retired, follows from the time, and from which sites have them. */
 export class KeyRing {
   /** Newest first, retired ones included. */
   readonly keys: KeyInfo[] = [];
-  readonly #sealed = new Map<string, string>();
-  readonly #opened = new Map<string, SigningKey>();
-  readonly #certificates = new Map<string, string>();
-  readonly #publicJwks = new Map<string, object>();
+  readonly #held = new Map<string, HeldKey>();
   readonly #realm: string;
   readonly #masterKey: MasterKey;
 
@@ -131,8 +136,7 @@ export class KeyRing {
       if (awaited.length === 0) successorStart.set(algorithm, Math.max(signsFrom, arrivedAt));
       if (withdrawn) continue;
       this.keys.push({ kid: id, algorithm, jwk, signsFrom, awaited, retiresAt: replacedAt && replacedAt + retention });
-      this.#sealed.set(id, pair.sealedPrivateKey);
-      if (pair.certificate) this.#certificates.set(id, pair.certificate);
+      this.#held.set(id, { privateKey: pair.sealedPrivateKey, certificate: pair.certificate });
     }
   }
 
@@ -152,22 +156,22 @@ export class KeyRing {
 
   /** An RS256 key's certificate in PEM: the same bytes at every node and site. */
   certificateOf(kid: string): string {
-    const certificate = this.#certificates.get(kid) ?? selfSigned(this.#open(kid, 'RS256').privateKey, this.#realm);
-    this.#certificates.set(kid, certificate);
-    return certificate;
+    const held = this.#get(kid, 'RS256');
+    held.certificate ??= selfSigned(this.#open(kid, 'RS256').privateKey, this.#realm);
+    return held.certificate;
   }
 
   /** A key as the realm's JWKS lists it. Some libraries read an RSA key only from its certificate. */
   publicJwk({ kid, algorithm, jwk }: KeyInfo): object {
-    const listed = this.#publicJwks.get(kid) ?? {
+    const held = this.#get(kid, algorithm);
+    held.publicJwk ??= {
       kid,
       alg: algorithm,
       use: 'sig',
       ...jwk,
       ...(algorithm === 'RS256' && certificateMembers(this.certificateOf(kid))),
     };
-    this.#publicJwks.set(kid, listed);
-    return listed;
+    return held.publicJwk;
   }
 
   samlSigner(now: number): SigningKey & { certificate: string } {
@@ -185,14 +189,19 @@ export class KeyRing {
     }));
   }
 
+  #get(kid: string, algorithm: Algorithm): HeldKey {
+    const held = this.#held.get(kid);
+    if (!held) throw new Error(`realm ${this.#realm} has no ${algorithm} key`);
+    return held;
+  }
+
   #open(kid: string, algorithm: Algorithm): SigningKey {
-    let key = this.#opened.get(kid);
-    if (!key) {
-      const pem = keySealer(this.#masterKey).open(`${this.#realm}/${kid}`, this.#sealed.get(kid) ?? '');
+    const held = this.#get(kid, algorithm);
+    if (typeof held.privateKey === 'string') {
+      const pem = keySealer(this.#masterKey).open(`${this.#realm}/${kid}`, held.privateKey);
       if (pem === undefined) throw new Error(`realm ${this.#realm} has no ${algorithm} key that the master key opens`);
-      key = { kid, algorithm, privateKey: createPrivateKey(pem) };
-      this.#opened.set(kid, key);
+      held.privateKey = createPrivateKey(pem);
     }
-    return key;
+    return { kid, algorithm, privateKey: held.privateKey };
   }
 }

@@ -25,7 +25,7 @@ import { Collection, ResourceCache } from '../resources/collection.js';
 import type { LookUpCache } from '../resources/look-up-cache.js';
 import { OnDemand, type Owner } from '../resources/on-demand.js';
 import { LayerSeal, type Resource } from '../resources/open-resource.js';
-import { realmSettings, withSessionCap } from '../resources/realm-settings.js';
+import { plainSettings, realmSettings, withSessionCap } from '../resources/realm-settings.js';
 import { nameInKey } from '../resources/resource-keys.js';
 import { tokenHorizon } from '../revocations/revocations.js';
 import { RoleGraph } from '../roles/role-graph.js';
@@ -161,7 +161,7 @@ export class CachedRealm implements Owner {
     );
     const weight = keys.keys.length + Math.floor(JSON.stringify(record).length / 1024);
     const signing = { issuer, keys, verifier: new TokenVerifier(issuer, keys.keys) };
-    return { record, life, accountPolicy: accountPolicyOf(record), weight, signing };
+    return { record, life, accountPolicy: accountPolicyOf(plainSettings(record)), weight, signing };
   }
 
   #assemble(): void {

@@ -6,6 +6,9 @@ import { type AnyRecord, type LayerSeal, newest, openResource, type Resource } f
 import { nameInKey } from './resource-keys.js';
 import { VersionedMap } from './versioned-map.js';
 
+/** Stands for each kind of which a realm has none. A process may hold thousands of realms. */
+const NONE = new VersionedMap<ResourceRecord[]>();
+
 /**
  * One version of a realm's records, by id and by name. A request keeps the version that it began with. Otherwise a
  * role could be renamed in the middle of a login, and no longer match the settings that ask its holders for a second factor.
@@ -30,7 +33,8 @@ export class ResourceCache {
 
   /** @param record Missing if it has been deleted. */
   set(id: string, record: ResourceRecord | undefined): void {
-    const [names, before] = [this.named(kindIn(id)), this.byId.get(id)];
+    const [names, before] = [this.byName.get(kindIn(id)) ?? new VersionedMap<ResourceRecord[]>(), this.byId.get(id)];
+    this.byName.set(kindIn(id), names);
     const others = (name: string): ResourceRecord[] => names.get(name)?.filter((other) => other.id !== id) ?? [];
     if (before) {
       const left = others(before.identity.name);
@@ -45,9 +49,8 @@ export class ResourceCache {
   }
 
   /** For `Collection`. */
-  named(kind: string): VersionedMap<ResourceRecord[]> {
-    if (!this.byName.has(kind)) this.byName.set(kind, new VersionedMap());
-    return this.byName.get(kind) as VersionedMap<ResourceRecord[]>;
+  named(kind: string): Omit<VersionedMap<ResourceRecord[]>, 'set' | 'fork'> {
+    return this.byName.get(kind) ?? NONE;
   }
 
   find(kind: string, name: string): ResourceRecord | undefined {
@@ -70,7 +73,7 @@ export class ResourceCache {
 
 /** One kind's resources by name, each in the form that requests use. That form is worked out when it is first asked for. */
 export class Collection<Item> {
-  readonly #items = new Map<string, Item>();
+  #items: Map<string, Item> | undefined;
 
   private constructor(
     private readonly cache: ResourceCache,
@@ -95,10 +98,12 @@ export class Collection<Item> {
   }
 
   get(name: string): Item | undefined {
-    const known = this.#items.get(name);
+    const known = this.#items?.get(name);
     if (known) return known;
     const record = this.cache.find(this.kind, name);
-    return record && this.#items.set(name, this.make(record)).get(name);
+    if (!record) return undefined;
+    this.#items ??= new Map();
+    return this.#items.set(name, this.make(record)).get(name);
   }
 
   keys(): string[] {

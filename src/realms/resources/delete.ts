@@ -4,7 +4,6 @@ import type { AnyDefinition, ResourceDefinition } from '../../config/resources/d
 import { endOfSlice, mapInSlices } from '../../queues/time-slice.js';
 import { Failure } from '../../telemetry/errors.js';
 import { LAYERS } from '../kinds/layers.js';
-import { realmKind } from '../kinds/realm-record.js';
 import { keyIn, kindIn, membersField, resourceId, resourceKind, TERMS } from '../kinds/resources.js';
 import { stillInUse } from './checks.js';
 import { effectsOf } from './effects-by-kind.js';
@@ -107,7 +106,7 @@ export async function renewResource(resources: Resources, definition: AnyDefinit
   const holders = await holdersOf(resources, id);
   await transaction.delete(resourceKind, id);
   const key = await resources.keyFor(kind, name);
-  const uid = uidOf(transaction.realm, await transaction.lifeOf(realmKind, transaction.realm), resourceId(kind, key));
+  const uid = await uidOf(transaction, kind, key);
   const members = LAYERS.map(membersField).map((field) => [field, { add: old.record[field] }]);
   await resources.patch(kind, key, {
     identity,

@@ -57,9 +57,13 @@ function usualDefaults(name: string): typeof REALM_DEFAULTS {
   return name === OPERATORS_REALM ? OPERATOR_DEFAULTS : REALM_DEFAULTS;
 }
 
-/** Each section with the keys of all the layers. A later layer wins. */
-function mergeSections(...layers: StatedRealmSettings[]): Sections {
-  const merged = REALM_SECTIONS.map((key) => [key, Object.assign({}, ...layers.map((layer) => layer[key]))]);
+/** Each section with the keys of all the layers. A later layer wins. Realms share each section that they leave as it is. */
+function mergeSections(defaults: typeof REALM_DEFAULTS, ...layers: StatedRealmSettings[]): Sections {
+  const merged = REALM_SECTIONS.map((key) => {
+    const stated = Object.assign({}, ...layers.map((layer) => layer[key]));
+    const isDefault = Object.keys(stated).every((own) => stated[own] === Reflect.get(defaults[key], own));
+    return [key, isDefault ? defaults[key] : { ...defaults[key], ...stated }];
+  });
   return Object.fromEntries(merged);
 }
 

@@ -6,9 +6,12 @@
  * since two sites that apply the same file must make one resource, and a file may name a role before it declares it.
  * A resource from format 2 has its name alone as its key, which is what its users' records hold.
  */
+
 import { derivedId, digest } from '../../crypto/secret.js';
 import type { Records } from '../../store/realm-store.js';
+import type { Transaction } from '../../store/transaction.js';
 import { firstLifeOfEra } from '../kinds/eras.js';
+import { realmKind } from '../kinds/realm-record.js';
 import { resourceId, resourceKind } from '../kinds/resources.js';
 
 const SEPARATOR = '\t';
@@ -34,12 +37,6 @@ export function numberInKey(key: string): number {
   return Number(NUMBERED.exec(key)?.[2] ?? 0);
 }
 
-/** The key that was given out for the same name before this one. Before the first comes that of format 2. */
-export function keyBefore(key: string): string {
-  const number = numberInKey(key) - 1;
-  return number > 0 ? keyWith(nameInKey(key), number) : nameInKey(key);
-}
-
 /** The key that the next resource of this name gets. A name that was made a thousand times takes twenty reads. */
 export async function nextKey(records: Pick<Records, 'knows'>, kind: string, name: string): Promise<string> {
   const isUsed = (number: number): Promise<boolean> =>
@@ -54,13 +51,14 @@ export async function nextKey(records: Pick<Records, 'knows'>, kind: string, nam
   return keyWith(name, free);
 }
 
-/** The key that the resource before this one had under the same name, if there was one. */
+/** The key that was given out for the same name before this one. Before the first comes that of format 2. */
 export function previousKey(name: string, key: string): string {
   const number = numberInKey(key);
   return number > 1 ? keyWith(name, number - 1) : name;
 }
 
 /** The id that the API shows, unless an import brings one. Every site derives the same. */
-export function uidOf(realm: string, realmLife: number, id: string): string {
-  return derivedId('resource', realm, String(firstLifeOfEra(realmLife)), id);
+export async function uidOf(transaction: Transaction, kind: string, key: string): Promise<string> {
+  const era = firstLifeOfEra(await transaction.lifeOf(realmKind, transaction.realm));
+  return derivedId('resource', transaction.realm, String(era), resourceId(kind, key));
 }

@@ -11,7 +11,7 @@ import { firstLifeOfEra } from '../kinds/eras.js';
 import { realmKind } from '../kinds/realm-record.js';
 import { keyIn, kindIn, parentIdOf, referredIds, resourceId, resourceKind, TERMS } from '../kinds/resources.js';
 import { type AnyRecord, LayerSeal, newest, openResource, type Resource } from './open-resource.js';
-import { keyBefore, nameInKey, nextKey } from './resource-keys.js';
+import { nameInKey, nextKey, previousKey } from './resource-keys.js';
 
 export type ResourcePatch = PatchOf<typeof resourceKind>;
 export type ResourceQuery = Query<'type' | 'name' | 'lower_name'>;
@@ -177,10 +177,10 @@ export class Resources {
   }
 
   /** Whether this realm had a resource of this name, and has none now. An earlier realm of its name does not count. */
-  async isNameDeleted(kind: string, name: string): Promise<boolean> {
+  async isNameDeleted(kind: string, name: string = kind): Promise<boolean> {
     if (await this.has(kind, name)) return false;
     const { transaction } = this;
-    const id = resourceId(kind, keyBefore(await nextKey(transaction, kind, name)));
+    const id = resourceId(kind, previousKey(name, await nextKey(transaction, kind, name)));
     const era = firstLifeOfEra(await transaction.lifeOf(realmKind, transaction.realm));
     return (await this.isDeleted(id)) && (await transaction.lifeOf(resourceKind, id)) >= era;
   }

@@ -7,7 +7,6 @@ import { changeTo, ifChanged } from '../../store/records/fields.js';
 import { withKeyTimes } from '../kinds/key-times.js';
 import type { Layer } from '../kinds/layers.js';
 import { LAYERS, type LayerName, type Values } from '../kinds/layers.js';
-import { realmKind } from '../kinds/realm-record.js';
 import { membersField, resourceId } from '../kinds/resources.js';
 import { checkEdit, requireFewReferences } from './checks.js';
 import { effectsOf } from './effects-by-kind.js';
@@ -94,11 +93,7 @@ async function create(
   await makeParent(resources, definition, name, change);
   const key = await resources.keyFor(definition.kind, name.name);
   const identity = await identityOf(resources, definition, name);
-  const uid = uidOf(
-    transaction.realm,
-    await transaction.lifeOf(realmKind, transaction.realm),
-    resourceId(definition.kind, key),
-  );
+  const uid = await uidOf(transaction, definition.kind, key);
   // Another site may have made it first, and renamed it since. A file or an import means that very resource, so it
   // yields. An admin may have meant another, so operators get to see a conflict.
   await transaction.weakly(() => resources.patch(definition.kind, key, { identity, uid }));

@@ -9,11 +9,10 @@ import { clientResource, serviceAccountName } from '../../config/resources/clien
 import { groupResource } from '../../config/resources/group.js';
 import { roleResource } from '../../config/resources/role.js';
 import { digest } from '../../crypto/secret.js';
-import type { RealmRecord } from '../kinds/realm-record.js';
 import { keyIn, kindIn, type ResourceRecord, referredIds, resourceId } from '../kinds/resources.js';
 import type { User } from '../kinds/users.js';
 import type { ResourceCache } from '../resources/collection.js';
-import { plainSettings, type RealmSettings } from '../resources/realm-settings.js';
+import type { PlainSettings, RealmSettings } from '../resources/realm-settings.js';
 import { firstKey, nameInKey } from '../resources/resource-keys.js';
 import { isReserved } from './names.js';
 
@@ -56,8 +55,8 @@ export function topicsOfUser(cache: ResourceCache, user: User, clientRoles: stri
 }
 
 /** A digest of those of the realm's settings that show in its accounts. */
-export function accountPolicyOf(record: RealmRecord): string {
+export function accountPolicyOf(settings: PlainSettings): string {
   // These roles are keys, so a rename changes only the topics of its holders.
-  const { required, roles } = (plainSettings(record) as RealmSettings).secondFactor;
+  const { required, roles } = (settings as RealmSettings).secondFactor;
   return digest(JSON.stringify([required, roles]));
 }
