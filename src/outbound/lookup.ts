@@ -1,9 +1,9 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import type { LookupFunction } from 'node:net';
-import { setTimeout as pause } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { SECOND } from '../config/values.js';
+import { within } from '../queues/deadline.js';
 import { FairQueue } from '../queues/fair-queue.js';
 
 /** How long a new answer is waited for when there is an old one. */
@@ -43,10 +43,13 @@ function addressesOf(hostname: string, realm: string | undefined): Promise<Looku
     context: realm === undefined ? ask : () => tenantQuestions.run(realm, ask),
   });
   if (!last) return asked;
-  return Promise.race([asked, pause(TIMEOUT_MS, last)]).catch((error) => {
-    if (error.code === 'EAI_AGAIN') return last;
-    throw error;
-  });
+  return within(TIMEOUT_MS, asked).then(
+    (answer) => answer ?? last,
+    (error) => {
+      if (error.code === 'EAI_AGAIN') return last;
+      throw error;
+    },
+  );
 }
 
 /** @param realm The realm whose admin entered the names. Left out for names that an operator entered. */

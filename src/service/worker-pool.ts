@@ -1,9 +1,9 @@
-import { setTimeout as pause } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../config/values.js';
 import { type BatteryState, type BatterySwitch, latestOf, NEVER_SWITCHED } from '../link/battery.js';
 import { mergeBatteries } from '../overview/battery.js';
 import type { Health } from '../overview/health.js';
 import type { Reading } from '../overview/meter.js';
+import { within } from '../queues/deadline.js';
 import type { Log } from '../telemetry/log.js';
 import { keepCounts } from '../telemetry/metrics.js';
 import type { GatewayPlan, GatewayRole } from './gateway-role.js';
@@ -15,7 +15,7 @@ const SLOWEST_RESTART = 10 * SECOND;
 /** A worker that lived this long was not in a crash loop. */
 const STEADY_AFTER = MINUTE;
 /** A stuck worker must not hold up health, metrics or the battery. */
-const TIMEOUT = 3 * SECOND;
+const ANSWER_TIMEOUT = 3 * SECOND;
 const RELOAD_TIMEOUT = 30 * SECOND;
 
 /** One position in the pool, which a new worker fills when the last one ends. The number picks the state file. */
@@ -74,7 +74,7 @@ export class WorkerPool implements GatewayRole {
   }
 
   async health(): Promise<Health> {
-    const answers = await this.#ask(TIMEOUT, (worker) => worker.call('health', null));
+    const answers = await this.#ask(ANSWER_TIMEOUT, (worker) => worker.call('health', null));
     const worst = answers.find(({ ready }) => !ready) ?? answers.find(({ detail }) => detail !== 'ok') ?? answers[0];
     const workers = { serving: answers.length, wanted: this.#slots.length };
     const own = { ...this.#switch, on: this.#switch.until > Date.now(), mode: this.#plan.battery.mode };
@@ -88,18 +88,18 @@ export class WorkerPool implements GatewayRole {
 
   async switchBattery({ until, setAt }: BatterySwitch): Promise<void> {
     this.#switch = latestOf([this.#switch, { until, setAt }]);
-    await this.#ask(TIMEOUT, (worker) => worker.call('switchBattery', this.#switch));
+    await this.#ask(ANSWER_TIMEOUT, (worker) => worker.call('switchBattery', this.#switch));
   }
 
   async workerMetrics(): Promise<object[]> {
-    await this.#ask(TIMEOUT, async (worker, slot) => {
+    await this.#ask(ANSWER_TIMEOUT, async (worker, slot) => {
       slot.metrics = await worker.call('metrics', null);
     });
     return [...this.#slots.map(({ metrics }) => metrics), this.#endedCounts];
   }
 
   async workerReadings(): Promise<Reading[]> {
-    await this.#ask(TIMEOUT, async (worker) => this.#readings.push(await worker.call('reading', null)));
+    await this.#ask(ANSWER_TIMEOUT, async (worker) => this.#readings.push(await worker.call('reading', null)));
     return this.#readings.splice(0);
   }
 
@@ -115,7 +115,6 @@ export class WorkerPool implements GatewayRole {
     ask: (worker: WorkerProcess, slot: Slot) => Promise<Answer>,
     onSilence?: (worker: WorkerProcess) => void,
   ): Promise<Answer[]> {
-    const late = pause(timeout, [], { ref: false });
     const asked = this.#slots.map(async (slot) => {
       const { worker, isServing } = slot;
       if (!worker || !isServing) return [];
@@ -123,7 +122,7 @@ export class WorkerPool implements GatewayRole {
         (answer) => [answer],
         () => [],
       );
-      const answer: Answer[] = await Promise.race([answered, late]);
+      const answer: Answer[] = (await within(timeout, answered)) ?? [];
       if (answer.length === 0) onSilence?.(worker);
       return answer;
     });

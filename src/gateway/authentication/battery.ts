@@ -1,9 +1,9 @@
-import { setTimeout as pause } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { atMost } from '../../config/cache-size.js';
 import { type GatewayConfig, MAX_GRACE } from '../../config/gateway.js';
 import { SECOND } from '../../config/values.js';
 import { type BatterySwitch, isLater, NEVER_SWITCHED } from '../../link/battery.js';
+import { within } from '../../queues/deadline.js';
 import type { Exchange } from '../request/exchange.js';
 import { Refusal } from '../request/refusal.js';
 import type { KnownRealm, KnownRealms } from '../state/known-realms.js';
@@ -69,7 +69,7 @@ export class Battery {
     const unanswered = (error: unknown): undefined => {
       if (!(error instanceof Refusal)) throw error;
     };
-    const answer = await Promise.race([asked.catch(unanswered), pause(RENEWAL_TIMEOUT, undefined, { ref: false })]);
+    const answer = await within(RENEWAL_TIMEOUT, asked.catch(unanswered));
     return answer === undefined && this.#use() ? expired : (answer ?? null);
   }
 

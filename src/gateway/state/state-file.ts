@@ -1,9 +1,9 @@
 import { appendFile, constants, mkdir, open, rename, rm, stat, truncate, utimes, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { setTimeout as pause } from 'node:timers/promises';
 import { DAY, HOUR, SECOND } from '../../config/values.js';
 import { Sealer } from '../../crypto/sealer.js';
 import type { Secret } from '../../crypto/secret.js';
+import { within } from '../../queues/deadline.js';
 import { Failure } from '../../telemetry/errors.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Knowledge } from './knowledge.js';
@@ -66,7 +66,7 @@ export class StateFile {
 
   /** Resolves once the notes so far are in the file, or the disk has proved slow. */
   async caughtUp(): Promise<void> {
-    await Promise.race([this.#writing, pause(SECOND, undefined, { ref: false })]);
+    if (this.#writing) await within(SECOND, this.#writing);
   }
 
   async close(): Promise<void> {
