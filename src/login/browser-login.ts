@@ -107,7 +107,7 @@ function startWithPasskey(context: RequestContext, flow: Flow, answer: string): 
   });
 }
 
-export function attemptOf(context: RequestContext, username: string, password: string): Attempt {
+function attemptOf(context: RequestContext, username: string, password: string): Attempt {
   const source = publicSourceOf(context);
   return { username, password, source, ownCountOf: (user) => ownCountOf(context, user), ...callerOf(context) };
 }

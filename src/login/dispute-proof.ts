@@ -21,8 +21,8 @@ async function isEarlierProof(
   checkpoint: Checkpoint,
 ): Promise<boolean> {
   if (methods.includes('pwd')) return user.delegated !== undefined;
-  const links = await federatedIdentitiesOf(transaction, user);
-  return links.some(({ id, identity }) => identity.alias === provider && checkpoint.identities.includes(id));
+  const identities = await federatedIdentitiesOf(transaction, user);
+  return identities.some(({ id, identity }) => identity.alias === provider && checkpoint.identities.includes(id));
 }
 
 /**

@@ -5,6 +5,7 @@ import { isOldCode } from '../connectors/old-keycloak.js';
 import { derivedId, digest, sameSecret } from '../crypto/secret.js';
 import type { Client } from '../realms/clients/clients.js';
 import { receiptKind } from '../realms/kinds/sessions.js';
+import type { Realm } from '../realms/realm.js';
 import type { Access, Denial } from '../realms/sessions/access.js';
 import { endGrant } from '../realms/sessions/grants.js';
 import { callerOf, type RequestContext } from './request-context.js';
@@ -25,7 +26,7 @@ export async function migrateCode(
   presented: Presented,
 ): Promise<Access | Denial | undefined> {
   const { realm, connectors } = context;
-  if (!(await mayBeKeycloaks(context, client, presented))) return undefined;
+  if (!mayBeKeycloaks(realm, client, presented)) return undefined;
   const grant = derivedId('keycloak code', realm.name, presented.code);
   const receiptId = `keycloak code/${grant}`;
   const request = digest(JSON.stringify([client.id, presented.redirectUri, presented.verifier]));
@@ -57,11 +58,7 @@ export async function migrateCode(
   });
 }
 
-async function mayBeKeycloaks(
-  { realm }: RequestContext,
-  client: Client,
-  { code, verifier }: Presented,
-): Promise<boolean> {
+function mayBeKeycloaks(realm: Realm, client: Client, { code, verifier }: Presented): boolean {
   if (!isOldCode(code) || tokenMigrationEnd(realm.settings) <= realm.store.now) return false;
   if (verifier === undefined && (!client.confidential || client.requirePkce)) return false;
   // Only an imported client's code is sent to Keycloak. Otherwise a made-up code would make Ballast send another

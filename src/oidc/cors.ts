@@ -13,7 +13,7 @@ function allowOrigin(reply: FastifyReply, origin: string): FastifyReply {
     .header('vary', 'Origin');
 }
 
-/** Lets the page that made the request read the response if it is the client's, and otherwise takes that back. */
+/** Once the client is known, only its own origins may read the response. This undoes `shareWithAnyClient` for others. */
 export function shareWithClient({ realm, request, reply }: RequestContext, client: Client): void {
   const { origin } = request.headers;
   if (origin === undefined) return;
@@ -21,7 +21,7 @@ export function shareWithClient({ realm, request, reply }: RequestContext, clien
   else reply.removeHeader('access-control-allow-origin').removeHeader('access-control-allow-credentials');
 }
 
-/** Lets the page read the response if it is any client's, and says whether it is. */
+/** Lets the request's origin read the response if any client allows that origin, and says whether one does. */
 async function shareIfAllowed({ realm, request, reply }: RequestContext): Promise<boolean> {
   const { origin } = request.headers;
   if (origin === undefined || !(await realm.clients.allowOrigin(patternsMatching(origin, realm.issuer)))) return false;
@@ -29,7 +29,7 @@ async function shareIfAllowed({ realm, request, reply }: RequestContext): Promis
   return true;
 }
 
-/** The same for a request that may well be answered from memory. An outage then costs it only these headers. */
+/** As `shareIfAllowed`, but an outage only leaves the headers out, since the request may not need the database. */
 export function shareWithAnyClient(context: RequestContext): Promise<boolean> {
   return shareIfAllowed(context).catch((error) => {
     if (isUnavailable(error)) return false;

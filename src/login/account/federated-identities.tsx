@@ -36,7 +36,7 @@ function providersOf(realm: Realm, federatedIdentities: FederatedIdentity[]): Pr
   return Promise.all(federatedIdentities.map(({ identity }) => findProvider(realm, identity.alias)));
 }
 
-/** Under the account's address. */
+/** The path is relative to the account page's address. */
 export function linkPath(alias: string, change: 'add' | 'remove'): string {
   return `/links/${encodeURIComponent(alias)}/${change}`;
 }

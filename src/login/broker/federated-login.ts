@@ -159,27 +159,13 @@ async function arrive(context: RequestContext, brokerResult: BrokerResult): Prom
   if (refusal) return proceed(context, newFlow(context, brokerResult.flow), refused(refusal, known));
 
   const outcome = await realm.store.transact(async (transaction) => {
+    const enterAs = (user: User): Promise<Settled> => enter(context, transaction, brokerResult, user);
     const linked = await findFederatedUser(transaction, alias, brokered.subject);
-    if (linked)
-      return enter(
-        context,
-        transaction,
-        brokerResult,
-        await syncFederatedAccount(realm, transaction, linked, brokered),
-      );
+    if (linked) return enterAs(await syncFederatedAccount(realm, transaction, linked, brokered));
     const provisioned = await accountAwaiting(realm, transaction, brokered);
-    if (provisioned) {
-      return enter(
-        context,
-        transaction,
-        brokerResult,
-        await addBrokeredIdentity(realm, transaction, provisioned.id, brokered),
-      );
-    }
+    if (provisioned) return enterAs(await addBrokeredIdentity(realm, transaction, provisioned.id, brokered));
     const likeness = await likenessOf(transaction, brokered);
-    if (createUsers && !likeness) {
-      return enter(context, transaction, brokerResult, await createFederatedAccount(realm, transaction, brokered));
-    }
+    if (createUsers && !likeness) return enterAs(await createFederatedAccount(realm, transaction, brokered));
     offers.put(realm, transaction, key, brokerResult);
     return { maySeparate: createUsers && likeness !== 'certain' };
   });

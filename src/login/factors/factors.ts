@@ -13,7 +13,7 @@ export const FACTOR_PAGES: Record<FactorType, FactorPages> = {
 
 export const TYPES_AS_OFFERED = Object.keys(FACTOR_PAGES) as FactorType[];
 
-/** Of the types that a user can choose as their second factor. */
+/** The setup of each type that a user can choose as their second factor. */
 export const SETUPS: (FactorSetup & { type: FactorType })[] = TYPES_AS_OFFERED.flatMap((type) => {
   const { setup } = FACTOR_PAGES[type];
   return setup ? [{ ...setup, type }] : [];

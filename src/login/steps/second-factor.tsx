@@ -35,7 +35,7 @@ export const secondFactorStep: Step = {
 
   async show(context, pending, alert) {
     const { realm } = context;
-    const factors = await factorsOf(realm.store, holderOf(pending));
+    const factors = await factorsOf(realm.store, userWithCountingFactors(pending));
     const types = usableTypes(context, factors);
     const type = types.find((usable) => usable === choiceOf(context)) ?? types[0];
     if (!type) {
@@ -78,7 +78,7 @@ export const secondFactorStep: Step = {
 };
 
 /** The user, with the factors that count for this login. In a dispute, a factor that was added later may be the thief's. */
-function holderOf({ user, progress: { dispute } }: Pending): User {
+function userWithCountingFactors({ user, progress: { dispute } }: Pending): User {
   return dispute ? { ...user, factors: user.factors.filter((id) => dispute.factors.includes(id)) } : user;
 }
 
@@ -102,11 +102,16 @@ async function checkAnswer(
     advance(async (transaction, current) => {
       const trust = formOf(request).has('trust') ? { device: randomToken(12), trusts: true } : {};
       const progress = { ...current.progress, ...trust, isResumed: false };
-      const checked = await check(context, transaction, { ...current, user: holderOf(current), progress });
+      const checked = await check(context, transaction, {
+        ...current,
+        user: userWithCountingFactors(current),
+        progress,
+      });
       if (checked !== 'wrong') await forgive?.(transaction);
       return checked;
     });
 
+  // Guesses after a mailed link have a count of their own, apart from those after a password.
   const count = pending.progress.link ? 'after-link' : type;
   const outcome = await (FACTOR_RULES[type].isGuessable ? guessCode(realm, pending.user, count, attempt) : attempt());
   if (typeof outcome !== 'string') return outcome;
