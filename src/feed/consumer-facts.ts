@@ -1,4 +1,4 @@
-/** Reads consumers as gateways hold them: with every role that their own include. */
+/** Reads consumers as gateways hold them: with their own roles, and every role that those include. */
 import { definitionOf } from '../config/resources/all.js';
 import { consumerResource } from '../config/resources/consumer.js';
 import { roleResource } from '../config/resources/role.js';
@@ -12,7 +12,9 @@ import { consumerOf } from '../realms/setup/consumers.js';
 import { idsWithTerms, recordsByRealm, recordsWithIds } from '../store/queries/across-realms.js';
 import type { Store } from '../store/store.js';
 
-const [CONSUMERS, ROLES] = [consumerResource, roleResource].map(({ kind }) => resourceId(kind, '')) as [string, string];
+/** What the ids of each kind's records begin with. */
+const CONSUMERS = resourceId(consumerResource.kind, '');
+const ROLES = resourceId(roleResource.kind, '');
 /** If more roles than this include a changed one, reading all of the realm's consumers costs less than going on. */
 const MAX_ROLES_FOLLOWED = 1000;
 
@@ -59,7 +61,7 @@ async function factsOf(
   return facts;
 }
 
-/** The enabled ones of these realms. */
+/** The enabled consumers of these realms. */
 export async function allConsumers(
   shard: Store,
   masterKey: MasterKey,
@@ -68,7 +70,7 @@ export async function allConsumers(
   return factsOf(shard, masterKey, await recordsByRealm(shard, resourceKind, realms, { prefix: CONSUMERS }));
 }
 
-/** The enabled ones among these ids. */
+/** The enabled consumers among these ids. */
 export async function someConsumers(
   shard: Store,
   masterKey: MasterKey,
@@ -77,7 +79,7 @@ export async function someConsumers(
   return factsOf(shard, masterKey, await recordsWithIds(shard, resourceKind, ids));
 }
 
-/** The ids of the consumers that a change of these resources can affect. Nothing if any may be. */
+/** The ids of the consumers that a change of these resources can affect. Gives nothing if there are too many to list. */
 export async function consumersAffected(shard: Store, realm: string, ids: string[]): Promise<string[] | undefined> {
   const holdersOf = (terms: string[], prefix: string, limit: number): Promise<string[] | undefined> =>
     idsWithTerms(shard, resourceKind, realm, { terms, prefix, limit });
@@ -93,5 +95,5 @@ export async function consumersAffected(shard: Store, realm: string, ids: string
 }
 
 export function mayAffectConsumers(id: string): boolean {
-  return [consumerResource.kind, roleResource.kind].some((kind) => kind === kindIn(id));
+  return id.startsWith(CONSUMERS) || id.startsWith(ROLES);
 }

@@ -1,4 +1,4 @@
-/** Works out what gateways must hear of changes to realms' setups. What it reads follows from the changes alone. */
+/** Works out what gateways must hear of changes to realms' setups. It reads only what the changes touch. */
 import { consumerResource } from '../config/resources/consumer.js';
 import type { FeedMessage } from '../link/contract.js';
 import { realmKind } from '../realms/kinds/realm-record.js';
@@ -14,9 +14,9 @@ import { readFacts, readOwnFacts } from './realm-facts.js';
 
 export interface RealmChange {
   realm: string;
-  /** Whether its own record or one of its keys has changed. */
+  /** Whether the realm's own record or one of its signing keys has changed. */
   isOwn: boolean;
-  /** Of the changed resources that can matter to a gateway. */
+  /** The ids of the changed resources that can matter to a gateway. */
   ids: string[];
 }
 

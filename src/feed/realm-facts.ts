@@ -12,7 +12,7 @@ import { everyPage } from '../store/queries/page.js';
 import type { Store } from '../store/store.js';
 import { allConsumers } from './consumer-facts.js';
 
-/** Of those of the realms that live on this shard. It takes two queries, and loads no realm. */
+/** The facts, without consumers, of each named realm that lives on this shard. It loads no realm into the cache. */
 export async function readOwnFacts(realms: Realms, shard: Store, names: string[]): Promise<Map<string, OwnFacts>> {
   const { masterKey } = realms;
   const keys = await recordsByRealm(shard, keyKind, names);
@@ -40,7 +40,7 @@ export async function readOwnFacts(realms: Realms, shard: Store, names: string[]
   return facts;
 }
 
-/** The same with all their consumers. */
+/** As `readOwnFacts`, with each realm's consumers. */
 export async function readFacts(realms: Realms, shard: Store, names: string[]): Promise<Map<string, RealmFacts>> {
   const consumers = await allConsumers(shard, realms.masterKey, names);
   const own = await readOwnFacts(realms, shard, names);

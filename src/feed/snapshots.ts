@@ -47,11 +47,12 @@ export class Snapshots {
     await sending;
   }
 
-  /** Tells those who follow the realms what has changed in them on this shard. */
+  /** Tells the gateways that follow the realms what has changed in them on this shard. */
   sendChanges(gateways: Subscriber[], shard: Store, changes: RealmChange[]): Promise<void> {
-    const isOutdated = ({ wanted }: Subscriber): boolean => !wanted.takesChanges;
     return this.#factTurns.take(shard.name, async () => {
-      const messages = await readChanges(this.realms, shard, changes);
+      const messagesByRealm = await readChanges(this.realms, shard, changes);
+      // A gateway of an earlier release does not know the message `changed`, and gets all of the realm's facts instead.
+      const isOutdated = ({ wanted }: Subscriber): boolean => !wanted.takesChanges;
       const withNewFacts = changes.flatMap(({ realm, isOwn, ids }) =>
         isOwn || ids.some(mayAffectConsumers) ? realm : [],
       );
@@ -60,11 +61,14 @@ export class Snapshots {
       for (const { realm } of changes) {
         const followers = gateways.filter((gateway) => gateway.realms.has(realm));
         const fromHere = followers.filter((gateway) => gateway.realms.get(realm)?.shard === shard);
-        const [own, facts] = [messages.get(realm), allFacts?.get(realm)];
-        const told = own ? fromHere.filter((gateway) => !isOutdated(gateway)) : [];
-        if (own) Subscriber.send(told, ...own);
+        const messages = messagesByRealm.get(realm);
+        const told = messages ? fromHere.filter((gateway) => !isOutdated(gateway)) : [];
+        // Without messages, the realm has been deleted or has left this shard.
+        if (messages) Subscriber.send(told, ...messages);
         else for (const gateway of fromHere) void this.#seek(gateway, realm, shard);
+        const facts = allFacts?.get(realm);
         if (facts) Subscriber.send(fromHere.filter(isOutdated), { type: 'realm', realm, facts });
+        // The others cannot tell which accounts the change affects, so they drop all of the realm's.
         const others = followers.filter((gateway) => !told.includes(gateway));
         Subscriber.send(others, { type: 'accounts', realm });
       }

@@ -78,9 +78,9 @@ export interface LinkReplies {
   /** `until` is when all of Keycloak's tokens stop passing, if the realm has set that. */
   checkKeycloakToken: { until?: number | undefined } | null;
   legacy: Pass | null;
-  /** The stashed form's id. */
+  /** The id under which identity has stashed the parked form. */
   park: string | null;
-  /** The sealed stashed form. It is empty if it was already collected. */
+  /** The parked form, still sealed. It is empty if it was already collected. */
   collect: string | null;
   /** Whether this was the first use. */
   spend: boolean;
@@ -142,7 +142,7 @@ export interface ConsumerKey {
 }
 
 export interface ConsumerFacts {
-  /** What a `changed` names it by. An earlier release of identity sends neither. */
+  /** How the message `changed` names the consumer. Missing if an earlier release of identity sent it. */
   id?: string | undefined;
   name: string;
   /** Tells it from an earlier consumer of the same name. */
@@ -186,13 +186,13 @@ export type FeedMessage =
   /** No change events will come for the shard's realms, until a `synced` no longer lists the shard. */
   | { type: 'unavailable'; shard: string }
   | { type: 'realm'; realm: string; facts: RealmFacts }
-  /** Part of its setup has changed. That outdates the accounts with one of the topics, or with another `accountPolicy`. */
+  /** Part of a realm's setup has changed. That outdates the accounts with one of the topics, or with another `accountPolicy`. */
   | {
       type: 'changed';
       realm: string;
       topics: string[];
       facts?: OwnFacts | undefined;
-      /** The consumers with these ids give way to those that are still there and enabled. */
+      /** The gateway removes the consumers in `ids`, and adds those in `by`, which still exist and are enabled. */
       consumers: { ids: string[]; by: ConsumerFacts[] };
     }
   | { type: 'revoked'; realm: string; revocations: Revocation[] }

@@ -29,7 +29,7 @@ interface Login {
   returnTo: string;
   nonce: string;
   isRetry?: boolean;
-  /** The id of a stashed form that waits to be posted to `returnTo`. The key's name is part of the sealed format. */
+  /** The stash id of a parked form that waits to be posted to `returnTo`. The key's name is part of the sealed format. */
   parcel?: string | undefined;
   /** What the login must meet. A user can strip that from the request to identity, but not from this sealed copy. */
   stepUp?: StepUp | undefined;

@@ -15,16 +15,16 @@ export interface KnownAccount {
 
 interface Entry extends Omit<KnownAccount, 'account'> {
   account: KnownAccount['account'] | Promise<KnownAccount['account']>;
-  /** None of the first this many changes has outdated it. */
+  /** The value of `#heard` when the entry was last known to be good. */
   since: number;
 }
 
 /** Roles and account fields. An entry is good until the feed says that it changed, however long that takes. */
 export class Accounts {
   readonly #cache = new LRUCache<string, Entry>({ max: MAX_ACCOUNTS, maxSize: MAX_CHARACTERS });
-  /** By realm. */
+  /** Keyed by realm. */
   readonly #changes = new Map<string, SetupChanges>();
-  /** How many changes of any realm's setup it has heard of. */
+  /** Counts the changes of all realms' setups. It serves as the clock of `SetupChanges`. */
   #heard = 0;
 
   /** @param onLoad Gets each account that identity has just sent, unless it changed on the way. */

@@ -13,7 +13,7 @@ function nameAndTime({ name, createdAt }: Pick<ConsumerFacts, 'name' | 'createdA
 /** A realm as the gateway last heard of it. */
 export class KnownRealm {
   facts: OwnFacts | undefined;
-  /** The enabled ones, by id. */
+  /** The enabled consumers, by id. */
   readonly consumers = new Map<string, ConsumerFacts>();
   /** Missing if the realm does not exist, or if identity could not tell which shard holds it. */
   shard: string | undefined;
@@ -37,12 +37,12 @@ export class KnownRealm {
     return this.revoked.covers(claims, this.facts?.epoch ?? {});
   }
 
-  /** That very consumer, and not a later one of its name. */
+  /** The consumer's current facts. One that was deleted and made again under the same name does not match. */
   findConsumer(consumer: Pick<ConsumerFacts, 'name' | 'createdAt'>): ConsumerFacts | undefined {
     return this.#byName.get(nameAndTime(consumer));
   }
 
-  /** For `KnownRealms`, which keeps the API keys. @param consumer Missing to remove it. */
+  /** Adds, replaces or removes a consumer. Only `KnownRealms` calls this, since it also indexes the API keys. */
   setConsumer(id: string, consumer: ConsumerFacts | undefined): void {
     const before = this.consumers.get(id);
     if (before) this.#byName.delete(nameAndTime(before));

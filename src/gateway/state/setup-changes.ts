@@ -1,10 +1,10 @@
 import type { AccountBasis } from '../../link/contract.js';
 
-/** Beyond this many, it forgets them, and takes every earlier account for changed. */
+/** Past this many changed topics, the list is dropped, and every account that was loaded earlier counts as outdated. */
 const MAX_TOPICS = 10_000;
 
 /**
- * When each part of one realm's setup last changed. An account is held against this when it is next used, so a change
+ * When each part of one realm's setup last changed. An account is compared with this when it is next used, so a change
  * costs the same however many accounts there are. Times are counts of changes, and come from `Accounts`.
  */
 export class SetupChanges {
@@ -26,7 +26,11 @@ export class SetupChanges {
     this.#topics.clear();
   }
 
-  /** Whether an account that was right at `since` may be wrong now. @param basis Missing: it may rest on anything. */
+  /**
+   * Whether an account that was right at `since` may be wrong now.
+   *
+   * @param basis If it is missing, any change counts.
+   */
   affect(basis: AccountBasis | undefined, since: number): boolean {
     if (this.#latest <= since) return false;
     if (!basis || this.#everything > since) return true;
