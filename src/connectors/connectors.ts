@@ -109,7 +109,11 @@ export class Connectors {
     return this.#receivers.keysOf(realm);
   }
 
-  /** Closes what the realm has removed or changed. @param aliases The only providers that may have changed. */
+  /**
+   * Closes the connections to the servers that the realm has removed or changed.
+   *
+   * @param aliases The only providers that may have changed. Each other one would cost a look-up.
+   */
   async prune(realm: Realm, aliases?: Iterable<string>): Promise<void> {
     for (const things of this.#all) await things.prune(realm, things === this.#providers ? aliases : undefined);
   }

@@ -1,9 +1,9 @@
 import type { HttpDelegate } from '../config/delegate.js';
 import { randomToken } from '../crypto/secret.js';
 import type { Guard } from '../outbound/address-guard.js';
-import type { Attempt } from '../outbound/destination.js';
+import type { Attempt, CallOrigin } from '../outbound/destination.js';
 import { HttpTarget } from '../outbound/http-target.js';
-import type { CallOrigin, Outbound } from '../outbound/outbound.js';
+import type { Outbound } from '../outbound/outbound.js';
 import { badReply, type Connector, REJECTED, type Verdict } from './connector.js';
 import { FORMATS } from './http-formats.js';
 

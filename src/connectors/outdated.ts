@@ -18,7 +18,7 @@ const SERVER_KINDS: string[] = [delegateResource.kind, providerResource.kind, we
  * calls go there.
  */
 export async function closeOutdated(connectors: Connectors, realms: Realms, log: Log): Promise<void> {
-  /** By realm, the providers that have changed. Missing if any may have. */
+  /** By realm, the aliases of the providers that have changed, or `undefined` if any provider may have. */
   const changed = new Map<string, Set<string> | undefined>();
 
   async function review(name: string, aliases: Set<string> | undefined): Promise<void> {

@@ -39,7 +39,7 @@ export class PerRealm<Thing extends { close(): void }> {
     return kept.thing;
   }
 
-  /** Closes those that the realm's settings no longer describe. @param keys Left out: any may have changed. */
+  /** Closes each thing among `keys` whose settings have changed or are gone. */
   async prune(realm: Realm, keys: Iterable<string> = this.keysOf(realm.name)): Promise<void> {
     for (const key of keys) {
       const kept = this.#realms.get(realm.name)?.get(key);

@@ -6,7 +6,10 @@ import { plainSettings, sealedSettings } from '../realms/resources/realm-setting
 const SWITCHES = ['registration', 'verifyEmail'] as const;
 const MAX_NAMES = 100;
 
-/** The database passes over the realms that have a mail server, unless the API has taken that away. */
+/**
+ * Queries that skip most realms without reading them. A layer with a mail server has `"mail":true` among its sealed keys.
+ * A higher layer can take that server away with `"mail":null`, so those realms are read too.
+ */
 const CANDIDATES = [
   ...SWITCHES.map((key) => ({ containing: `"${key}":true`, lacking: ['"mail":true'] })),
   { containing: '"mail":null' },

@@ -17,7 +17,7 @@ export function openFileLimit(): number {
   return knownLimit;
 }
 
-/** Node tells it only in a report, for which every thread must stop and describe itself. */
+/** Node gives the limit only in a diagnostic report, for which every thread must stop and describe itself. */
 function readOpenFileLimit(): number {
   // The report would otherwise look up the name of every open socket's peer.
   Object.assign(process.report, { excludeNetwork: true });

@@ -16,8 +16,6 @@ const UNNAMED = { realm: OTHER, purpose: OTHER, endpoint: OTHER };
  */
 const SHOWN_WHILE_IDLE = HOUR;
 
-export type { CallOrigin };
-
 interface Watched {
   caller: CallOrigin;
   destination: Destination;

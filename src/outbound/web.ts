@@ -4,9 +4,9 @@ import { SECOND } from '../config/values.js';
 import { digest } from '../crypto/secret.js';
 import type { Guard } from './address-guard.js';
 import { CallFault } from './call-fault.js';
-import type { Destination } from './destination.js';
+import type { CallOrigin, Destination } from './destination.js';
 import { type HttpReply, type HttpRequest, HttpTarget } from './http-target.js';
-import type { CallOrigin, Outbound } from './outbound.js';
+import type { Outbound } from './outbound.js';
 
 /** A provider's own documents may name more servers, so their number needs a limit too. */
 const MAX_ORIGINS = 1000;

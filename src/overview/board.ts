@@ -14,7 +14,7 @@ import {
 import type { Shards } from '../store/shards/shards.js';
 import { isUnavailable } from '../telemetry/errors.js';
 import type { Log } from '../telemetry/log.js';
-import { TIMEOUT } from './observer.js';
+import { DATABASE_TIMEOUT } from './observer.js';
 
 /** A report is kept for as long as its traffic shows in the charts. */
 const KEPT = STEPS * STEP;
@@ -74,7 +74,7 @@ export class Board {
   async read(): Promise<BoardReading> {
     const now = Date.now();
     const ask = <Result>(question: () => Promise<Result>): Promise<Result | undefined> =>
-      within(TIMEOUT, this.#attempt(question));
+      within(DATABASE_TIMEOUT, this.#attempt(question));
     const limits = { diedSince: now - RECENT_DEATHS, dueBefore: now - OVERDUE };
     const serving = this.shards.all.filter(({ isServing }) => isServing);
     const [rows, recentErrors = 0, lanes] = await Promise.all([

@@ -17,7 +17,7 @@ import { TenantHistory } from './tenant-history.js';
 import { TrafficHistory } from './traffic-history.js';
 
 /** How long a database that hangs may hold up a report or an overview. */
-export const TIMEOUT = 2 * SECOND;
+export const DATABASE_TIMEOUT = 2 * SECOND;
 
 function clip(text: string): string {
   return text.slice(0, MOST.characters);
@@ -78,7 +78,7 @@ export class Observer {
     return this.#process.id;
   }
 
-  async report(timeout = TIMEOUT): Promise<NodeReport> {
+  async report(timeout = DATABASE_TIMEOUT): Promise<NodeReport> {
     const [health, workers = []] = await Promise.all([
       Promise.all(
         rolesIn(this.roles).map(async ([role, observed]) => ({ role, ...(await healthOf(role, observed, timeout)) })),

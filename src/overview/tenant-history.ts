@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from '../config/values.js';
 import { MOST, type TenantReport } from '../link/report.js';
-import type { Destination } from '../outbound/destination.js';
-import type { CallOrigin, DestinationReading } from '../outbound/outbound.js';
+import type { CallOrigin, Destination } from '../outbound/destination.js';
+import type { DestinationReading } from '../outbound/outbound.js';
 import { heaviest, sum } from './series.js';
 import { FAULT_ADVICE, worstTenants } from './tenant-alerts.js';
 

@@ -129,9 +129,11 @@ export class IdentityRole implements Observed {
         },
         [keyRotation(realms.masterKey), () => settleMoves(realms.shards, shard)],
       );
-    for (const shard of realms.shards.all) shard.startIndexing(INDEXED_KINDS);
-    for (const shard of realms.shards.all) shard.every(TALLY_PAUSE, keepTallies);
-    for (const shard of realms.shards.all) shard.every(SECOND, resumeRechecks(realms.masterKey));
+    for (const shard of realms.shards.all) {
+      shard.startIndexing(INDEXED_KINDS);
+      shard.every(TALLY_PAUSE, keepTallies);
+      shard.every(SECOND, resumeRechecks(realms.masterKey));
+    }
     this.#battery = await BatteryReconciler.open(realms.shards, log);
     this.#feed = await Feed.open(realms, this.#battery, log);
     addLinkRoutes(management, { realms, connectors, board, battery: this.#battery, feed: this.#feed }, gatewaySecret);

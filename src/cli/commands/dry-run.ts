@@ -15,7 +15,7 @@ import { isConverting } from '../../store/upgrade.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
 import { createLog } from '../../telemetry/log.js';
 
-/** The last format that it has reached in full. Nothing, if Ballast has never run there. */
+/** The last format that the database has reached in full. Gives nothing if Ballast has never run there. */
 async function formatAt(location: Location): Promise<number | undefined> {
   if (!(await Store.exists(location))) return undefined;
   const engine = await openEngine(location);
