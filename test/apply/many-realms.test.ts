@@ -1,12 +1,15 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { realmSchema } from '../../src/config/declaration.js';
+import { settingsResource } from '../../src/config/resources/settings.js';
 import { configSchema } from '../../src/config/schema.js';
 import { MasterKey } from '../../src/crypto/master-key.js';
 import { Secret } from '../../src/crypto/secret.js';
 import { realmsLackingMail } from '../../src/mail/needs-mail.js';
 import { Realms } from '../../src/realms/registry/realms.js';
+import { writeResource } from '../../src/realms/resources/write.js';
 import { Declarations } from '../../src/realms/setup/api-declarations.js';
 import { applyFile } from '../../src/realms/setup/apply-file.js';
+import { editResources } from '../../src/realms/setup/edit.js';
 import { SqliteEngine } from '../../src/store/engines/sqlite.js';
 import { Shards } from '../../src/store/shards/shards.js';
 import { createLog } from '../../src/telemetry/log.js';
@@ -51,6 +54,20 @@ onEachEngine((newDatabase) => {
 
     const { realms: orphans } = await applyFile(realms, configSchema.parse({ realms: { acme: ES256 } }));
     expect(orphans.filter(({ notes }) => /template customer/.test(notes[0]?.message))).toHaveLength(3);
+  });
+
+  test('a realm lacks a mail server once the API has taken its imported one away', async () => {
+    const { realms } = await open();
+    await applyFile(realms, configSchema.parse({ realms: { acme: { ...ES256, accounts: { registration: true } } } }));
+    const acme = await realms.get('acme');
+    const write = (by, mail) =>
+      editResources(acme, (resources) =>
+        writeResource(resources, settingsResource, undefined, { by, settings: { mail } }),
+      );
+    await write('import', { url: 'smtp://localhost', from: 'a@a.test' });
+    expect(await realmsLackingMail(realms)).toEqual([]);
+    await write('api', null);
+    expect(await realmsLackingMail(realms)).toEqual(['acme']);
   });
 
   test("an unchanged file mends the chain of a directory's rechecks", async () => {
