@@ -51,10 +51,8 @@ export function dueSteps(login: Login): Step[] {
 /** An action that is required and cannot be taken keeps the user out. An import may bring one that Ballast lacks. */
 export function hasImpossibleAction(login: Login): boolean {
   const { realm, user } = login;
-  // A directory's user skips every `UPDATE_` action, also one that Ballast lacks, such as UPDATE_USER_LOCALE.
-  const isLeftToDirectory = (name: string): boolean => user.delegated !== undefined && name.startsWith('UPDATE_');
   return (
-    user.requiredActions.some((name) => !isAction(name) && name !== ON_HOLD && !isLeftToDirectory(name)) ||
+    user.requiredActions.some((name) => !isAction(name) && name !== ON_HOLD) ||
     ACTION_STEPS.some((step) => step.mustTake(login) && obstacleToAction(realm, step.name) !== undefined)
   );
 }
