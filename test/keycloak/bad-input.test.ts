@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { importKeycloak } from '../../src/cli/commands/import.js';
 import { Installation } from '../support/command.js';
-import { exportFile, realm, writeFiles } from './exports.js';
+import { client, exportFile, planOf, realm, writeFiles } from './exports.js';
 
 let installation: Installation;
 
@@ -48,6 +48,17 @@ test.each([
     text('"roles": {"realm": [{"name": "a:b"}], "client": {"a": [{"name": "b"}]}}'),
     ':3:12: roles: two roles would both be "a:b" in Ballast; rename one',
   ],
+  ...[
+    ['realm roles', '"roles": {"realm": [{"name": "a"}, {"name": "a "}]}', ':3:47: roles.realm[1].name'],
+    ['client roles', '"roles": {"client": {"c": [{"name": "a"}, {"name": "a "}]}}', ':3:54: roles.client.c[1].name'],
+    ['owners of roles', '"roles": {"client": {"a": [], "a ": []}}', ':3:39: roles.client["a "]'],
+    ['groups', '"groups": [{"name": "a"}, {"name": "a "}]', ':3:38: groups[1].name'],
+    ['scopes', '"clientScopes": [{"name": "a"}, {"name": "a "}]', ':3:44: clientScopes[1].name'],
+  ].map(([what, body, place]) => [
+    `a pair of ${what} that only a space tells apart`,
+    text(body),
+    `${place}: "a" and "a " differ only by outer spaces, which Ballast drops; rename one`,
+  ]),
   ['an unset realm name', '[{"realm": "${NOPE}"}]', ':1:12: [0].realm: ${NOPE} is not set in the environment'],
   ['some other JSON', '{"name": "app"}', ':1:1: realm: is missing'],
   ['endless nesting', '['.repeat(100_000), ':1:101: lists and maps are nested more than 100 deep'],
@@ -78,6 +89,18 @@ test.each([
   [{ 'a.json': realm('acme') }, 'acne', 'did you mean "acme"?'],
 ])('an unusable folder is refused (%#)', async (files, only, message) => {
   await expect(importKeycloak(writeFiles(files), { config: installation.file, realm: only })).rejects.toThrow(message);
+});
+
+test('a name that loses its outer spaces keeps what restricts it', () => {
+  const { clientScopes, clients } = planOf({
+    roles: { realm: [{ name: 'staff ' }] },
+    clientScopes: [{ name: 'plan ' }],
+    scopeMappings: [{ clientScope: 'plan ', roles: ['staff '] }],
+    clients: [client('app', { defaultClientScopes: ['plan '] })],
+  });
+  const restricted = expect.objectContaining({ name: 'plan', roles: ['staff'] });
+  expect(clientScopes).toContainEqual(restricted);
+  expect(clients[0].base.baseScopes).toContainEqual(restricted);
 });
 
 test('the command exits with 2 and shows the fault alone', async () => {

@@ -51,6 +51,11 @@ const BROWSER_FLOWS: Record<string, [Step[], string[], string[]?]> = {
   'a choice of factors': [forms(['REQUIRED', 'ALTERNATIVE auth-otp-form', 'ALTERNATIVE webauthn-authenticator']), []],
   'only if set up, or fail': [forms(['REQUIRED', ['CONDITIONAL', IF_SET_UP, OTP]]), []],
   'otp by role': [forms(['CONDITIONAL', 'REQUIRED conditional-user-role admins', OTP]), ['bob'], ['ada']],
+  'otp by a role with a space': [
+    forms(['CONDITIONAL', 'REQUIRED conditional-user-role spaced', OTP]),
+    ['bob'],
+    ['ada'],
+  ],
   'otp by client role': [forms(['CONDITIONAL', 'REQUIRED conditional-user-role editors', OTP]), ['bob'], ['ada']],
   'deny without role': [
     forms(['CONDITIONAL', 'REQUIRED conditional-user-role others', 'REQUIRED deny-access-authenticator']),
@@ -75,9 +80,10 @@ const BROWSER_FLOWS: Record<string, [Step[], string[], string[]?]> = {
 const common = {
   users: [user('ada', { groups: ['/staff/it'] }), user('bob')],
   groups: [{ name: 'staff', realmRoles: ['boss'], subGroups: [{ name: 'it' }] }],
-  roles: { realm: [{ name: 'boss', composites: { realm: ['admin'], client: { app: ['edit'] } } }] },
+  roles: { realm: [{ name: 'boss', composites: { realm: ['admin', 'root '], client: { app: ['edit'] } } }] },
   authenticatorConfig: [
     { alias: 'admins', config: { condUserRole: 'admin' } },
+    { alias: 'spaced', config: { condUserRole: 'root ' } },
     { alias: 'editors', config: { condUserRole: 'app.edit', negate: 'false' } },
     { alias: 'others', config: { condUserRole: 'admin', negate: 'true' } },
   ],

@@ -130,11 +130,12 @@ function leavesOf(steps: Step[]): Step[] {
   return steps.flatMap((step) => (step.subflow ? leavesOf(step.subflow) : step));
 }
 
-/** A client's role is written `client.role`, and either part may have dots of its own. */
+/** A client's role is written `client.role`, and either part may have dots of its own. The import trims each name. */
 function readingsOf(role: string | undefined): string[] {
   if (role === undefined) return [];
   const dots = [...role.matchAll(/\./g)];
-  return [role, ...dots.map(({ index }) => clientRoleId(role.slice(0, index), role.slice(index + 1)))];
+  const ofClients = dots.map(({ index }) => clientRoleId(role.slice(0, index).trim(), role.slice(index + 1).trim()));
+  return [role.trim(), ...ofClients];
 }
 
 function isCondition({ name }: Step): boolean {

@@ -2,7 +2,19 @@
 import { z } from 'zod';
 import { validate } from '../../config/faults.js';
 import { realmName } from '../../config/values.js';
-import { embedded, flag, identifier, integer, list, map, settings, text, texts } from './export-values.js';
+import {
+  definitions,
+  embedded,
+  flag,
+  identifier,
+  integer,
+  list,
+  map,
+  reference,
+  settings,
+  text,
+  texts,
+} from './export-values.js';
 import { hasPlaceholder, unsetNote } from './placeholders.js';
 
 const names = list(identifier);
@@ -72,7 +84,7 @@ const user = z.object({
   federatedIdentities: list(
     z.object({ identityProvider: text.optional(), userId: text.optional(), userName: text.optional() }),
   ),
-  serviceAccountClientId: text.optional(),
+  serviceAccountClientId: reference.optional(),
   groups: list(text),
   ...roleHolder,
 });
@@ -89,6 +101,8 @@ const role = z.object({
   composites: z.object({ realm: names, client: map(names), application: map(names) }).prefault({}),
 });
 
+const roles = definitions(role);
+
 const groupFields = z.object({
   id: uid,
   name: identifier,
@@ -96,7 +110,7 @@ const groupFields = z.object({
   ...roleHolder,
 });
 export type ExportedGroup = z.output<typeof groupFields> & { subGroups: ExportedGroup[] };
-const group: z.ZodType<ExportedGroup> = groupFields.extend({ subGroups: list(z.lazy(() => group)) });
+const group: z.ZodType<ExportedGroup> = groupFields.extend({ subGroups: definitions(z.lazy(() => group)).default([]) });
 
 const mapper = z.object({
   name: text.optional(),
@@ -115,9 +129,9 @@ const clientScope = z.object({
 });
 
 const scopeMapping = z.object({
-  client: text.optional(),
-  clientScope: text.optional(),
-  clientTemplate: text.optional(),
+  client: reference.optional(),
+  clientScope: reference.optional(),
+  clientTemplate: reference.optional(),
   roles: names,
 });
 
@@ -148,9 +162,9 @@ const client = z.object({
   consentRequired: flag,
   fullScopeAllowed: flag,
   defaultRoles: names,
-  defaultClientScopes: z.array(text).optional(),
-  optionalClientScopes: z.array(text).optional(),
-  clientTemplate: text.optional(),
+  defaultClientScopes: z.array(reference).optional(),
+  optionalClientScopes: z.array(reference).optional(),
+  clientTemplate: reference.optional(),
   useTemplateScope: flag,
   useTemplateMappers: flag,
   protocolMappers: list(mapper),
@@ -265,19 +279,19 @@ export const realmSchema = z.object({
   waitIncrementSeconds: integer,
   maxFailureWaitSeconds: integer,
 
-  roles: z.object({ realm: list(role), client: map(list(role)), application: map(list(role)) }).prefault({}),
+  roles: z.object({ realm: roles.default([]), client: map(roles), application: map(roles) }).prefault({}),
   defaultRole: role.optional(),
   defaultRoles: names,
-  groups: list(group),
+  groups: definitions(group).default([]),
   defaultGroups: list(text),
 
   clients: list(client),
   applications: list(application),
   oauthClients: list(application),
-  clientScopes: z.array(clientScope).optional(),
-  clientTemplates: list(clientScope),
-  defaultDefaultClientScopes: list(text),
-  defaultOptionalClientScopes: list(text),
+  clientScopes: definitions(clientScope).optional(),
+  clientTemplates: definitions(clientScope).default([]),
+  defaultDefaultClientScopes: list(reference),
+  defaultOptionalClientScopes: list(reference),
   scopeMappings: list(scopeMapping),
   clientScopeMappings: map(list(scopeMapping)),
   applicationScopeMappings: map(list(scopeMapping)),

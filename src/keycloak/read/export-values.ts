@@ -1,5 +1,6 @@
 /** Values as Keycloak reads them: it takes `"true"` for true, `"300"` for 300 and 1234 for `"1234"`. */
 import { z } from 'zod';
+import { isMap } from '../../config/as-written.js';
 import { MAX_NAME_LENGTH, name } from '../../config/values.js';
 
 function toText(input: unknown): unknown {
@@ -9,6 +10,9 @@ function toText(input: unknown): unknown {
 export const text = z.preprocess(toText, z.string());
 
 export const identifier = z.preprocess(toText, name);
+
+/** Names something that an `identifier` defines, so it loses its outer spaces too. Unlike one, it may be empty. */
+export const reference = z.preprocess(toText, z.string().trim());
 
 export const flag = z
   .preprocess((input) => {
@@ -28,8 +32,52 @@ export function list<Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodArra
   return z.array(item).default([]);
 }
 
-export function map<Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodRecord<typeof name, Item>> {
-  return z.record(name, item).default({});
+type Placed = [path: PropertyKey[], name: unknown];
+
+/**
+ * Keycloak tells `staff` from `staff `, but a name in Ballast has no outer spaces. Taking the two for one would give
+ * each one's holders what the other grants.
+ */
+function refuseLookalikes(names: Placed[], context: z.RefinementCtx): void {
+  const spellings = new Map<string, string>();
+  for (const [path, given] of names) {
+    const spelling = toText(given);
+    if (typeof spelling !== 'string') continue;
+    const first = spellings.get(spelling.trim()) ?? spelling;
+    spellings.set(spelling.trim(), first);
+    if (first === spelling) continue;
+    const [one, other] = [first, spelling].map((text) => JSON.stringify(text.slice(0, MAX_NAME_LENGTH)));
+    const message = `${one} and ${other} differ only by outer spaces, which Ballast drops; rename one`;
+    context.addIssue({ code: 'custom', path, message });
+  }
+}
+
+/** A list of things that the export defines, each under its `name`. */
+export function definitions<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  return z.preprocess((input, context) => {
+    const items = Array.isArray(input) ? input : [];
+    refuseLookalikes(
+      items.map((one, index) => [[index, 'name'], one?.name]),
+      context,
+    );
+    return input;
+  }, z.array(item));
+}
+
+export function map<Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodType<Record<string, z.output<Item>>>> {
+  return z
+    .preprocess(
+      (input, context) => {
+        const keys = isMap(input) ? Object.keys(input) : [];
+        refuseLookalikes(
+          keys.map((key) => [[key], key]),
+          context,
+        );
+        return input;
+      },
+      z.record(name, item),
+    )
+    .default({});
 }
 
 /** Older versions write one value where newer ones write a list. */
