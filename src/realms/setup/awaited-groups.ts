@@ -3,7 +3,6 @@
  * that the group is expected to get, or in format 2 its bare name. When a group with another key takes that name, they
  * become its members. This gives them its key, by which members are listed and removed.
  */
-import { delegateResource } from '../../config/resources/delegate.js';
 import { groupResource } from '../../config/resources/group.js';
 import { digest } from '../../crypto/secret.js';
 import { batchesOf } from '../../store/batches.js';
@@ -21,14 +20,16 @@ export const ADMIT_AWAITING_JOB = 'admit-awaiting';
 const GROUPS_PER_JOB = 100;
 const USERS_PER_COMMIT = 100;
 
-/** The ids of the groups that the transaction makes or renames, if the realm has a directory. */
-export async function newlyNamedGroups(resources: Resources): Promise<string[]> {
-  const ids = resources.transaction
+/** The ids of the groups that the transaction makes or renames, if any user came from a directory. */
+export async function newlyNamedGroups({ transaction }: Resources): Promise<string[]> {
+  const ids = transaction
     .changes(resourceKind)
     .flatMap(({ id, before, after }) =>
       kindIn(id) === groupResource.kind && after && after.identity.name !== before?.identity.name ? id : [],
     );
-  return ids.length > 0 && (await resources.has(delegateResource.kind)) ? ids : [];
+  if (ids.length === 0) return [];
+  // The realm's `delegate` would not tell: such users outlast it, and `legacy` makes them too.
+  return (await transaction.findStored(userKind, { orderBy: 'delegated_as', limit: 1 })).length > 0 ? ids : [];
 }
 
 export async function admitAwaitingSoon(resources: Resources): Promise<void> {
@@ -43,10 +44,10 @@ async function replaceKey(transaction: Transaction, userId: string, awaited: str
   if (!given?.groups.includes(awaited) || given.renamedGroups?.includes(awaited)) return;
   const delegated = { ...given, groups: given.groups.map((held) => (held === awaited ? key : held)) };
   if (nameInKey(key) !== nameInKey(awaited)) delegated.renamedGroups = [...(given.renamedGroups ?? []), key];
-  // A login at another site knows better what the directory gives.
-  await transaction.weakly(() =>
-    transaction.patch(userKind, userId, { delegated, groups: { add: [key], remove: [awaited] } }),
-  );
+  // A login at another site knows better what the directory gives, so it wins. But a merge would drop a weak write
+  // whole. The key would then look like an operator's gift, and no login would take it back.
+  await transaction.backdated(() => transaction.patch(userKind, userId, { delegated }));
+  await transaction.weakly(() => transaction.patch(userKind, userId, { groups: { add: [key], remove: [awaited] } }));
 }
 
 /** @param ids What `newlyNamedGroups` gave. */

@@ -131,6 +131,14 @@ function passwordFields(before: User, { hash, isReset }: NewPassword, now: numbe
   return { password: { ...hash, setAt: after(before.password?.setAt), resetAt: (reset ?? before.reset)?.at }, reset };
 }
 
+/**
+ * What a directory's user keeps when a password makes them local. A group that the realm lacks would no longer show,
+ * and yet they would be in it once it was made.
+ */
+function existingGroupsOf({ roleGraph }: Realm, user: User): string[] {
+  return roleGraph.groupsOf(user).filter((path) => roleGraph.groups.has(path));
+}
+
 /** Disabling the user, setting a password or adding a requirement also ends every session. */
 export async function changeUser(
   realm: Realm,
@@ -150,12 +158,13 @@ export async function changeUser(
   const requiredActions = changes.requiredActions ?? stillRequired;
   const secondFactors = changeTo(changes.secondFactors ?? before.secondFactors, before.secondFactors);
   const isNewAddress = changes.email !== undefined && (changes.email ?? undefined) !== before.email?.address;
+  const groups = changes.groups ?? (password && before.delegated ? existingGroupsOf(realm, before) : undefined);
   const user = await write(
     realm,
     transaction,
     id,
     before,
-    { ...changes, requiredActions },
+    { ...changes, groups, requiredActions },
     {
       ...(password && passwordFields(before, password, transaction.now)),
       delegated: password && null,
