@@ -114,6 +114,13 @@ command(realm, 'delete', 'delete a realm that an import or the API made, with al
   .addOption(json())
   .action(async (options) => (await import('./commands/realm-delete.js')).realmDelete(options));
 
+command(realm, 'reopen', 'open a realm that a migration has closed, by deleting what it could not read')
+  .requiredOption('--realm <realm>', 'the realm')
+  .option('--dry-run', 'report what would be deleted, and write nothing')
+  .addOption(json())
+  .addHelpText('after', '\nTo lose nothing, mend the rows in the database from before the upgrade, and upgrade again.')
+  .action(async (options) => (await import('./commands/realm-reopen.js')).realmReopen(options));
+
 command(realm, 'move', 'move a realm to another shard, while it serves')
   .requiredOption('--realm <realm>', 'the realm')
   .requiredOption('--to <shard>', 'main, or one of the shards in the file')

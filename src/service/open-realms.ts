@@ -3,12 +3,15 @@ import { suggestion } from '../config/faults.js';
 import type { Environment } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { conversionsWith } from '../realms/conversions/all.js';
+import { DamagedRealm } from '../realms/kinds/damaged-rows.js';
+import { realmKind } from '../realms/kinds/realm-record.js';
 import { replicatedRecords } from '../realms/merging/after-join.js';
 import type { Realm } from '../realms/realm.js';
 import { Realms } from '../realms/registry/realms.js';
 import type { Duty } from '../sites/shard-site.js';
 import { Sites } from '../sites/sites.js';
 import type { Actor } from '../store/actor.js';
+import type { RealmStore } from '../store/realm-store.js';
 import { Shards } from '../store/shards/shards.js';
 import { type Location, Store } from '../store/store.js';
 import { Failure } from '../telemetry/errors.js';
@@ -98,6 +101,9 @@ export async function withRealms<Result>(config: Config, work: Work<Result>, dut
   for (const shard of realms.shards.all) shard.actor = commandActor();
   try {
     return await work(realms, sites);
+  } catch (error) {
+    // Unlike a request, a command is the operator's, who may be told why.
+    throw error instanceof DamagedRealm ? new Failure('conflict', 'realm_closed', error.message) : error;
   } finally {
     await close();
   }
@@ -119,8 +125,16 @@ export async function withExistingRealms<Result>(config: Config, work: Work<Resu
 
 /** Finds a realm, or throws an error that suggests the nearest name. */
 export async function realmNamed(realms: Realms, name: string): Promise<Realm> {
-  const realm = await realms.find(name);
-  if (realm) return realm;
+  return (await realms.find(name)) ?? refuseUnknown(realms, name);
+}
+
+/** As `realmNamed`, but it does not load the realm, so it also finds one that a migration has closed. */
+export async function storeOfRealm(realms: Realms, name: string): Promise<RealmStore> {
+  const store = (await realms.shards.find(name))?.shard.realm(name);
+  return store && (await store.get(realmKind, name)) ? store : refuseUnknown(realms, name);
+}
+
+async function refuseUnknown(realms: Realms, name: string): Promise<never> {
   const hint = suggestion(name, (await realms.shards.gather((shard) => shard.realmNames())).items) || '.';
   throw new Failure('not-found', 'unknown_realm', `There is no realm "${name}"${hint}`);
 }

@@ -73,6 +73,9 @@ export async function logDamagedRows(engine: Engine, log: Log): Promise<void> {
   );
   for (const { realm, id } of rows) {
     const [table, record] = id.split(/\/(.*)/s);
-    log.error({ realm, table, id: record }, 'a migration could not read this row, so its realm is closed');
+    log.error(
+      { realm, table, id: record },
+      'a migration could not read this row, so its realm is closed; see "ballast realm reopen --help"',
+    );
   }
 }

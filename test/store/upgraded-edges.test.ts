@@ -8,12 +8,15 @@ import { groupResource } from '../../src/config/resources/group.js';
 import { providerResource } from '../../src/config/resources/identity-provider.js';
 import { roleResource } from '../../src/config/resources/role.js';
 import { readOwnFacts } from '../../src/feed/realm-facts.js';
+import { resourceKind } from '../../src/realms/kinds/resources.js';
 import { userKind } from '../../src/realms/kinds/users.js';
 import { deleteByApi } from '../../src/realms/resources/delete.js';
 import { managerOf } from '../../src/realms/resources/ownership.js';
 import { writeResource } from '../../src/realms/resources/write.js';
 import { applyFile } from '../../src/realms/setup/apply-file.js';
 import { editResources, readResources } from '../../src/realms/setup/edit.js';
+import { removeRealm } from '../../src/realms/setup/remove-realm.js';
+import { reopenRealm } from '../../src/realms/setup/reopen-realm.js';
 import { setMembership } from '../../src/realms/users/memberships.js';
 import { openRealms } from '../../src/service/open-realms.js';
 import { createLog } from '../../src/telemetry/log.js';
@@ -82,8 +85,18 @@ test('a damaged row is named and kept, and closes only its own realm, also after
   await succeed(installation, ['restore', 'file']);
   expect(await target.countRows('damaged_rows')).toBe(damaged.length);
 
-  await database.sql("DELETE FROM damaged_rows WHERE realm = 'imported'");
-  expect((await realms.get('imported')).roleGraph.roles.has('lead')).toBe(true);
+  // As if another site had sent its copy.
+  const store = realms.shards.main.realm('imported');
+  await store.transact((transaction) =>
+    transaction.patch(resourceKind, 'roles/staff', { identity: { name: 'staff' }, uid: 'staff' }),
+  );
+  expect(await reopenRealm(store, realms.masterKey, false)).toMatchObject({
+    kept: ['roles/staff'],
+    deleted: expect.arrayContaining(['clients/api']),
+  });
+  expect((await realms.get('imported')).roleGraph.expand(['lead'])).toEqual(new Set(['lead', 'staff']));
+  for (const name of ['left', 'tenant']) await removeRealm(realms, name, { withUsers: true, option: '' });
+  expect(await database.sql('SELECT realm FROM damaged_rows WHERE deleted = 0')).toEqual([{ realm: 'delegated' }]);
 });
 
 const { customer } = FILE.templates;

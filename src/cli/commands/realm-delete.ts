@@ -1,6 +1,6 @@
 import { loadConfig } from '../../config/load.js';
 import { removeRealm } from '../../realms/setup/remove-realm.js';
-import { realmNamed, withExistingRealms } from '../../service/open-realms.js';
+import { storeOfRealm, withExistingRealms } from '../../service/open-realms.js';
 import { plural } from '../../wording/plural.js';
 import { report } from '../terminal/output.js';
 import { progressLines } from '../terminal/progress.js';
@@ -15,7 +15,7 @@ export interface RealmDeleteOptions {
 export async function realmDelete(options: RealmDeleteOptions): Promise<void> {
   const { config } = loadConfig(options.config, 'database', process.env);
   await withExistingRealms(config, async (realms) => {
-    const { name } = await realmNamed(realms, options.realm);
+    const { realm: name } = await storeOfRealm(realms, options.realm);
     const show = progressLines();
     const notes = await removeRealm(realms, name, {
       withUsers: options.withUsers === true,

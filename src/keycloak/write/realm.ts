@@ -3,6 +3,7 @@ import { delegateResource } from '../../config/resources/delegate.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import { recordEvent } from '../../realms/audit/events.js';
+import { requireUndamaged } from '../../realms/kinds/damaged-rows.js';
 import { type RealmRecord, realmKind } from '../../realms/kinds/realm-record.js';
 import { keyKind } from '../../realms/kinds/signing-keys.js';
 import type { Realms } from '../../realms/registry/realms.js';
@@ -123,6 +124,7 @@ function dryRunSetup(
   masterKey: MasterKey,
 ): Promise<{ before: RealmRecord | undefined; realm: RealmResource; sources: Sources; dryRunWriting: Writing }> {
   return store.dryRun(async (transaction) => {
+    await requireUndamaged(transaction);
     const before = await transaction.get(realmKind, plan.name);
     const dryRunWriting = await startWriting(transaction, plan, masterKey);
     const { resources } = dryRunWriting;

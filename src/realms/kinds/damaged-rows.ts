@@ -15,6 +15,10 @@ export const damagedRowKind = defineKind({ table: 'damaged_rows', fields: { text
 /** Its message is for the operator. A request gets a plain 500. */
 export class DamagedRealm extends Error {}
 
+export async function isDamaged(transaction: Transaction): Promise<boolean> {
+  return (await transaction.findStored(damagedRowKind, { limit: 1 })).length > 0;
+}
+
 export async function requireUndamaged(source: RealmStore | Transaction): Promise<void> {
   const query = { limit: MAX_NAMED };
   const rows = await (source instanceof Transaction
@@ -23,6 +27,6 @@ export async function requireUndamaged(source: RealmStore | Transaction): Promis
   if (rows.length === 0) return;
   const ids = rows.map(({ id }) => id).join(', ');
   throw new DamagedRealm(
-    `The realm ${source.realm} is closed, since a migration could not read ${ids}. See the table damaged_rows.`,
+    `The realm ${source.realm} is closed, since a migration could not read ${ids}. See "ballast realm reopen --help".`,
   );
 }

@@ -6,6 +6,7 @@ import type { Actor } from '../../store/actor.js';
 import type { Store } from '../../store/store.js';
 import type { Transaction } from '../../store/transaction.js';
 import { Failure } from '../../telemetry/errors.js';
+import { isDamaged } from '../kinds/damaged-rows.js';
 import { isDeleting, type RealmRecord, realmKind } from '../kinds/realm-record.js';
 import { type Realms, unknownRealm } from '../registry/realms.js';
 import { renewResource } from '../resources/delete.js';
@@ -49,11 +50,12 @@ export async function clearAway(realms: Realms, shard: Store, name: string, prog
     : [];
 }
 
-function refuseIfNeeded({ id, source }: RealmRecord): void {
+async function refuseIfNeeded(transaction: Transaction, { id, source }: RealmRecord): Promise<void> {
   if (id === OPERATORS_REALM) {
     throw new Failure('conflict', 'in_use', `The realm ${id} holds the operators. Delete those one by one.`);
   }
-  if (source?.by === 'file' && source.fingerprint !== undefined) {
+  // `apply` leaves a damaged realm alone, so it never records that one has left the file.
+  if (source?.by === 'file' && source.fingerprint !== undefined && !(await isDamaged(transaction))) {
     const message = `The config file declares ${id}. Take it out, and run "ballast apply" first.`;
     throw new Failure('conflict', 'managed_by_file', message);
   }
@@ -69,7 +71,7 @@ export async function removeRealm(realms: Realms, name: string, removal: Removal
     const record = await transaction.get(realmKind, name);
     if (!record) throw unknownRealm();
     if (isDeleting(record)) return;
-    refuseIfNeeded(record);
+    await refuseIfNeeded(transaction, record);
     await check?.(transaction, record);
     if (!withUsers && (await hasUsers(store))) {
       throw new Failure('conflict', 'realm_has_users', `${name} has users. To delete them too, add ${option}.`);
