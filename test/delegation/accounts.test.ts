@@ -1,6 +1,7 @@
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { resourceId, resourceKind } from '../../src/realms/kinds/resources.js';
+import { userKind } from '../../src/realms/kinds/users.js';
 import { firstKey } from '../../src/realms/resources/resource-keys.js';
 import { PASSWORD } from '../identity/acme.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
@@ -26,6 +27,19 @@ function accounts(newDatabase: () => Promise<string | undefined>) {
     const user = async (id: string) => (await tenant.api('GET', `/users/${id}`)).json;
     return { ...tenant, server, people, idOf, user };
   }
+
+  test("a user skips the directory's own actions, but one that Ballast lacks keeps them out", async () => {
+    const { realm, idOf, login, api } = await tenantWith({ ada: ADA });
+    const id = (await idOf('ada')) as string;
+    const demand = (...add: string[]) =>
+      ballast.writeBehind(realm, (transaction) => transaction.patch(userKind, id, { requiredActions: { add } }));
+    await demand('UPDATE_PASSWORD', 'UPDATE_PROFILE', 'UPDATE_EMAIL');
+    expect((await login('ada')).status).toBe(200);
+    await demand('UPDATE_PHONE_FACTOR');
+    expect((await login('ada')).json.error).toBe('invalid_grant');
+    await api('PATCH', `/users/${id}`, { requiredActions: [] });
+    expect((await login('ada')).status).toBe(200);
+  });
 
   test('the first login makes the account, and each one refreshes it', async () => {
     const profile = { firstName: 'Ada', lastName: 'Byron', roles: ['staff', 'undeclared'], groups: ['/lab'] };
