@@ -2,15 +2,14 @@ import querystring from 'node:querystring';
 import { SECOND } from '../config/values.js';
 import { addToLog } from '../http/api-server.js';
 import { publicSourceOf, type RequestContext } from '../login/request-context.js';
+import { requireClientArrived } from '../realms/clients/client-arrival.js';
 import { type Client, secretMatches } from '../realms/clients/clients.js';
 import { secretDigest } from '../realms/kinds/client-digests.js';
-import { clientEpochKind } from '../realms/kinds/resources.js';
 import { GUESS_WINDOW } from '../realms/limits/guessers.js';
 import type { Realm } from '../realms/realm.js';
 import { isCodeFor } from '../realms/sessions/codes.js';
 import { readDeviceCode } from '../realms/sessions/device-logins.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
-import { requireArrived } from '../sites/require-arrived.js';
 import { ASSERTION_TYPE, type Assertion, faultIn, readAssertion } from './client-assertion.js';
 import { shareWithClient } from './cors.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
@@ -121,7 +120,7 @@ export async function authenticateClient(context: RequestContext, parameters: Pa
   const { id = '', secrets, assertion } = credentialsOf(context, parameters);
   const client = await realm.clients.get(id);
   if (!client && realm.store.peers.length > 0 && (await holdsTokenOf(realm, id, parameters))) {
-    await requireArrived(realm.store, clientEpochKind, id);
+    await requireClientArrived(realm.store, id);
   }
   if (!client?.enabled) throw invalidClient(context);
   addToLog(context.request, { clientId: client.id });

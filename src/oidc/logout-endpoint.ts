@@ -13,15 +13,14 @@ import { endKeycloakSession } from '../login/keycloak-cookie.js';
 import type { RequestContext } from '../login/request-context.js';
 import { settingOf } from '../login/setting.js';
 import { migrateRefreshToken } from '../login/token-migration.js';
+import { requireClientArrived } from '../realms/clients/client-arrival.js';
 import type { Client } from '../realms/clients/clients.js';
 import { isRedirectAllowed } from '../realms/clients/redirects.js';
-import { clientEpochKind } from '../realms/kinds/resources.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { logOut } from '../realms/sessions/sessions.js';
 import { type IdTokenHint, readIdTokenHint } from '../realms/tokens/presented-tokens.js';
-import { requireArrived } from '../sites/require-arrived.js';
 import { withQuery } from './authorization-response.js';
 import { authenticateClient } from './client-authentication.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
@@ -111,7 +110,7 @@ async function readClient(
   if (id === undefined) return undefined;
   if (hint && hint.clientId !== id) throw invalidRequest('The id_token_hint was issued to another client.');
   const client = await realm.clients.get(id);
-  if (!client && hint) await requireArrived(realm.store, clientEpochKind, id);
+  if (!client && hint) await requireClientArrived(realm.store, id);
   if (!client) throw new OAuthError('invalid_client', 'The app that sent you here is unknown.');
   return client;
 }

@@ -7,8 +7,8 @@ import { addConsumer, apiKey } from '../api-management/fixture.js';
 import { batteryApi } from '../battery/fixture.js';
 import { checkPassword, delegatedRealm, passwordServer, statusCounts } from '../delegation/tenant.js';
 import { alertOf, CLIENTS, INVALID_GRANT, isLoginPage, PASSWORD } from '../identity/acme.js';
-import { callbackFields } from '../support/app.js';
-import { type Reply, send } from '../support/http.js';
+import { App, callbackFields } from '../support/app.js';
+import { bearer, type Reply, send } from '../support/http.js';
 import { until } from '../support/processes.js';
 import type { Site } from '../support/sites.js';
 import { atEach, eventsAt, passes, patiently, REALM, startAcme } from './acme.js';
@@ -264,6 +264,25 @@ describe('what travels', () => {
     await expect.poll(statuses).toEqual([200, 200, 200]);
     await c.api('PATCH', path, { enabled: false });
     await expect.poll(statuses).toEqual([401, 401, 401]);
+  });
+
+  test("a deleted client's tokens are refused at every site, and not taken for those of one that is on its way", async () => {
+    const { username } = await knownUser();
+    await a.api('POST', '/realms/acme/clients', { id: 'gone', grants: ['password', 'refresh_token'] });
+    const appAt = ({ urls }: Site) => new App(urls, 'acme', 'gone');
+    const tokens = (await appAt(a).passwordGrant(username, PASSWORD, 'openid')).json;
+    expect((await a.api('DELETE', '/realms/acme/clients/gone')).status).toBe(204);
+    await converge();
+    const statuses = async (site: Site) => {
+      const app = appAt(site);
+      const replies = [
+        await send(app.endpoint('userinfo'), { headers: bearer(tokens.access_token) }),
+        await app.refresh(tokens.refresh_token),
+        await send(`${app.endpoint('logout')}?id_token_hint=${tokens.id_token}`),
+      ];
+      return replies.map(({ status }) => status);
+    };
+    await expect.poll(() => atEach(sites, statuses)).toEqual(sites.map(() => [401, 401, 400]));
   });
 
   test('the battery is switched at every gateway', async () => {

@@ -2,8 +2,8 @@ import { compactVerify, decodeJwt, errors } from 'jose';
 import { SECOND } from '../../config/values.js';
 import { type AccessClaims, isBehind, isFromKeycloak } from '../../link/access-token.js';
 import { requireArrived } from '../../sites/require-arrived.js';
+import { requireClientArrived } from '../clients/client-arrival.js';
 import type { Client } from '../clients/clients.js';
-import { clientEpochKind } from '../kinds/resources.js';
 import { grantKind, type Session, sessionKind } from '../kinds/sessions.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
@@ -34,7 +34,7 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
   const { claims } = check;
   const carried = claims.ballast ?? {};
   const client = await realm.clients.get(claims.azp);
-  if (!client) await requireArrived(realm.store, clientEpochKind, claims.azp);
+  if (!client) await requireClientArrived(realm.store, claims.azp);
   if (!client?.enabled || isBehind(carried.client, client.epoch) || isBehind(carried.realm, realm.epoch)) {
     return undefined;
   }
