@@ -558,6 +558,19 @@ describe('token exchange', () => {
     expect(await exchange(api, tokens.access_token)).toMatchObject(refusal('invalid_request'));
   });
 
+  test('it dies with a client that it passed through and that is deleted', async () => {
+    const policy = { grants: ['token_exchange'], exchange: { audiences: ['api'] } };
+    await admin(urls, 'POST', '/realms/acme/clients', { id: 'relay', secret: SECRET.repeat(4), ...policy });
+    await admin(urls, 'POST', '/realms/acme/clients', { id: 'start', grants: ['password'], audience: ['relay'] });
+    const { access_token } = await login(new App(urls, 'acme', 'start'));
+    const relay = new App(urls, 'acme', 'relay', SECRET.repeat(4));
+    const first = (await exchange(relay, access_token, { audience: 'api' })).json.access_token;
+    const second = (await exchange(api, first)).json.access_token;
+    expect(await isActive(second)).toBe(true);
+    await admin(urls, 'DELETE', '/realms/acme/clients/relay');
+    expect(await isActive(second)).toBe(false);
+  });
+
   describe('from an outside issuer', () => {
     const present = async (claims, key = own.privateKey) => {
       const usual = { iss: `${outside}/issuer`, aud: 'acme-api', iat: seconds(), exp: seconds() + 120 };

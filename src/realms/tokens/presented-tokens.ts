@@ -1,6 +1,6 @@
 import { compactVerify, decodeJwt, errors } from 'jose';
 import { SECOND } from '../../config/values.js';
-import { type AccessClaims, isBehind, isFromKeycloak } from '../../link/access-token.js';
+import { type AccessClaims, type Epoch, isBehind, isFromKeycloak } from '../../link/access-token.js';
 import { requireArrived } from '../../sites/require-arrived.js';
 import { requireClientArrived } from '../clients/client-arrival.js';
 import type { Client } from '../clients/clients.js';
@@ -33,18 +33,15 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
   if (check.fault) return undefined;
   const { claims } = check;
   const carried = claims.ballast ?? {};
-  const client = await realm.clients.get(claims.azp);
-  if (!client) await requireClientArrived(realm.store, claims.azp);
-  if (!client?.enabled || isBehind(carried.client, client.epoch) || isBehind(carried.realm, realm.epoch)) {
-    return undefined;
-  }
+  const client = await liveClient(realm, claims.azp, carried.client);
+  if (!client || isBehind(carried.realm, realm.epoch)) return undefined;
   for (const [id, epoch] of carried.via ?? []) {
-    if (isBehind(epoch, (await realm.clients.get(id))?.epoch)) return undefined;
+    if (!(await liveClient(realm, id, epoch))) return undefined;
   }
   for (const id of [claims.jti, ...(carried.needs ?? [])]) {
     if (await isTokenRevoked(realm.store, id)) return undefined;
   }
-  // Keycloak's tokens name no grant, nor do those exchanged for them. A session that was handed over keeps their `sid`.
+  // Keycloak's tokens name no grant, nor do those exchanged for them. A migrated session keeps their `sid`.
   if (carried.grant === undefined && claims.sid !== undefined && (await hasEnded(realm, claims.sid))) return undefined;
 
   const agreedRoles = await findAgreedRoles(realm, claims.sub, client);
@@ -72,6 +69,13 @@ export async function checkAccessToken(realm: Realm, token: string): Promise<Liv
     grantScopes: claims.scope?.split(' ') ?? [],
     agreedRoles,
   };
+}
+
+/** A client that a token names, unless it has been disabled or deleted since it had that epoch. */
+async function liveClient(realm: Realm, id: string, epoch: Epoch | undefined): Promise<Client | undefined> {
+  const client = await realm.clients.get(id);
+  if (!client) await requireClientArrived(realm.store, id);
+  return client?.enabled && !isBehind(epoch, client.epoch) ? client : undefined;
 }
 
 async function hasEnded({ store }: Realm, sessionId: string): Promise<boolean> {
