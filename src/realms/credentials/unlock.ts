@@ -22,9 +22,8 @@ const CODE_COUNTS: CodeCount[] = [...FACTOR_TYPES.filter((type) => FACTOR_RULES[
 
 /** The account's count of wrong passwords, and those of the browsers that it knows. */
 async function passwordCounts({ store }: Realm, userId: string): Promise<string[]> {
-  const prefix = browserName(userId, '');
-  const following = await store.find(failureKind, { after: prefix, limit: MAX_BROWSERS });
-  return [accountName(userId), ...following.map(({ id }) => id).filter((id) => id.startsWith(prefix))];
+  const browsers = await store.find(failureKind, { prefix: browserName(userId, ''), limit: MAX_BROWSERS });
+  return [accountName(userId), ...browsers.map(({ id }) => id)];
 }
 
 /** The end of the longest wait that wrong passwords or codes impose on a user now. */
