@@ -193,8 +193,8 @@ export class Journal {
       const { cursor, entries } = await engine.readJournal(this.#cursor, [...kinds, INSTALLATION], MAX_ENTRIES);
       // After an outage this may be another server, and after a long pause the entries may be trimmed.
       const mayHaveGap = this.#failure !== undefined || startedAt - this.#readAt > JOURNAL_RETENTION / 2;
-      const isNew = entries?.some(({ kind }) => kind === INSTALLATION);
-      const isWhole = entries !== undefined && entries.length < MAX_ENTRIES && !mayHaveGap && !isNew;
+      const installationChanged = entries?.some(({ kind }) => kind === INSTALLATION);
+      const isWhole = entries !== undefined && entries.length < MAX_ENTRIES && !mayHaveGap && !installationChanged;
       if (!isWhole) await inspect();
 
       if (this.#failure) log.warn('the database is answering again');

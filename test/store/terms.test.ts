@@ -5,7 +5,7 @@ import { set } from '../../src/store/records/fields.js';
 import { defineKind } from '../../src/store/records/kind.js';
 import { Backfill } from '../../src/store/terms/backfill.js';
 import { markUnindexed } from '../../src/store/terms/backlog.js';
-import { indexStatements } from '../../src/store/terms/entries.js';
+import { reindexStatements } from '../../src/store/terms/entries.js';
 import { onEachEngine, type TestDatabase, thingKind } from '../support/databases.js';
 
 const tagKind = defineKind({ table: 'receipts', fields: { tags: set() }, terms: ({ tags }) => tags });
@@ -195,7 +195,7 @@ onEachEngine(
       const kept = await entries();
       await database.sql('DELETE FROM terms');
       for (const { id, fields } of await database.sql('SELECT id, fields FROM users')) {
-        await commit(indexStatements(thingKind, 'acme', id, JSON.parse(fields)));
+        await commit(reindexStatements('acme', [{ kind: thingKind, id, after: JSON.parse(fields) }]));
       }
       expect(kept).toEqual(await entries());
       expect(new Set(idsOf(kept))).toEqual(new Set(['id8998', 'id9000']));

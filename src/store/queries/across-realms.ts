@@ -11,6 +11,7 @@ import { ELSEWHERE } from '../shards/fences.js';
 import type { Store } from '../store.js';
 import { firstUnindexedSql } from '../terms/backlog.js';
 import { storedTerm } from '../terms/entries.js';
+import { LAST_CHARACTER } from './page.js';
 import { comparable } from './rows.js';
 
 const PAGE_SIZE = 5000;
@@ -57,7 +58,7 @@ export interface Selection {
 function selecting({ ids, prefix }: Selection): Sql[] {
   return [
     ...(ids ? [among(sql`id`, ids)] : []),
-    ...(prefix ? [sql`id BETWEEN ${prefix} AND ${`${prefix}\u{10FFFF}`}`] : []),
+    ...(prefix ? [sql`id BETWEEN ${prefix} AND ${prefix + LAST_CHARACTER}`] : []),
   ];
 }
 

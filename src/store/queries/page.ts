@@ -26,6 +26,9 @@ export interface PageQuery<Row> {
   measured?: string;
 }
 
+/** Sorts after every other character, in byte order. So a prefix followed by it ends the range of that prefix. */
+export const LAST_CHARACTER = '\u{10FFFF}';
+
 /** The order in which both engines sort text. */
 export function inByteOrder(first: string, second: string): number {
   return Buffer.compare(Buffer.from(first), Buffer.from(second));

@@ -2,11 +2,11 @@ import { Failure } from '../../telemetry/errors.js';
 import type { Engine } from '../engines/engine.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
 import type { AnyKind, State } from '../records/kind.js';
-import { countInPage } from './page.js';
+import { countInPage, LAST_CHARACTER } from './page.js';
 
 export interface Query<Column extends string> {
   ids?: readonly string[];
-  /** What their ids begin with. */
+  /** What their ids begin with. `after` must then be one of those ids. */
   prefix?: string;
   where?: Partial<Record<Column, string>>;
   /** Matches records that have this among their kind's `terms`. They come in the order of their ids. */
@@ -64,7 +64,7 @@ function conditions<Column extends string>({
   if (ids) all.push(sql`id IN (${list([null, ...ids.map(comparable)])})`);
   // With two lower bounds, SQLite may start from the wrong one.
   if (prefix && after === undefined) all.push(sql`id >= ${prefix}`);
-  if (prefix) all.push(sql`id < ${`${prefix}\u{10FFFF}`}`);
+  if (prefix) all.push(sql`id < ${prefix + LAST_CHARACTER}`);
   if (containing !== undefined) all.push(contains(name(within ?? 'fields'), comparable(containing)));
   if (orderBy) all.push(sql`${name(orderBy)} IS NOT NULL`);
   if (after !== undefined) all.push(sql`${name(orderBy ?? 'id')} > ${comparable(after)}`);

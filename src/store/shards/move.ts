@@ -160,14 +160,14 @@ class Move {
 
   /** Adds the index entries of rows that the new shard gets, or removes those of rows that it loses. */
   #reindex(table: string, rows: Row[], side: 'before' | 'after'): Statement[] {
-    const kind = this.indexedKinds.find((candidate) => candidate.table === table);
+    const kind = this.#indexedKind(table);
     if (!kind) return [];
     const transitions = rows.map(({ id, fields }) => ({ kind, id, [side]: readableState(fields as string) }));
     return reindexStatements(this.realm, transitions);
   }
 
-  #isIndexed(table: string): boolean {
-    return this.indexedKinds.some((kind) => kind.table === table);
+  #indexedKind(table: string): AnyKind | undefined {
+    return this.indexedKinds.find((kind) => kind.table === table);
   }
 
   /** Leaves out the rows that catching up has brought already. Those stay as they are, and so must their entries. */
@@ -180,7 +180,7 @@ class Move {
 
   async #copyTable(table: string, condition?: Sql): Promise<void> {
     for await (const rows of rowPages(this.from.engine, table, this.realm, condition)) {
-      const fresh = this.#isIndexed(table) ? await this.#notYetCopied(table, rows) : [];
+      const fresh = this.#indexedKind(table) ? await this.#notYetCopied(table, rows) : [];
       await this.#write([insertRows(table, rows), ...this.#reindex(table, fresh, 'after')]);
       // The journal is trimmed after an hour, and a large realm may take longer than that.
       if (this.from.now - this.#readAt > CATCH_UP_EVERY) await this.#catchUp();
@@ -210,7 +210,7 @@ class Move {
         const these = sql`realm = ${realm} AND id IN (${list(ids)})`;
         // The old rows go with the first page of new ones, since the realm's writes may be waiting for this.
         const statements: Statement[] = [{ sql: sql`DELETE FROM ${name(table)} WHERE ${these}` }];
-        if (this.#isIndexed(table)) {
+        if (this.#indexedKind(table)) {
           for await (const rows of rowPages(this.to.engine, table, realm, these)) {
             statements.push(...this.#reindex(table, rows, 'before'));
           }

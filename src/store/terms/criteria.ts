@@ -1,10 +1,9 @@
 /** What a listing asks for: as SQL over the index, and as a test of one record. */
+
 import { type Sql, sql } from '../engines/sql.js';
+import { LAST_CHARACTER } from '../queries/page.js';
 import type { Fields, Kind, View } from '../records/kind.js';
 import { bucketsOf, storedPhrase, storedTerm } from './entries.js';
-
-/** Sorts after every other character, in byte order. */
-const LAST_CHARACTER = '\u{10FFFF}';
 
 /** A record must meet them all. */
 export interface Criteria {

@@ -98,11 +98,6 @@ export function reindexStatements(realm: string, transitions: Iterable<Transitio
   return reindexing.statements();
 }
 
-/** What indexes one stored row. Entries that are there already stay as they are. */
-export function indexStatements(kind: AnyKind, realm: string, id: string, state: State): Statement[] {
-  return reindexStatements(realm, [{ kind, id, after: state }]);
-}
-
 function inBatches(entries: Entry[]): Entry[][] {
   entries.sort((first, second) => {
     const column = first.findIndex((text, index) => text !== second[index]);
