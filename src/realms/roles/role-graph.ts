@@ -80,7 +80,7 @@ export class RoleGraph extends Inheritance {
 
   /** The names of the roles that the user was given directly. */
   rolesOf({ roles }: Pick<User, 'roles'>): string[] {
-    return roles.flatMap((key) => this.roles.nameOf(key) ?? []);
+    return this.roles.namesOf(roles);
   }
 
   /** The paths of the user's groups. One that a directory gave need not exist in the realm, and its key then has its path. */

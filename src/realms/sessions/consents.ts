@@ -52,7 +52,7 @@ async function findGiven(records: Records, userId: string, client: Client): Prom
 }
 
 function agreedRolesIn({ roleGraph }: Realm, given: Consent['given']): string[] | undefined {
-  return given?.roles && roleGraph.rolesOf({ roles: given.roles });
+  return given?.roles && roleGraph.roles.namesOf(given.roles);
 }
 
 function covers(given: GivenConsent, scopes: readonly string[], roleKeys: readonly string[]): boolean {

@@ -14,7 +14,7 @@ import { publishedUser } from './published-user.js';
  */
 export function effectiveRoles({ roleGraph }: Realm, user: User, client?: Client): Set<string> {
   const declared = client?.id === user.serviceAccountOf ? client?.serviceAccountRoleKeys : undefined;
-  const given = roleGraph.rolesOf({ roles: declared ? [...user.roles, ...declared] : user.roles });
+  const given = roleGraph.roles.namesOf(declared ? [...user.roles, ...declared] : user.roles);
   return roleGraph.expand([...given, ...roleGraph.ofGroups(roleGraph.groupsOf(user))]);
 }
 

@@ -64,7 +64,7 @@ export async function sourcesOfRoles(realm: Realm, user: User, roleIds: string[]
   };
 
   for (const key of user.roles) {
-    add(roleGraph.rolesOf({ roles: [key] }), [{ type: 'direct', givenBy: giversOf('roles', key) }]);
+    add(roleGraph.roles.namesOf([key]), [{ type: 'direct', givenBy: giversOf('roles', key) }]);
   }
   const client = await clients.get(user.serviceAccountOf);
   if (client) add([...new Set(client.serviceAccountRoles)], [{ type: 'client', client: client.id }]);
