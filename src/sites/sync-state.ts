@@ -10,7 +10,7 @@ const MAX_INTERRUPTION = 5 * MINUTE;
  * After a short interruption, a site waits at most this long for the comparison. A large database takes long to
  * compare, and little can have been missed.
  */
-const TIMEOUT = 10 * SECOND;
+const MAX_WAIT_FOR_COMPARISON = 10 * SECOND;
 
 /** Why a site must catch up, the gravest last. */
 const REASONS = ['interrupted', 'away', 'new', 'restored'] as const;
@@ -48,7 +48,7 @@ export function hasCaughtUp({ behind, behindSince }: SyncState, links: SiteLinkP
   // A new site waits for every peer, since any one of them may be new too, and have nothing to give.
   if (behind === 'new') return links.every(({ isCopied }) => isCopied);
   const hasTriedAll = links.every(({ isCopied, isOutOfReach }) => isCopied || isOutOfReach);
-  if (behind === 'interrupted') return hasTriedAll || now - (behindSince ?? 0) > TIMEOUT;
+  if (behind === 'interrupted') return hasTriedAll || now - (behindSince ?? 0) > MAX_WAIT_FOR_COMPARISON;
   const hasMissedNothing = behind === 'away' && !links.some(({ wasEverCopied }) => wasEverCopied);
   return hasTriedAll && (hasMissedNothing || links.some(({ isCopied }) => isCopied));
 }

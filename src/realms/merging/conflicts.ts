@@ -15,7 +15,7 @@ import { CLASHES, nameKind, userKind } from '../kinds/users.js';
 import type { Realms } from '../registry/realms.js';
 import { Resources } from '../resources/resources.js';
 import { namesOf } from '../users/names.js';
-import { showValue, type Terms, termsOf } from './conflict-terms.js';
+import { type ConflictSubject, showValue, subjectOf } from './conflict-wording.js';
 
 export const LISTED_KINDS = REPLICATED_KINDS.filter(({ listsConflicts }) => listsConflicts) as Kind[];
 const PAGE_SIZE = 200;
@@ -23,7 +23,7 @@ const ID_LENGTH = 12;
 
 type Place = Pick<Realms, 'shards' | 'masterKey'>;
 
-export interface Conflict extends Terms {
+export interface Conflict extends ConflictSubject {
   /** It changes with the values, so nobody resolves what they have not seen. */
   id: string;
   realm: string;
@@ -77,7 +77,7 @@ async function describe(resources: Resources, key: RecordKey, stored: RecordConf
   const conflict: Conflict = {
     id: conflictId(key, stored),
     realm: key.realm,
-    ...(await termsOf(resources, key, stored)),
+    ...(await subjectOf(resources, key, stored)),
     ...(claim && { name: claim.name }),
     values,
     holds: await showValue(resources, key, field, shown),

@@ -18,7 +18,7 @@ import { Resources } from '../resources/resources.js';
 import { restoreValue } from '../resources/restore.js';
 import { completeSetup } from '../setup/complete-setup.js';
 import { moveNames, namesOf, requireFree, surrender } from '../users/names.js';
-import { definitionAt, kindOfMembers } from './conflict-terms.js';
+import { definitionAt, kindOfMembers } from './conflict-wording.js';
 import { allConflicts, type Conflict, conflictId, type Found, LISTED_KINDS, withLiveClaims } from './conflicts.js';
 
 const DECLARED_FIELDS = ['declared', 'declaredMembers'];

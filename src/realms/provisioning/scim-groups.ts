@@ -191,6 +191,7 @@ async function isInUse(resources: Resources, { layers, record }: Resource<GroupS
 export async function deprovisionGroup({ store, masterKey }: Realm, id: string): Promise<void> {
   const { path: key } = await getScimGroup(store, id);
   await dissolveGroup(store, id, async (transaction) => {
+    // If another commit makes a resource name the group meanwhile, this one then runs again.
     await readTotals(transaction);
     const resources = Resources.of(transaction, masterKey);
     const group = await resources.findByKey(groupResource, key);

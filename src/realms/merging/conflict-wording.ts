@@ -17,7 +17,8 @@ import { HELD_KINDS } from '../resources/user-holders.js';
 
 const HIDDEN = '(hidden)';
 
-export interface Terms {
+/** What a conflict is about. */
+export interface ConflictSubject {
   /** As the file has it, such as `clients` or `users`. */
   kind: string;
   /** A user's id, or a resource's name. */
@@ -55,7 +56,11 @@ function fieldOf({ members = '', section, declaredIn }: AnyDefinition, field: st
   return names[field] ?? field;
 }
 
-export async function termsOf(resources: Resources, key: RecordKey, conflict: RecordConflict): Promise<Terms> {
+export async function subjectOf(
+  resources: Resources,
+  key: RecordKey,
+  conflict: RecordConflict,
+): Promise<ConflictSubject> {
   const { table, id } = key;
   const [definition, held, { field }] = [definitionAt(key), kindOfMembers(key, conflict.field), conflict];
   const member = held && conflict.member ? await resources.lastNameOf(held, conflict.member) : conflict.member;
