@@ -1,5 +1,6 @@
 import { decodeJwt, decodeProtectedHeader } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
+import { realmSettingsSchema } from '../../src/config/realm.js';
 import { CLIENTS, SHOP_SECRET } from '../identity/acme.js';
 import { exportFile, realm, runImport } from '../keycloak/exports.js';
 import { App } from '../support/app.js';
@@ -72,6 +73,34 @@ test('a patch changes what it names at any depth, and takes effect at once', asy
   expect([cleared.tokens, cleared.look]).toEqual([{ accessTtl: '5m', algorithm: 'RS256' }, { language: 'en' }]);
   await api('PATCH', '/settings', { publicUrl: 'https://login.acme.test/' });
   expect(decodeJwt(await tokenOf(name)).iss).toBe(`https://login.acme.test/realms/${name}`);
+});
+
+test('each setting that the file has can be patched and read back', async () => {
+  const { api } = await newTenant(urls, { roles: ['staff'] });
+  const patch = {
+    enabled: false,
+    displayName: 'Acme',
+    publicUrl: 'https://login.acme.test',
+    loginWithEmail: false,
+    defaultRoles: ['staff'],
+    tokens: { accessTtl: '7m', keyRotation: '30d' },
+    sessions: { idle: '1d', max: '2d', offlineIdle: '3d', offlineMax: '4d' },
+    lockout: { failures: 3, wait: '2m', maxWait: '1h', perAddress: 7 },
+    accounts: { registration: true, minPasswordLength: 20, termsUrl: 'https://acme.test/terms' },
+    secondFactor: { required: true, roles: ['staff'], trustDevice: '1d' },
+    passkeys: { enabled: false, rpId: 'acme.test' },
+    keycloak: { url: 'http://127.0.0.1:1/auth', until: '2030-01-31' },
+    look: { language: 'de', accent: '#123456' },
+    audit: { retention: '30d' },
+    scim: { role: 'staff' },
+    outbound: { allow: ['127.0.0.1/32'] },
+    legacy: { cookie: LEGACY.cookie, url: [LEGACY.url] },
+    mail: { url: MAIL.url, from: MAIL.from },
+  };
+  // A template is chosen by a PUT of the realm.
+  expect([...Object.keys(patch), 'template'].sort()).toEqual(Object.keys(realmSettingsSchema.shape).sort());
+  expect((await api('PATCH', '/settings', patch)).json).toMatchObject(patch);
+  expect((await api('GET', '/settings')).json).toMatchObject(patch);
 });
 
 test('patches of different keys at once all hold', async () => {

@@ -69,6 +69,15 @@ test("a flood of reads of a large setup does not hold up another realm's token",
   expect(before + during).toBeLessThan(20);
 });
 
+test('nor does a flood of edits, of which none is lost', async () => {
+  const flood = (index: number) => asAdmin('PUT', `/large/roles/edited/includes/role-${index}`);
+  await asAdmin('POST', '/large/roles', { name: 'edited' });
+  const { before, during, statuses } = await overtaking(40, flood, () => tokenIn('quiet'));
+  expect(statuses).toEqual([204]);
+  expect(before + during).toBeLessThan(20);
+  expect((await asAdmin('GET', '/large/roles/edited')).json.includes).toHaveLength(40);
+});
+
 test("nor does a stranger's flood at a SAML address", async () => {
   const flood = () => send(`${ballast.urls.identity}/realms/rsa/protocol/saml/descriptor`);
   const { before, during, statuses } = await overtaking(150, flood, () => tokenIn('quiet'));
