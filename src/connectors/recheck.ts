@@ -1,4 +1,5 @@
 import { CallFault } from '../outbound/call-fault.js';
+import { batchesOf } from '../queues/batches.js';
 import { syncAccount } from '../realms/federation/delegated-users.js';
 import { idOfSubject } from '../realms/federation/identity.js';
 import { isRechecked, scheduleRecheck, scheduleVouching, VOUCHING } from '../realms/federation/recheck-schedule.js';
@@ -8,7 +9,6 @@ import type { Realm } from '../realms/realm.js';
 import type { Realms } from '../realms/registry/realms.js';
 import { raiseUserEpoch } from '../realms/revocations/epochs.js';
 import { listSessions } from '../realms/sessions/sessions.js';
-import { batchesOf } from '../store/batches.js';
 import type { Log } from '../telemetry/log.js';
 import type { Connectors } from './connectors.js';
 import { LdapConnector, type Member } from './ldap-connector.js';

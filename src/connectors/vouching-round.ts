@@ -7,6 +7,7 @@
 
 import { isSocial } from '../config/social-providers.js';
 import { CallFault } from '../outbound/call-fault.js';
+import { batchesOf } from '../queues/batches.js';
 import {
   confirmFederatedIdentity,
   hasMappedRoles,
@@ -30,7 +31,6 @@ import { type FederatedIdentity, identityKind, type User, userKind } from '../re
 import type { Realm } from '../realms/realm.js';
 import { allSessions, endInBatches } from '../realms/sessions/sessions.js';
 import { findFederatedUser, isFederatedOnly } from '../realms/users/federated-identities.js';
-import { batchesOf } from '../store/batches.js';
 import type { Transaction } from '../store/transaction.js';
 import type { Log } from '../telemetry/log.js';
 import type { Connectors } from './connectors.js';

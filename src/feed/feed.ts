@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { HEARTBEAT_INTERVAL, type LinkRequest } from '../link/contract.js';
+import { batchesOf } from '../queues/batches.js';
 import { within } from '../queues/deadline.js';
 import { realmKind } from '../realms/kinds/realm-record.js';
 import { resourceKind } from '../realms/kinds/resources.js';
@@ -8,7 +9,6 @@ import { keyKind } from '../realms/kinds/signing-keys.js';
 import { userKind } from '../realms/kinds/users.js';
 import type { Realms } from '../realms/registry/realms.js';
 import { revocationOf } from '../realms/revocations/revocations.js';
-import { batchesOf } from '../store/batches.js';
 import type { JournalEntry } from '../store/engines/engine.js';
 import { listRealms, recordPages } from '../store/queries/across-realms.js';
 import type { AnyKind } from '../store/records/kind.js';

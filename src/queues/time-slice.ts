@@ -1,6 +1,7 @@
 /** Awaiting a promise that is already settled lets no other request in, so a long loop must step aside by itself. */
 import { performance } from 'node:perf_hooks';
 import { setImmediate as nextIteration } from 'node:timers/promises';
+import { batchesOf } from './batches.js';
 
 const SLICE_MS = 10;
 const BATCH = 500;
@@ -24,9 +25,9 @@ export async function mapInSlices<Item, Result>(
   work: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
   const results: Result[] = [];
-  for (let start = 0; start < items.length; start += BATCH) {
-    if (start > 0) await endOfSlice();
-    results.push(...(await Promise.all(items.slice(start, start + BATCH).map(work))));
+  for (const batch of batchesOf(items, BATCH)) {
+    if (results.length > 0) await endOfSlice();
+    results.push(...(await Promise.all(batch.map(work))));
   }
   return results;
 }

@@ -1,7 +1,7 @@
 /** Lists and searches (RFC 7644, section 3.4.2). No filter makes it read a whole realm. */
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { batchesOf } from '../queues/batches.js';
 import type { Realm } from '../realms/realm.js';
-import { batchesOf } from '../store/batches.js';
 import type { Endpoint } from './endpoint.js';
 import { BadRequest } from './errors.js';
 import { keysOf, parseFilter } from './filter.js';

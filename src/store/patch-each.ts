@@ -1,4 +1,4 @@
-import { batchesOf } from './batches.js';
+import { batchesOf } from '../queues/batches.js';
 import type { RealmStore } from './realm-store.js';
 import type { Fields, Kind, Patch, View } from './records/kind.js';
 

@@ -1,7 +1,7 @@
 /** One row for each minute in which a realm had logins. The counts are columns, so that the database can sum them. */
 
 import { DAY, HOUR, MINUTE } from '../config/values.js';
-import { batchesOf } from './batches.js';
+import { batchesOf } from '../queues/batches.js';
 import { list, Sql, sql } from './engines/sql.js';
 import { idBoundary, LAST_MINUTE, MINUTE_DIGITS } from './event-ids.js';
 import { comparable } from './queries/rows.js';

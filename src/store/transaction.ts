@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { MergePolicy } from '../config/sites.js';
+import { batchesOf } from '../queues/batches.js';
 import { endOfSlice } from '../queues/time-slice.js';
 import type { Actor } from './actor.js';
-import { batchesOf } from './batches.js';
 import type { Engine, JournalEntry, Statement } from './engines/engine.js';
 import { list, name, opaque, Sql, sql } from './engines/sql.js';
 import { enqueueStatement, jobId, type NewJob } from './jobs/jobs.js';

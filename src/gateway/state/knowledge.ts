@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { atMost } from '../../config/cache-size.js';
 import { MAX_GRACE } from '../../config/gateway.js';
 import { MAX_ACCESS_TTL } from '../../config/realm.js';
+import { batchesOf } from '../../queues/batches.js';
 import { Battery } from '../authentication/battery.js';
 import { Accounts } from './accounts.js';
 import { KnownRealms } from './known-realms.js';
@@ -9,16 +10,6 @@ import type { LinkClient } from './link-client.js';
 import type { Note, OwedLogout } from './notes.js';
 
 const NOTES_PER_BATCH = 2000;
-
-function* batches<Item>(items: Iterable<Item>): Generator<Item[]> {
-  let batch: Item[] = [];
-  for (const item of items) {
-    if (batch.push(item) < NOTES_PER_BATCH) continue;
-    yield batch;
-    batch = [];
-  }
-  if (batch.length > 0) yield batch;
-}
 
 /** All that the gateway decides by. It changes only by notes, so replaying them from disk restores it. */
 export class Knowledge {
@@ -108,13 +99,15 @@ export class Knowledge {
     yield { type: 'battery', switch: this.battery.switch };
     for (const { name: realm, shard, revoked, facts, consumers, isSynced } of this.realms.all) {
       yield { type: 'begin', realm, shard };
-      for (const revocations of batches(revoked.list())) yield { type: 'revoked', realm, revocations };
+      for (const revocations of batchesOf(revoked.list(), NOTES_PER_BATCH))
+        yield { type: 'revoked', realm, revocations };
       if (facts) yield { type: 'realm', realm, facts: { ...facts, consumers: [...consumers.values()] } };
       if (isSynced) yield { type: 'end', realm };
     }
     if (this.realms.isReady) yield { type: 'synced', unavailable: [...this.realms.unavailable.keys()] };
-    for (const accounts of batches(this.accounts.list())) yield { type: 'loaded', accounts };
-    for (const grants of batches([...this.battery.refused.rkeys()])) yield { type: 'refused', grants };
+    for (const accounts of batchesOf(this.accounts.list(), NOTES_PER_BATCH)) yield { type: 'loaded', accounts };
+    for (const grants of batchesOf([...this.battery.refused.rkeys()], NOTES_PER_BATCH))
+      yield { type: 'refused', grants };
     for (const owed of [...this.owedLogouts.rvalues()] as OwedLogout[]) yield { ...owed, type: 'signedOut' };
   }
 

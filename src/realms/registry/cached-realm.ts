@@ -8,7 +8,7 @@ import { providerResource } from '../../config/resources/identity-provider.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import { webhookResource } from '../../config/resources/webhook.js';
 import { TokenVerifier } from '../../link/access-token.js';
-import { batchesOf } from '../../store/batches.js';
+import { batchesOf } from '../../queues/batches.js';
 import type { JournalEntry } from '../../store/engines/engine.js';
 import { everyPage } from '../../store/queries/page.js';
 import type { RealmStore } from '../../store/realm-store.js';

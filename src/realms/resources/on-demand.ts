@@ -1,7 +1,7 @@
 /** The resources of which a realm may have too many to load. Each is read when a request first asks for it. */
 import { isDeepStrictEqual } from 'node:util';
 import type { ResourceDefinition } from '../../config/resources/definition.js';
-import { batchesOf } from '../../store/batches.js';
+import { batchesOf } from '../../queues/batches.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import { storedTerm } from '../../store/terms/entries.js';
 import { type ResourceRecord, resourceKind, TERMS } from '../kinds/resources.js';

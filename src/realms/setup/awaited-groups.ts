@@ -5,7 +5,7 @@
  */
 import { groupResource } from '../../config/resources/group.js';
 import { digest } from '../../crypto/secret.js';
-import { batchesOf } from '../../store/batches.js';
+import { batchesOf } from '../../queues/batches.js';
 import { everyPage } from '../../store/queries/page.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';

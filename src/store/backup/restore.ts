@@ -2,8 +2,8 @@
 
 import { MAIN_SHARD } from '../../config/database.js';
 import { randomToken } from '../../crypto/secret.js';
+import { batchesOf } from '../../queues/batches.js';
 import { Failure, isUnavailable } from '../../telemetry/errors.js';
-import { batchesOf } from '../batches.js';
 import type { Conversions } from '../conversion.js';
 import type { Statement } from '../engines/engine.js';
 import { sql } from '../engines/sql.js';

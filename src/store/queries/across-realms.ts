@@ -4,7 +4,7 @@
  */
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { batchesOf } from '../batches.js';
+import { batchesOf } from '../../queues/batches.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
 import { type AnyKind, type Fields, type Kind, type View, viewOf } from '../records/kind.js';
 import { ELSEWHERE } from '../shards/fences.js';

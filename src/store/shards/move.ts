@@ -7,8 +7,8 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../config/values.js';
 import { randomToken } from '../../crypto/secret.js';
+import { batchesOf } from '../../queues/batches.js';
 import { Failure } from '../../telemetry/errors.js';
-import { batchesOf } from '../batches.js';
 import type { Statement } from '../engines/engine.js';
 import { list, name, type Sql, sql } from '../engines/sql.js';
 import { JOURNAL_RETENTION, MAX_LAG } from '../journal.js';

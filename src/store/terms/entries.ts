@@ -4,7 +4,7 @@
  * by working them out from the record's former state.
  */
 import { digest } from '../../crypto/secret.js';
-import { batchesOf } from '../batches.js';
+import { batchesOf } from '../../queues/batches.js';
 import type { Statement } from '../engines/engine.js';
 import { type Sql, sql } from '../engines/sql.js';
 import { type AnyKind, type State, viewOf } from '../records/kind.js';

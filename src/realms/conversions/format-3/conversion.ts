@@ -4,7 +4,7 @@
  * because a later migration that changes one of those must work it out anew for every database anyway.
  */
 import type { Keys } from '../../../crypto/secret.js';
-import { batchesOf } from '../../../store/batches.js';
+import { batchesOf } from '../../../queues/batches.js';
 import type { Conversion } from '../../../store/conversion.js';
 import type { Statement } from '../../../store/engines/engine.js';
 import { sql } from '../../../store/engines/sql.js';
