@@ -1,6 +1,6 @@
 /** The navigation, and the page that the address names. */
 import type { JSX } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Me } from './api/types.js';
 import iconUrl from './icon.svg';
 import { signOut, useRights } from './session/session.js';
@@ -75,7 +75,8 @@ export function Shell(): JSX.Element {
   if (realm && maySee) lastRealm.current = realm;
   const Content = here && maySee ? here.page : NotFound;
 
-  useEffect(() => {
+  // Together with the new page. A moment later, it would take the focus from a field that is being typed in.
+  useLayoutEffect(() => {
     if (shownPath.current === path) return;
     shownPath.current = path;
     setMenuOpen(false);
