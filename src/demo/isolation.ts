@@ -81,6 +81,8 @@ export class IsolationDemo {
   }
 
   async #show(ballast: BallastUrls, query: URLSearchParams, response: ServerResponse): Promise<void> {
+    // Asked before the metrics are read. The page that stops reloading must not show a login that is still in flight.
+    const isBusy = this.#isBusy;
     const metrics = (await (await fetch(`${ballast.management}/metrics`)).text()).split('\n');
     const gauge = (name: string, { realm }: DemoTenant): number =>
       Number(
@@ -97,11 +99,11 @@ export class IsolationDemo {
         queued: gauge('queued', tenant),
       })),
       switched,
-      isBusy: this.#isBusy,
+      isBusy,
       loginUrl: switched.loginUrl(ballast.publicUrl, this.url),
       hasSignedIn: query.has('code'),
     });
-    if (this.#isBusy) response.setHeader('refresh', '1');
+    if (isBusy) response.setHeader('refresh', '1');
     sendPage(response, 200, page);
   }
 }

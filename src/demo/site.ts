@@ -112,11 +112,12 @@ export class DemoSite {
   }
 
   async report(): Promise<SiteReport> {
-    const [status, conflicts, health] = await Promise.all([
+    const [status, health] = await Promise.all([
       this.#call<Partial<SitesStatus>>('/api/v1/sites'),
-      this.#call<{ items?: Conflict[] }>('/api/v1/conflicts'),
       this.#call('/health/ready?role=all'),
     ]);
+    // Read last, so that a report of a healed link has the conflicts that the healing brought.
+    const conflicts = await this.#call<{ items?: Conflict[] }>('/api/v1/conflicts');
     return { link: status.body.items?.[0], isReady: health.ok, conflicts: conflicts.body.items ?? [] };
   }
 
