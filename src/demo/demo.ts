@@ -19,12 +19,24 @@ import { sampleApp } from './sample-app.js';
 
 export const OPERATOR_NAME = 'operator';
 
-/** The usual addresses where they are free, and any free ones where they are not. */
+/**
+ * Tries the usual port, and then some above it. A port that the system picks is the last resort: while the demo is not
+ * listening, the system may give it to any other program.
+ */
+async function bindNear(usual: Config['listen']['gateway']): Promise<Listener> {
+  for (const step of [0, 100, 200, 300, 400]) {
+    const listener = await Listener.bind({ ...usual, port: usual.port + step }).catch(() => undefined);
+    if (listener) return listener;
+  }
+  return Listener.bind({ ...usual, port: 0 });
+}
+
+/** The usual addresses where they are free, and other free ones where they are not. */
 async function freeAddresses(): Promise<string[]> {
   const listeners: Listener[] = [];
   const lines: string[] = [];
   for (const [name, address] of Object.entries(configSchema.parse({}).listen)) {
-    const listener = await Listener.bind(address).catch(() => Listener.bind({ ...address, port: 0 }));
+    const listener = await bindNear(address);
     listeners.push(listener);
     lines.push(`  ${name}: ${new URL(listener.url).host}`);
   }
