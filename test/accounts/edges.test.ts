@@ -4,11 +4,11 @@ import { HOUR } from '../../src/config/values.js';
 import { CATALOGUES } from '../../src/wording/languages.js';
 import { expectAccessible, SCREENS } from '../support/accessibility.js';
 import { App } from '../support/app.js';
-import { heading, leaveBy, press, signIn } from '../support/chromium.js';
+import { go, heading, leaveBy, press, signIn } from '../support/chromium.js';
 import { skipAhead } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
 import { Authenticator, NEW_PASSWORD, PASSWORD } from './fixture.js';
-import { enter, go, type InChromium, newTab, startForChromium } from './in-chromium.js';
+import { enter, type InChromium, newTab, startForChromium } from './in-chromium.js';
 
 const [PHONE] = SCREENS;
 

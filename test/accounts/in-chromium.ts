@@ -44,10 +44,6 @@ export async function newTab(options?: BrowserContextOptions): Promise<Page> {
   return tab;
 }
 
-export function go(tab: Page, link: string): Promise<void> {
-  return leaveBy(tab, () => tab.getByRole('link', { name: link }).click());
-}
-
 /** Types into whatever has the focus, and presses Enter. */
 export async function enter(tab: Page, text = ''): Promise<void> {
   await tab.waitForFunction(() => document.activeElement !== document.body);

@@ -4,10 +4,10 @@ import { URI } from 'otpauth';
 import type { Page } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
 import { expectAccessible } from '../support/accessibility.js';
-import { heading, leaveBy, press, signIn } from '../support/chromium.js';
+import { go, heading, holdRequests, leaveBy, press, signIn } from '../support/chromium.js';
 import { describeWith } from '../support/needs.js';
 import { Authenticator, NEW_PASSWORD, PASSWORD } from './fixture.js';
-import { enter, go, type InChromium, newTab, startForChromium } from './in-chromium.js';
+import { enter, type InChromium, newTab, startForChromium } from './in-chromium.js';
 
 const LOGO =
   '<svg xmlns="http://www.w3.org/2000/svg" width="48" height="48"><circle cx="24" cy="24" r="22" fill="#f5c400"/></svg>';
@@ -182,7 +182,12 @@ describeWith(['chromium'], 'the account flows in Chromium', () => {
     expect(dropped).toEqual([false, true]);
     await tab.reload();
     await tab.getByLabel('New password').fill(NEW_PASSWORD);
-    await leaveBy(tab, () => tab.getByRole('button', { name: 'Save' }).dblclick({ delay: 10 }));
+    // The form is held back until both clicks are made. Otherwise the second could land on the next page.
+    const posts = await holdRequests(tab, 'POST', '**');
+    const { x, y, width, height } = await tab.getByRole('button', { name: 'Save' }).boundingBox();
+    await tab.mouse.dblclick(x + width / 2, y + height / 2, { delay: 10 });
+    await expect.poll(() => posts.held.length).toBe(1);
+    await leaveBy(tab, posts.release);
     expect(await tab.getByRole('status').innerText()).toBe('Your change is saved.');
   });
 

@@ -4,18 +4,10 @@ import { checkPassword, passwordServer } from '../delegation/tenant.js';
 import { INVALID_GRANT } from '../identity/acme.js';
 import { expectAccessible } from '../support/accessibility.js';
 import { App } from '../support/app.js';
-import { heading, leaveBy, press, signIn } from '../support/chromium.js';
+import { go, heading, press, signIn } from '../support/chromium.js';
 import { describeWith } from '../support/needs.js';
 import { PASSWORD } from './fixture.js';
-import {
-  addAuthenticator,
-  enter,
-  go,
-  type InChromium,
-  newTab,
-  startForChromium,
-  withoutAutofill,
-} from './in-chromium.js';
+import { addAuthenticator, enter, type InChromium, newTab, startForChromium, withoutAutofill } from './in-chromium.js';
 
 const SECURITY_KEY = { transport: 'usb', hasResidentKey: false, hasUserVerification: false, isUserVerified: false };
 
@@ -191,7 +183,7 @@ describeWith(['chromium'], 'passkeys in Chromium', () => {
     const { tab, signOut } = await withPasskey({}, globex, 'ada');
     await signOut();
     await signIn(tab, 'ada', PASSWORD);
-    await leaveBy(tab, () => tab.getByRole('button', { name: 'Use a passkey' }).click());
+    await press(tab, 'Use a passkey');
     expect(await heading(tab)).toBe('The app');
 
     await globex.change({ delegate: undefined });

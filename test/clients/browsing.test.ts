@@ -1,6 +1,6 @@
 import type { Page } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
-import { heading, leaveBy, onOtherSite, openTab, press, signIn } from '../support/chromium.js';
+import { heading, leaveThrough, onOtherSite, openTab, press, signIn } from '../support/chromium.js';
 import type { Urls } from '../support/command.js';
 import { serve } from '../support/http.js';
 import { describeWith } from '../support/needs.js';
@@ -85,7 +85,7 @@ describeWith(['chromium'], 'browsing through the gateway in Chromium', () => {
 
   test('Back, after signing out, asks for the password', async () => {
     const tab = await signedInTab();
-    await leaveBy(tab, () => tab.getByRole('link').click());
+    await leaveThrough(tab.getByRole('link'));
     expect(await heading(tab)).toBe('You are signed out');
     await tab.goBack();
     expect(await heading(tab)).toBe('Sign in');
@@ -115,7 +115,7 @@ describeWith(['chromium'], 'browsing through the gateway in Chromium', () => {
     const tab = await signedInTab();
     const other = await tab.context().newPage();
     await other.goto(onOtherSite(elsewhere));
-    await leaveBy(other, () => other.getByRole('link').click());
+    await leaveThrough(other.getByRole('link'));
     expect(await heading(other)).toBe('Sign out?');
     await tab.reload();
     expect(await heading(tab)).toBe('GET /start');

@@ -4,7 +4,7 @@ import pg from 'pg';
 import type { Page } from 'playwright-core';
 import { expect, test } from 'vitest';
 import { expectAccessible, watchPolicy } from '../support/accessibility.js';
-import { heading, leaveBy, openTab, press, signIn } from '../support/chromium.js';
+import { heading, leaveThrough, openTab, press, signIn } from '../support/chromium.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import { Installation } from '../support/command.js';
 import { send } from '../support/http.js';
@@ -40,7 +40,7 @@ async function headingAt(tab: Page, url: string) {
 
 async function rename(tab: Page, account: string, firstName: string) {
   await tab.goto(account);
-  await leaveBy(tab, () => tab.locator('a[aria-describedby=name]').click());
+  await leaveThrough(tab.locator('a[aria-describedby=name]'));
   await tab.getByLabel('First name').fill(firstName);
   await press(tab, 'Save');
 }

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { metric } from '../delegation/tenant.js';
 import { postOffice } from '../mail/fixture.js';
-import { heading, openTab, press, signIn } from '../support/chromium.js';
+import { go, heading, openTab, press, signIn } from '../support/chromium.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import { BALLAST, Installation } from '../support/command.js';
 import { send, serveEcho } from '../support/http.js';
@@ -115,12 +115,13 @@ describeWith(['chromium'], 'ballast demo in Chromium', () => {
     await press(tab, 'Send 30 logins to each');
     // The page reloads by itself until the last login has ended.
     await tab.getByRole('button', { name: 'Send 30 logins to each' }).waitFor();
+    await tab.waitForLoadState();
     const shown = (name: string) => tab.getByRole('region', { name }).innerText();
     expect(await shown('Globex')).toMatch(/slow server.*30 of 30.*0 in flight, 0 queued/s);
     expect(await shown('Initech')).toMatch(/quick server.*30 of 30/s);
 
     await press(tab, "Make Globex's server quick");
-    await tab.getByRole('link', { name: 'sign in to Globex' }).click();
+    await go(tab, 'sign in to Globex');
     await signIn(tab, 'anyone', 'not the password');
     expect(await tab.getByRole('alert').innerText()).toContain('Wrong username or password');
     await signIn(tab, 'anyone', demo.password);

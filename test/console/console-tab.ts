@@ -8,6 +8,16 @@ import { SECRETS } from '../support/command.js';
 
 const [PHONE, DESKTOP] = SCREENS;
 
+/** Runs in the page. Some reads show no placeholder, so the page alone does not tell that they are under way. */
+function countRequests(): void {
+  const { fetch } = window;
+  window.unanswered = 0;
+  window.fetch = (...request) => {
+    window.unanswered++;
+    return fetch(...request).finally(() => window.unanswered--);
+  };
+}
+
 /** The console in a tab, used by the names that a screen reader would give. */
 export class ConsoleTab {
   readonly exceptions: Error[] = [];
@@ -19,6 +29,7 @@ export class ConsoleTab {
   static async open(origin: string, path = '/'): Promise<ConsoleTab> {
     const tab = new ConsoleTab(await openTab({ viewport: DESKTOP }));
     await watchPolicy(tab.page);
+    await tab.page.addInitScript(countRequests);
     await tab.page.goto(`${origin}/console${path}`);
     return tab;
   }
@@ -54,16 +65,20 @@ export class ConsoleTab {
     await this.settle();
   }
 
+  /** Waits until the page shows all that it reads, and the outcome of any write. */
   async settle(): Promise<void> {
-    await this.page.waitForFunction(() => !document.querySelector('[aria-busy=true]'));
+    await this.page.waitForFunction(
+      () => window.unanswered === 0 && !document.querySelector('[aria-busy=true], [aria-disabled=true]'),
+    );
   }
 
   press(name: string, within: Page | Locator = this.page): Promise<void> {
     return within.getByRole('button', { name, exact: true }).click();
   }
 
-  follow(name: string): Promise<void> {
-    return this.page.getByRole('link', { name, exact: true }).first().click();
+  async follow(name: string): Promise<void> {
+    await this.page.getByRole('link', { name, exact: true }).first().click();
+    await this.settle();
   }
 
   field(label: string): Locator {
@@ -73,19 +88,22 @@ export class ConsoleTab {
   async submit(fields: Record<string, string>, button: string): Promise<void> {
     for (const [label, text] of Object.entries(fields)) await this.field(label).fill(text);
     await this.press(button, this.dialog);
+    await this.settle();
   }
 
   /** Presses a button that asks first, and says yes. */
   async confirm(button: string): Promise<void> {
     await this.press(button);
     await this.press(button.replace(/:.*/, ''), this.dialog);
+    await this.settle();
   }
 
   sees(text: string | RegExp): Promise<void> {
     return this.page.getByText(text).filter({ visible: true }).first().waitFor();
   }
 
-  buttons(): Promise<string[]> {
+  async buttons(): Promise<string[]> {
+    await this.settle();
     return this.page.getByRole('main').getByRole('button').allInnerTexts();
   }
 

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import Sqlite from 'better-sqlite3';
-import type { Route } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
 import { answer, checkPassword, delegatedRealm, passwordServer } from '../delegation/tenant.js';
 import { ACME, appsOf, PASSWORD, usersNamed } from '../identity/acme.js';
 import { App, admin } from '../support/app.js';
+import { holdRequests } from '../support/chromium.js';
 import { SECRETS } from '../support/command.js';
 import { send, serveEcho } from '../support/http.js';
 import { type InProcess, skipAhead, startInProcess } from '../support/in-process.js';
@@ -99,8 +99,8 @@ describeWith(['chromium'], 'the console', () => {
     await tab.sees('bob@acme.test');
     await page.keyboard.press('/');
     await page.keyboard.type('kim');
+    await expect.poll(() => page.url()).toContain('?search=kim');
     await expect.poll(() => page.locator('tbody a').allInnerTexts()).toEqual([name]);
-    expect(page.url()).toContain('?search=kim');
     await tab.expectAccessible();
   });
 
@@ -161,17 +161,13 @@ describeWith(['chromium'], 'the console', () => {
     // A second reset changes no required action, and must leave its password just as temporary.
     const { etag } = (await api('GET', user)).headers;
     await tab.press('Reset password');
-    await tab.field('Password').waitFor();
+    await tab.field('Password').fill('a third long password');
     // The dialog stays until the page has the new version, or the next change would be refused as out of date.
-    const held = [];
-    await tab.page.route(`**/api/v1${user}`, (route) =>
-      route.request().method() === 'GET' ? held.push(route) : route.continue(),
-    );
-    await tab.submit({ Password: 'a third long password' }, 'Reset password');
-    await expect.poll(() => held.length).toBe(1);
+    const reloads = await holdRequests(tab.page, 'GET', `**/api/v1${user}`);
+    await tab.press('Reset password', tab.dialog);
+    await expect.poll(() => reloads.held.length).toBe(1);
     expect(await tab.dialog.isVisible()).toBe(true);
-    await held[0].continue();
-    await tab.page.unrouteAll();
+    await reloads.release();
     await tab.sees('The password was reset');
     expect((await api('GET', user)).headers.etag).not.toBe(etag);
     expect((await read(user)).requiredActions).toEqual(['CONFIGURE_TOTP', 'UPDATE_PASSWORD']);
@@ -247,13 +243,14 @@ describeWith(['chromium'], 'the console', () => {
     // A save that fails after its form was closed is reported, once the next form is out of the way.
     await tab.press('Edit eng/ops');
     await tab.field('Roles').fill('nonesuch');
-    const held = new Promise<Route>((resolve) => tab.page.route('**/groups/*', resolve, { times: 1 }));
+    const saves = await holdRequests(tab.page, 'PATCH', '**/groups/*');
     await tab.press('Save');
-    const save = await held;
+    await expect.poll(() => saves.held.length).toBe(1);
     await tab.press('Cancel');
     await tab.press('Edit eng/ops');
     await tab.field('Roles').fill('audit');
-    await Promise.all([tab.page.waitForResponse((reply) => reply.request().method() === 'GET'), save.continue()]);
+    await saves.release();
+    await tab.settle();
     await tab.press('Cancel');
     await tab.sees('Edit eng/ops: that did not work');
     await tab.press('Close');

@@ -2,11 +2,11 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { MINUTE } from '../../src/config/values.js';
 import { type Accounts, claimsAfter, click, follow, startAccounts, titleOf } from '../accounts/fixture.js';
-import { enter, go, newTab } from '../accounts/in-chromium.js';
+import { enter, newTab } from '../accounts/in-chromium.js';
 import { alertOf, CLIENTS, isLoginPage, PASSWORD } from '../identity/acme.js';
 import { expectAccessible } from '../support/accessibility.js';
 import { App } from '../support/app.js';
-import { heading, leaveBy, press, signIn } from '../support/chromium.js';
+import { go, heading, leaveBy, leaveThrough, press, signIn } from '../support/chromium.js';
 import { serve } from '../support/http.js';
 import { skipAhead } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
@@ -164,7 +164,7 @@ describeWith(['chromium'], 'in Chromium', () => {
     expect(tab.url()).toBe(new URL('/', web.redirectUri).href);
 
     await tab.goto(acme.account);
-    await leaveBy(tab, () => tab.getByRole('button', { name: 'Sign out', exact: true }).click());
+    await leaveThrough(tab.getByRole('button', { name: 'Sign out', exact: true }));
     await go(tab, 'Sign in again');
     await enter(tab, 'omar@corp.test');
     await tab.reload();

@@ -4,7 +4,7 @@ import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { CLIENT, startCompany } from '../federation/outside-provider.js';
 import { deadUpstream } from '../proxy/fixture.js';
 import { admin } from '../support/app.js';
-import { heading, leaveBy, onOtherSite, openTab, press, signIn } from '../support/chromium.js';
+import { go, heading, leaveBy, leaveThrough, onOtherSite, openTab, press, signIn } from '../support/chromium.js';
 import type { Urls } from '../support/command.js';
 import { send, serve } from '../support/http.js';
 import { startInProcess } from '../support/in-process.js';
@@ -51,7 +51,6 @@ describeWith(['chromium'], "the gateway's pages", () => {
 
   beforeEach(() => void posts.splice(0));
 
-  const follow = (tab: Page, name: string) => leaveBy(tab, () => tab.getByRole('link', { name }).click());
   const body = (tab: Page) => tab.innerText('body');
 
   async function visit(tab: Page, username: string, path = '/'): Promise<Page> {
@@ -89,7 +88,7 @@ describeWith(['chromium'], "the gateway's pages", () => {
 
     test('is not posted for Bob when he was the last to sign out', async () => {
       const tab = await visit(await openTab(), 'ada');
-      await follow(await visit(await secondTab(tab, '/.ballast/logout'), bob), 'Leave');
+      await go(await visit(await secondTab(tab, '/.ballast/logout'), bob), 'Leave');
       await press(tab, 'To notes');
       await signIn(tab, bob, PASSWORD);
       expect([await body(tab), posts]).toEqual([expect.stringContaining('your form was not sent'), []]);
@@ -120,7 +119,7 @@ describeWith(['chromium'], "the gateway's pages", () => {
   test('the 401 page leads through the login to the same address', async () => {
     const tab = await openTab();
     await tab.goto(`${site}/api?x=1#top`);
-    await follow(tab, 'Sign in');
+    await go(tab, 'Sign in');
     await signIn(tab, 'ada', PASSWORD);
     expect([await heading(tab), tab.url()]).toEqual(['/api?x=1 as ada', `${site}/api?x=1#top`]);
   });
@@ -138,7 +137,7 @@ describeWith(['chromium'], "the gateway's pages", () => {
     company.people.set('clerk', { preferred_username: 'clerk', groups: ['staff'] });
     const [tab, address] = [await openTab(), `${site}/staff?x=1#/orders/42`];
     async function comeAs(person: string): Promise<void> {
-      await leaveBy(tab, () => tab.getByText('Corp').click());
+      await leaveThrough(tab.getByText('Corp'));
       expect(await heading(tab)).toBe('Company');
       await tab.fill('[name=person]', person);
       await leaveBy(tab, () => tab.keyboard.press('Enter'));
@@ -154,8 +153,8 @@ describeWith(['chromium'], "the gateway's pages", () => {
   test('"You are signed out" leads to a login, and its reload ends no later session', async () => {
     const tab = await visit(await openTab(), 'ada');
     const old = await secondTab(tab, '/.ballast/logout');
-    await follow(tab, 'Leave');
-    await follow(tab, 'Sign in again');
+    await go(tab, 'Leave');
+    await go(tab, 'Sign in again');
     await signIn(tab, bob, PASSWORD);
     await old.reload();
     await tab.reload();
@@ -171,7 +170,7 @@ describeWith(['chromium'], "the gateway's pages", () => {
 
     test('signing out ends that session', async () => {
       const tab = await withoutCookie();
-      await follow(tab, 'Leave');
+      await go(tab, 'Leave');
       expect(await heading(tab)).toBe('You are signed out');
       await tab.goto(site);
       expect(await heading(tab)).toBe('Sign in');
@@ -182,7 +181,7 @@ describeWith(['chromium'], "the gateway's pages", () => {
         .headers;
       const tab = await withoutCookie();
       await tab.evaluate((url) => document.querySelector('a')?.setAttribute('href', url), location);
-      await follow(tab, 'Leave');
+      await go(tab, 'Leave');
       expect(await heading(tab)).toBe('Sign out?');
       expect((await send(location.replace('signed-out', 'elsewhere'))).status).toBe(400);
     });

@@ -1,10 +1,12 @@
 import { decodeJwt } from 'jose';
 import type { Page } from 'playwright-core';
-import { beforeAll, expect, test, vi } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
+import { addAuthenticator, withoutAutofill } from '../accounts/in-chromium.js';
 import { App } from '../support/app.js';
 import { onOtherSite, openTab, signIn } from '../support/chromium.js';
 import { startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
+import { until } from '../support/processes.js';
 import { client, exportFile, hashed, PASSWORD, passkey, realm, runImport, SECRET, user } from './exports.js';
 
 const KEYS = { ada: passkey('webauthn', { transports: ['usb'] }), bob: passkey('webauthn-passwordless') };
@@ -28,34 +30,25 @@ describeWith(['chromium'], 'imported passkeys, in a browser', () => {
       exportFile(realm('acme', { users, clients, webAuthnPolicyRpId: 'localhost' })),
     );
     app = new App({ ...ballast.urls, identity }, 'acme', 'app', SECRET, callback);
-    await vi.waitUntil(async () => (await app.passwordGrant('ada', PASSWORD)).json.error === 'invalid_grant', 10_000);
+    await until(
+      'the realm is loaded',
+      async () => (await app.passwordGrant('ada', PASSWORD)).json.error === 'invalid_grant',
+    );
   });
 
   /** The login page, in a browser whose security key was registered with Keycloak. */
   async function openLogin(name: keyof typeof KEYS): Promise<Page> {
     const tab = await openTab();
-    const devtools = await tab.context().newCDPSession(tab);
-    await devtools.send('WebAuthn.enable');
-    const { authenticatorId } = await devtools.send('WebAuthn.addVirtualAuthenticator', {
-      options: {
-        protocol: 'ctap2',
-        transport: 'usb',
-        hasResidentKey: true,
-        hasUserVerification: true,
-        isUserVerified: true,
-      },
-    });
+    await withoutAutofill(tab);
+    const authenticator = await addAuthenticator(tab, { transport: 'usb' });
     const { credentialId, privateKey } = KEYS[name];
-    await devtools.send('WebAuthn.addCredential', {
-      authenticatorId,
-      credential: {
-        credentialId,
-        rpId: 'localhost',
-        isResidentCredential: name === 'bob',
-        privateKey: privateKey.export({ type: 'pkcs8', format: 'der' }).toString('base64'),
-        userHandle: Buffer.from(idOf(name)).toString('base64'),
-        signCount: 5,
-      },
+    await authenticator.add({
+      credentialId,
+      rpId: 'localhost',
+      isResidentCredential: name === 'bob',
+      privateKey: privateKey.export({ type: 'pkcs8', format: 'der' }).toString('base64'),
+      userHandle: Buffer.from(idOf(name)).toString('base64'),
+      signCount: 5,
     });
     await tab.goto(app.authorizationUrl());
     return tab;

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { PASSWORD, realmWith } from '../gateway/fixture.js';
-import { heading, leaveBy, openTab, signIn } from '../support/chromium.js';
+import { heading, leaveThrough, openTab, signIn } from '../support/chromium.js';
 import { serve } from '../support/http.js';
 import { startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
@@ -37,7 +37,7 @@ describeWith(['chromium'], 'in Chromium', () => {
     await signIn(tab, 'ada', PASSWORD);
     expect(await visit(gateway)).toBe('GET /open as nobody');
     expect(await visit(on('wiki'))).toBe('GET /open as ada');
-    await leaveBy(tab, () => tab.getByText('Leave').click());
+    await leaveThrough(tab.getByText('Leave'));
     expect(await visit(on('shop'))).toBe('GET /open as nobody');
     await tab.goto(on('shop'));
     expect(await tab.getByLabel('Password').count()).toBe(1);

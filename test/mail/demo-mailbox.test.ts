@@ -1,7 +1,7 @@
 import { createTransport } from 'nodemailer';
 import { expect, onTestFinished, test } from 'vitest';
 import { DemoMailbox } from '../../src/demo/mailbox.js';
-import { heading, leaveBy, openTab } from '../support/chromium.js';
+import { go, heading, openTab } from '../support/chromium.js';
 import { send } from '../support/http.js';
 import { describeWith } from '../support/needs.js';
 import { ADA, FROM, startMailing } from './fixture.js';
@@ -42,7 +42,7 @@ describeWith(['chromium'], 'the mailbox in Chromium', () => {
     await write('acme', { purpose: 'reset', name: '<b>Ada</b>' });
     const link = await tab.getByRole('link', { name: 'Follow its link' }).getAttribute('href');
     expect(link).toContain(`${urls.identity}/realms/acme/login-actions/action-token?`);
-    await leaveBy(tab, () => tab.getByRole('link', { name: 'Reset your acme password' }).click());
+    await go(tab, 'Reset your acme password');
     expect(await tab.locator('body').innerText()).toContain('Hello <b>Ada</b>,');
     const asked = tab.waitForRequest(link as string);
     await tab.getByRole('link', { name: 'Choose a new password' }).click();
@@ -55,7 +55,7 @@ describeWith(['chromium'], 'the mailbox in Chromium', () => {
     await deliver({ subject: '<i>Hi</i>', html });
     const tab = await openTab();
     await tab.goto(mailbox.url);
-    await leaveBy(tab, () => tab.getByRole('link', { name: '<i>Hi</i>' }).click());
+    await go(tab, '<i>Hi</i>');
     expect(await heading(tab)).toBe('Before');
   });
 });

@@ -1,6 +1,13 @@
 import { createHash, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { type Browser, type BrowserContextOptions, chromium, type Page } from 'playwright-core';
+import {
+  type Browser,
+  type BrowserContextOptions,
+  chromium,
+  type Locator,
+  type Page,
+  type Route,
+} from 'playwright-core';
 import { atEnd } from './cleanup.js';
 import { findProgram } from './processes.js';
 import { RemoteTab } from './remote-tab.js';
@@ -71,11 +78,23 @@ export async function openCachingChromium(certificate: string): Promise<RemoteTa
 
 /** Does something that leaves the page, and waits until the next one has loaded. */
 export async function leaveBy(tab: Page, action: () => Promise<unknown>): Promise<void> {
+  // A page can be seen and used before it has loaded. Its own `load` must not be taken for the next page's.
+  await tab.waitForLoadState();
   await Promise.all([tab.waitForEvent('load'), action()]);
 }
 
+/** Clicks something that leaves the page. The tab may still be on its way to the page that has it. */
+export async function leaveThrough(control: Locator): Promise<void> {
+  await control.waitFor();
+  await leaveBy(control.page(), () => control.click());
+}
+
 export function press(tab: Page, button: string): Promise<void> {
-  return leaveBy(tab, () => tab.getByRole('button', { name: button }).click());
+  return leaveThrough(tab.getByRole('button', { name: button }));
+}
+
+export function go(tab: Page, link: string): Promise<void> {
+  return leaveThrough(tab.getByRole('link', { name: link }));
 }
 
 /** Fills in the login page that the tab shows, or is on its way to. */
@@ -83,6 +102,20 @@ export async function signIn(tab: Page, username: string, password: string): Pro
   await tab.getByLabel('Username').fill(username);
   await tab.getByLabel('Password').fill(password);
   await press(tab, 'Sign in');
+}
+
+/** Holds back the tab's requests that fit. Gives a list that fills with them, and a function that lets all go on. */
+export async function holdRequests(tab: Page, method: string, url: string) {
+  const held: Route[] = [];
+  let isHolding = true;
+  await tab.route(url, (route) =>
+    isHolding && route.request().method() === method ? held.push(route) : route.fallback(),
+  );
+  async function release(): Promise<void> {
+    isHolding = false;
+    await Promise.all(held.map((route) => route.fallback()));
+  }
+  return { held, release };
 }
 
 export function heading(tab: Page): Promise<string> {

@@ -6,7 +6,7 @@ import { addUser, appOf, CLIENT, PASSWORD, realmWith, signedInBrowser } from '..
 import { INVALID_GRANT } from '../identity/acme.js';
 import { expectAccessible, watchPolicy } from '../support/accessibility.js';
 import { App, admin, callbackFields } from '../support/app.js';
-import { heading, leaveBy, openTab, press, signIn } from '../support/chromium.js';
+import { go, heading, openTab, press, signIn } from '../support/chromium.js';
 import { bearer, send, serve, serveEcho } from '../support/http.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
 import { describeWith } from '../support/needs.js';
@@ -216,7 +216,7 @@ describeWith(['chromium'], 'the consent page in a browser', () => {
 
     const other = await tab.context().newPage();
     await other.goto(app.authorizationUrl({ prompt: 'consent' }));
-    await leaveBy(other, () => other.getByRole('link', { name: 'someone else' }).click());
+    await go(other, 'someone else');
     await other.reload();
     await signIn(other, bob.username, PASSWORD);
     expect(await other.innerText('main')).toContain(`You are signed in as ${bob.username}`);
