@@ -140,16 +140,16 @@ onEachEngine((newDatabase) => {
     await expectCredentialsWork(upgraded);
     await expectJobsRun(upgraded);
   });
-});
 
-test('a backup that the release of format 2 wrote restores every row', async () => {
-  const [source, target] = [newSqliteDatabase(), newSqliteDatabase()];
-  await loadReleased(source);
-  const installation = await Installation.create(configFor(target));
-  writeFileSync(join(installation.folder, 'released'), releasedFile('sqlite.backup'));
-  await succeed(installation, ['restore', 'released', '--keep-sessions']);
-  await source.open(SECRETS.BALLAST_SECRET);
-  expect(await rowsIn(target)).toEqual(await rowsIn(source));
+  test('a backup that the release of format 2 wrote restores every row', async () => {
+    const [source, target] = [newSqliteDatabase(), await newDatabase()];
+    await loadReleased(source);
+    const installation = await Installation.create(configFor(target));
+    writeFileSync(join(installation.folder, 'released'), releasedFile('sqlite.backup'));
+    await succeed(installation, ['restore', 'released', '--keep-sessions']);
+    await source.open(SECRETS.BALLAST_SECRET);
+    expect(await rowsIn(target)).toEqual(await rowsIn(source));
+  });
 });
 
 test("a provider's default that the release stored is no difference from a file that leaves it out", async () => {
