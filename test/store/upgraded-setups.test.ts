@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { resourceKind, totalsKind } from '../../src/realms/kinds/resources.js';
+import { keyIn, kindIn, resourceKind, totalsKind } from '../../src/realms/kinds/resources.js';
 import { uidOf } from '../../src/realms/resources/resource-keys.js';
 import { totalsOf } from '../../src/realms/resources/totals.js';
 import { configFor, rowsIn, succeed } from '../backup/fixture.js';
@@ -64,7 +64,9 @@ test('the migration gives the ids and totals that a write would', async () => {
   for (const name of await store.realmNames()) {
     const realm = store.realm(name);
     const records = await realm.find(resourceKind);
-    expect(records.map(({ uid }) => uid)).toEqual(records.map(({ id }) => uidOf(name, 0, id)));
+    await realm.dryRun(async (transaction) => {
+      for (const { id, uid } of records) expect(uid).toBe(await uidOf(transaction, kindIn(id), keyIn(id)));
+    });
     expect((await realm.find(totalsKind)).map(({ totals }) => totals)).toEqual([totalsOf(records)]);
   }
 });
