@@ -3,8 +3,10 @@ import type { Registry } from 'prom-client';
 import { SECOND } from '../config/values.js';
 import type { ShardReach } from '../link/contract.js';
 import { within } from '../queues/deadline.js';
+import { damagedRowKind } from '../realms/kinds/damaged-rows.js';
 import { WRITE_FAULTS } from '../store/engines/faults.js';
 import { countJobs, type JobCounts } from '../store/jobs/job-counts.js';
+import { countRealmsWith } from '../store/queries/across-realms.js';
 import type { Shards } from '../store/shards/shards.js';
 import type { Store } from '../store/store.js';
 import { addGauge, type Labels } from '../telemetry/metrics.js';
@@ -36,6 +38,25 @@ export function shardFaults({ all }: Shards): string[] {
     ];
   });
   return [...new Set(faults.filter((fault) => typeof fault === 'string'))];
+}
+
+/** Gives a function that tells of closed realms. Only a migration closes one, so it stops asking once none is left. */
+export function closedRealmFaults({ all }: Shards): () => Promise<string[]> {
+  let isClear = false;
+  return async () => {
+    if (isClear) return [];
+    const counts = await Promise.all(
+      all.map((shard) =>
+        within(
+          TIMEOUT,
+          countRealmsWith(shard, damagedRowKind).catch(() => undefined),
+        ),
+      ),
+    );
+    isClear = counts.every((count) => count === 0);
+    const closed = counts.reduce((sum: number, count = 0) => sum + count, 0);
+    return closed > 0 ? [`realms that a migration has closed: ${closed}; see "ballast realm reopen --help"`] : [];
+  };
 }
 
 /** Gives a shard's latest counts, or nothing while it does not answer. */

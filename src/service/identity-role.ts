@@ -20,7 +20,7 @@ import { addLinkRoutes } from '../management/link-routes.js';
 import { addLoginCounter } from '../management/login-counter.js';
 import type { Route } from '../management/route.js';
 import { identityRoutes } from '../management/routes.js';
-import { addShardGauges, reachOf, shardFaults } from '../management/shard-health.js';
+import { addShardGauges, closedRealmFaults, reachOf, shardFaults } from '../management/shard-health.js';
 import { addSiteGauges, siteHealth } from '../management/site-health.js';
 import { backchannelLogoutJob } from '../oidc/backchannel-logout.js';
 import { deviceLogin } from '../oidc/device-pages.js';
@@ -84,6 +84,7 @@ export class IdentityRole implements Observed {
   readonly #declarations: Declarations;
   readonly #file: FileReconciler;
   readonly #connectors: Connectors;
+  readonly #closedRealms: () => Promise<string[]>;
   #battery!: BatteryReconciler;
   #feed: Feed | undefined;
 
@@ -91,6 +92,7 @@ export class IdentityRole implements Observed {
     this.#declarations = new Declarations(options.realms, options.log);
     this.#file = new FileReconciler(options.realms, options.log);
     this.#connectors = new Connectors(options.outbound);
+    this.#closedRealms = closedRealmFaults(options.realms.shards);
     this.#traffic = new ApiTraffic(options.metrics);
     this.observe(options.management);
     addShardGauges(options.metrics, options.realms.shards);
@@ -178,14 +180,14 @@ export class IdentityRole implements Observed {
 
   async health(): Promise<Health> {
     const { shards } = this.options.realms;
-    const { reached, unreached } = await reachOf(shards);
+    const [{ reached, unreached }, closed] = await Promise.all([reachOf(shards), this.#closedRealms()]);
     const fault =
       shards.all.length > 1
         ? `these shards are not answering: ${unreached.join(', ')}`
         : 'the database is not answering';
     const site = siteHealth(this.options.sites);
     const detail =
-      [...(unreached.length > 0 ? [fault] : []), ...shardFaults(shards), ...site.faults].join('; ') || 'ok';
+      [...(unreached.length > 0 ? [fault] : []), ...shardFaults(shards), ...closed, ...site.faults].join('; ') || 'ok';
     return { ready: reached.length > 0 && site.ready, detail, battery: await this.battery() };
   }
 

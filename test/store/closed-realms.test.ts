@@ -39,6 +39,8 @@ onEachEngine((newDatabase) => {
     const refusalOf = async (...args: string[]) =>
       JSON.parse((await installation.run([...args, '--json'])).stdout).faults[0].message;
 
+    const overview = async () => (await admin(urls, 'GET', '/overview')).text;
+    expect(await overview()).toContain('realms that a migration has closed: 3');
     expect(await refusalOf('import', 'keycloak', exportFile(realm('acme')))).toContain('ballast realm reopen');
     expect(await refusalOf('realm', 'reopen', '--realm', 'initech')).toContain('stays closed');
     const deleted = ['clients/shop', 'groups/scim', 'roles/staff', 'groups/scim/Sales'];
@@ -59,6 +61,7 @@ onEachEngine((newDatabase) => {
       await succeed(installation, ['realm', 'delete', '--realm', name, '--with-users']);
     }
     expect(await database.countRows('damaged_rows WHERE deleted = 0')).toBe(0);
+    await expect.poll(overview).not.toContain('has closed');
     await stop();
   });
 });

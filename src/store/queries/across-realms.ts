@@ -164,3 +164,12 @@ export async function realmsWithPrefix(
   );
   return new Set(rows.map(({ realm }) => realm));
 }
+
+/** How many of the shard's realms have a live record of a kind that is rare. */
+export async function countRealmsWith(shard: Store, { table }: AnyKind): Promise<number> {
+  const [row] = await shard.engine.read(
+    sql<{ count: number }>`SELECT count(DISTINCT realm) AS count FROM ${name(table)}
+      WHERE deleted = 0 AND realm NOT IN (${ELSEWHERE})`,
+  );
+  return Number(row?.count);
+}
