@@ -1,5 +1,7 @@
 /** Holds a whole declaration to the rules in the definitions. `realms/resources/checks.ts` does so for one edit. */
+
 import type { z } from 'zod';
+import { ADMIN_ROLES, adminRoleId } from './admin-roles.js';
 import type { RealmDeclaration } from './declaration.js';
 import { MAX_HINTS, type Path, suggestion } from './faults.js';
 import { DEFINITIONS, missingTarget } from './resources/all.js';
@@ -22,6 +24,7 @@ export function checkReferences(realm: RealmDeclaration, context: z.RefinementCt
   const known: Known = new Map(
     all.map(([{ kind }, declared]) => [kind, new Map(declared.map(({ name, settings }) => [name, settings]))]),
   );
+  for (const name of realm.keycloakAdminApi ? ADMIN_ROLES.keys() : []) known.get('roles')?.set(adminRoleId(name), {});
   const requireTargets = targetChecker(known, refuse, rule);
   const has = (kind: string): boolean => known.get(kind)?.has(kind) ?? false;
 

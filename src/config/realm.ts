@@ -86,6 +86,10 @@ const realmSettings = z.strictObject({
   keycloak: tokenMigrationSchema
     .optional()
     .describe('The server that the realm has moved from, whose refresh tokens it redeems.'),
+  keycloakAdminApi: toggle.optional().meta({
+    default: false,
+    description: "Serves Keycloak's admin API to holders of the `realm-management` roles, which it adds to the realm.",
+  }),
   look: lookSchema.optional().describe('The logo, colours and wording of pages and mail.'),
   audit: auditSchema.optional().describe('The audit log.'),
   scim: scimSchema.optional().describe('Lets a directory provision users and groups. Left out: none can.'),

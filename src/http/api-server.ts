@@ -21,6 +21,9 @@ export interface ApiServerOptions {
   prefixes?: string[];
 }
 
+/** What lies under such a prefix. */
+const MOUNTED = ['/realms/', '/admin/realms', '/admin/serverinfo'];
+
 function noSchemas(): never {
   throw new Error('Routes check their input with zod, and take no JSON Schema.');
 }
@@ -40,7 +43,8 @@ export function createApiServer(
     // No route has a JSON Schema. Fastify would load its compilers all the same, which slows every start.
     schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
     routerOptions: { maxParamLength: 2048 },
-    rewriteUrl: ({ url = '/' }) => url.slice(prefixes.find((prefix) => url.startsWith(`${prefix}/realms/`))?.length),
+    rewriteUrl: ({ url = '/' }) =>
+      url.slice(prefixes.find((prefix) => MOUNTED.some((path) => url.startsWith(prefix + path)))?.length),
   });
   server.decorateRequest('logged');
   server.setErrorHandler(sendError);

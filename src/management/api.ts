@@ -8,16 +8,17 @@ import { admit, type Credentials } from './callers.js';
 import { parse } from './input.js';
 import { API_PREFIX, describeApi } from './openapi.js';
 import type { ApiCaller, Call, Route } from './route.js';
+import { MAX_BODY_BYTES } from './server.js';
 
 /**
  * Operators queue apart from a realm's admins, so that they can always stop a realm that floods the API. Outside a
  * realm's path, an admin's calls count for the first realm that they manage.
  */
-function laneOf(route: Route, { readsAll, adminOf }: ApiCaller, realm: string | undefined): string {
-  return JSON.stringify([readsAll ? 'operators' : 'admins', realm ?? adminOf[0], route.isSlow]);
+function laneOf(route: Route, { readsAll, adminOf, own }: ApiCaller, realm: string | undefined): string {
+  return JSON.stringify([readsAll ? 'operators' : 'admins', realm ?? own?.realm ?? adminOf[0], route.isSlow]);
 }
 
-function addRoute(server: FastifyInstance, route: Route, credentials: Credentials): void {
+export function addRoute(server: FastifyInstance, url: string, route: Route, credentials: Credentials): void {
   const callers = new WeakMap<FastifyRequest, ApiCaller>();
   const realmIn = ({ params }: FastifyRequest): string | undefined => (params as { realm?: string }).realm;
 
@@ -38,7 +39,8 @@ function addRoute(server: FastifyInstance, route: Route, credentials: Credential
 
   server.route({
     method: route.method,
-    url: API_PREFIX + route.path,
+    url,
+    bodyLimit: route.maxBodyBytes ?? MAX_BODY_BYTES,
     async onRequest(request) {
       const caller = await admit(request, route, credentials);
       if (caller.actor.id) addToLog(request, { operatorId: caller.actor.id });
@@ -52,7 +54,7 @@ function addRoute(server: FastifyInstance, route: Route, credentials: Credential
 }
 
 export function addApi(server: FastifyInstance, routes: Route[], credentials: Credentials): void {
-  for (const route of routes) addRoute(server, route, credentials);
+  for (const route of routes) addRoute(server, API_PREFIX + route.path, route, credentials);
   let document: object | undefined;
   server.get(`${API_PREFIX}/openapi.json`, async () => {
     document ??= describeApi(routes);

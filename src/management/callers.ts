@@ -1,34 +1,53 @@
 /** Who calls the API, and what they may do. */
 
 import type { FastifyRequest } from 'fastify';
+import { decodeJwt } from 'jose';
 import { OPERATORS_REALM } from '../config/realm.js';
 import { sameSecret } from '../crypto/secret.js';
 import { bearerToken } from '../http/bearer.js';
+import { waitForTurn } from '../realms/limits/realm-turns.js';
 import type { Realms } from '../realms/registry/realms.js';
+import { ownRightsOf } from '../realms/tokens/admin-rights.js';
 import { type Rights, rightsOf } from '../realms/tokens/operator-rights.js';
 import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
 import { Failure } from '../telemetry/errors.js';
-import type { ApiCaller } from './route.js';
-import { isUnderRealm, type Route } from './route.js';
+import { forbidden, mayCall } from './permissions.js';
+import type { ApiCaller, Route } from './route.js';
 
 export interface Credentials {
   adminToken?: string | undefined;
   gatewaySecret?: string | undefined;
   /** Missing in a gateway's process, where nobody can sign in. */
   realms?: Realms | undefined;
+  /** Set on the identity listener, where only a realm's own admins get in, and no operator does. */
+  isPublic?: true;
 }
 
 const EVERYTHING: Rights = { isOperator: true, readsAll: true, adminOf: [] };
 
+/** Nothing has been verified yet. This only picks the realm whose keys are to check the token. */
+function realmNamedIn(token: string): string | undefined {
+  try {
+    return decodeURIComponent(decodeJwt(token).iss?.split('/').at(-1) ?? '') || undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** The rights are read from the database, so a role that is taken away counts no longer, whatever the token says. */
-async function signedIn(realms: Realms | undefined, token: string): Promise<ApiCaller | undefined> {
+async function signedIn({ realms, isPublic }: Credentials, token: string): Promise<ApiCaller | undefined> {
+  const name = realmNamedIn(token);
+  const isOfOperators = name === OPERATORS_REALM;
   // What is no JWT must be refused without the database.
-  const realm = token.split('.').length === 3 ? await realms?.find(OPERATORS_REALM) : undefined;
+  if (name === undefined || (isPublic && isOfOperators)) return undefined;
+  // Checking a token reads the database, and a stranger can ask for that.
+  if (!isOfOperators) await waitForTurn(name);
+  const realm = await realms?.find(name);
   const live = realm?.settings.enabled ? await checkAccessToken(realm, token) : undefined;
-  const rights = realm && live && rightsOf(realm, live);
+  const rights = realm && live && (await (isOfOperators ? rightsOf : ownRightsOf)(realm, live));
   if (!rights) return undefined;
   const { id, username, serviceAccountOf } = live.user;
-  const type = serviceAccountOf ? 'service-account' : 'operator';
+  const type = serviceAccountOf ? 'service-account' : isOfOperators ? 'operator' : 'admin';
   return { ...rights, actor: { type, id, name: serviceAccountOf ?? username } };
 }
 
@@ -38,7 +57,7 @@ async function identify(token: string, route: Route, credentials: Credentials): 
   if (route.access === 'emergency' && is(credentials.gatewaySecret)) {
     return { ...EVERYTHING, actor: { type: 'gateway-secret' } };
   }
-  return signedIn(credentials.realms, token);
+  return signedIn(credentials, token);
 }
 
 export function maySee({ readsAll, adminOf }: Rights, realm: string): boolean {
@@ -50,25 +69,16 @@ export function requireOperator({ isOperator }: Rights, field: string): void {
   if (!isOperator) throw new Failure('forbidden', 'forbidden', `Only an operator can give ${field} this value.`);
 }
 
-function mayCall({ isOperator, readsAll, adminOf }: Rights, route: Route, realm: string | undefined): boolean {
-  if (isOperator || (readsAll && route.method === 'GET')) return true;
-  if (route.access === 'filtered') return adminOf.length > 0;
-  return route.access === undefined && isUnderRealm(route) && adminOf.includes(realm ?? '');
-}
-
 /** It runs before the body is read, and says the same of a realm that exists as of one that does not. */
 export async function admit(request: FastifyRequest, route: Route, credentials: Credentials): Promise<ApiCaller> {
   const caller = await identify(bearerToken(request.headers.authorization) ?? '', route, credentials);
   if (!caller) {
     const secrets = `BALLAST_ADMIN_TOKEN${route.access === 'emergency' ? ' or BALLAST_GATEWAY_SECRET' : ''}`;
-    throw new Failure(
-      'unauthorized',
-      'unauthorized',
-      `This needs an operator's access token, or the right ${secrets}.`,
-    );
+    const needed = credentials.isPublic
+      ? 'an access token from the realm itself. Operators use the management listener'
+      : `an operator's access token, or the right ${secrets}`;
+    throw new Failure('unauthorized', 'unauthorized', `This needs ${needed}.`);
   }
-  if (!mayCall(caller, route, (request.params as { realm?: string }).realm)) {
-    throw new Failure('forbidden', 'forbidden', 'None of your roles allows this.');
-  }
+  if (!mayCall(caller, route, (request.params as { realm?: string }).realm)) throw forbidden();
   return { ...caller, actor: { ...caller.actor, ip: request.ip, requestId: request.id } };
 }

@@ -2,6 +2,7 @@
 
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { z } from 'zod';
+import type { Permission } from '../config/admin-roles.js';
 import type { Realm } from '../realms/realm.js';
 import type { Rights } from '../realms/tokens/operator-rights.js';
 import type { Actor } from '../store/actor.js';
@@ -46,6 +47,10 @@ export interface Route<
   path: Path;
   summary: string;
   access?: Access;
+  /** What a realm's own admin needs for it. Left out: that follows from its path and method. See `permissions.ts`. */
+  needs?: Permission;
+  /** Left out: a megabyte. */
+  maxBodyBytes?: number;
   query?: Query;
   body?: Body;
   /** Set if `body` only describes the request, and the handler checks `request.body` itself. */

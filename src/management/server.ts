@@ -5,11 +5,16 @@ import { bearerToken } from '../http/bearer.js';
 import { PROBLEM_TYPE, problem } from '../http/problem.js';
 import { BadFields, Failure } from '../telemetry/errors.js';
 
-const MAX_BODY_BYTES = 1024 * 1024;
+export const MAX_BODY_BYTES = 1024 * 1024;
 
 /** The management listener, with no routes yet. Each role adds its own. */
 export function createManagementServer(options: ApiServerOptions): FastifyInstance {
   const server = createApiServer(options, MAX_BODY_BYTES, sendProblem);
+  acceptOnlyJson(server);
+  return server;
+}
+
+export function acceptOnlyJson(server: FastifyInstance): void {
   const parseJson = server.getDefaultJsonParser('error', 'error');
   server.removeAllContentTypeParsers();
   // Many clients send their usual Content-Type on a DELETE too, with no body.
@@ -18,7 +23,6 @@ export function createManagementServer(options: ApiServerOptions): FastifyInstan
     { parseAs: 'string' },
     (request, body, done) => (body === '' ? done(null) : parseJson(request, body, done)),
   );
-  return server;
 }
 
 function sendProblem(error: unknown, request: FastifyRequest, reply: FastifyReply): FastifyReply {

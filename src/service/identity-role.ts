@@ -11,6 +11,8 @@ import { BatteryReconciler } from '../feed/battery-reconciler.js';
 import { Feed } from '../feed/feed.js';
 import { ApiTraffic } from '../http/api-traffic.js';
 import type { Listener } from '../http/listener.js';
+import { keycloakAdminRoutes } from '../keycloak-admin/routes.js';
+import { addKeycloakAdminApi } from '../keycloak-admin/server.js';
 import type { BatteryState, BatterySwitch } from '../link/battery.js';
 import { createIdentityServer } from '../login/server.js';
 import { mailJob } from '../mail/mail-job.js';
@@ -19,7 +21,7 @@ import { traceRequests } from '../management/api-tracing.js';
 import { addLinkRoutes } from '../management/link-routes.js';
 import { addLoginCounter } from '../management/login-counter.js';
 import type { Route } from '../management/route.js';
-import { identityRoutes } from '../management/routes.js';
+import { type ApiParts, identityRoutes } from '../management/routes.js';
 import { addShardGauges, closedRealmFaults, reachOf, shardFaults } from '../management/shard-health.js';
 import { addSiteGauges, siteHealth } from '../management/site-health.js';
 import { backchannelLogoutJob } from '../oidc/backchannel-logout.js';
@@ -148,6 +150,7 @@ export class IdentityRole implements Observed {
     );
     this.observe(server);
     addScim(server, realms);
+    addKeycloakAdminApi(server, this.keycloakRoutes, { realms, isPublic: true });
     await server.ready();
     listener.serve(server.routing);
   }
@@ -159,8 +162,16 @@ export class IdentityRole implements Observed {
   }
 
   get routes(): Route[] {
+    return identityRoutes(this.#apiParts);
+  }
+
+  get keycloakRoutes(): Route[] {
+    return keycloakAdminRoutes(this.#apiParts);
+  }
+
+  get #apiParts(): ApiParts {
     const { realms, sites } = this.options;
-    return identityRoutes({ realms, sites, declarations: this.#declarations });
+    return { realms, sites, declarations: this.#declarations };
   }
 
   async configure(config: Config): Promise<void> {

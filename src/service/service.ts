@@ -8,6 +8,7 @@ import type { Config } from '../config/schema.js';
 import { SECOND } from '../config/values.js';
 import { Secret } from '../crypto/secret.js';
 import { Listener } from '../http/listener.js';
+import { addKeycloakAdminApi } from '../keycloak-admin/server.js';
 import { addApi } from '../management/api.js';
 import { batteryRoutes } from '../management/battery-routes.js';
 import type { Credentials } from '../management/callers.js';
@@ -221,6 +222,7 @@ export class Service {
     ];
     const serve = async (server: FastifyInstance, accepted: Credentials): Promise<void> => {
       addApi(server, routes, accepted);
+      if (this.#roles.identity) addKeycloakAdminApi(server, this.#roles.identity.keycloakRoutes, accepted);
       if (accepted.realms) addConsole(server, accepted.realms, accepted.adminToken !== undefined);
       await server.ready();
     };

@@ -1,10 +1,14 @@
 /** On whose behalf a transaction runs. */
 export interface Actor {
-  /** A `visitor` has not shown who they are. The `file` is applied by a node that starts or reloads. */
+  /**
+   * An `admin` is one of the realm's own users. A `visitor` has not shown who they are. The `file` is applied by a node
+   * that starts or reloads.
+   */
   type:
     | 'admin-token'
     | 'gateway-secret'
     | 'operator'
+    | 'admin'
     | 'service-account'
     | 'scim'
     | 'command'

@@ -90,6 +90,7 @@ test('each setting that the file has can be patched and read back', async () => 
     secondFactor: { required: true, roles: ['staff'], trustDevice: '1d' },
     passkeys: { enabled: false, rpId: 'acme.test' },
     keycloak: { url: 'http://127.0.0.1:1/auth', until: '2030-01-31' },
+    keycloakAdminApi: true,
     look: { language: 'de', accent: '#123456' },
     audit: { retention: '30d' },
     scim: { role: 'staff' },

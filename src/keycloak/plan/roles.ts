@@ -1,3 +1,4 @@
+import { ADMIN_ROLES, ADMIN_ROLES_CLIENT } from '../../config/admin-roles.js';
 import { clientRoleId } from '../../config/role-id.js';
 import { OFFLINE_ACCESS } from '../../realms/clients/standard-scopes.js';
 import type { Role } from '../../realms/roles/role-graph.js';
@@ -5,14 +6,6 @@ import type { ExportedRealm, ExportedRole, RoleHolder } from '../read/export-sch
 import type { Refuse } from '../read/read-export.js';
 
 export type PlannedRole = Role;
-
-const ADMIN_ROLES = [
-  ...['realm', 'users', 'clients', 'events', 'identity-providers', 'authorization'].flatMap((area) => [
-    `view-${area}`,
-    `manage-${area}`,
-  ]),
-  ...['query-users', 'query-clients', 'query-realms', 'query-groups', 'create-client', 'impersonation'],
-];
 
 /** A realm's roles. As in Keycloak, naming a role anywhere in the export makes it. */
 export class RoleBook {
@@ -84,11 +77,8 @@ export class RoleBook {
       this.#include(this.defaultRole, this.idsOf(['view-profile', 'manage-account'], 'account'));
       this.#include(this.idOf('manage-account', 'account'), this.idsOf(['manage-account-links'], 'account'));
     }
-    const admin = 'realm-management';
-    if (lacks(admin) && realm !== 'master') {
-      this.#include(this.idOf('realm-admin', admin), this.idsOf(ADMIN_ROLES, admin));
-      this.#include(this.idOf('view-users', admin), this.idsOf(['query-users', 'query-groups'], admin));
-      this.#include(this.idOf('view-clients', admin), this.idsOf(['query-clients'], admin));
+    for (const [name, { includes = [] }] of lacks(ADMIN_ROLES_CLIENT) && realm !== 'master' ? ADMIN_ROLES : []) {
+      this.#include(this.idOf(name, ADMIN_ROLES_CLIENT), this.idsOf([...includes], ADMIN_ROLES_CLIENT));
     }
   }
 }

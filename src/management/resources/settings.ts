@@ -45,6 +45,7 @@ const FOR_ADMINS: Record<keyof typeof realmSettingsSchema.shape, boolean | { exc
   enabled: false,
   publicUrl: false,
   template: false,
+  keycloakAdminApi: false,
   // The log is what holds admins to account.
   audit: false,
   // Ballast calls these addresses without the address guard, which `outbound` loosens.

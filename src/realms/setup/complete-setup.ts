@@ -7,12 +7,14 @@ import { kindIn, resourceKind, storedSettings } from '../kinds/resources.js';
 import { keyKind } from '../kinds/signing-keys.js';
 import { plainSettings } from '../resources/realm-settings.js';
 import type { Resources } from '../resources/resources.js';
+import { addAdminRoles } from './admin-roles.js';
 import { admitAwaitingSoon } from './awaited-groups.js';
 import { halfDeleted } from './deletion-steps.js';
 
 /**
- * The last step of a transaction that writes resources. It adds what they imply: a key for each algorithm in use, the
- * longest life of a token, the rounds in which other systems vouch for their users again, and a new group's members.
+ * The last step of a transaction that writes resources. It adds what they imply: the admin API's roles, a key for each
+ * algorithm in use, the longest life of a token, the rounds in which other systems vouch for their users again, and a new
+ * group's members.
  *
  * @param withKey The algorithms that have a key, if the stored keys do not tell.
  */
@@ -20,6 +22,7 @@ export async function completeSetup(resources: Resources, withKey?: readonly Alg
   const { transaction, masterKey } = resources;
   const realm = (await transaction.get(realmKind, transaction.realm)) as RealmRecord;
   if (isDeleting(realm)) throw halfDeleted(realm.id);
+  if (transaction.hasChanged(realmKind) && plainSettings(realm).keycloakAdminApi) await addAdminRoles(resources);
   const needs = transaction.changes(resourceKind).flatMap(({ id, after }) => {
     const definition = definitionOf(kindIn(id));
     return (after && definition.tokens?.(storedSettings(definition, after))) ?? [];

@@ -1,5 +1,6 @@
 /** Those who run Ballast are the users and service accounts of one realm, and its roles say what they may do. */
 
+import type { Permission } from '../../config/admin-roles.js';
 import { CONSOLE_CLIENT_ID, OPERATORS_REALM } from '../../config/realm.js';
 import type { Realm } from '../realm.js';
 import { effectiveRoles } from '../users/account.js';
@@ -14,6 +15,8 @@ export interface Rights {
   readsAll: boolean;
   /** Names of realms. */
   adminOf: string[];
+  /** Set for one of a realm's own admins. `roles` are names in `ADMIN_ROLES`. */
+  own?: { realm: string; roles: string[]; permissions: ReadonlySet<Permission> } | undefined;
 }
 
 /**

@@ -1,0 +1,3 @@
+import type { Route } from '../../management/route.js';
+
+export const groupRoutes: Route[] = [];

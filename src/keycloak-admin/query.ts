@@ -1,0 +1,21 @@
+/** The parts of a query that Keycloak's calls share. As there, a parameter that a call does not know is ignored. */
+
+import { z } from 'zod';
+import { flag, integer } from '../keycloak/read/export-values.js';
+
+export const pagingQuery = z.object({ first: integer, max: integer, briefRepresentation: flag });
+
+export type Paging = z.output<typeof pagingQuery>;
+
+/**
+ * The part of a list that `first` and `max` ask for. Keycloak takes a negative number for none.
+ *
+ * @param usualMax Left out: the whole list.
+ */
+export function windowOf(
+  { first = 0, max }: Paging,
+  usualMax = Number.POSITIVE_INFINITY,
+): [start: number, end: number] {
+  const [start, count] = [Math.max(first, 0), max ?? usualMax];
+  return [start, count < 0 ? Number.POSITIVE_INFINITY : start + count];
+}
