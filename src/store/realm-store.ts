@@ -7,7 +7,7 @@ import { LEASE_LOST, type Lease } from './lease.js';
 import { findPage, findRecords } from './queries/find.js';
 import { everyPage, type Page } from './queries/page.js';
 import { countFitting, type Query, readRow } from './queries/rows.js';
-import { type Slice, sliceRows } from './queries/slice.js';
+import { type Slice, sliceRows, valueAhead } from './queries/slice.js';
 import { type AnyKind, type Fields, isExpired, type Kind, type View, viewOf } from './records/kind.js';
 import { FENCED } from './shards/fences.js';
 import type { Identity, SingleUse, Site } from './site.js';
@@ -161,10 +161,18 @@ export class RealmStore {
     return sliceRows(this.#engine, kind.table, this.realm, slice);
   }
 
+  /** Gives an `upTo` for a query that must go through no more than `count` records, or nothing if fewer are left. */
+  valueAhead<Own extends Fields, Column extends string>(
+    kind: Kind<Own, Column>,
+    stretch: { orderBy: NoInfer<Column>; after: string; count: number },
+  ): Promise<string | undefined> {
+    return valueAhead(this.#engine, kind.table, this.realm, stretch);
+  }
+
   /** Every matching record, a bounded page at a time. */
   pages<Own extends Fields, Column extends string>(
     kind: Kind<Own, Column>,
-    query: Pick<Query<NoInfer<Column>>, 'ids' | 'where' | 'term' | 'containing'> = {},
+    query: Pick<Query<NoInfer<Column>>, 'ids' | 'where' | 'without' | 'term' | 'containing'> = {},
   ): AsyncGenerator<View<Own>[]> {
     return everyPage((last) => this.page(kind, { ...query, after: last?.id, limit: PAGE_SIZE }));
   }

@@ -71,7 +71,7 @@ async function namedPage(
     : namedPage(realm, filter, page.items.at(-1)?.username, limit);
 }
 
-function inOrder(first: User, second: User): number {
+export function inOrder(first: User, second: User): number {
   return inByteOrder(first.username, second.username) || inByteOrder(first.id, second.id);
 }
 

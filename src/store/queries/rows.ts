@@ -9,6 +9,8 @@ export interface Query<Column extends string> {
   /** What their ids begin with. `after` must then be one of those ids. */
   prefix?: string;
   where?: Partial<Record<Column, string>>;
+  /** Matches records that have no value in this column. */
+  without?: Column;
   /** Matches records that have this among their kind's `terms`. They come in the order of their ids. */
   term?: string | undefined;
   /** Matches records whose stored form has this text anywhere. It reads them all, so it is for rare work. */
@@ -19,6 +21,8 @@ export interface Query<Column extends string> {
   orderBy?: Column;
   /** The last value of the order's column on the page before. */
   after?: string | undefined;
+  /** The last value of the order's column that may be listed. */
+  upTo?: string | undefined;
   limit?: number;
 }
 
@@ -55,12 +59,15 @@ function conditions<Column extends string>({
   ids,
   prefix,
   where = {},
+  without,
   containing,
   within,
   orderBy,
   after,
+  upTo,
 }: Query<Column>): Sql[] {
   const all = Object.entries(where).map(([column, text]) => sql`${name(column)} = ${comparable(text as string)}`);
+  if (without) all.push(sql`${name(without)} IS NULL`);
   if (ids) all.push(sql`id IN (${list([null, ...ids.map(comparable)])})`);
   // With two lower bounds, SQLite may start from the wrong one.
   if (prefix && after === undefined) all.push(sql`id >= ${prefix}`);
@@ -68,6 +75,7 @@ function conditions<Column extends string>({
   if (containing !== undefined) all.push(contains(name(within ?? 'fields'), comparable(containing)));
   if (orderBy) all.push(sql`${name(orderBy)} IS NOT NULL`);
   if (after !== undefined) all.push(sql`${name(orderBy ?? 'id')} > ${comparable(after)}`);
+  if (upTo !== undefined) all.push(sql`${name(orderBy ?? 'id')} <= ${comparable(upTo)}`);
   return all;
 }
 

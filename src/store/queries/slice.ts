@@ -25,3 +25,16 @@ export async function sliceRows(
   ]);
   return { total: Number(counted?.total), ids: rows.map(({ id }) => id) };
 }
+
+/** The column's value that lies `count` records beyond `after`, unless there are fewer. It reads only the index. */
+export async function valueAhead(
+  engine: Engine,
+  table: string,
+  realm: string,
+  { orderBy, after, count }: { orderBy: string; after: string; count: number },
+): Promise<string | undefined> {
+  const column = name(orderBy);
+  const query = sql<{ place: string }>`SELECT ${column} AS place FROM ${name(table)}
+    WHERE realm = ${comparable(realm)} AND ${column} > ${comparable(after)} ORDER BY place LIMIT 1 OFFSET ${count - 1}`;
+  return (await engine.read(query, { realm }))[0]?.place;
+}
