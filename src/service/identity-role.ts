@@ -1,3 +1,4 @@
+import type { RequestListener } from 'node:http';
 import type { FastifyInstance } from 'fastify';
 import type { Registry } from 'prom-client';
 import type { Config } from '../config/schema.js';
@@ -11,6 +12,7 @@ import { BatteryReconciler } from '../feed/battery-reconciler.js';
 import { Feed } from '../feed/feed.js';
 import { ApiTraffic } from '../http/api-traffic.js';
 import type { Listener } from '../http/listener.js';
+import { withOperatorsLogin } from '../keycloak-admin/operators-login.js';
 import { keycloakAdminRoutes } from '../keycloak-admin/routes.js';
 import { addKeycloakAdminApi } from '../keycloak-admin/server.js';
 import type { BatteryState, BatterySwitch } from '../link/battery.js';
@@ -88,6 +90,7 @@ export class IdentityRole implements Observed {
   readonly #connectors: Connectors;
   readonly #closedRealms: () => Promise<string[]>;
   #battery!: BatteryReconciler;
+  #server!: FastifyInstance;
   #feed: Feed | undefined;
 
   constructor(private readonly options: IdentityOptions) {
@@ -152,7 +155,13 @@ export class IdentityRole implements Observed {
     addScim(server, realms);
     addKeycloakAdminApi(server, this.keycloakRoutes, { realms, isPublic: true });
     await server.ready();
+    this.#server = server;
     listener.serve(server.routing);
+  }
+
+  /** For a listener that serves the API. It then gives operators their tokens too. */
+  withLogin(api: RequestListener): RequestListener {
+    return withOperatorsLogin(api, this.#server.routing);
   }
 
   /** Counts and traces a server's requests. */

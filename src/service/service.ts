@@ -1,4 +1,5 @@
 import { X509Certificate } from 'node:crypto';
+import type { RequestListener } from 'node:http';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { FastifyInstance } from 'fastify';
@@ -203,7 +204,7 @@ export class Service {
     addHealthRoutes(management, this.#roles, this.#metrics);
     await this.#serveApi(management, { adminToken, gatewaySecret, realms: this.#opened?.realms });
     const starting = this.#roles.gateway?.start(this.#gatewayPlan(config));
-    this.#listeners.management?.serve(management.routing);
+    this.#listeners.management?.serve(this.#handlerOf(management));
     await starting;
     this.#oversight.start();
   }
@@ -233,7 +234,11 @@ export class Service {
     const admin = createManagementServer({ log, trustedProxies: config.trustedProxies });
     this.#roles.identity?.observe(admin);
     await serve(admin, { realms: credentials.realms });
-    this.#listeners.admin.serve(admin.routing);
+    this.#listeners.admin.serve(this.#handlerOf(admin));
+  }
+
+  #handlerOf({ routing }: FastifyInstance): RequestListener {
+    return this.#roles.identity?.withLogin(routing) ?? routing;
   }
 
   /**

@@ -1,6 +1,8 @@
 import type { Route } from '../../management/route.js';
 import type { ApiParts } from '../../management/routes.js';
+import { readRealmRoutes } from './read-realms.js';
+import { serverInfoRoute } from './server-info.js';
 
-export function realmRoutes(_parts: ApiParts): Route[] {
-  return [];
+export function realmRoutes({ realms }: ApiParts): Route[] {
+  return [serverInfoRoute, ...readRealmRoutes(realms)];
 }

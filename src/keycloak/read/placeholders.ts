@@ -6,9 +6,11 @@ const PLACEHOLDER = /\$\{(?:env\.)?([A-Za-z_][\w.-]{0,199})(?::([^}]{0,8192}))?\
 /** Keycloak's own words, which it fills in when it shows a page. */
 const NOT_A_VARIABLE = /^(role_|client_|authBaseUrl$|authAdminUrl$)/;
 
-/** What Keycloak's admin console writes in place of a secret. */
+/** What Keycloak's admin API writes in place of a secret. */
+export const MASK = '**********';
+
 export function isMask(text: string): boolean {
-  return /^\*{10}$/.test(text);
+  return text === MASK;
 }
 
 /** As in Keycloak, a variable that is unset and has no default stays as it is written. */
