@@ -131,14 +131,19 @@ function nameOr<Schema extends z.ZodObject>(schema: Schema): z.ZodType<z.output<
     .meta({ shorthand: 'name' });
 }
 
+const description = z.string().max(1000).optional().describe('What it is for. Only admins see this.');
+
 export const roleSchema = z.strictObject({
   name: name.describe("The role's name."),
+  description,
   includes: z.array(roleId).default([]).describe('Roles that its holders get as well.'),
+  attributes: userSchema.shape.attributes.describe('Fields of your own, for programs that read the API.'),
 });
 export const roleList = z.array(nameOr(roleSchema)).default([]);
 
 export const groupSchema = z.strictObject({
   name: groupPath.describe('A path: the members of `eng/web` get the roles of `eng` too.'),
+  description,
   roles: z.array(roleId).default([]).describe('Roles that its members get.'),
   attributes: userSchema.shape.attributes.describe('Read by claims that `inherit`.'),
 });

@@ -3,6 +3,7 @@ import { groupList, groupSchema } from '../realm.js';
 import { type Declared, defineResource } from './definition.js';
 
 export interface GroupSettings {
+  description?: string | undefined;
   roles: string[];
   attributes?: Record<string, string[]> | undefined;
 }

@@ -5,7 +5,9 @@ import { roleId } from '../user.js';
 import { defineResource } from './definition.js';
 
 export interface RoleSettings {
+  description?: string | undefined;
   includes: string[];
+  attributes?: Record<string, string[]> | undefined;
 }
 
 type Listed = z.output<typeof roleList>;
@@ -20,17 +22,18 @@ export const roleResource = defineResource({
   limit: 50_000,
   references: [{ at: 'includes', to: 'roles' }],
   members: 'includes',
+  sections: ['attributes'],
   parent: { kind: 'clients', separator: ':' },
   canRename: true,
   fixedNames: [{ name: 'offline_access', reason: 'without a role of that name, every user may get offline tokens' }],
   whenUndeclared: 'keep',
   declaredIn: ({ roles = [], clients = {} }: { roles?: Listed; clients?: Record<string, { roles: Listed }> }) => [
-    ...roles.map(({ name, includes }, index) => ({ name, settings: { includes }, path: ['roles', index] })),
+    ...roles.map(({ name, ...settings }, index) => ({ name, settings, path: ['roles', index] })),
     ...Object.entries(clients).flatMap(([parent, client]) =>
-      client.roles.map(({ name, includes }, index) => ({
+      client.roles.map(({ name, ...settings }, index) => ({
         name: clientRoleId(parent, name),
         parent,
-        settings: { includes },
+        settings,
         path: ['clients', parent, 'roles', index],
       })),
     ),

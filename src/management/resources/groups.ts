@@ -10,6 +10,7 @@ import { type Route, route } from '../route.js';
 import { holderList, holdersQuery, userListReply } from '../user-lists.js';
 import { COMMON_FIELDS, type Exposure, pathOf } from './exposure.js';
 import { newPath } from './group-paths.js';
+import { DESCRIBED_VIEW, descriptionChange, replacingAttributes } from './described.js';
 import { roleList } from './roles.js';
 import { deleteRoute, patchRoute, postRoute, routesOf } from './routes.js';
 
@@ -19,12 +20,13 @@ const changes = newGroup.extend({
   name: newGroup.shape.name
     .optional()
     .describe('A new path renames or moves it, with its members and the groups below.'),
+  description: descriptionChange,
 });
 
 export const groupView = z.object({
   name: z.string().describe('Its path. In a URL, write its slashes as `%2F`.'),
   roles: texts,
-  attributes: z.record(z.string(), texts),
+  ...DESCRIBED_VIEW,
   ...COMMON_FIELDS,
 });
 
@@ -32,17 +34,8 @@ const groups: Exposure<GroupSettings, z.output<typeof groupView>> = {
   definition: groupResource,
   path: pathOf(groupResource),
   view: groupView,
-  show: ({ name, settings: { roles, attributes = {} } }, common) => ({ name, roles, attributes, ...common }),
+  show: ({ name, settings: { roles, description = null, attributes = {} } }, common) => ({ name, roles, description, attributes, ...common }),
 };
-
-/** The edit that leaves a group with these attributes and no others. */
-function replacing(
-  { settings }: Resource<GroupSettings>,
-  attributes: GroupSettings['attributes'],
-): GroupSettings['attributes'] {
-  const cleared = Object.keys(settings.attributes ?? {}).map((name) => [name, null]);
-  return attributes && { ...Object.fromEntries(cleared), ...attributes };
-}
 
 export const groupRoutes: Route[] = routesOf(groups, [
   postRoute(groups, {
@@ -55,11 +48,11 @@ export const groupRoutes: Route[] = routesOf(groups, [
     }),
   }),
   patchRoute(groups, {
-    summary: 'Rename or move a group, or replace its roles or attributes',
+    summary: 'Rename or move a group, or replace its description, roles or attributes',
     body: changes,
-    edit: async ({ body: { name, roles, attributes }, request }, before, resources) => ({
+    edit: async ({ body: { name, attributes, ...settings }, request }, before, resources) => ({
       name: name && (await newPath(resources, name, request.body)),
-      settings: { roles, attributes: replacing(before, attributes) },
+      settings: { ...settings, attributes: replacingAttributes(before, attributes) },
     }),
   }),
   deleteRoute(groups, { summary: 'Delete a group, and take its members out' }),

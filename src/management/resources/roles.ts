@@ -13,6 +13,7 @@ import { BadFields } from '../../telemetry/errors.js';
 import { addressable } from '../input.js';
 import { type Route, route } from '../route.js';
 import { holderList, holdersQuery, userListReply } from '../user-lists.js';
+import { DESCRIBED_VIEW, descriptionChange, replacingAttributes } from './described.js';
 import { COMMON_FIELDS, type Exposure, pathOf } from './exposure.js';
 import { deleteRoute, patchRoute, postRoute, routesOf } from './routes.js';
 
@@ -27,7 +28,9 @@ const newRole = roleSchema.extend({
 const changes = z
   .strictObject({
     name: newRole.shape.name.describe("Its holders keep it under a new name. A client's role stays that client's."),
+    description: descriptionChange,
     includes: roleList,
+    attributes: roleSchema.shape.attributes,
   })
   .partial();
 
@@ -36,6 +39,7 @@ export const roleView = z.object({
   name: z.string(),
   client: optionalText,
   includes: texts,
+  ...DESCRIBED_VIEW,
   ...COMMON_FIELDS,
 });
 
@@ -48,6 +52,8 @@ const roles: Exposure<RoleSettings, z.output<typeof roleView>> = {
     name: ownName,
     client: parent ?? null,
     includes: settings.includes,
+    description: settings.description ?? null,
+    attributes: settings.attributes ?? {},
     ...common,
   }),
 };
@@ -68,19 +74,19 @@ export const roleRoutes: Route[] = routesOf(roles, [
   postRoute(roles, {
     summary: 'Make a role',
     body: newRole,
-    async plan({ body: { name, client, includes } }, resources) {
+    async plan({ body: { name, client, ...settings } }, resources) {
       if (client !== undefined && !(await resources.has(clientResource.kind, client))) {
         throw new BadFields('unknown_client', [{ field: 'client', detail: 'the realm has no such client' }]);
       }
-      return { name: idOf(client, name), parent: client, settings: { includes } };
+      return { name: idOf(client, name), parent: client, settings };
     },
   }),
   patchRoute(roles, {
-    summary: 'Rename a role, or set the roles that it includes',
+    summary: 'Rename a role, or replace its description, its attributes or the roles that it includes',
     body: changes,
-    edit: ({ body: { name, includes } }, before) => ({
+    edit: ({ body: { name, attributes, ...settings } }, before) => ({
       name: name && idAfterRename(before, name),
-      settings: { includes },
+      settings: { ...settings, attributes: replacingAttributes(before, attributes) },
     }),
   }),
   deleteRoute(roles, { summary: 'Delete a role, and take it from its holders' }),

@@ -8,7 +8,9 @@ export interface Role {
   /** Its name, or `client:name`. */
   id: string;
   identity: { name: string; client?: string | undefined };
+  description?: string | undefined;
   includes: string[];
+  attributes?: Record<string, string[]> | undefined;
 }
 
 export interface Group {
@@ -16,6 +18,7 @@ export interface Group {
   id: string;
   parent: string | undefined;
   ownName: string;
+  description?: string | undefined;
   roles: string[];
   attributes: Record<string, string[]> | undefined;
 }
@@ -66,12 +69,13 @@ export class RoleGraph extends Inheritance {
     const roles = Collection.of(cache, roleResource, ({ name, parent, ownName, settings }) => ({
       id: name,
       identity: { name: ownName, client: parent },
-      includes: settings.includes,
+      ...settings,
     }));
     const groups = Collection.of(cache, groupResource, ({ name, parent, ownName, settings }) => ({
       id: name,
       parent,
       ownName,
+      description: settings.description,
       roles: settings.roles,
       attributes: settings.attributes,
     }));
