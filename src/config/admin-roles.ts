@@ -4,6 +4,17 @@ import { clientRoleId } from './role-id.js';
 
 /** The client whose roles these are, as in Keycloak. */
 export const ADMIN_ROLES_CLIENT = 'realm-management';
+/** The client through which admins' tools sign in. */
+export const ADMIN_CLI = 'admin-cli';
+
+/** The roles of the operators' realm, where those of `realm-management` mean nothing. */
+export const OPERATOR_ROLE = 'operator';
+export const READ_ONLY_ROLE = 'read-only';
+export const ADMIN_ROLE_PREFIX = 'admin/';
+
+export function isOperatorsRole(name: string): boolean {
+  return name === OPERATOR_ROLE || name === READ_ONLY_ROLE || name.startsWith(ADMIN_ROLE_PREFIX);
+}
 
 /** `outline` is the realm's name and the names of its roles, which every admin needs in order to find their way. */
 export type Permission =

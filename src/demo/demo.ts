@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { basename, delimiter, dirname, join, relative } from 'node:path';
+import { OPERATOR_ROLE, READ_ONLY_ROLE } from '../config/admin-roles.js';
 import { validate } from '../config/faults.js';
 import { loadConfig } from '../config/load.js';
 import { OPERATORS_REALM } from '../config/realm.js';
@@ -7,7 +8,6 @@ import { type Config, configSchema } from '../config/schema.js';
 import { origin } from '../config/values.js';
 import { randomToken } from '../crypto/secret.js';
 import { Listener, localUrl } from '../http/listener.js';
-import { OPERATOR_ROLE, READ_ONLY_ROLE } from '../realms/tokens/operator-rights.js';
 import { keptSecret } from '../service/secrets.js';
 import { Service } from '../service/service.js';
 import { stopSignal } from '../service/stop-signal.js';

@@ -149,7 +149,14 @@ test('roles and groups reach tokens, stay while in use, and leave no holder behi
   });
   expect((await api('GET', '/groups?search=PRE&limit=1')).json).toEqual({
     items: [
-      { name: 'press', uid: expect.any(String), roles: ['editor'], attributes: { floor: ['3'] }, managedBy: 'api' },
+      {
+        name: 'press',
+        uid: expect.any(String),
+        description: null,
+        roles: ['editor'],
+        attributes: { floor: ['3'] },
+        managedBy: 'api',
+      },
     ],
     next: expect.any(String),
   });

@@ -1,3 +1,4 @@
+import { ADMIN_ROLE_PREFIX, OPERATOR_ROLE, READ_ONLY_ROLE } from '../../config/admin-roles.js';
 import { realmSchema } from '../../config/declaration.js';
 import { validate } from '../../config/faults.js';
 import { loadConfig } from '../../config/load.js';
@@ -11,7 +12,6 @@ import { writeResource } from '../../realms/resources/write.js';
 import { wantedByApi } from '../../realms/setup/api-declarations.js';
 import { declare } from '../../realms/setup/declare.js';
 import { editResources } from '../../realms/setup/edit.js';
-import { ADMIN_ROLE_PREFIX, OPERATOR_ROLE, READ_ONLY_ROLE } from '../../realms/tokens/operator-rights.js';
 import { createUser } from '../../realms/users/users.js';
 import { realmNamed, withRealms } from '../../service/open-realms.js';
 import { Failure } from '../../telemetry/errors.js';

@@ -3,14 +3,13 @@ import { groupSchema } from '../../config/realm.js';
 import { type GroupSettings, groupResource } from '../../config/resources/group.js';
 import { texts } from '../../http/reply-fields.js';
 import { groupTerm } from '../../realms/kinds/user-terms.js';
-import type { Resource } from '../../realms/resources/open-resource.js';
 import { readResources } from '../../realms/setup/edit.js';
 import { addressable } from '../input.js';
 import { type Route, route } from '../route.js';
 import { holderList, holdersQuery, userListReply } from '../user-lists.js';
+import { DESCRIBED_VIEW, descriptionChange, replacingAttributes } from './described.js';
 import { COMMON_FIELDS, type Exposure, pathOf } from './exposure.js';
 import { newPath } from './group-paths.js';
-import { DESCRIBED_VIEW, descriptionChange, replacingAttributes } from './described.js';
 import { roleList } from './roles.js';
 import { deleteRoute, patchRoute, postRoute, routesOf } from './routes.js';
 
@@ -34,7 +33,13 @@ const groups: Exposure<GroupSettings, z.output<typeof groupView>> = {
   definition: groupResource,
   path: pathOf(groupResource),
   view: groupView,
-  show: ({ name, settings: { roles, description = null, attributes = {} } }, common) => ({ name, roles, description, attributes, ...common }),
+  show: ({ name, settings: { roles, description = null, attributes = {} } }, common) => ({
+    name,
+    roles,
+    description,
+    attributes,
+    ...common,
+  }),
 };
 
 export const groupRoutes: Route[] = routesOf(groups, [

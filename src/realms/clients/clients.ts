@@ -1,3 +1,4 @@
+import { ADMIN_CLI } from '../../config/admin-roles.js';
 import type { DeclaredScope } from '../../config/claims.js';
 import { originPatternsOf } from '../../config/origins.js';
 import { type CLIENT_DEFAULTS, CONSOLE_CLIENT_ID, GATEWAY_CLIENT_ID } from '../../config/realm.js';
@@ -29,6 +30,8 @@ export type Client = Omit<ClientSettings, 'postLogoutRedirectUris'> &
     serviceAccountRoleKeys?: string[] | undefined;
     /** What Keycloak had, if it came from there. */
     imported?: ClientSettings | undefined;
+    /** Set if neither the file nor the API has had a say in that. */
+    isDisabledByImport?: true;
     /** Those of its realm's `clientScopes` that it can get, and that the file or the API states. */
     realmScopes?: Record<string, DeclaredScope> | undefined;
     /** Those that it gets as an import left them. */
@@ -69,8 +72,10 @@ export function clientFrom(
   epoch: Epoch = {},
 ): Client {
   const { name, settings, layers, record } = resource;
+  const isDecided = record.suspended || (layers.edited?.enabled ?? layers.declared?.enabled) !== undefined;
   return {
     ...clientOf(name, settings),
+    ...(settings.enabled === false && !isDecided && { isDisabledByImport: true }),
     epoch,
     imported: layers.imported,
     serviceAccountId: record.serviceAccountId,
@@ -94,9 +99,12 @@ export class Clients {
   constructor(
     readonly stored: OnDemand<Client>,
     private readonly builtIn: Client[],
+    /** Gives the client `admin-cli`, from the stored one if there is any. Only a realm with the admin API has this. */
+    private readonly adminCli?: (stored: Client | undefined) => Client,
   ) {}
 
   get(id: string | undefined): Promise<Client | undefined> {
+    if (id === ADMIN_CLI && this.adminCli) return this.stored.get(id).then(this.adminCli);
     const builtIn = this.builtIn.find((client) => client.id === id);
     return builtIn ? Promise.resolve(builtIn) : this.stored.get(id);
   }

@@ -56,7 +56,9 @@ function listItem(exporting: Exporting, definition: AnyDefinition, name: string,
 /** By the client that they belong to. The realm's own are under `undefined`. */
 function rolesByClient(exporting: Exporting): Map<string | undefined, unknown[]> {
   const byClient = new Map<string | undefined, unknown[]>();
-  for (const { identity, description, includes, attributes } of exporting.realm.roleGraph.roles.values().filter(isWritable)) {
+  for (const { identity, description, includes, attributes } of exporting.realm.roleGraph.roles
+    .values()
+    .filter(isWritable)) {
     const list = byClient.get(identity.client) ?? [];
     list.push(listItem(exporting, roleResource, identity.name, { description, includes, attributes }));
     byClient.set(identity.client, list);
@@ -85,7 +87,9 @@ async function providersOf(exporting: Exporting): Promise<Written> {
 function groupsOf(exporting: Exporting): Written {
   const groups = exporting.realm.roleGraph.groups.values().filter(({ id }) => exporting.groups.has(id));
   return {
-    groups: groups.map(({ id, description, roles, attributes }) => listItem(exporting, groupResource, id, { description, roles, attributes })),
+    groups: groups.map(({ id, description, roles, attributes }) =>
+      listItem(exporting, groupResource, id, { description, roles, attributes }),
+    ),
   };
 }
 

@@ -12,6 +12,7 @@ import { batchesOf } from '../../queues/batches.js';
 import type { JournalEntry } from '../../store/engines/engine.js';
 import { everyPage } from '../../store/queries/page.js';
 import type { RealmStore } from '../../store/realm-store.js';
+import { adminCli } from '../clients/admin-cli.js';
 import { type Client, Clients, clientFrom, consoleClient, GATEWAY_CLIENT } from '../clients/clients.js';
 import { realmScopeFrom } from '../clients/realm-scopes.js';
 import { ServiceAccounts } from '../clients/service-accounts.js';
@@ -180,6 +181,8 @@ export class CachedRealm implements Owner {
       GATEWAY_CLIENT,
       ...(name === OPERATORS_REALM ? [consoleClient(services.consoleOrigins ?? [])] : []),
     ];
+    const roleGraph = new RoleGraph(resources);
+    const cli = settings.keycloakAdminApi ? (stored?: Client) => adminCli(name, roleGraph.roles, stored) : undefined;
     this.weight = 1 + weight + resources.size;
     this.realm = {
       ...services,
@@ -196,10 +199,10 @@ export class CachedRealm implements Owner {
       life,
       accountPolicy,
       hashSchemes: record.hashSchemes,
-      clients: new Clients(this.#onDemand.clients, builtIn),
+      clients: new Clients(this.#onDemand.clients, builtIn, cli),
       clientScopes: Collection.of(resources, clientScopeResource, realmScopeFrom),
       serviceAccounts: this.#serviceAccounts,
-      roleGraph: new RoleGraph(resources),
+      roleGraph,
       store,
     };
   }

@@ -69,7 +69,9 @@ export class RoleGraph extends Inheritance {
     const roles = Collection.of(cache, roleResource, ({ name, parent, ownName, settings }) => ({
       id: name,
       identity: { name: ownName, client: parent },
-      ...settings,
+      description: settings.description,
+      includes: settings.includes,
+      attributes: settings.attributes,
     }));
     const groups = Collection.of(cache, groupResource, ({ name, parent, ownName, settings }) => ({
       id: name,

@@ -1,4 +1,5 @@
 import { ADMIN_ROLES, ADMIN_ROLES_CLIENT, adminRoleId } from '../../config/admin-roles.js';
+import { OPERATORS_REALM } from '../../config/realm.js';
 import { clientResource } from '../../config/resources/client.js';
 import { roleResource } from '../../config/resources/role.js';
 import type { Resources } from '../resources/resources.js';
@@ -6,6 +7,7 @@ import { writeResource } from '../resources/write.js';
 
 /** For a realm with `keycloakAdminApi`. It adds those that the realm lacks, with their client, and changes no other. */
 export async function addAdminRoles(resources: Resources): Promise<void> {
+  if (resources.transaction.realm === OPERATORS_REALM) return;
   if (!(await resources.has(clientResource.kind, ADMIN_ROLES_CLIENT))) {
     const settings = { grants: [], enabled: false };
     await writeResource(resources, clientResource, ADMIN_ROLES_CLIENT, { by: 'api', settings });

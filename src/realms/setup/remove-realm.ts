@@ -1,5 +1,6 @@
 /** Who may delete a realm, and what must follow from that outside it. */
 
+import { ADMIN_ROLE_PREFIX } from '../../config/admin-roles.js';
 import { OPERATORS_REALM } from '../../config/realm.js';
 import { roleResource } from '../../config/resources/role.js';
 import type { Actor } from '../../store/actor.js';
@@ -10,7 +11,6 @@ import { isDamaged } from '../kinds/damaged-rows.js';
 import { isDeleting, type RealmRecord, realmKind } from '../kinds/realm-record.js';
 import { type Realms, unknownRealm } from '../registry/realms.js';
 import { renewResource } from '../resources/delete.js';
-import { ADMIN_ROLE_PREFIX } from '../tokens/operator-rights.js';
 import type { Note } from './declare.js';
 import { closeRealm, finishDeletion, hasUsers } from './deletion-steps.js';
 import { editResources } from './edit.js';
