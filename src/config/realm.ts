@@ -182,6 +182,12 @@ const clientSwitches = z.strictObject({
 
 export const clientSettings = z.strictObject({
   name: label.optional().describe('Shown on the login page.'),
+  description: label.optional().describe('For admins. No user sees it.'),
+  attributes: z
+    .record(name, z.string().max(2048))
+    .refine((all) => Object.keys(all).length <= 100, 'must have at most 100 keys')
+    .optional()
+    .describe('Notes for the programs that manage clients, such as an owner. No token has them.'),
   homeUrl: webUrl
     .optional()
     .describe(

@@ -62,7 +62,7 @@ test('the API shows imported scopes, and a change reaches every client that has 
   const { api, run, claims, holders } = inRealm('shown');
   await run();
   const names = (await api('GET', '/client-scopes')).items.map(({ name }) => name);
-  expect(names).toEqual(['offline_access', 'plan', 'profile', 'spare']);
+  expect(names).toEqual(['offline_access', 'plan', 'profile', 'spare', 'xml']);
   expect(await holders('plan')).toEqual(['app', 'light']);
   expect((await claims('app')).of_plan).toBe('gold');
   expect(await claims('light')).not.toHaveProperty('of_plan');

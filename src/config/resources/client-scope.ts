@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { clientScopeName, clientScopeSchema, clientScopesSchema, type DeclaredScope, MAX_SCOPES } from '../claims.js';
 import { defineResource } from './definition.js';
+import type { OriginalScope } from './original.js';
 
 export interface ScopeSettings extends DeclaredScope {
   /**
@@ -8,6 +9,7 @@ export interface ScopeSettings extends DeclaredScope {
    * give them its claims, audiences and roles, so the name keeps the meaning that it had for them.
    */
   withheldFrom?: string[] | undefined;
+  original?: OriginalScope | undefined;
 }
 
 export const clientScopeResource = defineResource({
@@ -24,4 +26,5 @@ export const clientScopeResource = defineResource({
   ],
   layering: 'whole',
   whenUndeclared: 'delete',
+  notInFile: ['original'],
 });

@@ -7,7 +7,8 @@ import { entityIdOf, hasReadableMetadata } from '../saml.js';
 import { hasKeys } from '../token-service.js';
 import { normalizeName } from '../user.js';
 import { defineResource, type Refuse } from './definition.js';
-import { hasQuery } from './paths.js';
+import type { OriginalClient } from './original.js';
+import { hasQuery, mapAt } from './paths.js';
 
 /** One of the realm's `clientScopes`, as an imported client holds it. */
 interface SharedScope extends Pick<ClientScope, 'name' | 'always'> {
@@ -28,11 +29,32 @@ export interface ClientSettings extends StatedClientSettings {
   /** A confidential client with no digest cannot authenticate. */
   confidential?: boolean | undefined;
   secretDigest?: string | undefined;
+  /** The secret itself, for Keycloak's admin API to show. It is stored sealed. Read it with `readableSecretOf`. */
+  readableSecret?: string | undefined;
   /** When its secret was last replaced or taken away. */
   secretSetAt?: number | undefined;
   /** The scopes that an import gave it, which replace the standard ones. */
   baseScopes?: BaseScope[] | undefined;
+  /** What `roleScope` becomes once it is turned on. Keycloak's admin API keeps the list and the switch apart. */
+  unusedRoleScope?: string[] | undefined;
+  original?: OriginalClient | undefined;
 }
+
+/** The addresses that Ballast calls. A query there may hold a key. */
+const CALLED_URLS = ['jwksUrl', 'backchannelLogoutUrl', 'saml.metadataUrl'];
+export const HIDDEN_QUERY = '?***';
+
+export function withoutQuery(url: unknown): string {
+  return String(url).replace(/\?.*/s, HIDDEN_QUERY);
+}
+
+/** Other kinds show `null` for a secret, but in a client's `PATCH` that removes the address. */
+export function withHiddenQueries<Settings>(settings: Settings): Settings {
+  return CALLED_URLS.reduce((current, at) => mapAt(current, at, withoutQuery), settings);
+}
+
+/** For a secret that an API's caller chooses. Its digest is a fast one, so the secret must be too long to guess. */
+export const MIN_SECRET_LENGTH = 32;
 
 export const SERVICE_ACCOUNT_PREFIX = 'service-account-';
 
@@ -95,6 +117,7 @@ export const clientResource = defineResource({
     { at: 'roleScope', to: 'roles' },
     { at: 'serviceAccountRoles', to: 'roles' },
     { at: 'allowedRoles', to: 'roles' },
+    { at: 'unusedRoleScope', to: 'roles', allowsDeletion: true },
     { at: 'baseScopes.*.roles', to: 'roles', whenDeleted: 'nobody', allowsDeletion: true },
     { at: 'baseScopes.*.tokenRoles.*.insteadOf', to: 'roles', allowsDeletion: true },
     {
@@ -111,12 +134,17 @@ export const clientResource = defineResource({
     },
   ],
   whenUndeclared: 'disable',
-  merge: { amend: withLatestSecret, ignoring: ['secretSetAt'] },
+  merge: { amend: withLatestSecret, ignoring: ['secretSetAt'], sealedFollows: 'secretDigest' },
   secrets: [
     { at: 'secret' },
     { at: 'secretDigest' },
-    ...['jwksUrl', 'backchannelLogoutUrl', 'saml.metadataUrl'].map((at) => ({ at, when: hasQuery })),
+    { at: 'readableSecret' },
+    // It has those addresses too, with their queries.
+    { at: 'original' },
+    ...CALLED_URLS.map((at) => ({ at, when: hasQuery })),
   ],
+  sealed: { only: ['readableSecret'] },
+  notInFile: ['baseScopes', 'unusedRoleScope', 'original'],
   bulky: ['jwks', 'saml.metadata', 'saml.certificates', 'saml.encryptionCertificate'],
   inForce: ({ postLogoutRedirectUris, secretDigest, ...stated }) => ({
     postLogoutRedirectUris,

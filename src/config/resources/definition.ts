@@ -49,6 +49,8 @@ export interface MergeRules<Settings> {
   amend?(winner: Partial<Settings>, all: (Partial<Settings> | undefined)[]): Partial<Settings>;
   /** Keys in which two writes may differ without being a conflict. */
   ignoring?: readonly string[];
+  /** A merge cannot open the sealed keys. They come from the write whose value of this key the result has. */
+  sealedFollows?: string;
 }
 
 /** A resource's full name. `parent` is the full name of what it lies under. */
@@ -114,6 +116,8 @@ export interface ResourceDefinition<Settings = Record<string, unknown>> {
 
   /** Paths to what is too long to read, such as a certificate. A diff and an event only say that it has changed. */
   bulky?: readonly string[];
+  /** Keys that the file lacks, and that Keycloak's admin API edits. Events show those edits all the same. */
+  notInFile?: readonly string[];
   /**
    * The settings with their defaults filled in, for diffs and events to compare. Stating a default value then shows as
    * no change.

@@ -1,4 +1,3 @@
-import type { ClientScope } from '../../config/claims.js';
 import type { MailSettings } from '../../config/mail.js';
 import type { StatedRealmSettings } from '../../config/realm.js';
 import { NoticeLog } from '../notice-log.js';
@@ -9,7 +8,7 @@ import type { RealmSource } from '../read/read-export.js';
 import type { Spool } from '../spool.js';
 import { planAccounts, planLook } from './accounts.js';
 import { Census } from './census.js';
-import { planClientScopes } from './clients/client-scopes.js';
+import { type PlannedScope, planClientScopes } from './clients/client-scopes.js';
 import { type PlannedClient, planClients } from './clients/clients.js';
 import { planServiceAccounts } from './clients/service-accounts.js';
 import { type PlannedGroup, planGroups } from './groups.js';
@@ -37,7 +36,7 @@ export interface RealmPlan {
   roles: PlannedRole[];
   groups: PlannedGroup[];
   clients: PlannedClient[];
-  clientScopes: ClientScope[];
+  clientScopes: PlannedScope[];
   uids: Uids;
   roster: Roster;
   /** The roster's users, with what could be decided only once all were known. */

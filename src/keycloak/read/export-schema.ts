@@ -113,6 +113,7 @@ export type ExportedGroup = z.output<typeof groupFields> & { subGroups: Exported
 const group: z.ZodType<ExportedGroup> = groupFields.extend({ subGroups: definitions(z.lazy(() => group)).default([]) });
 
 const mapper = z.object({
+  id: uid,
   name: text.optional(),
   protocol: text.optional(),
   protocolMapper: text.default(''),
@@ -122,6 +123,7 @@ const mapper = z.object({
 const clientScope = z.object({
   id: uid,
   name: identifier,
+  description: text.optional(),
   protocol: text.optional(),
   attributes: settings,
   protocolMappers: list(mapper),
@@ -139,6 +141,10 @@ const client = z.object({
   id: uid,
   clientId: identifier,
   name: text.optional(),
+  description: text.optional(),
+  alwaysDisplayInConsole: flag,
+  surrogateAuthRequired: flag,
+  nodeReRegistrationTimeout: integer,
   enabled: flag,
   protocol: text.optional(),
   publicClient: flag,
@@ -343,3 +349,6 @@ export type RoleHolder = Pick<ExportedUser, keyof typeof roleHolder>;
 
 /** Keycloak's credential types for a security key and for a passkey. */
 export const WEBAUTHN_TYPES = ['webauthn', 'webauthn-passwordless'];
+
+/** The admin API takes these one at a time. */
+export { client as clientSchema, clientScope as scopeSchema, mapper as protocolMapperSchema };

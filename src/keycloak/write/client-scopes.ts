@@ -2,9 +2,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DeclaredScope } from '../../config/claims.js';
 import { type BaseScope, type ClientSettings, hasOwnDefinition } from '../../config/resources/client.js';
-import { clientScopeResource } from '../../config/resources/client-scope.js';
+import { clientScopeResource, type ScopeSettings } from '../../config/resources/client-scope.js';
 import { toDeclaration } from '../../realms/clients/realm-scopes.js';
 import { keyIn, TERMS } from '../../realms/kinds/resources.js';
+import type { Resource } from '../../realms/resources/open-resource.js';
+import type { Resources } from '../../realms/resources/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
 import type { Writing } from './writing.js';
 
@@ -13,6 +15,22 @@ export interface WrittenScopes {
   /** Each one's imported layer, which may be from an earlier export. */
   imported: Map<string, DeclaredScope>;
   deleted: Set<string>;
+}
+
+/** It changes no token of a client that the realm has already. */
+export async function importScope(
+  resources: Resources,
+  name: string,
+  settings: ScopeSettings,
+  uid?: string,
+): Promise<Resource<ScopeSettings>> {
+  const listers = await resources.withTerm(TERMS.naming(clientScopeResource.kind, name));
+  const withheldFrom = listers.length > 0 ? listers.map(({ id }) => keyIn(id)).sort() : undefined;
+  return writeResource(resources, clientScopeResource, name, {
+    by: 'import',
+    settings: { ...settings, withheldFrom },
+    uid,
+  });
 }
 
 /** Adds those that no import has written yet. */
@@ -25,24 +43,17 @@ export async function writeClientScopes(writing: Writing, isFirst: boolean): Pro
     plan.clientScopes.map(({ name }) => name),
   );
   for (const planned of plan.clientScopes) {
-    const { name } = planned;
+    const { name, original } = planned;
     if (!isFirst && (await writing.resources.isNameDeleted(kind, name))) {
       written.deleted.add(name);
       continue;
     }
     let scope = await resources.find(clientScopeResource, name);
     if (!scope?.layers.imported) {
-      const listers = (await resources.withTerm(TERMS.naming(kind, name))).map(({ id }) => keyIn(id)).sort();
-      scope = await writeResource(resources, clientScopeResource, name, {
-        by: 'import',
-        settings: {
-          ...counterparts.translate(clientScopeResource, toDeclaration(planned)),
-          withheldFrom: listers.length > 0 ? listers : undefined,
-        },
-        uid: counterparts.freeUid(clientScopeResource, name),
-      });
+      const settings = { ...counterparts.translate(clientScopeResource, toDeclaration(planned)), original };
+      scope = await importScope(resources, name, settings, counterparts.freeUid(clientScopeResource, name));
     }
-    const { withheldFrom: _, ...definition } = scope.layers.imported ?? {};
+    const { withheldFrom: _, original: __, ...definition } = scope.layers.imported ?? {};
     written.imported.set(name, definition);
   }
   return written;

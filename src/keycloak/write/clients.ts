@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type ClientSettings, clientResource } from '../../config/resources/client.js';
 import { userKind } from '../../realms/kinds/users.js';
+import { keepsSecrets } from '../../realms/resources/client-effects.js';
 import type { Resource } from '../../realms/resources/open-resource.js';
+import type { Resources } from '../../realms/resources/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
 import { Failure } from '../../telemetry/errors.js';
@@ -41,7 +43,7 @@ export async function writeClients(writing: Writing, scopes: WrittenScopes): Pro
     const translated = counterparts.translate(clientResource, withoutDeletedScopes(writing, scopes, id, settings));
     await writeResource(resources, clientResource, id, {
       by: 'import',
-      settings: withSharedScopes(scopes, translated),
+      settings: { ...withSharedScopes(scopes, translated), ...(await readable(resources, client)) },
       uid: counterparts.freeUid(clientResource, id),
       serviceAccountId,
     });
@@ -60,18 +62,25 @@ async function shareScopes(
   return writeResource(resources, clientResource, client.name, { by: 'import', settings });
 }
 
-/** The first import may have come from the admin console, which masks secrets. */
+async function readable(resources: Resources, { secret }: PlannedClient): Promise<ClientSettings> {
+  return secret !== undefined && (await keepsSecrets(resources)) ? { readableSecret: secret } : {};
+}
+
+/**
+ * The first import may have come from the admin console, which masks secrets. Or it came before the realm had
+ * `keycloakAdminApi`, and so kept only their digests.
+ */
 async function fillInSecret(
   { resources, added }: Writing,
   { name, settings, layers }: Resource<ClientSettings>,
   planned: PlannedClient,
 ): Promise<void> {
   const { secretDigest } = planned.base;
-  if (!secretDigest || !layers.imported?.confidential || settings.secretDigest) return;
-  await writeResource(resources, clientResource, name, {
-    by: 'import',
-    settings: { ...layers.imported, secretDigest },
-  });
+  if (!secretDigest || !layers.imported?.confidential || (settings.secretDigest ?? secretDigest) !== secretDigest)
+    return;
+  const filled = { ...layers.imported, secretDigest, ...(await readable(resources, planned)) };
+  if (settings.secretDigest && filled.readableSecret === layers.imported.readableSecret) return;
+  await writeResource(resources, clientResource, name, { by: 'import', settings: filled });
   added.secrets++;
 }
 

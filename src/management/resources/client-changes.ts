@@ -1,27 +1,17 @@
 /** The parts of a client that cannot be shown, or sent back, just as they are stored. */
 import type { z } from 'zod';
 import { isMap, type Written } from '../../config/as-written.js';
-import { type ClientSettings, clientResource } from '../../config/resources/client.js';
+import { type ClientSettings, clientResource, HIDDEN_QUERY, withoutQuery } from '../../config/resources/client.js';
 import { mapSecrets } from '../../config/resources/paths.js';
 import { badInput, parse } from '../input.js';
 import { valueAt } from './merge-patch.js';
 
 const CALLED_URLS = { secrets: clientResource.secrets?.filter(({ when }) => when) ?? [] };
-const HIDDEN_QUERY = '?***';
 
 /** The lists in which an import may leave entries that the file would refuse. */
 const LISTS = ['redirectUris', 'postLogoutRedirectUris', 'webOrigins', 'audience'];
 /** Each of those lists accepts it. */
 const VALID_ENTRY = 'https://unchanged.invalid';
-
-function withoutQuery(url: unknown): string {
-  return String(url).replace(/\?.*/s, HIDDEN_QUERY);
-}
-
-/** A query may hold a key. Other kinds show `null` for a secret, but in a client's `PATCH` that removes the address. */
-export function withHiddenQueries(settings: Written): Written {
-  return mapSecrets(CALLED_URLS, settings, (path) => withoutQuery(valueAt(settings, path)));
-}
 
 /** Puts back the query of each address that is sent as it was shown. A query never follows to another address. */
 export function withStoredQueries<Sent>(sent: Sent, stored: ClientSettings): Sent {

@@ -1,7 +1,12 @@
 import { z } from 'zod';
 import { asWritten } from '../../config/as-written.js';
 import { clientId, clientSettings } from '../../config/realm.js';
-import { type ClientSettings, clientResource } from '../../config/resources/client.js';
+import {
+  type ClientSettings,
+  clientResource,
+  MIN_SECRET_LENGTH,
+  withHiddenQueries,
+} from '../../config/resources/client.js';
 import { toggle } from '../../config/values.js';
 import { randomToken } from '../../crypto/secret.js';
 import { optionalText, texts } from '../../http/reply-fields.js';
@@ -13,14 +18,13 @@ import { clientAsEntered } from '../entered-addresses.js';
 import { addressable, badInput, clearable, parse, repeatableOf, requireFileKey } from '../input.js';
 import { type Route, route } from '../route.js';
 import { withoutUnchangedKeys } from '../sent-back.js';
-import { parseNewEntries, withHiddenQueries, withStoredQueries } from './client-changes.js';
+import { parseNewEntries, withStoredQueries } from './client-changes.js';
 import { COMMON_FIELDS, type Exposure, listPathOf, pathOf, shown } from './exposure.js';
 import { valueAt } from './merge-patch.js';
 import { createOnce, deleteRoute, patchRoute, routesOf } from './routes.js';
 import { withSwitch } from './switch.js';
 
-/** Only a digest is kept, and a fast one, so a secret must be too long to guess. */
-const secret = z.string().min(32, 'must be at least 32 characters long').max(1024);
+const secret = z.string().min(MIN_SECRET_LENGTH, `must be at least ${MIN_SECRET_LENGTH} characters long`).max(1024);
 
 const newClient = z
   .strictObject({

@@ -65,6 +65,11 @@ function scopesNamedBy(
   return { realmScopes: Object.fromEntries(stated), importedScopes: Object.fromEntries(imported) };
 }
 
+/** Only Keycloak's admin API reads these two, and no cache should hold a secret in the clear. */
+function forRequests({ readableSecret: _, original: __, ...settings }: ClientSettings): ClientSettings {
+  return settings;
+}
+
 /** Turns a stored resource into the client that requests use. */
 export function clientFrom(
   resource: Resource<ClientSettings>,
@@ -74,10 +79,10 @@ export function clientFrom(
   const { name, settings, layers, record } = resource;
   const isDecided = record.suspended || (layers.edited?.enabled ?? layers.declared?.enabled) !== undefined;
   return {
-    ...clientOf(name, settings),
+    ...clientOf(name, forRequests(settings)),
     ...(settings.enabled === false && !isDecided && { isDisabledByImport: true }),
     epoch,
-    imported: layers.imported,
+    imported: layers.imported && forRequests(layers.imported),
     serviceAccountId: record.serviceAccountId,
     serviceAccountRoleKeys: storedSettings(clientResource, record).serviceAccountRoles as string[] | undefined,
     ...scopesNamedBy(resource, scopes),

@@ -13,7 +13,7 @@ export interface RealmScope {
 }
 
 export function realmScopeFrom({ settings, layers }: Resource<ScopeSettings>): RealmScope {
-  const { withheldFrom, ...definition } = settings;
+  const { withheldFrom, original: _, ...definition } = settings;
   return {
     definition,
     isStated: (layers.declared ?? layers.edited) !== undefined,

@@ -42,9 +42,14 @@ const LAYER_RULES: Rules<Layer | null> = {
   },
   amend(winner, all) {
     if (winner?.keyTimes) return withLatestKeys(winner, all);
+    const { amend, sealedFollows: key } = (winner && definitionOf(winner.kind).merge) ?? {};
+    if (!winner || !amend) return winner;
     const rivals = all.map((layer) => layer?.values);
-    const values = winner && definitionOf(winner.kind).merge?.amend?.(winner.values, rivals);
-    return values ? { ...winner, values: values as Values } : winner;
+    const values = amend(winner.values, rivals) as Values;
+    if (key === undefined || values[key] === winner.values[key]) return { ...winner, values };
+    const { sealed, sealedKeys } = all.find((layer) => layer?.values[key] === values[key]) ?? {};
+    const { sealed: _, sealedKeys: __, ...unsealed } = winner;
+    return { ...unsealed, values, ...(sealed !== undefined && { sealed, sealedKeys }) };
   },
 };
 

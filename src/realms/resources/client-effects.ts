@@ -2,11 +2,13 @@
 import { CLIENT_DEFAULTS } from '../../config/realm.js';
 import { type ClientSettings, clientResource, serviceAccountName } from '../../config/resources/client.js';
 import { secretDigest, serviceAccountIdOf } from '../kinds/client-digests.js';
+import { realmKind } from '../kinds/realm-record.js';
 import { clientEpochKind } from '../kinds/resources.js';
 import { userKind } from '../kinds/users.js';
 import { raiseClientEpoch, raiseUserEpoch } from '../revocations/epochs.js';
 import type { Effects, PendingWrite } from './effects.js';
 import type { Edits, Layers, Resource } from './open-resource.js';
+import { plainSettings } from './realm-settings.js';
 import type { Resources } from './resources.js';
 
 type Client = Resource<ClientSettings>;
@@ -30,13 +32,31 @@ function declaredWithDigest(
   return { ...stated, ...(digest !== undefined && { confidential: true, secretDigest: digest }), secretSetAt };
 }
 
-function editedWithDigest(
+/**
+ * Callers of Keycloak's admin API expect to read a secret back. That never holds for a declared one, since a template gives
+ * the same secret to the realms of many tenants.
+ */
+export async function keepsSecrets({ transaction }: Resources): Promise<boolean> {
+  const realm = await transaction.get(realmKind, transaction.realm);
+  return realm !== undefined && plainSettings(realm).keycloakAdminApi === true;
+}
+
+/** Nothing if only the digest is known. A lower layer may still hold a secret that has been replaced since. */
+export function readableSecretOf(realm: string, { name, settings }: Client): string | undefined {
+  const { readableSecret: secret } = settings;
+  return secret !== undefined && secretDigest(realm, name, secret) === settings.secretDigest ? secret : undefined;
+}
+
+async function editedWithDigest(
   { resources, name, before }: PendingWrite<ClientSettings>,
   edited: Edits<ClientSettings>,
   secret: string | null,
-): Edits<ClientSettings> {
+): Promise<Edits<ClientSettings>> {
+  // An operator may use Keycloak's admin API on any realm. That API then states the secret under both keys.
+  const isKept = secret !== null && (edited.readableSecret === secret || (await keepsSecrets(resources)));
   return {
     ...edited,
+    readableSecret: isKept ? secret : undefined,
     secret: undefined,
     confidential: secret !== null,
     secretDigest: secret && secretDigest(resources.transaction.realm, name, secret),
@@ -46,19 +66,22 @@ function editedWithDigest(
 
 /** The old secret may have leaked, so a `PUT` that still has it does not bring it back. */
 function replacedSecret(before: Client | undefined, declared: ClientSettings): Edits<ClientSettings> | undefined {
-  const { confidential, secretDigest, secretSetAt } = before?.layers.edited ?? {};
+  const { confidential, secretDigest, readableSecret, secretSetAt } = before?.layers.edited ?? {};
   const isSame = before?.layers.declared && before.layers.declared.secretDigest === declared.secretDigest;
-  return isSame && secretDigest ? { confidential, secretDigest, secretSetAt } : undefined;
+  return isSame && secretDigest ? { confidential, secretDigest, readableSecret, secretSetAt } : undefined;
 }
 
-function adjust(pending: PendingWrite<ClientSettings>, layers: Layers<ClientSettings>): Layers<ClientSettings> {
+async function adjust(
+  pending: PendingWrite<ClientSettings>,
+  layers: Layers<ClientSettings>,
+): Promise<Layers<ClientSettings>> {
   const { change, before } = pending;
   if (change.by === 'import' || !change.settings) return layers;
   if (change.by === 'api' || change.by === 'scim') {
     const { secret } = change.settings;
     return secret === undefined
       ? layers
-      : { ...layers, edited: editedWithDigest(pending, layers.edited ?? {}, secret) };
+      : { ...layers, edited: await editedWithDigest(pending, layers.edited ?? {}, secret) };
   }
   const declared = declaredWithDigest(pending, change.settings as ClientSettings);
   return {

@@ -87,9 +87,16 @@ function flatSettings(definition: AnyDefinition, settings: object, prefix = ''):
   return flat(written, prefix, new Set(hiddenKeys(definition, written).map((key) => prefix + key)));
 }
 
-function flatResource(definition: AnyDefinition, { settings, record }: Resource): Flat {
-  const keys = flatSettings(definition, settings);
-  for (const { id, expiresAt } of record.apiKeys ?? []) {
+/** Each is compared whole. Only the API's edits count, so these keys never show in the diff of an import. */
+function editsNotInFile({ notInFile = [], secrets = [] }: AnyDefinition, { layers }: Resource, prefix = ''): Flat {
+  const edits = Object.entries(layers.edited ?? {}).filter(([key]) => notInFile.includes(key));
+  const isSecret = (key: string): boolean => secrets.some(({ at }) => at === key);
+  return new Map(edits.map(([key, value]) => [prefix + key, isSecret(key) ? new Hidden(value) : value]));
+}
+
+function flatResource(definition: AnyDefinition, resource: Resource): Flat {
+  const keys = new Map([...flatSettings(definition, resource.settings), ...editsNotInFile(definition, resource)]);
+  for (const { id, expiresAt } of resource.record.apiKeys ?? []) {
     keys.set(`keys.${id}.expiresAt`, expiresAt ? timestamp(expiresAt) : 'never');
   }
   return keys;
@@ -102,7 +109,8 @@ function flatPart(definition: AnyDefinition, resource: Resource): Flat {
   if (definition.sealed) return new Map([[key, new Hidden(writtenInForce(definition, resource.settings))]]);
   const keys = flatSettings(definition, resource.settings, `${key}.`);
   // One that states nothing counts too: an empty scope replaces the standard one of its name.
-  return keys.size > 0 ? keys : new Map([[key, {}]]);
+  if (keys.size === 0) keys.set(key, {});
+  return new Map([...keys, ...editsNotInFile(definition, resource, `${key}.`)]);
 }
 
 const defaults = new Map<AnyDefinition, Flat>();

@@ -11,7 +11,7 @@ export interface PendingWrite<Settings> {
 
 export interface Effects<Settings> {
   /** Gives the layers as they are to be stored. One that it leaves alone must be the same object. */
-  adjust?(pending: PendingWrite<Settings>, layers: Layers<Settings>): Layers<Settings>;
+  adjust?(pending: PendingWrite<Settings>, layers: Layers<Settings>): Promise<Layers<Settings>>;
   afterWrite?(resources: Resources, before: Resource<Settings> | undefined, after: Resource<Settings>): Promise<void>;
   afterDelete?(resources: Resources, resource: Resource<Settings>): Promise<void>;
 }

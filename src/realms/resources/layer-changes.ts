@@ -35,6 +35,8 @@ export interface Edit<Settings> {
   suspended?: boolean | undefined;
   /** A new full name. */
   name?: string | undefined;
+  /** For a new resource whose id the caller chooses. */
+  uid?: string | undefined;
 }
 
 export type Change<Settings> = Import<Settings> | Declaration<Settings> | Edit<Settings>;

@@ -4,6 +4,7 @@ import type { AnyDefinition, Name, ResourceDefinition } from '../../config/resou
 import { mapReferences, referencesIn } from '../../config/resources/paths.js';
 import { endOfSlice, mapInSlices } from '../../queues/time-slice.js';
 import { changeTo, ifChanged } from '../../store/records/fields.js';
+import { Failure } from '../../telemetry/errors.js';
 import { withKeyTimes } from '../kinds/key-times.js';
 import type { Layer } from '../kinds/layers.js';
 import { LAYERS, type LayerName, type Values } from '../kinds/layers.js';
@@ -37,7 +38,7 @@ export async function writeResource<Settings>(
 
   const effects = effectsOf(definition);
   const planned = layersAfter(definition, (before?.layers ?? {}) as Layers<Values>, change);
-  const layers = effects.adjust?.({ resources, name: named.name, before, change }, planned) ?? planned;
+  const layers = (await effects.adjust?.({ resources, name: named.name, before, change }, planned)) ?? planned;
   // A realm's own record is there before its settings are.
   const key = before?.record.uid ? before.key : await create(resources, definition, named, change);
   const patch = bookkeeping(definition, change, before?.record);
@@ -93,7 +94,11 @@ async function create(
   await makeParent(resources, definition, name, change);
   const key = await resources.keyFor(definition.kind, name.name);
   const identity = await identityOf(resources, definition, name);
-  const uid = await uidOf(transaction, definition.kind, key);
+  const chosen = isEdit(change) ? change.uid : undefined;
+  if (chosen !== undefined && (await resources.findByUid(definition, chosen))) {
+    throw new Failure('conflict', 'id_taken', `Another ${definition.noun} has this id.`);
+  }
+  const uid = chosen ?? (await uidOf(transaction, definition.kind, key));
   // Another site may have made it first, and renamed it since. A file or an import means that very resource, so it
   // yields. An admin may have meant another, so operators get to see a conflict.
   await transaction.weakly(() => resources.patch(definition.kind, key, { identity, uid }));

@@ -1,6 +1,7 @@
 import type { ClientScope } from '../../../config/claims.js';
 import { clientScopeName, MAX_MAPPERS, type Mapper } from '../../../config/claims.js';
 import type { ClientSettings } from '../../../config/resources/client.js';
+import type { OriginalScope } from '../../../config/resources/original.js';
 import { clientScope, OFFLINE_ACCESS, OWN_MAPPERS, STANDARD_SCOPES } from '../../../realms/clients/standard-scopes.js';
 import { Notices } from '../../notices.js';
 import type { ExportedClient, ExportedMapper, ExportedRealm, ExportedScope } from '../../read/export-schema.js';
@@ -14,10 +15,12 @@ import {
   lightened,
   type MappedClient,
   ORGANIZATION_MAPPER,
+  ORIGINS_MAPPER_TYPE,
   PROFILE_ATTRIBUTES,
   readMappers,
   targetsOf,
 } from './mappers.js';
+import { inheritedMappers, originalScope } from './originals.js';
 
 const PROFILE = Object.entries(PROFILE_ATTRIBUTES).map(
   ([name, attribute]): Mapper => ({
@@ -34,14 +37,14 @@ const MICROPROFILE: Mapper[] = [
 ];
 
 /** The scope that Keycloak adds to a client as it makes the client's service account. */
-const SERVICE_ACCOUNT = 'service_account';
+export const SERVICE_ACCOUNT = 'service_account';
 
 const CALLER_ADDRESS: Mapper[] = [
   { name: 'clientHost', from: 'serviceAddress' },
   { name: 'clientAddress', from: 'serviceAddress' },
 ];
 
-const ORIGINS_MAPPER: ExportedMapper = { protocolMapper: 'oidc-allowed-origins-mapper', config: {} };
+const ORIGINS_MAPPER: ExportedMapper = { protocolMapper: ORIGINS_MAPPER_TYPE, config: {} };
 
 const ORGANIZATION = 'organization';
 
@@ -49,7 +52,7 @@ const ORGANIZATION = 'organization';
 export const SAML_SCOPE = 'role_list';
 
 /** What Keycloak makes for a file that defines no scopes. Those marked `always` are a new client's defaults. */
-const STOCK_SCOPES = [
+export const STOCK_SCOPES = [
   ...STANDARD_SCOPES.map((scope) => (scope.name === 'profile' ? { ...scope, mappers: PROFILE } : scope)),
   clientScope(OFFLINE_ACCESS, { roles: [OFFLINE_ACCESS] }),
   ...['web-origins', 'acr', 'basic', SAML_SCOPE].map((name) => clientScope(name, { always: true, listed: false })),
@@ -144,16 +147,44 @@ function translateScope(translation: Translation, client: MappedClient, name: st
   return scope && { ...scope, listed: scope.listed && !isUnlisted };
 }
 
-/** The realm's scopes, as they are for a client with no special settings. */
-export function planClientScopes(translation: Translation): ClientScope[] {
+/** Its mappers become attributes of each client that has it, so only its roles are left. Nothing if it is not for SAML. */
+function samlScope(translation: Translation, name: string): ClientScope | undefined {
   const { realm } = translation;
-  const stock = stockScopesOf(realm).filter(({ name }) => name !== SAML_SCOPE);
-  const names = new Set([...(realm.clientScopes ?? []), ...stock].map(({ name }) => name));
+  const isStock = name === SAML_SCOPE && stockScopesOf(realm).some((scope) => scope.name === name);
+  const defined = definitionIn(realm, name);
+  if (defined ? defined.protocol !== 'saml' : !isStock) return undefined;
+  return clientScope(name, { listed: false, roles: mappedRoles(translation, 'clientScope', name) });
+}
+
+/** A SAML request names no scopes, so only the default ones count. */
+export function samlScopesOf(translation: Translation, client: ExportedClient): ClientScope[] {
+  return [...scopeNamesOf(translation.realm, client).always]
+    .filter((name) => clientScopeName.safeParse(name).success)
+    .flatMap((name) => samlScope(translation, name) ?? [])
+    .map((scope) => ({ ...scope, always: true }));
+}
+
+export interface PlannedScope extends ClientScope {
+  /** Missing for a stock scope that the export does not define. */
+  original?: OriginalScope | undefined;
+}
+
+/** One of the realm's scopes, as it is for a client with no special settings. */
+export function planClientScope(translation: Translation, name: string): PlannedScope | undefined {
+  const { realm } = translation;
+  const scope = samlScope(translation, name) ?? translateScope(translation, { clientId: '', attributes: {} }, name);
+  const defined = definitionIn(realm, name);
+  return scope && defined ? { ...scope, original: originalScope(realm, defined) } : scope;
+}
+
+export function planClientScopes(translation: Translation): PlannedScope[] {
+  const { realm } = translation;
+  const names = new Set([...(realm.clientScopes ?? []), ...stockScopesOf(realm)].map(({ name }) => name));
   // The report names what is left out under each client that loses it.
   const quiet = { ...translation, notices: new Notices() };
   return [...names]
     .filter((name) => clientScopeName.safeParse(name).success)
-    .flatMap((name) => translateScope(quiet, { clientId: '', attributes: {} }, name) ?? []);
+    .flatMap((name) => planClientScope(quiet, name) ?? []);
 }
 
 function sharedScopes(translation: Translation, client: ExportedClient): ClientScope[] {
@@ -180,8 +211,7 @@ function templateOf(realm: ExportedRealm, client: ExportedClient): ExportedScope
 }
 
 export function ownMappers(realm: ExportedRealm, client: ExportedClient): ExportedMapper[] {
-  const inherited = client.useTemplateMappers === false ? undefined : templateOf(realm, client)?.protocolMappers;
-  return [...client.protocolMappers, ...(inherited ?? [])];
+  return [...client.protocolMappers, ...inheritedMappers(realm, client)];
 }
 
 function mappersOfScopes(realm: ExportedRealm, names: Set<string>): ExportedMapper[] {

@@ -13,6 +13,7 @@ import { planLogins } from './client-flows.js';
 import { hasOtherSubjects, planScopes } from './client-scopes.js';
 import { planExchange, planKeysOf, planLogoutUrl } from './client-tokens.js';
 import { isOpenIdConnect } from './mappers.js';
+import { annotationsOf, originalClient } from './originals.js';
 import { planSamlClient } from './saml-clients.js';
 
 const BUILT_IN = ['account', 'account-console', 'admin-cli', 'broker', 'realm-management', 'security-admin-console'];
@@ -40,6 +41,8 @@ const FEATURES = {
 export interface PlannedClient {
   id: string;
   base: ClientSettings;
+  /** The one behind `base.secretDigest`. */
+  secret?: string | undefined;
 }
 
 export function planClients(translation: Translation): PlannedClient[] {
@@ -55,12 +58,20 @@ export function planClients(translation: Translation): PlannedClient[] {
     } else if (BUILT_IN.includes(id) || (realm.realm === 'master' && id.endsWith('-realm') && client.bearerOnly)) {
       // Nobody chose these, and admin-cli takes any user's password from anyone. Their details would be noise.
       notices.add('built_in_client', id);
-      planned.set(id, { id, base: { ...layerOf({ ...translation, notices: new Notices() }, client), enabled: false } });
+      const base = planClient({ ...translation, notices: new Notices() }, client);
+      planned.set(id, { id, base: { ...base, enabled: false } });
     } else {
-      planned.set(id, { id, base: layerOf(translation, asKeycloakRuns(client)) });
+      const base = planClient(translation, asKeycloakRuns(client));
+      planned.set(id, { id, base, secret: base.secretDigest && client.secret });
     }
   }
   return [...planned.values()];
+}
+
+/** One client's settings, with what it takes to show the client again as it was written. */
+export function planClient(translation: Translation, client: ExportedClient): ClientSettings {
+  const settings = { ...layerOf(translation, client), ...annotationsOf(client) };
+  return { ...settings, original: originalClient(translation.realm, client, settings) };
 }
 
 /** Whatever the file says, Keycloak gives a client with authorization services a secret to keep and a service account. */

@@ -1,5 +1,6 @@
 /** Keycloak's OpenID Connect protocol mappers, as Ballast's. */
 import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
 import type { ClaimGroup, ClientScope } from '../../../config/claims.js';
 import {
   CLAIM_TARGETS,
@@ -12,6 +13,7 @@ import {
   mapperSchema,
   type TokenRole,
   tokenRoleSchema,
+  typed,
 } from '../../../config/claims.js';
 import { clientRoleId } from '../../../config/role-id.js';
 import { ADDRESS_PARTS } from '../../../realms/clients/standard-scopes.js';
@@ -62,6 +64,7 @@ export const PROFILE_ATTRIBUTES = {
   updated_at: 'updatedAt',
 };
 
+export const ORIGINS_MAPPER_TYPE = 'oidc-allowed-origins-mapper';
 export const ORGANIZATION_MAPPER = 'oidc-organization-membership-mapper';
 
 const STANDARD_CLAIM = /^(phone_number(_verified)?|address\..*)$/;
@@ -69,7 +72,7 @@ const STANDARD_CLAIM = /^(phone_number(_verified)?|address\..*)$/;
 export const FOR_SERVICES: ClaimTarget[] = ['accessToken', 'introspection'];
 
 /** The mappers that each set of standard claims stands for. A set costs less than its mappers. */
-const GROUPS: [ClaimGroup, Mapper[]][] = [
+export const GROUPS: [ClaimGroup, Mapper[]][] = [
   [
     'profile',
     [
@@ -90,8 +93,28 @@ const GROUPS: [ClaimGroup, Mapper[]][] = [
   ['clientRoles', [{ name: `resource_access.${EACH_CLIENT}.roles`, from: 'clientRoles', in: FOR_SERVICES }]],
 ];
 
+export const OPENID_CONNECT = 'openid-connect';
+
+/**
+ * A mapper that is shown for one of Ballast's own claims has this in its config, if Keycloak's keys cannot say all. It holds
+ * the claim's other keys as JSON, so that the claim stays the same when the mapper is written back.
+ */
+export const OWN_KEYS = 'ballast.claim';
+
+/** A `null` takes a key away. */
+const ownKeysSchema = z.record(
+  z.string(),
+  z.unknown().transform((value) => value ?? undefined),
+);
+
+/** The result is yet to be checked. */
+export function withOwnKeys<Draft extends object>(draft: Draft, config: Config): Draft {
+  const given = typed(config[OWN_KEYS] ?? '{}', 'json');
+  return { ...draft, ...ownKeysSchema.safeParse(given).data };
+}
+
 export function isOpenIdConnect({ protocol }: { protocol?: string | undefined }): boolean {
-  return !protocol || protocol === 'openid-connect';
+  return !protocol || protocol === OPENID_CONNECT;
 }
 
 function named(config: Config): Pick<Mapper, 'name' | 'type'> {
@@ -189,7 +212,7 @@ export function lightened(scope: ClientScope): ClientScope {
 
 /** Where a mapper's claim goes. The later switches follow the earlier ones in a file from before they existed. */
 export function targetsOf({ protocolMapper, config }: ExportedMapper, client: MappedClient): ClaimTarget[] {
-  const isOnByDefault = ['oidc-audience-resolve-mapper', 'oidc-allowed-origins-mapper'].includes(protocolMapper);
+  const isOnByDefault = ['oidc-audience-resolve-mapper', ORIGINS_MAPPER_TYPE].includes(protocolMapper);
   const inFullToken = config['access.token.claim'] ?? String(isOnByDefault);
   const switches = {
     accessToken: isLightweight(client) ? config['lightweight.claim'] : inFullToken,
@@ -298,7 +321,8 @@ export function readMappers(
       if (isOn(config['access.tokenResponse.claim'])) leaveOut('no claim goes into the token response');
       if (typeof outcome === 'string') leaveOut(outcome);
       for (const draft of typeof outcome === 'string' || targets.length === 0 ? [] : outcome) {
-        const made = mappers.length < MAX_MAPPERS ? checked(draft, targets) : `over ${MAX_MAPPERS} mappers`;
+        const made =
+          mappers.length < MAX_MAPPERS ? checked(withOwnKeys(draft, config), targets) : `over ${MAX_MAPPERS} mappers`;
         if (typeof made === 'string') leaveOut(made);
         else mappers.push(made);
         if (typeof made !== 'string' && isUsersChoice(translation, made)) {

@@ -16,7 +16,7 @@ import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js'
 import { isOn } from '../../read/export-values.js';
 import type { Translation } from '../translation.js';
 import { hasPlaintextRedirect, planAddresses } from './client-addresses.js';
-import { planRoleScope } from './client-scopes.js';
+import { planRoleScope, samlScopesOf } from './client-scopes.js';
 import { addressOf, pemOf } from './client-tokens.js';
 import { readSamlMappers } from './saml-mappers.js';
 
@@ -147,6 +147,6 @@ export function planSamlClient(
     redirectUris,
     lacking,
     roleScope: ownScope && [...ownScope, ...roles],
-    baseScopes: [clientScope(OWN_MAPPERS, own)],
+    baseScopes: [...samlScopesOf(translation, client), clientScope(OWN_MAPPERS, own)],
   };
 }

@@ -7,14 +7,14 @@ import { isOn } from '../../read/export-values.js';
 import type { Translation } from '../translation.js';
 import { mappedRoles, ownMappers, SAML_SCOPE, scopeNamesOf, stockScopesOf } from './client-scopes.js';
 import { couldUsersEdit } from './editable-attributes.js';
-import { splitRole, USER_FIELDS } from './mappers.js';
+import { splitRole, USER_FIELDS, withOwnKeys } from './mappers.js';
 
 type Attribute = NonNullable<SamlClient['attributes']>[number];
 
 const ROLE_LIST: ExportedMapper = { protocolMapper: 'saml-role-list-mapper', config: { 'attribute.name': 'Role' } };
 
 /** Any other word is `basic` in Keycloak, even the format's own URI. */
-const NAME_FORMATS = new Map([
+export const NAME_FORMATS = new Map([
   ['URI Reference', 'uri'],
   ['Unspecified', 'unspecified'],
 ]);
@@ -56,7 +56,7 @@ function attributeOf(mapper: ExportedMapper): Attribute | string {
     name: config['attribute.name'],
     friendlyName: config['friendly.name']?.trim() || undefined,
     nameFormat: NAME_FORMATS.get(config['attribute.nameformat'] ?? ''),
-    ...source,
+    ...withOwnKeys(source, config),
   });
   return data ?? error.issues.map(({ path, message }) => `${path.join('.')} ${message}`.trim()).join('; ');
 }

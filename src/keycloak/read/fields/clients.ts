@@ -31,7 +31,7 @@ const MAPPER_TYPES = [
 const MAPPER_CONFIG = translated(`
   access.token.claim id.token.claim userinfo.token.claim introspection.token.claim lightweight.claim
   access.tokenResponse.claim claim.name claim.value jsonType.label multivalued aggregate.attrs full.path
-  user.attribute user.attribute.* user.session.note usermodel.realmRoleMapping.* usermodel.clientRoleMapping.*
+  ballast.claim user.attribute user.attribute.* user.session.note usermodel.realmRoleMapping.* usermodel.clientRoleMapping.*
   role new.role.name included.client.audience included.custom.audience
   attribute.name attribute.nameformat attribute.value friendly.name single`);
 
@@ -41,11 +41,10 @@ const OTHER_MAPPER_CONFIG = harmless(
 );
 
 export const PROTOCOL_MAPPER: Table = {
-  ...translated('name protocol protocolMapper'),
+  ...translated('id name protocol protocolMapper'),
   ...translated('config', (_, { protocolMapper }) =>
     MAPPER_TYPES.some((type) => type.test(textOf(protocolMapper))) ? MAPPER_CONFIG : OTHER_MAPPER_CONFIG,
   ),
-  ...harmless('id', INTERNAL_ID),
   ...harmless('consentRequired consentText', OBSOLETE),
 };
 
@@ -187,14 +186,14 @@ const OIDC_FIELDS: Table = {
 
 const SHARED_FIELDS: Table = {
   ...translated(`
-    id clientId name enabled protocol notBefore bearerOnly rootUrl baseUrl redirectUris frontchannelLogout
+    id clientId name description enabled protocol notBefore bearerOnly rootUrl baseUrl redirectUris frontchannelLogout
     standardFlowEnabled directAccessGrantsEnabled directGrantsOnly consentRequired fullScopeAllowed defaultRoles
     defaultClientScopes optionalClientScopes clientTemplate useTemplateScope useTemplateMappers`),
   ...translated('protocolMappers', PROTOCOL_MAPPER),
   ...translated('authenticationFlowBindingOverrides', translated('browser direct_grant')),
   ...breaks('registrationAccessToken', 'changing its own registration'),
   ...breaks('type', 'a client type'),
-  ...harmless('description alwaysDisplayInConsole', FOR_CONSOLE),
+  ...harmless('alwaysDisplayInConsole', FOR_CONSOLE),
   ...harmless('access origin', DERIVED),
   ...harmless('surrogateAuthRequired useTemplateConfig claims', OBSOLETE),
   ...harmless('nodeReRegistrationTimeout registeredNodes', DETAIL),
