@@ -7,6 +7,7 @@ import { endpointUrl, trustedUrl } from './urls.js';
 import { DAY, duration, label, name, SECOND, toggle } from './values.js';
 
 export const NAME_ID_FORMATS = ['persistent', 'transient', 'email', 'username'] as const;
+export type NameIdFormat = (typeof NAME_ID_FORMATS)[number];
 export const CIPHERS = ['aes256-gcm', 'aes128-gcm', 'aes256-cbc', 'aes128-cbc'] as const;
 export const MAX_ASSERTION_TTL = DAY;
 export const entityId = z.string().trim().min(1).max(1024);
@@ -49,7 +50,9 @@ const samlClient = z.strictObject({
   logoutUrl: endpointUrl.optional().describe('Its single logout service.'),
   logoutBinding: z.enum(['redirect', 'post', 'soap']).optional().describe('How that is reached. Left out: `redirect`.'),
   certificates: certificates.optional().describe('PEM files of the certificates that sign its requests.'),
-  requireSignedRequests: toggle.optional().describe('Left out: true if it has a certificate.'),
+  requireSignedRequests: toggle
+    .optional()
+    .describe('Left out: true with `certificates`, or else as its metadata says.'),
   encrypt: toggle.default(false).describe('Encrypts assertions.'),
   encryptionCertificate: certificate.optional().describe('A PEM file of the certificate to encrypt them for.'),
   cipher: z
@@ -59,7 +62,10 @@ const samlClient = z.strictObject({
   sign: z.enum(['both', 'response', 'assertion']).default('both').describe('What Ballast signs.'),
   keyName: toggle.optional().describe("Puts the key's id in each signature, as `KeyName`. Left out: false."),
   assertionTtl: duration(SECOND, MAX_ASSERTION_TTL).optional().describe('How long an assertion is good. Left out: 5m.'),
-  nameId: z.enum(NAME_ID_FORMATS).default('persistent').describe('The format of the NameID.'),
+  nameId: z
+    .enum(NAME_ID_FORMATS)
+    .optional()
+    .describe('The format of the NameID. Left out: as its metadata says, or else `persistent`.'),
   otherNameIds: z
     .array(z.enum(NAME_ID_FORMATS))
     .max(4)
@@ -71,6 +77,11 @@ const samlClient = z.strictObject({
 });
 
 export type SamlClient = z.output<typeof samlClient>;
+
+/** A key in an app's metadata is no promise to sign, since most apps list one for logouts or for encryption. */
+export function mustSignRequests({ requireSignedRequests, certificates }: SamlClient, metadata?: SpMetadata): boolean {
+  return requireSignedRequests ?? (Boolean(certificates?.length) || metadata?.signsRequests === true);
+}
 
 export function isRsa(pem: string): boolean {
   return new X509Certificate(pem).publicKey.asymmetricKeyType === 'rsa';
@@ -92,7 +103,7 @@ function checkSamlClient(saml: SamlClient, context: z.RefinementCtx): void {
   if (saml.relayState && !saml.idpInitiatedName) refuse('relayState', 'needs idpInitiatedName');
   if (saml.metadataUrl) return;
   const signing = saml.certificates ?? metadata?.signingCertificates ?? [];
-  if ((saml.requireSignedRequests ?? (signing.length > 0 || metadata?.signsRequests)) && !signing.some(isRsa)) {
+  if (mustSignRequests(saml, metadata) && !signing.some(isRsa)) {
     refuse('certificates', 'needs an RSA certificate, here or in the metadata, unless requireSignedRequests is false');
   }
   const encrypting = saml.encryptionCertificate ? [saml.encryptionCertificate] : metadata?.encryptionCertificates;
@@ -101,7 +112,9 @@ function checkSamlClient(saml: SamlClient, context: z.RefinementCtx): void {
 }
 
 /** Makes a client a SAML service provider. What is stated here goes over what its metadata says. */
-export const samlClientSchema = samlClient.superRefine(checkSamlClient);
+export const samlClientSchema = samlClient
+  .superRefine(checkSamlClient)
+  .overwrite((saml) => ((saml.metadata ?? saml.metadataUrl) ? saml : { ...saml, nameId: saml.nameId ?? 'persistent' }));
 
 /** Never taken from `metadataUrl`, whose owner could then get assertions that are good for another app. */
 export function entityIdOf(clientId: string, saml: SamlClient): string {

@@ -1,6 +1,15 @@
 /** A SAML client's settings, merged with its metadata. */
+
 import { LRUCache } from 'lru-cache';
-import { CIPHERS, entityIdOf, isRsa, type SamlClient } from '../config/saml.js';
+import {
+  CIPHERS,
+  entityIdOf,
+  isRsa,
+  mustSignRequests,
+  NAME_ID_FORMATS,
+  type NameIdFormat,
+  type SamlClient,
+} from '../config/saml.js';
 import type { RequestContext } from '../login/request-context.js';
 import { CallFault } from '../outbound/call-fault.js';
 import { RemoteDocument } from '../outbound/remote-document.js';
@@ -10,6 +19,7 @@ import { EXPOSES_LOGIN, exposesLogin, isRedirectAllowed } from '../realms/client
 import type { Realm } from '../realms/realm.js';
 import { Failure } from '../telemetry/errors.js';
 import { type Endpoint, readSpMetadata, type SpMetadata } from '../xml/metadata.js';
+import { NAME_ID_URIS } from '../xml/saml-names.js';
 
 const MAX_DOCUMENTS_PER_REALM = 1000;
 
@@ -23,6 +33,8 @@ export interface App {
   logoutServices: Endpoint[];
   certificates: string[];
   mustSign: boolean;
+  /** The formats that a request may ask for. The first is for any other request. */
+  nameIds: [NameIdFormat, ...NameIdFormat[]];
   encryptionCertificate: string | undefined;
   cipher: (typeof CIPHERS)[number];
 }
@@ -55,6 +67,15 @@ export async function clientByLinkName({ clients }: Realm, name: string): Promis
   return requireApp(await clients.stored.withUnique('idpInitiatedName', name));
 }
 
+/** `unspecified` in metadata means any format. It never means `username`, which a user may choose to look like an address. */
+function nameIdsOf({ nameId, otherNameIds }: SamlClient, metadata: SpMetadata | undefined): App['nameIds'] {
+  if (nameId) return [nameId, ...(otherNameIds ?? [])];
+  const safe = NAME_ID_FORMATS.filter((format) => format !== 'username');
+  const listed = metadata?.nameIdFormats.flatMap((uri) => safe.filter((format) => NAME_ID_URIS[format] === uri)) ?? [];
+  const usual = listed.includes('persistent') ? 'persistent' : (listed[0] ?? 'persistent');
+  return [usual, ...(otherNameIds ?? (listed.length > 0 ? listed : safe))];
+}
+
 function merge(client: AppClient, metadata: SpMetadata | undefined): App {
   const { saml } = client;
   const certificates = saml.certificates ?? metadata?.signingCertificates ?? [];
@@ -70,7 +91,8 @@ function merge(client: AppClient, metadata: SpMetadata | undefined): App {
       ? [{ binding: saml.logoutBinding ?? 'redirect', url: saml.logoutUrl }]
       : (metadata?.logoutServices ?? []),
     certificates,
-    mustSign: saml.requireSignedRequests ?? (certificates.length > 0 || metadata?.signsRequests === true),
+    mustSign: mustSignRequests(saml, metadata),
+    nameIds: nameIdsOf(saml, metadata),
     encryptionCertificate: saml.encryptionCertificate ?? metadata?.encryptionCertificates.find(isRsa),
     cipher: saml.cipher ?? listed ?? 'aes256-gcm',
   };

@@ -67,7 +67,7 @@ export async function logIn(
   addToLog(context.request, { userId: signedIn.user.id });
   if (!isAllowed(client, effectiveRoles(realm, signedIn.user))) return answer(REFUSALS.role);
   const user = await publishedUser(realm, signedIn.user);
-  const nameId = nameIdOf(realm, client, { ...signedIn, user }, request.nameId);
+  const nameId = nameIdOf(realm, app, { ...signedIn, user }, request.nameId);
   if (!nameId) return answer(REFUSALS.name);
   const joined = await join(realm, app, signedIn, nameId, justSignedIn === undefined);
   if (!joined) return ask();

@@ -14,7 +14,7 @@ import { attributeValues, groupNames } from '../realms/tokens/mappers.js';
 import { effectiveRoles } from '../realms/users/account.js';
 import { NAME_ID_URIS, NS } from '../xml/saml-names.js';
 import { isWritable, type Markup, tag } from '../xml/xml.js';
-import type { AppClient } from './apps.js';
+import type { App, AppClient } from './apps.js';
 
 export type NameId = NonNullable<Participant['nameId']>;
 type Attribute = NonNullable<SamlClient['attributes']>[number];
@@ -44,11 +44,11 @@ function usernameOf({ username, email }: User): string | undefined {
  */
 export function nameIdOf(
   realm: Realm,
-  { id, saml }: AppClient,
+  { client: { id }, nameIds }: App,
   { user, session }: LiveSession,
   asked: SamlClient['nameId'] | undefined,
 ): NameId | undefined {
-  const format = asked && saml.otherNameIds?.includes(asked) ? asked : saml.nameId;
+  const format = asked && nameIds.includes(asked) ? asked : nameIds[0];
   const values = {
     // Derived without the master key, so that it stays the same when that key is rotated.
     persistent: () =>

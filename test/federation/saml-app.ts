@@ -41,7 +41,7 @@ export function metadataOf(entityId: string, pairs: Pair[], acsUrl: string, logo
   );
   return `<?xml version="1.0"?><!-- For tests. -->
     <EntityDescriptor xmlns="${SAML}:metadata" entityID="${entityId}">
-      <SPSSODescriptor protocolSupportEnumeration="${SAML}:protocol">${keys.join('')}${services.join('')}
+      <SPSSODescriptor AuthnRequestsSigned="true" protocolSupportEnumeration="${SAML}:protocol">${keys.join('')}${services.join('')}
         <AssertionConsumerService Binding="${SAML}:bindings:HTTP-POST" Location="${acsUrl}" index="0"/>
       </SPSSODescriptor>
     </EntityDescriptor>`;

@@ -31,6 +31,8 @@ import {
 
 const ACS = 'https://app.test/acs';
 const MINUTE = 60_000;
+const [EMAIL, UNSPECIFIED] = ['1.1:nameid-format:emailAddress', '1.1:nameid-format:unspecified'];
+const PERSISTENT = '2.0:nameid-format:persistent';
 const ODD_TEXT = '<b>&amp; "]]>\'\t\r\n\u0085\u2028\u2029 é😀';
 const envelope = (xml: string) =>
   `<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body>${xml}</s:Body></s:Envelope>`;
@@ -78,6 +80,13 @@ describeWith(['xmlsec1'], 'SAML apps', () => {
         ...more,
       },
     });
+    const described = (entityId: string, formats: string[], more = {}) => {
+      const listed = formats.map((format) => `<NameIDFormat>urn:oasis:names:tc:SAML:${format}</NameIDFormat>`);
+      const xml = metadataOf(entityId, [pair], ACS)
+        .replace(' AuthnRequestsSigned="true"', '')
+        .replace('<AssertionConsumerService', `${listed.join('')}$&`);
+      return { saml: { metadata: fileOf(xml), ...more } };
+    };
     const attributes = [
       { name: 'odd', attribute: 'odd' },
       { name: 'none', attribute: 'constructor' },
@@ -90,6 +99,10 @@ describeWith(['xmlsec1'], 'SAML apps', () => {
       open: open({ idpInitiatedName: 'portal', relayState: '/home', logoutUrl: `${appsUrl}/open` }),
       mapped: open({ attributes, otherNameIds: ['email', 'transient', 'username'] }),
       'signing-app': signing(),
+      silent: described('silent', [UNSPECIFIED]),
+      mailing: described('mailing', [EMAIL, UNSPECIFIED]),
+      either: described('either', [EMAIL, PERSISTENT]),
+      overruled: described('overruled', [EMAIL], { nameId: 'persistent', requireSignedRequests: true }),
       lasting: open({ keyName: true, assertionTtl: '30m' }),
       cbc: open({ encrypt: true, encryptionCertificate: pair.cert, cipher: 'aes128-cbc', sign: 'assertion' }),
       gcm: open({ encrypt: true, encryptionCertificate: pair.cert }),
@@ -288,6 +301,29 @@ describeWith(['xmlsec1'], 'SAML apps', () => {
       expect(await nameId('mapped', transient)).not.toBe(await nameId('mapped', transient, again.browser));
     });
 
+    test.each([
+      ['silent', undefined, /^G-/],
+      ['silent', EMAIL, /^ada@acme.test$/],
+      ['silent', UNSPECIFIED, /^G-/],
+      ['mailing', undefined, /^ada@acme.test$/],
+      ['mailing', UNSPECIFIED, /^ada@acme.test$/],
+      ['mailing', PERSISTENT, /^ada@acme.test$/],
+      ['either', undefined, /^G-/],
+      ['either', EMAIL, /^ada@acme.test$/],
+    ])(
+      'follows the metadata of "%s", which has a key and does not sign, if it asks for %s',
+      async (app, asked, name) => {
+        expect(valuesIn(await login(ada, app, {}, asked && policy(asked)), 'NameID')[0]).toMatch(name);
+      },
+    );
+
+    test('checks a signature that the metadata does not promise, and lets the settings overrule the metadata', async () => {
+      await expectRefused(await ada.open(urlOf(authn('silent'), otherPair)), 'bad_signature');
+      await expectRefused(await ada.open(loginUrl('overruled')), 'unsigned');
+      const signed = await ada.open(urlOf(authn('overruled', {}, policy(EMAIL)), pair));
+      expect(valuesIn(xmlIn(signed), 'NameID')[0]).toMatch(/^G-/);
+    });
+
     test("keeps Keycloak's NameIDs, an unverified address to itself, and users without the role out", async () => {
       const { browser, xml, nameId } = await signIn('open', 'bob@acme.test');
       expect(nameId).toBe('G-own');
@@ -372,7 +408,7 @@ describeWith(['xmlsec1'], 'SAML apps', () => {
       ['a signed request to nobody', 'misaddressed', () => get(authn('signing', { Destination: undefined }), pair)],
       ['an old request', 'expired', () => get(authn('open', { IssueInstant: ago(11) }))],
       ['a request from the future', 'expired', () => get(authn('open', { IssueInstant: ago(-20) }))],
-      ['no signature, though its key has no use', 'unsigned', () => get(authn('signing'))],
+      ['no signature, though its metadata promises one', 'unsigned', () => get(authn('signing'))],
       ["a stranger's signature", 'bad_signature', () => get(authn('remote'), otherPair)],
       ['an added RelayState', 'bad_signature', () => send(`${loginUrl('signing')}&Relay%53tate=x`)],
       ['a changed request', 'bad_signature', () => post(signed().replace('Version=', 'ForceAuthn="true" Version='))],
