@@ -1,4 +1,5 @@
 import { EMAIL_LINK_PATH } from '../realms/mailing/email-links.js';
+import { RESPONSE_LIMITS } from '../xml/bindings.js';
 import { dropNewAddress, resendNewAddress } from './account/address.js';
 import { withdrawOwnConsent } from './account/apps.js';
 import { factorPath, removeOwnFactor, signOutDevice, signOutOthers, startAction } from './account/changes.js';
@@ -34,8 +35,8 @@ export interface PageOptions extends ContextOptions {
 
 type PageRoute = [methods: ('GET' | 'POST')[], path: string, handle: ContextHandler, options?: PageOptions];
 
-/** A SAML response may list a thousand groups. */
-const MAX_ANSWER_BYTES = 512 * 1024;
+/** A SAML response grows by half when it is encoded as base64 and then as a form. */
+const MAX_ANSWER_BYTES = 2 * RESPONSE_LIMITS.bytes;
 
 /** It shares its address with the profile that apps read. */
 export const accountPage = asOwner(showOverview);

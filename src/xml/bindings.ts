@@ -14,9 +14,9 @@ import {
 } from './signature.js';
 import type { Markup } from './xml.js';
 
-/** A request has some twenty nodes. An assertion has a few for each of a user's groups. */
+/** A request has some twenty nodes. An assertion has up to seven for each of a user's groups, and 1,000 groups fit. */
 export const REQUEST_LIMITS: XmlLimits = { bytes: 32 * 1024, nodes: 200 };
-export const RESPONSE_LIMITS: XmlLimits = { bytes: 256 * 1024, nodes: 2500 };
+export const RESPONSE_LIMITS: XmlLimits = { bytes: 512 * 1024, nodes: 7500 };
 /** The specification says 80, which few apps keep to. */
 export const MAX_RELAY_STATE_BYTES = 2048;
 

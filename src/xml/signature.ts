@@ -33,6 +33,14 @@ function library(): typeof import('xml-crypto') {
   return require('xml-crypto');
 }
 
+/** The library's parser reads these characters as line feeds, which would change the signed text. It keeps a reference. */
+function withSeparatorsEscaped(xml: string): string {
+  const separator = /[\u0085\u2028\u2029]/g;
+  return xml.replace(/<!\[CDATA\[.*?]]>|[\u0085\u2028\u2029]/gs, (found) =>
+    found.length === 1 ? escapeText(found) : found.replace(separator, (inner) => `]]>${escapeText(inner)}<![CDATA[`),
+  );
+}
+
 export function badSignature(): BadXml {
   return new BadXml('bad_signature', "The signature was not made over this message by one of the sender's keys.");
 }
@@ -67,8 +75,7 @@ export function signXml({ xml }: Markup, { privateKey, certificate, keyName }: S
   });
   signature.addReference({ xpath: '/*', transforms: [ENVELOPED, EXCLUSIVE], digestAlgorithm: SHA256 });
   signature.computeSignature(xml, { prefix: 'ds', location: { reference: '/*/*[1]', action: 'after' } });
-  // The library writes these characters unescaped and would read them back as line feeds, breaking an inner signature.
-  return { xml: signature.getSignedXml().replace(/[\u0085\u2028\u2029]/g, escapeText) };
+  return { xml: withSeparatorsEscaped(signature.getSignedXml()) };
 }
 
 export function hasSignature(root: Element): boolean {
@@ -146,7 +153,9 @@ export function signedBytes(xml: string, element: Element, certificates: string[
   check.SignatureAlgorithms = Object.fromEntries(algorithms);
   try {
     check.loadSignature(soleSignature(element) as unknown as Parameters<typeof check.loadSignature>[0]);
-    return !isAmbiguous(element) && check.checkSignature(xml) ? check.getSignedReferences()[0] : undefined;
+    return !isAmbiguous(element) && check.checkSignature(withSeparatorsEscaped(xml))
+      ? check.getSignedReferences()[0]
+      : undefined;
   } catch {
     // The library's messages quote the input, so they must not reach a page or the log.
     return undefined;

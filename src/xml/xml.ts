@@ -15,6 +15,11 @@ export function escapeText(text: string): string {
   return text.replace(/[<>&"'\t\n\r\u0085\u2028\u2029]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
+/** As XML 1.0 does. The parser's own rule is that of XML 1.1, which would also change U+2028 and the like. */
+function normalizeLineEndings(text: string): string {
+  return text.replace(/\r\n?/g, '\n');
+}
+
 /**
  * The root of a well-formed document. One with a DOCTYPE, where entities are declared, is refused.
  * Parsing blocks the process, for seconds on a few hundred kilobytes of nested namespaces: bound `text` first.
@@ -23,7 +28,10 @@ export function parseXml(text: string): Element | undefined {
   // Loaded here, since few realms speak XML.
   const { DOMParser, onErrorStopParsing }: typeof import('@xmldom/xmldom') = require('@xmldom/xmldom');
   try {
-    const document = new DOMParser({ onError: onErrorStopParsing }).parseFromString(text, 'text/xml');
+    const document = new DOMParser({ onError: onErrorStopParsing, normalizeLineEndings }).parseFromString(
+      text,
+      'text/xml',
+    );
     return document.doctype ? undefined : (document.documentElement ?? undefined);
   } catch {
     return undefined;

@@ -180,17 +180,42 @@ describe('a SAML provider', () => {
     });
   });
 
-  test('may send only an address as the NameID', async () => {
-    const format = 'urn:oasis:names:tc:SAML:1.1:nameid-format:emailAddress';
-    const { claims } = await signIn((facts) => sound({ ...facts, name: 'gus@idp.test', format }), 'listed');
-    expect(claims).toMatchObject({ preferred_username: 'gus@idp.test', email: 'gus@idp.test' });
+  test.each([
+    ['gus@idp.test', 'urn:oasis:names:tc:SAML:1.1:nameid-format:emailAddress', 'gus@idp.test'],
+    ['hal@idp.test', 'urn:oasis:names:tc:SAML:1.1:nameid-format:unspecified', 'hal@idp.test'],
+    ['ida@idp.test', `${SAML}:nameid-format:persistent`, 'ida@idp.test'],
+    ['jon', 'urn:oasis:names:tc:SAML:1.1:nameid-format:unspecified', undefined],
+  ])('may send only the NameID %s, as %s', async (name, format, email) => {
+    const { claims } = await signIn((facts) => sound({ ...facts, name, format }), 'listed');
+    expect(claims.email).toBe(email);
   });
 
-  test('may send hundreds of groups, which rules read', async () => {
-    const groups = Array.from({ length: 500 }, (_, index) =>
-      index === 149 ? 'g149' : `CN=${'g'.repeat(100)}${index}`,
-    );
-    const { claims } = await signIn((facts) => sound({ ...facts, name: 'grouped', attributes: { groups } }));
+  test.each([
+    ['as they are', (text: string) => text],
+    ['in a CDATA section', (text: string) => `<![CDATA[${text}]]>`],
+  ])("may send Unicode's line separators %s, and its signature still covers them", async (name, wrap) => {
+    const text = 'one\u2028two\u2029three\u0085four';
+    const attributes = { note: [text.replace(/\W/g, (character) => `&#${character.charCodeAt(0)};`)] };
+    const sending = (sent: string) => (facts: Facts) => {
+      const xml = sound({ ...facts, name, attributes });
+      expect(xml).toContain(text);
+      return xml.replace(text, wrap(sent));
+    };
+    expect(await (await signIn(sending(text))).isLive()).toBe(true);
+    await expectRefused('bad_signature', sending(text.replace('\u2028', '\n')));
+  });
+
+  test('may send a thousand groups, each in a typed attribute of its own, which rules read', async () => {
+    const schema = 'http://www.w3.org/2001/XMLSchema';
+    const groups = Array.from({ length: 1000 }, (_, index) => {
+      const name = index === 999 ? 'g149' : `CN=${'g'.repeat(100)}${index}`;
+      const value = `<saml:AttributeValue xmlns:xs="${schema}" xmlns:xsi="${schema}-instance" xsi:type="xs:string">${name}</saml:AttributeValue>`;
+      return `<saml:Attribute Name="groups" NameFormat="${SAML}:attrname-format:basic">${value}</saml:Attribute>`;
+    });
+    const { claims } = await signIn((facts) => {
+      const xml = assertion({ ...facts, name: 'grouped' }).replace('<saml:AttributeStatement>', `$&${groups.join('')}`);
+      return response(facts, sign(xml, key));
+    });
     expect((await admin(ballast.urls, 'GET', `/realms/acme/users/${claims.sub}`)).json.roles).toContain('staff');
   });
 
@@ -266,8 +291,8 @@ describe('a SAML provider', () => {
       ['a comment inside a NameID', 'xml_comment', after(MARK, 'zz<!---->-marked-zz')],
       ['a processing instruction inside a NameID', 'xml_comment', after(MARK, 'zz<?x -marked-zz?>')],
       ['a DTD', 'xml_dtd', after(/^/, `<!DOCTYPE a [<!ENTITY e "${MARK}">]>`)],
-      ['too many bytes', 'xml_too_large', after(MARK, MARK.repeat(22_000))],
-      ['too many nodes', 'xml_too_large', after(MARK, '<a/>'.repeat(6000))],
+      ['too many bytes', 'xml_too_large', after(MARK, MARK.repeat(44_000))],
+      ['too many nodes', 'xml_too_large', after(MARK, '<a/>'.repeat(8000))],
       [
         'a namespace that would be copied often',
         'xml_too_large',

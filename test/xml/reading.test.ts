@@ -107,9 +107,9 @@ const ofNodes = (count: number) => `<e>${'<e/>'.repeat(count - 1)}</e>`;
 
 test.each([
   ['bytes in a request', REQUEST_LIMITS, 32 * 1024, ofLength, 'xml_too_large'],
-  ['bytes in a response', RESPONSE_LIMITS, 256 * 1024, ofLength, 'xml_too_large'],
+  ['bytes in a response', RESPONSE_LIMITS, 512 * 1024, ofLength, 'xml_too_large'],
   ['nodes in a request', REQUEST_LIMITS, 200, ofNodes, 'xml_too_large'],
-  ['nodes in a response', RESPONSE_LIMITS, 2500, ofNodes, 'xml_too_large'],
+  ['nodes in a response', RESPONSE_LIMITS, 7500, ofNodes, 'xml_too_large'],
   ['levels', REQUEST_LIMITS, 24, (count) => '<e>'.repeat(count) + '</e>'.repeat(count), 'xml_too_deep'],
   ['characters in a namespace', REQUEST_LIMITS, 512, (count) => `<e xmlns="${'x'.repeat(count)}"/>`, 'xml_too_large'],
 ])('the limit on %s is exact', (_what, limits, most, write, code) => {

@@ -1,5 +1,6 @@
 import type { Element } from '@xmldom/xmldom';
 import type { SamlProviderSettings } from '../../config/identity-provider.js';
+import { mailbox } from '../../config/mail.js';
 import { BadXml } from '../../xml/bounded.js';
 import { NAME_ID_URIS, NS } from '../../xml/saml-names.js';
 import { childrenNamed, onlyChild, plainText } from '../../xml/xml.js';
@@ -69,19 +70,23 @@ function soleValue(claims: Claims, idAttribute: string): string {
 export function assertedBy(assertion: Element, profile: SamlProviderSettings['profile'], now: number): Asserted {
   const claims = claimsOf(assertion);
   const nameId = onlyChild(onlyChild(assertion, NS.assertion, 'Subject'), NS.assertion, 'NameID');
-  const field = (key: keyof typeof USUAL_NAMES, nameIdFormats: string[] = []): string | undefined => {
+  const format = nameId?.getAttribute('Format') || NAME_ID_URIS.username;
+  const name = plainText(nameId)?.trim();
+  const isUsername = format === NAME_ID_URIS.username || format === NAME_ID_URIS.email;
+  // Many providers send an address under whichever format the app has asked for.
+  const isAddress = format !== NAME_ID_URIS.transient && mailbox.safeParse(name).success;
+  const field = (key: keyof typeof USUAL_NAMES, isInNameId = false): string | undefined => {
     const chosen = profile[key];
     if (chosen !== undefined) return claims.get(chosen)?.[0]?.trim();
-    const format = nameId?.getAttribute('Format') || NAME_ID_URIS.username;
-    const found = USUAL_NAMES[key].map((name) => claims.get(name)?.[0]).find(Boolean);
-    return (found ?? (nameIdFormats.includes(format) ? plainText(nameId) : undefined))?.trim();
+    const found = USUAL_NAMES[key].map((usual) => claims.get(usual)?.[0]).find(Boolean);
+    return found?.trim() ?? (isInNameId ? name : undefined);
   };
   const authenticatedAt = instantOf(childrenNamed(assertion, NS.assertion, 'AuthnStatement')[0], 'AuthnInstant');
   return {
     subject: profile.id === undefined ? lastingName(nameId) : soleValue(claims, profile.id),
     entityId: plainText(onlyChild(assertion, NS.assertion, 'Issuer'))?.trim(),
-    username: field('username', [NAME_ID_URIS.username, NAME_ID_URIS.email]),
-    email: field('email', [NAME_ID_URIS.email]),
+    username: field('username', isUsername),
+    email: field('email', isAddress),
     // SAML has no standard way to say that an address is verified.
     emailVerified: false,
     firstName: field('firstName'),
