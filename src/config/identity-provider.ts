@@ -81,7 +81,17 @@ const common = {
 const oauthClient = {
   clientId: z.string().min(1).max(1024).describe("Ballast's id there."),
   clientSecret: z.string().min(1).max(4096).optional().describe('Its secret.'),
-  clientAuth: z.enum(['basic', 'post']).optional().describe('How the secret is sent.'),
+  clientAuth: z
+    .enum(['basic', 'post', 'private_key_jwt'])
+    .optional()
+    .describe("How the secret is sent, or that the realm's key signs an assertion in its place."),
+  assertionAlgorithm: z.enum(['RS256', 'ES256']).optional().describe('For `private_key_jwt`. Left out: `RS256`.'),
+  assertionAudience: z
+    .string()
+    .min(1)
+    .max(2048)
+    .optional()
+    .describe('For `private_key_jwt`. Left out: the token endpoint.'),
   scopes: z.array(name).max(100).optional().describe('Replaces the scopes that Ballast asks for.'),
 };
 
@@ -157,8 +167,25 @@ const saml = z
   .strictObject({ type: z.literal('saml').describe('Any SAML 2.0 provider.'), ...samlProviderKeys, ...common })
   .superRefine(checkSamlProvider);
 
-export const identityProviderSchema = z.discriminatedUnion('type', [oidc, oauth2, google, entra, github, saml]);
+const anyProvider = z.discriminatedUnion('type', [oidc, oauth2, google, entra, github, saml]);
 
-export type IdentityProvider = z.output<typeof identityProviderSchema>;
+function checkClientAuth(provider: IdentityProvider, context: z.RefinementCtx): void {
+  if (provider.type === 'saml') return;
+  const signs = provider.clientAuth === 'private_key_jwt';
+  for (const key of signs ? (['clientSecret'] as const) : (['assertionAlgorithm', 'assertionAudience'] as const)) {
+    const message = `${signs ? 'cannot stand beside' : 'needs'} clientAuth: private_key_jwt`;
+    if (provider[key] !== undefined) context.addIssue({ code: 'custom', path: [key], message });
+  }
+}
+
+/** `clientAuth` is stored sealed, so only the algorithm can tell which key the realm must have. */
+function withAssertionAlgorithm(provider: IdentityProvider): IdentityProvider {
+  if (provider.type === 'saml' || provider.clientAuth !== 'private_key_jwt') return provider;
+  return { ...provider, assertionAlgorithm: provider.assertionAlgorithm ?? 'RS256' };
+}
+
+export const identityProviderSchema = anyProvider.superRefine(checkClientAuth).overwrite(withAssertionAlgorithm);
+
+export type IdentityProvider = z.output<typeof anyProvider>;
 export type ProviderOfType<Type> = Extract<IdentityProvider, { type: Type }>;
 export type SamlProviderSettings = z.output<typeof saml>;

@@ -1,4 +1,5 @@
 /** Tests a realm's servers on separate connections, so that no cached copy answers and no breaker is affected. */
+
 import { Registry } from 'prom-client';
 import type { Delegate } from '../config/delegate.js';
 import type { IdentityProvider } from '../config/identity-provider.js';
@@ -6,6 +7,7 @@ import type { Legacy } from '../config/legacy.js';
 import type { Guard } from '../outbound/address-guard.js';
 import { type CallFault, type FaultCode, faultOf } from '../outbound/call-fault.js';
 import { Outbound } from '../outbound/outbound.js';
+import type { Realm } from '../realms/realm.js';
 import type { Connector } from './connector.js';
 import { createConnector } from './connectors.js';
 import { LegacyVoucher } from './legacy-voucher.js';
@@ -44,15 +46,17 @@ export function tryLegacy(realm: string, legacy: Legacy): Promise<Finding[]> {
   return tryEndpoints(new LegacyVoucher(ownOutbound(), realm, legacy));
 }
 
+/** @param loaded The realm, if the database is at hand. A provider may need its keys. */
 export async function tryProvider(
   realm: string,
   alias: string,
   settings: IdentityProvider,
   guard: Guard,
+  loaded?: Realm,
 ): Promise<Finding[]> {
   const { provider, close } = openProvider(ownOutbound(), realm, alias, settings, guard);
   const fault = await provider
-    .probe()
+    .probe(loaded)
     .then(() => undefined, faultOf)
     .finally(close);
   return [findingOf(`identityProviders.${alias}`, fault)];

@@ -148,7 +148,7 @@ export class VouchingRound {
     const token = current?.vouchedAt === federated.vouchedAt ? refreshTokenOf(realm, current) : undefined;
     if (!settings || token === undefined || this.#down.has(alias)) return;
     try {
-      const answer = await (await this.connectors.providerOf(realm, alias))?.refresh?.(token);
+      const answer = await (await this.connectors.providerOf(realm, alias))?.refresh?.(realm, token);
       if (answer?.outcome !== 'accepted' || answer.asserted.subject !== subject) {
         return await this.#change(federated, (transaction) =>
           transaction.patch(identityKind, federated.id, { refreshToken: null }),
@@ -214,7 +214,7 @@ export class VouchingRound {
   async #probe(alias: string): Promise<number> {
     const { realm, connectors } = this;
     try {
-      if (alias !== OWN_SERVER) await (await connectors.providerOf(realm, alias))?.probe();
+      if (alias !== OWN_SERVER) await (await connectors.providerOf(realm, alias))?.probe(realm);
       else {
         const results = (await connectors.of(realm)?.probe()) ?? [];
         if (results.every(({ fault }) => fault)) throw results[0]?.fault;

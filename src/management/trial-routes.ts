@@ -39,7 +39,7 @@ export const trialRoutes: Route[] = [
     isSlow: true,
     async handle({ realm, params: { name } }) {
       const provider = existing(providerResource, await providerSettings(realm, name));
-      return report(tryProvider(realm.name, name, provider, guardOf(provider, realm)));
+      return report(tryProvider(realm.name, name, provider, guardOf(provider, realm), realm));
     },
   }),
 ];

@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { decodeJwt } from 'jose';
+import { createLocalJWKSet, decodeJwt, jwtVerify } from 'jose';
 import { Registry } from 'prom-client';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { identityProviderSchema } from '../../src/config/identity-provider.js';
@@ -36,6 +36,14 @@ beforeAll(async () => {
     oidc,
     info: { ...oidc, ...endpoints, jwksUrl: `${mock.url}/keys`, userinfoUrl: `${mock.url}/me` },
     slow: { ...oidc, ...endpoints, jwksUrl: `${mock.url}/keys`, timeout: '50ms' },
+    keyed: { ...oidc, clientSecret: undefined, clientAuth: 'private_key_jwt' },
+    curved: {
+      ...oidc,
+      clientSecret: undefined,
+      clientAuth: 'private_key_jwt',
+      assertionAlgorithm: 'ES256',
+      assertionAudience: mock.url,
+    },
     dead: { ...oidc, issuer: nowhere },
     misnamed: { ...oidc, issuer: `${mock.url}/other` },
     plain: { type: 'oauth2', ...endpoints, userinfoUrl: `${mock.url}/me`, ...CLIENT, profile: { id: 'data.id' } },
@@ -47,7 +55,9 @@ beforeAll(async () => {
     foreignKey: { ...entra, tenant: 'common' },
     github: { type: 'github', serverUrl: mock.url, ...CLIENT, social: false },
   };
-  ballast = await startInProcess({ realms: { acme: { clients: CLIENTS, identityProviders } } });
+  ballast = await startInProcess({
+    realms: { acme: { tokens: { algorithm: 'ES256' }, clients: CLIENTS, identityProviders } },
+  });
   ({ shop } = appsOf(ballast.urls));
 });
 
@@ -115,6 +125,57 @@ describe('OpenID Connect', () => {
     expect(reply.headers['retry-after']).toBeDefined();
     await logOf(reply).toMatch(new RegExp(cause));
   });
+});
+
+test.each([
+  { refresh_token: null },
+  { refresh_token: '' },
+  { scope: null, expires_in: null, error: null, id_token: null },
+  { scope: ['email'], expires_in: 0, token_type: undefined },
+])('a token response with %j signs the user in', async (odd) => {
+  const token = { access_token: 'a', token_type: 'bearer', ...odd };
+  mock.reset({ replies: { token, me: { data: { id: 8 }, username: 'eight' } } });
+  expect((await claimsAfter(await comeBy('plain'))).preferred_username).toBe('eight');
+});
+
+test('a null in an ID token counts as a claim that is left out', async () => {
+  const me = { sub: 'nulls', email: 'nulls@corp.test', name: null };
+  mock.reset({ claims: { sub: 'nulls', azp: null, email: null }, replies: { me } });
+  expect((await claimsAfter(await comeBy('info'))).email).toBe(me.email);
+});
+
+test.each([
+  ['keyed', 'RS256', '/token'],
+  ['curved', 'ES256', ''],
+])(
+  'with private_key_jwt, "%s" gets a new %s assertion each time, which the realm\'s keys verify',
+  async (alias, alg, path) => {
+    mock.reset({ claims: { sub: alias }, discovery: { userinfo_endpoint: null } });
+    for (const _ of [1, 2]) expect((await claimsAfter(await comeBy(alias))).sub).toBeDefined();
+    const keys = (await send(shop.endpoint('certs'))).json;
+    const expected = {
+      issuer: CLIENT.clientId,
+      subject: CLIENT.clientId,
+      audience: mock.url + path,
+      algorithms: [alg],
+    };
+    const ids = new Set<string>();
+    for (const { form, headers } of mock.calls.filter((call) => call.path === '/token')) {
+      const { payload, protectedHeader } = await jwtVerify(form.client_assertion, createLocalJWKSet(keys), expected);
+      expect(protectedHeader.x5t).toBe(keys.keys.find(({ kid }) => kid === protectedHeader.kid).x5t);
+      expect(headers).not.toHaveProperty('authorization');
+      ids.add(payload.jti);
+    }
+    expect(ids.size).toBe(2);
+  },
+);
+
+test.each([
+  [{ clientAuth: 'private_key_jwt' }, 'clientSecret: cannot stand beside'],
+  [{ assertionAudience: 'x' }, 'assertionAudience: needs clientAuth'],
+])('a provider with a secret and %j is refused', async (keys, fault) => {
+  const reply = await admin(ballast.urls, 'PUT', '/realms/acme/identity-providers/mixed', { ...oidc, ...keys });
+  expect(reply.json.detail).toContain(fault);
 });
 
 test('plain OAuth 2 reads the id where the profile says, and never a rounded one', async () => {

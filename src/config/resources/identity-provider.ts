@@ -32,7 +32,7 @@ export const providerResource = defineResource({
     ...['clientSecret', 'decryptionKey', 'tls.key'].map((at) => ({ at })),
     ...['tokenUrl', 'userinfoUrl', 'jwksUrl', 'metadataUrl'].map((at) => ({ at, when: hasQuery })),
   ],
-  sealed: { except: ['type', 'enabled', 'button', 'domains', 'rules'] },
+  sealed: { except: ['type', 'enabled', 'button', 'domains', 'rules', 'assertionAlgorithm'] },
   unique: ({ enabled, domains }) =>
     enabled ? domains.map((value, index) => ({ what: 'domain', value, path: ['domains', index] })) : [],
   // A social provider's default depends on the realm's settings.
@@ -46,5 +46,5 @@ export const providerResource = defineResource({
     ...(enabled && domains.length > 0 ? [PROVIDER_TERMS.hasDomains] : []),
   ],
   // Few SAML providers know any algorithm but RSA.
-  tokens: ({ type }) => ({ algorithm: type === 'saml' ? 'RS256' : undefined }),
+  tokens: (provider) => ({ algorithm: provider.type === 'saml' ? 'RS256' : provider.assertionAlgorithm }),
 });

@@ -1,9 +1,14 @@
 /** The client's side of the authorization code flow, with PKCE, which OpenID Connect and plain OAuth 2 share. */
-import type { Configuration, TokenEndpointResponse } from 'openid-client';
+
+import type { ClientAuth, Configuration, TokenEndpointResponse } from 'openid-client';
+import type { Algorithm } from '../../config/realm.js';
 import { randomToken } from '../../crypto/secret.js';
 import { CallFault } from '../../outbound/call-fault.js';
 import type { Web } from '../../outbound/web.js';
+import type { Realm } from '../../realms/realm.js';
 import { badReply, parseJsonObject } from '../connector.js';
+import { withoutNulls } from './claims.js';
+import { withAssertion } from './client-assertion.js';
 import type { Answer, Invitation, Memo, Provider } from './provider.js';
 
 export interface OAuthServer {
@@ -17,7 +22,10 @@ export interface OAuthServer {
 export interface OAuthClient {
   clientId: string;
   clientSecret?: string | undefined;
-  clientAuth?: 'basic' | 'post' | undefined;
+  clientAuth?: 'basic' | 'post' | 'private_key_jwt' | undefined;
+  /** Set exactly with `private_key_jwt`. */
+  assertionAlgorithm?: Algorithm | undefined;
+  assertionAudience?: string | undefined;
 }
 
 export interface Tokens {
@@ -65,7 +73,7 @@ export class CodeFlow {
   }
 
   async redeem(
-    { callbackUrl, state }: Pick<Invitation, 'callbackUrl' | 'state'>,
+    { realm, callbackUrl, state }: Pick<Invitation, 'callbackUrl' | 'state'> & { realm: Realm | undefined },
     parameters: URLSearchParams,
     memo: Memo,
   ): Promise<Tokens | ProviderRefusal> {
@@ -75,35 +83,42 @@ export class CodeFlow {
     if (this.server.issuer === undefined) url.searchParams.delete('iss');
     const { authorizationCodeGrant } = await import('openid-client');
     const checks = { expectedState: state, pkceCodeVerifier: memo.verifier as string };
-    return this.#grant((configuration) => authorizationCodeGrant(configuration, url, checks));
+    return this.#grant(realm, (configuration) => authorizationCodeGrant(configuration, url, checks));
   }
 
-  async refresh(refreshToken: string): Promise<Tokens | ProviderRefusal> {
+  async refresh(realm: Realm, refreshToken: string): Promise<Tokens | ProviderRefusal> {
     const { refreshTokenGrant } = await import('openid-client');
-    return this.#grant((configuration) => refreshTokenGrant(configuration, refreshToken));
+    return this.#grant(realm, (configuration) => refreshTokenGrant(configuration, refreshToken));
   }
 
   /** A made-up code shows whether the token endpoint answers, and whether it knows the client. */
-  async probe(): Promise<void> {
+  async probe(realm: Realm | undefined): Promise<void> {
+    // The keys that sign an assertion are in the database.
+    if (!realm && this.client.assertionAlgorithm) return;
     const state = randomToken();
     const { issuer } = this.server;
     const parameters = new URLSearchParams({ code: randomToken(), state, ...(issuer && { iss: issuer }) });
-    await this.redeem({ callbackUrl: 'https://ballast.invalid/', state }, parameters, { verifier: randomToken() });
+    await this.redeem({ realm, callbackUrl: 'https://ballast.invalid/', state }, parameters, {
+      verifier: randomToken(),
+    });
   }
 
   async #grant(
+    realm: Realm | undefined,
     ask: (configuration: Configuration) => Promise<TokenEndpointResponse>,
   ): Promise<Tokens | ProviderRefusal> {
     const library = await import('openid-client');
-    const configuration = await this.#configuration();
+    const configuration = await this.#configuration(await this.#authentication(realm));
     let idToken: string | undefined;
     configuration[library.customFetch] = async (url, init) => {
-      const { id_token, ...rest } = await this.#askForTokens(url, init as RequestInit);
+      const { id_token, access_token, refresh_token, error } = await this.#askForTokens(url, init as RequestInit);
       // The ID token is kept from the library and checked by the caller. The library accepts one spelling of the
       // issuer, but Google has two, and Entra has one for each tenant.
       if (typeof id_token === 'string') idToken = id_token;
       // GitHub sends its errors with the status 200.
-      return Response.json(rest, { status: rest.error === undefined ? 200 : 400 });
+      if (error !== undefined) return Response.json({ error }, { status: 400 });
+      // The library is shown only what Ballast uses, so that an odd `scope` or `expires_in` cannot fail a login.
+      return Response.json({ access_token, refresh_token: refresh_token || undefined, token_type: 'bearer' });
     };
     try {
       const { access_token: accessToken, refresh_token: given = '' } = await ask(configuration);
@@ -129,7 +144,7 @@ export class CodeFlow {
     const reply = await this.web.fetch(url, init);
     if (reply.status === 401) throw new CallFault('bind', 'the provider refuses the client id or secret');
     if (![200, 400, 403].includes(reply.status)) throw badReply(`the token endpoint's status is ${reply.status}`);
-    const said = parseJsonObject(await reply.text());
+    const said = withoutNulls(parseJsonObject(await reply.text()));
     const code = codeOf(said.error);
     if (OWN_FAULTS.includes(code)) throw new CallFault('bind', `the provider refuses the client with ${code}`);
     if (OUTAGES.includes(code)) throw badReply(`the token endpoint answered with ${code}`);
@@ -137,11 +152,19 @@ export class CodeFlow {
     return said;
   }
 
-  async #configuration(): Promise<Configuration> {
+  async #authentication(realm: Realm | undefined): Promise<ClientAuth> {
+    const library = await import('openid-client');
+    const { clientId, clientSecret, clientAuth, assertionAlgorithm: algorithm, assertionAudience } = this.client;
+    if (realm && algorithm) {
+      return withAssertion(realm, { clientId, algorithm, audience: assertionAudience ?? this.server.tokenUrl });
+    }
+    if (clientSecret === undefined) return library.None();
+    return (clientAuth === 'post' ? library.ClientSecretPost : library.ClientSecretBasic)(clientSecret);
+  }
+
+  async #configuration(authentication?: ClientAuth): Promise<Configuration> {
     const library = await import('openid-client');
     const { issuer, sendsIssuer, authorizationUrl, tokenUrl } = this.server;
-    const { clientId, clientSecret, clientAuth } = this.client;
-    const withSecret = clientAuth === 'post' ? library.ClientSecretPost : library.ClientSecretBasic;
     const configuration = new library.Configuration(
       {
         issuer: issuer ?? authorizationUrl,
@@ -149,9 +172,9 @@ export class CodeFlow {
         token_endpoint: tokenUrl,
         authorization_response_iss_parameter_supported: issuer !== undefined && sendsIssuer === true,
       },
-      clientId,
+      this.client.clientId,
       undefined,
-      clientSecret === undefined ? library.None() : withSecret(clientSecret),
+      authentication,
     );
     // Each URL has passed `trustedUrl`, which allows plain HTTP on loopback alone.
     library.allowInsecureRequests(configuration);

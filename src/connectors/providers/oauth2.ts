@@ -1,6 +1,6 @@
 import type { ProviderOfType } from '../../config/identity-provider.js';
 import type { Web } from '../../outbound/web.js';
-import { answerFrom, type Said } from './claims.js';
+import { answerFrom, type Said, withoutNulls } from './claims.js';
 import { CodeFlow, readResource, type Tokens } from './code-flow.js';
 import type { Answer, Invitation, Provider } from './provider.js';
 
@@ -24,7 +24,7 @@ export function oauth2Provider(
 
   async function answerTo(tokens: Tokens | Answer): Promise<Answer> {
     if ('outcome' in tokens) return tokens;
-    const user: Said = { ...((await readResource(web, userinfoUrl, tokens.accessToken)) as Said) };
+    const user = withoutNulls(await readResource(web, userinfoUrl, tokens.accessToken));
     const said = (await dialect.complete?.(user, tokens.accessToken)) ?? user;
     const username = 'preferred_username' in said ? 'preferred_username' : 'username';
     return answerFrom(said, { id: 'sub' in said ? 'sub' : 'id', username, ...profile }, tokens.refreshToken);
@@ -33,7 +33,7 @@ export function oauth2Provider(
   return {
     start: (invitation) => flow.start(invitation, { scope: scopes?.join(' '), ...dialect.parameters?.(invitation) }),
     finish: async (invitation, parameters, memo) => answerTo(await flow.redeem(invitation, parameters, memo)),
-    refresh: async (refreshToken) => answerTo(await flow.refresh(refreshToken)),
-    probe: () => flow.probe(),
+    refresh: async (realm, refreshToken) => answerTo(await flow.refresh(realm, refreshToken)),
+    probe: (realm) => flow.probe(realm),
   };
 }

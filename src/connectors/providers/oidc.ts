@@ -5,8 +5,9 @@ import { trustedUrl } from '../../config/urls.js';
 import { randomToken } from '../../crypto/secret.js';
 import { RemoteDocument } from '../../outbound/remote-document.js';
 import type { Web } from '../../outbound/web.js';
+import type { Realm } from '../../realms/realm.js';
 import { parseJsonObject } from '../connector.js';
-import { answerFrom, type Said } from './claims.js';
+import { answerFrom, type Said, withoutNulls } from './claims.js';
 import { CodeFlow, type OAuthServer, readResource, type Tokens } from './code-flow.js';
 import { IssuerKeys, type Verified } from './issuer-keys.js';
 import type { Answer, Invitation, Memo, Provider } from './provider.js';
@@ -73,7 +74,7 @@ export class OidcProvider implements Provider {
   }
 
   async finish(
-    invitation: Pick<Invitation, 'callbackUrl' | 'state'>,
+    invitation: Pick<Invitation, 'realm' | 'callbackUrl' | 'state'>,
     parameters: URLSearchParams,
     memo: Memo,
   ): Promise<Answer> {
@@ -82,9 +83,9 @@ export class OidcProvider implements Provider {
   }
 
   /** An answer with no ID token confirms nothing, since the rules may read claims that only an ID token has. */
-  async refresh(refreshToken: string): Promise<Answer> {
+  async refresh(realm: Realm, refreshToken: string): Promise<Answer> {
     const metadata = await this.#metadata();
-    return this.#answerTo(metadata, await this.#flow(metadata).refresh(refreshToken), undefined);
+    return this.#answerTo(metadata, await this.#flow(metadata).refresh(realm, refreshToken), undefined);
   }
 
   async verifyToken(token: string, audience: string | string[]): Promise<Answer> {
@@ -92,10 +93,10 @@ export class OidcProvider implements Provider {
     return typeof claims === 'string' ? invalid(claims) : this.#answer(claims);
   }
 
-  async probe(): Promise<void> {
+  async probe(realm?: Realm): Promise<void> {
     const metadata = await this.#metadata();
     await this.#keysAt(metadata).load();
-    await this.#flow(metadata).probe();
+    await this.#flow(metadata).probe(realm);
   }
 
   /** @param memo Missing for a refresh, whose ID token need not have a nonce (OpenID Connect Core, section 12.2). */
@@ -120,7 +121,7 @@ export class OidcProvider implements Provider {
     const url = this.dialect.skipsUserinfo ? undefined : metadata.userinfo_endpoint;
     if (url === undefined)
       return this.#answer((await this.dialect.complete?.(claims, accessToken)) ?? claims, refreshToken);
-    const info: Said = { ...((await readResource(this.web, url, accessToken)) as Said) };
+    const info = withoutNulls(await readResource(this.web, url, accessToken));
     if (info.sub !== claims.sub) return invalid("the userinfo's sub is not the ID token's");
     // `email_verified` from one source must not vouch for a different address from the other.
     const { email, email_verified } = claims.email === undefined ? info : claims;
@@ -137,7 +138,7 @@ export class OidcProvider implements Provider {
   async #verify(metadata: Discovery, ...checked: Parameters<IssuerKeys['verify']>): Promise<JWTPayload | string> {
     const token = await this.#keysAt(metadata).verify(...checked);
     if (typeof token === 'string') return token;
-    const { claims } = token;
+    const claims: JWTPayload = withoutNulls(token.claims);
     const isIssuer = this.dialect.isIssuer?.(token, metadata.issuer) ?? claims.iss === this.settings.issuer;
     return isIssuer ? claims : 'unexpected "iss" claim value';
   }
@@ -173,7 +174,7 @@ export class OidcProvider implements Provider {
   }
 
   #parseDiscovery(text: string): Discovery {
-    const { data, error } = discoverySchema.safeParse(parseJsonObject(text));
+    const { data, error } = discoverySchema.safeParse(withoutNulls(parseJsonObject(text)));
     if (!data) throw new Error(`the discovery document's ${String(error.issues[0]?.path[0])} is missing or unusable`);
     const { issuer } = this.settings;
     if (data.issuer !== issuer && !this.dialect.isIssuer) {

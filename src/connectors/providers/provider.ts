@@ -67,7 +67,7 @@ export interface Provider {
     memo: Memo,
   ): Promise<Answer>;
   /** Asks about a user again, while they are away. The caller checks that the answer is about the same user. */
-  refresh?(refreshToken: string): Promise<Answer>;
+  refresh?(realm: Realm, refreshToken: string): Promise<Answer>;
   /** What a SAML provider is told of Ballast, at `/broker/{alias}/endpoint/descriptor`. */
   descriptor?(invitation: Pick<Invitation, 'realm' | 'callbackUrl'>): Promise<string>;
   /** Reads a SAML LogoutRequest: a posted form, or a query as it was sent. */
@@ -77,6 +77,10 @@ export interface Provider {
   ): Promise<SignedOut | Extract<Answer, { outcome: 'invalid' }>>;
   /** Checks that a JWT is its issuer's, unexpired and for one of these audiences. Only OpenID Connect has this. */
   verifyToken?(token: string, audience: string | string[]): Promise<Answer>;
-  /** Throws unless a login could work now, as far as that can be told without a user. */
-  probe(): Promise<void>;
+  /**
+   * Throws unless a login could work now, as far as that can be told without a user.
+   *
+   * @param realm Missing if only the file is at hand.
+   */
+  probe(realm?: Realm): Promise<void>;
 }

@@ -3,7 +3,7 @@
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { rsaPair, valuesIn } from '../../federation/saml-app.js';
-import { App, CALLBACK } from '../../support/app.js';
+import { App, admin, CALLBACK } from '../../support/app.js';
 import { Installation } from '../../support/command.js';
 import type { Reply } from '../../support/http.js';
 import { hiddenFields } from '../../support/plain-browser.js';
@@ -133,6 +133,21 @@ async function withClient(
     });
   }
 }
+
+test("Keycloak takes the realm's key in place of a secret", async () => {
+  const provider = { type: 'oidc', issuer: ISSUER, clientId: 'ballast', clientAuth: 'private_key_jwt' };
+  const put = await admin(installation.urls, 'PUT', '/realms/via-key', realmOf(provider, 'realm_access.roles'));
+  expect(put.status, put.text).toBe(201);
+  apps.key = new App(installation.urls, 'via-key', 'shop', SECRET);
+  const byKey = {
+    clientAuthenticatorType: 'client-jwt',
+    redirectUris: [`${apps.key.issuer}/broker/corp/endpoint`],
+    attributes: { 'use.jwks.url': 'true', 'jwks.url': apps.key.endpoint('certs') },
+  };
+  await withClient('oidc', byKey, async () => {
+    expect((await signIn('key', 'bob')).claims.preferred_username).toBe('bob');
+  });
+});
 
 test('`ballast check --connect` reaches Keycloak by both protocols', async () => {
   const { code, stdout, stderr } = await installation.run(['check', '--connect']);

@@ -31,11 +31,22 @@ function when(condition: unknown, text: string): string[] {
   return condition ? [text] : [];
 }
 
+function authenticationOf(config: Config): Draft {
+  const { clientAuthMethod: method, clientSecret, clientAssertionSigningAlg, clientAssertionAudience } = config;
+  if (method !== 'private_key_jwt') {
+    return { clientSecret, clientAuth: method?.startsWith('client_secret_basic') ? 'basic' : 'post' };
+  }
+  return {
+    clientAuth: method,
+    assertionAlgorithm: clientAssertionSigningAlg,
+    assertionAudience: clientAssertionAudience,
+  };
+}
+
 function clientOf(config: Config, usualScopes?: string): Draft {
   return {
     clientId: config.clientId,
-    clientSecret: config.clientSecret,
-    clientAuth: config.clientAuthMethod?.startsWith('client_secret_basic') ? 'basic' : 'post',
+    ...authenticationOf(config),
     scopes: (config.defaultScope ?? usualScopes)?.split(/[\s,]+/).filter(Boolean),
   };
 }
@@ -161,7 +172,7 @@ export function draftProvider(
   const own = Object.hasOwn(DRAFTERS, providerId) ? DRAFTERS[providerId]?.(config, mapped, realm) : undefined;
   if (!own) return undefined;
   const method = config.clientAuthMethod ?? 'client_secret_post';
-  const isBySecret = /^client_secret_(post|basic)/.test(method);
-  const faults = [...(own.faults ?? []), ...when(!isBySecret, `Keycloak authenticated to it by ${method}`)];
+  const isKnown = /^(client_secret_(post|basic)|private_key_jwt$)/.test(method);
+  const faults = [...(own.faults ?? []), ...when(!isKnown, `Keycloak authenticated to it by ${method}`)];
   return { profile: {}, holds: [], changes: [], ...own, faults };
 }

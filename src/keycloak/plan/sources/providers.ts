@@ -104,7 +104,7 @@ function planProvider(
     (text): text is string => typeof text === 'string' && text !== config.clientSecret && hasPlaceholder(text),
   );
   const unusable = [
-    ...secretFault('its secret', config.clientSecret),
+    ...secretFault('its secret', typed.draft.clientSecret as string | undefined),
     ...unfilled.map(unsetNote),
     ...typed.faults,
     ...faults,
