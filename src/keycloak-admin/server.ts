@@ -34,13 +34,27 @@ function requireTurnedOn(scope: FastifyInstance, { realms }: Credentials): void 
   });
 }
 
+/** No credential would help, so the caller is told where the call works. Its body is not read. */
+function refuseInPublic(scope: FastifyInstance, url: string, { method }: Route): void {
+  const refuse = async (): Promise<never> => {
+    const message = 'Only an operator can do this, on the management or the admin listener.';
+    throw new Failure('forbidden', 'operators_only', message);
+  };
+  scope.route({ method, url, onRequest: refuse, handler: refuse });
+}
+
 export function addKeycloakAdminApi(server: FastifyInstance, routes: Route[], credentials: Credentials): void {
   server.register(async (scope) => {
     acceptOnlyJson(scope);
+    // A credential's label is sent as plain text.
+    scope.addContentTypeParser('text/plain', { parseAs: 'string' }, (_request, body, done) => done(null, body));
     scope.setErrorHandler(sendError);
     if (credentials.isPublic) requireTurnedOn(scope, credentials);
     for (const route of routes) {
-      for (const url of spellingsOf(ADMIN_PREFIX + route.path)) addRoute(scope, url, route, credentials);
+      for (const url of spellingsOf(ADMIN_PREFIX + route.path)) {
+        if (credentials.isPublic && route.access === 'operators') refuseInPublic(scope, url, route);
+        else addRoute(scope, url, route, credentials);
+      }
     }
     for (const route of notImplemented) addRoute(scope, ADMIN_PREFIX + route.path, route, credentials);
   });

@@ -12,7 +12,7 @@ const PAGE_SIZE = 500;
 const COLUMNS = [
   ...['id', 'at', 'realm', 'type', 'actor.type', 'actor.id', 'actor.name', 'ip', 'userAgent', 'requestId'],
   ...['userId', 'username', 'clientId', 'sessionId', 'name', 'protocol', 'methods', 'provider', 'reason'],
-  ...['changes', 'count', 'site', 'record', 'field'],
+  ...['changes', 'count', 'site', 'record', 'field', 'uid'],
 ];
 
 /**

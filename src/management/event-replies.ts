@@ -45,6 +45,7 @@ export const eventReply = z.object({
   clientId: z.string().optional(),
   sessionId: z.string().optional(),
   name: z.string().optional().describe('Of the role, group, consumer, key or other thing that changed.'),
+  uid: z.string().optional().describe('Of the client, role, group or consumer.'),
   protocol: z.string().optional(),
   methods: texts.optional().describe('How the user showed who they are.'),
   provider: z.string().optional(),

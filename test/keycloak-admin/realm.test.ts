@@ -1,3 +1,4 @@
+import { createPublicKey } from 'node:crypto';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { admin } from '../support/app.js';
 import { SECRETS } from '../support/command.js';
@@ -48,6 +49,157 @@ describe('reading', () => {
     const all = await read(ballast.urls.management, '/realms', SECRETS.BALLAST_ADMIN_TOKEN);
     expect(all).toMatchObject([{ realm: 'acme', failureFactor: 10 }, { realm: 'ballast' }, { realm: 'globex' }]);
   });
+});
+
+describe('changing the settings', () => {
+  const settings = async () => (await admin(ballast.urls, 'GET', '/realms/acme/settings')).json;
+  const updates = async () => (await admin(ballast.urls, 'GET', '/realms/acme/events?type=realm.updated')).json.items;
+
+  test('sending a reply back changes nothing, even in a realm that the file manages', async () => {
+    const before = await updates();
+    expect((await boss('PUT', '', (await boss('GET', '')).json)).status).toBe(204);
+    expect(await updates()).toEqual(before);
+    const globex = callerWith(ballast.urls.management, 'globex', SECRETS.BALLAST_ADMIN_TOKEN);
+    expect((await globex('PUT', '', (await globex('GET', '')).json)).status).toBe(204);
+    expect(await globex('PUT', '', { displayName: 'Globex' })).toMatchObject({
+      status: 409,
+      json: { errorMessage: expect.stringContaining('config file') },
+    });
+  });
+
+  test('what is sent reads back, and nothing else moves', async () => {
+    const before = await settings();
+    const sent = {
+      displayName: 'Acme',
+      accessTokenLifespan: 600,
+      ssoSessionMaxLifespan: 86_400,
+      registrationAllowed: true,
+      failureFactor: 30,
+      passwordPolicy: 'length(12)',
+      defaultLocale: 'de',
+    };
+    expect((await boss('PUT', '', { ...sent, loginTheme: 'ignored', verifyEmail: null })).status).toBe(204);
+    expect((await boss('GET', '')).json).toMatchObject(sent);
+    expect(await settings()).toEqual({
+      ...before,
+      displayName: 'Acme',
+      tokens: { ...before.tokens, accessTtl: '10m' },
+      sessions: { ...before.sessions, max: '1d' },
+      accounts: { ...before.accounts, registration: true, minPasswordLength: 12 },
+      lockout: { ...before.lockout, failures: 30 },
+      look: { language: 'de' },
+    });
+  });
+
+  test.each([
+    { enabled: false },
+    { attributes: { frontendUrl: 'https://login.acme.test' } },
+    { smtpServer: {} },
+    { webAuthnPolicyRpId: 'acme.test' },
+    { eventsExpiration: 86_400 },
+  ])("%j stays the operators'", async (sent) => {
+    expect((await boss('PUT', '', sent)).json.error_description).toContain('Only an operator');
+  });
+
+  test.each([
+    ['passwordPolicy', 'length(20) and digits(1)'],
+    ['browserFlow', 'with-otp'],
+    ['revokeRefreshToken', true],
+    ['accessTokenLifespan', 86_400],
+    ['defaultSignatureAlgorithm', 'PS512'],
+    ['realm', 'renamed'],
+    ['someFutureGuard', true],
+  ])('%s: %j is refused by name', async (key, value) => {
+    expect(await boss('PUT', '', { [key]: value })).toMatchObject({
+      status: 400,
+      json: { errorMessage: expect.stringContaining(key) },
+    });
+  });
+
+  test('the masked mail password stays with its server, and goes to no other', async () => {
+    const { smtpServer } = (await operator('GET', '')).json;
+    const moved = { ...smtpServer, host: 'other.test' };
+    expect((await operator('PUT', '', { smtpServer: moved })).json.errorMessage).toContain('must be sent again');
+    await operator('PUT', '', { smtpServer: { ...smtpServer, from: 'new@acme.test' } });
+    expect((await settings()).mail).toMatchObject({ ...MAIL, from: 'new@acme.test', password: null });
+    await operator('PUT', '', { smtpServer: { ...moved, password: 'another' } });
+    expect((await operator('GET', '')).json.smtpServer).toEqual(moved);
+  });
+
+  test("the events' config reaches no other setting", async () => {
+    await operator('PUT', '/events/config', { eventsExpiration: 172_800, displayName: 'Other' });
+    expect((await boss('GET', '/events/config')).json).toMatchObject({
+      eventsEnabled: true,
+      eventsExpiration: 172_800,
+    });
+    expect((await settings()).displayName).not.toBe('Other');
+  });
+});
+
+describe('events', () => {
+  let id: string;
+
+  beforeAll(async () => {
+    const password = 'a password that is long enough';
+    await admin(ballast.urls, 'POST', '/realms/acme/roles', { name: 'staff' });
+    await admin(ballast.urls, 'POST', '/realms/acme/clients', { id: 'cli', grants: ['password'] });
+    id = (await admin(ballast.urls, 'POST', '/realms/acme/users', { username: 'ada', password })).json.id;
+    await admin(ballast.urls, 'PATCH', `/realms/acme/users/${id}`, { roles: ['staff'] });
+    for (const tried of ['wrong', password]) {
+      const form = { grant_type: 'password', client_id: 'cli', username: 'ada', password: tried };
+      await send(`${ballast.urls.identity}/realms/acme/protocol/openid-connect/token`, { form });
+    }
+  });
+
+  test("logins have Keycloak's types, filters and paging", async () => {
+    const list = async (query: string) => (await boss('GET', `/events?${query}`)).json;
+    await expect.poll(() => list(`user=${id}`)).toHaveLength(2);
+    const all = await list('');
+    const failure = { type: 'LOGIN_ERROR', error: 'invalid_user_credentials', userId: id, clientId: 'cli' };
+    expect(await list('type=LOGIN_ERROR&type=LOGOUT')).toMatchObject([failure]);
+    expect(await list('type=LOGIN')).toMatchObject([{ sessionId: expect.any(String), details: { username: 'ada' } }]);
+    expect(await list('first=1&max=1')).toEqual([all[1]]);
+    expect(await list('direction=asc')).toEqual(all.toReversed());
+    expect(await list(`dateFrom=${all[0].time}&dateTo=${all[0].time}`)).toEqual([all[0]]);
+    expect([await list('dateTo=2020-01-01'), await list('client=other')]).toEqual([[], []]);
+    expect((await boss('GET', '/events?dateFrom=yesterday')).status).toBe(400);
+  });
+
+  test("an admin's changes are admin events, and a deleted resource keeps its id", async () => {
+    const list = async (query: string) => (await boss('GET', `/admin-events?${query}`)).json;
+    expect(await list(`resourcePath=users/${id}*`)).toMatchObject([
+      { operationType: 'CREATE', resourceType: 'REALM_ROLE_MAPPING' },
+      { operationType: 'CREATE', resourceType: 'USER', resourcePath: `users/${id}` },
+    ]);
+    const { uid } = (await admin(ballast.urls, 'POST', '/realms/acme/groups', { name: 'eng' })).json;
+    await admin(ballast.urls, 'DELETE', '/realms/acme/groups/eng');
+    expect(await list('resourceTypes=GROUP&operationTypes=DELETE')).toMatchObject([{ resourcePath: `groups/${uid}` }]);
+  });
+
+  test('nobody deletes them', async () => {
+    expect((await operator('DELETE', '/events')).json.error_description).toContain('nobody can delete');
+    expect((await boss('DELETE', '/admin-events')).status).toBe(403);
+  });
+});
+
+test('the keys are those that the realm publishes', async () => {
+  const { keys } = (await send(`${ballast.urls.identity}/realms/acme/protocol/openid-connect/certs`)).json;
+  const { json } = await boss('GET', '/keys');
+  expect(json).toMatchObject({ active: { ES256: keys[0].kid }, keys: [{ status: 'ACTIVE', type: 'EC', use: 'SIG' }] });
+  const key = createPublicKey({ key: Buffer.from(json.keys[0].publicKey, 'base64'), format: 'der', type: 'spki' });
+  expect(keys[0]).toMatchObject(key.export({ format: 'jwk' }));
+});
+
+test('a required action is enabled if the realm has what it needs', async () => {
+  const { json } = await boss('GET', '/authentication/required-actions');
+  expect(json).toContainEqual(expect.objectContaining({ alias: 'VERIFY_EMAIL', enabled: true }));
+  expect((await boss('GET', '/authentication/required-actions/TERMS_AND_CONDITIONS')).json.enabled).toBe(false);
+});
+
+test("logout-all ends every token, the caller's too", async () => {
+  expect(await boss('POST', '/logout-all')).toMatchObject({ status: 200, json: {} });
+  expect((await boss('GET', '')).status).toBe(401);
+  boss = await adminAs(ballast.urls, 'acme', 'boss');
 });
 
 describe('operators', () => {

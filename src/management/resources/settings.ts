@@ -1,4 +1,5 @@
 /** A realm's own settings. Some reach beyond the realm, and those are not its admins' to change. */
+
 import { z } from 'zod';
 import { isMap, type Written } from '../../config/as-written.js';
 import { DEFAULT_RETENTION } from '../../config/audit-retention.js';
@@ -13,13 +14,14 @@ import { layersAfter } from '../../realms/resources/layer-changes.js';
 import type { Layers, Resource } from '../../realms/resources/open-resource.js';
 import { keysOfFile, requireChangeable } from '../../realms/resources/ownership.js';
 import { realmSettings } from '../../realms/resources/realm-settings.js';
+import type { Resources } from '../../realms/resources/resources.js';
 import { BadFields } from '../../telemetry/errors.js';
 import { requireOperator } from '../callers.js';
 import { badInput } from '../input.js';
 import type { ApiCaller, Route } from '../route.js';
 import { COMMON_FIELDS, type Exposure, pathOf, type RealmCall, visible } from './exposure.js';
 import { MergePatch, valueAt } from './merge-patch.js';
-import { patchRoute, routesOf } from './routes.js';
+import { type Changes, patchRoute, routesOf } from './routes.js';
 import { withSwitch } from './switch.js';
 
 /**
@@ -64,7 +66,8 @@ const settingsView = z
 
 const mergePatch = new MergePatch(settingsResource);
 
-function inForce(resource: Pick<Resource<Settings>, 'name' | 'settings' | 'layers'>): Written {
+/** As the file writes them, with defaults filled in and null for each secret. */
+export function inForce(resource: Pick<Resource<Settings>, 'name' | 'settings' | 'layers'>): Written {
   return visible(settingsResource, { audit: { retention: DEFAULT_RETENTION }, ...realmSettings(resource) });
 }
 
@@ -150,6 +153,28 @@ function sectionsOf(settings: Written): Written {
   return Object.fromEntries(REALM_SECTIONS.map((key) => [key, settings[key]]));
 }
 
+/**
+ * Holds a change of the settings to the caller's rights, and gives what is to be written.
+ *
+ * @param call Its body has only what changes, as a merge patch.
+ * @param sent All that the caller states, changed or not.
+ */
+export async function settingsAsEntered(
+  call: RealmCall<Written>,
+  before: Resource<Settings>,
+  resources: Resources,
+  sent: Written,
+): Promise<Changes<Settings>> {
+  const { caller, body: changes } = call;
+  requireRight(caller, before, changes);
+  const edits = mergePatch.editFor(before, withFollowers(before, sent, changes));
+  if (!edits) return {};
+  await requireChangeable(resources, settingsResource, before, edits);
+  requireEffective(changes);
+  warnOfMissingMail(call, changes);
+  return withSwitch(settingsResource, before, edits);
+}
+
 export const settingsRoutes: Route[] = routesOf(exposure, [
   patchRoute(exposure, {
     summary: "Change some of the realm's settings, by a JSON merge patch",
@@ -159,15 +184,6 @@ export const settingsRoutes: Route[] = routesOf(exposure, [
       requireOnlySettings(sent);
       return mergePatch.changesTo(current, sent);
     },
-    async edit(call, before, resources) {
-      const { caller, request, body: changes } = call;
-      requireRight(caller, before, changes);
-      const edits = mergePatch.editFor(before, withFollowers(before, request.body as Written, changes));
-      if (!edits) return {};
-      await requireChangeable(resources, settingsResource, before, edits);
-      requireEffective(changes);
-      warnOfMissingMail(call, changes);
-      return withSwitch(settingsResource, before, edits);
-    },
+    edit: (call, before, resources) => settingsAsEntered(call, before, resources, call.request.body as Written),
   }),
 ]);

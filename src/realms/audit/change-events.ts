@@ -13,7 +13,7 @@ import type { AnyKind } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { SettingChange } from '../kinds/audit.js';
 import { isDeleting, realmKind } from '../kinds/realm-record.js';
-import { resourceKind } from '../kinds/resources.js';
+import { kindIn, resourceId, resourceKind } from '../kinds/resources.js';
 import { type Consent, consentKind, deviceLoginKind, failureKind, grantKind, sessionKind } from '../kinds/sessions.js';
 import { keyKind } from '../kinds/signing-keys.js';
 import { type Factor, factorKind, identityKind, type User, userKind } from '../kinds/users.js';
@@ -29,8 +29,8 @@ type Reader = (transaction: Transaction, masterKey: MasterKey) => NewEvent[] | P
 const VERBS = { added: 'created', changed: 'updated', disabled: 'updated', deleted: 'deleted' } as const;
 const DISABLED: SettingChange = { key: 'enabled', action: 'changed', from: true, to: false };
 
-function eventsOfChange({ definition, name, formerName, action, settings }: ResourceChange): NewEvent[] {
-  const subject = { name, clientId: definition === clientResource ? name : undefined };
+function eventsOfChange({ definition, name, formerName, action, settings }: ResourceChange, uid?: string): NewEvent[] {
+  const subject = { name, uid, clientId: definition === clientResource ? name : undefined };
   const events: NewEvent[] = [];
   if (formerName !== undefined) {
     const changes = settingChanges({ name: formerName }, { name });
@@ -44,7 +44,11 @@ function eventsOfChange({ definition, name, formerName, action, settings }: Reso
 }
 
 async function resourceEvents(transaction: Transaction, masterKey: MasterKey): Promise<NewEvent[]> {
-  return (await resourceChanges(Resources.of(transaction, masterKey))).flatMap(eventsOfChange);
+  const records = transaction.changes(resourceKind).flatMap(({ before, after }) => after ?? before ?? []);
+  const uids = new Map(records.map(({ id, identity, uid }) => [resourceId(kindIn(id), identity.name), uid]));
+  return (await resourceChanges(Resources.of(transaction, masterKey))).flatMap((change) =>
+    eventsOfChange(change, uids.get(resourceId(change.definition.kind, change.name))),
+  );
 }
 
 function realmEvents(transaction: Transaction): NewEvent[] {

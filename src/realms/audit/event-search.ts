@@ -1,4 +1,4 @@
-import { typesOf } from '../../config/audit.js';
+import { type EventType, typesOf } from '../../config/audit.js';
 import { idBoundary } from '../../store/event-ids.js';
 import { inByteOrder, mergePages, PAGE_BYTES, type Page } from '../../store/queries/page.js';
 import type { Query } from '../../store/queries/rows.js';
@@ -11,7 +11,9 @@ const BATCH = 500;
 /** For one page. A filter that no index serves may match nothing among millions. */
 const MAX_EXAMINED = 5000;
 
-export type EventFilter = { [Field in (typeof EXACT_FIELDS)[number] | 'type' | 'actorId']?: string | undefined } & {
+export type EventFilter = { [Field in (typeof EXACT_FIELDS)[number] | 'actorId']?: string | undefined } & {
+  /** A pattern such as `login.*`, or a list of types. */
+  type?: string | EventType[] | undefined;
   from?: number | undefined;
   to?: number | undefined;
 };
@@ -22,15 +24,20 @@ export interface EventPage {
   next: string | undefined;
 }
 
+function typesIn({ type }: EventFilter): EventType[] | undefined {
+  return typeof type === 'string' ? typesOf(type) : type;
+}
+
 /** Ranges of indexes that hold every match between them. */
-function rangesFor({ userId, actorId, type }: EventFilter): Query<'type' | 'user_id' | 'actor_id'>['where'][] {
+function rangesFor(filter: EventFilter): Query<'type' | 'user_id' | 'actor_id'>['where'][] {
+  const { userId, actorId } = filter;
   if (userId !== undefined) return [{ user_id: userId }];
   if (actorId !== undefined) return [{ actor_id: actorId }, { user_id: actorId }];
-  return type === undefined ? [{}] : typesOf(type).map((one) => ({ type: one }));
+  return typesIn(filter)?.map((type) => ({ type })) ?? [{}];
 }
 
 function matcher(filter: EventFilter): (event: AuditEvent) => boolean {
-  const types = filter.type === undefined ? undefined : typesOf(filter.type);
+  const types = typesIn(filter);
   return (event) =>
     (types?.includes(event.type) ?? true) &&
     (filter.actorId === undefined || filter.actorId === event.actor?.id) &&

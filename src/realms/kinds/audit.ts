@@ -28,6 +28,8 @@ export interface AuditEvent extends Via, Pick<Actor, 'ip' | 'userAgent' | 'reque
   sessionId?: string | undefined;
   /** Of the role, group, consumer or key. */
   name?: string | undefined;
+  /** Of the client, role, group or consumer. A later one of the same name has another. */
+  uid?: string | undefined;
   methods?: string[] | undefined;
   provider?: string | undefined;
   reason?: string | undefined;
