@@ -416,6 +416,12 @@ describe('an identity provider', () => {
     ['github', CLIENT, { postBrokerLoginFlowAlias: 'otp' }, { enabled: false }],
     ['github', CLIENT, { firstBrokerLoginFlowAlias: 'invited only' }, { createUsers: false }],
     ['keycloak-oidc', OIDC, {}, { type: 'oidc', issuer: 'https://id.test/realms/x', enabled: true }],
+    [
+      'oidc',
+      { ...OIDC, clientAuthMethod: 'private_key_jwt', clientSecret: '**********', clientAssertionAudience: 'corp' },
+      {},
+      { enabled: true, clientAuth: 'private_key_jwt', assertionAlgorithm: 'RS256', assertionAudience: 'corp' },
+    ],
     ['oidc', { ...OIDC, filteredByClaim: 'true' }, {}, { enabled: false }],
     [
       'saml',

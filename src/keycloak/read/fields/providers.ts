@@ -18,13 +18,12 @@ const OAUTH_CONFIG: Table = {
   ...translated(`
     clientId clientSecret clientAuthMethod defaultScope authorizationUrl tokenUrl userInfoUrl disableUserInfo logoutUrl
     issuer jwksUrl useJwksUrl disableNonce acrValues tenantId hostedDomain baseUrl apiUrl
-    userIDClaim userNameClaim emailClaim givenNameClaim familyNameClaim`),
+    userIDClaim userNameClaim emailClaim givenNameClaim familyNameClaim clientAssertionSigningAlg clientAssertionAudience`),
   ...breaks('forwardParameters', "passing on parameters of an app's request"),
   ...breaks('supportsClientAssertions', 'clients that authenticate by its tokens'),
   ...breaks('jwtAuthorizationGrantEnabled', 'the JWT bearer grant'),
   ...breaks('requiresShortStateParameter', 'a short state parameter'),
-  ...breaks('jwtX509HeadersEnabled', "a certificate's thumbprint in the client assertion"),
-  ...breaks('clientAssertionAudience', 'its own audience for the client assertion'),
+  ...harmless('jwtX509HeadersEnabled', "Ballast's client assertion always has the certificate's thumbprint."),
   ...changes('prompt', 'a fixed prompt parameter', otherThan('unspecified')),
   ...changes('acceptsPromptNoneForwardFromClient', 'passing on prompt=none'),
   ...changes('uiLocales', "passing on the user's language"),
@@ -36,7 +35,7 @@ const OAUTH_CONFIG: Table = {
     'The report says that its published keys are trusted in place of this one.',
   ),
   ...harmless(
-    `clientAssertionSigningAlg supportsClientAssertionReuse allowClientIdAsAudience fedClientAssertionMaxExp
+    `supportsClientAssertionReuse allowClientIdAsAudience fedClientAssertionMaxExp
     jwtAuthorizationGrant* offlineAccess tokenIntrospectionUrl minValidityToken storeTokenInSession
     sendIdTokenOnLogout sendClientIdOnLogout`,
     DETAIL,
