@@ -20,6 +20,7 @@ const FIXED_TYPES = [
   'user.deleted',
   'user.signed_out',
   'user.unlocked',
+  'user.actions_mailed',
   'user.claim_withheld',
   'credential.password_changed',
   'credential.factor_added',

@@ -16,6 +16,17 @@ interface Wording {
 const BY_CODE: Record<string, Wording> = {
   unknown_realm: { error: 'Realm not found.' },
   unknown_user: { error: 'User not found' },
+  username_taken: { errorMessage: 'User exists with same username' },
+  email_taken: { errorMessage: 'User exists with same email' },
+  no_password: { error: 'Credential not found' },
+  unknown_factor: { error: 'Credential not found' },
+  already_linked: { errorMessage: 'User is already linked with provider' },
+  unknown_link: { error: 'Link not found' },
+  unknown_consent: { error: 'Consent nor offline token not found' },
+  unknown_session: { error: 'Sesssion not found' },
+  no_address: { errorMessage: 'User email missing' },
+  user_disabled: { errorMessage: 'User is disabled' },
+  mailed_too_often: { errorMessage: 'Too many emails', status: 429 },
 };
 
 /** For an error whose text depends on the call. */

@@ -16,6 +16,8 @@ import {
   spendEmailLink,
 } from '../realms/mailing/email-links.js';
 import { confirmAddress } from '../realms/self-service/own-changes.js';
+import type { Action } from '../realms/users/actions.js';
+import { hasCredential } from '../realms/users/checkpoints.js';
 import { addNewcomer } from '../realms/users/newcomers.js';
 import type { Phrase } from '../wording/en.js';
 import { Links, NameFields, PostButton } from './controls.js';
@@ -68,6 +70,8 @@ async function showDeadEmailLink(
   return show(context, { title: `link.${fault}Title`, intro: `link.${fault}Text`, status }, ({ say }) => {
     const signIn = <Links to={[[flow ? flowUrl(realm, PATHS.login, flow) : accountUrl(realm), say('signIn.title')]]} />;
     if (emailLink?.purpose === 'dispute') return [<p>{say('mail.tellAdmin')}</p>, signIn];
+    if (emailLink?.actions?.length && emailLink.purpose === 'confirm' && fault !== 'used')
+      return [<p>{say('link.askAdmin')}</p>, signIn];
     if (emailLink?.purpose === 'confirm') {
       return (
         <a class="button" href={emailLink.returnUrl ?? accountUrl(realm)}>
@@ -122,7 +126,8 @@ function showStart(context: RequestContext, opened: Opened, alert?: Phrase): Fas
  * app could not finish its login.
  */
 async function flowAfter(context: RequestContext, { purpose, returnUrl }: SentEmailLink): Promise<Flow> {
-  if (purpose === 'invite') return newFlow(context, { returnTo: { url: returnUrl ?? accountUrl(context.realm) } });
+  if (purpose === 'invite' || purpose === 'actions')
+    return newFlow(context, { returnTo: { url: returnUrl ?? accountUrl(context.realm) } });
   const resumePoint = readResumeCookie(context);
   const isRecent = resumePoint && context.realm.store.now - resumePoint.leftAt < APP_WAITS_FOR;
   if (isRecent && (await appUrlOf(context, resumePoint.flow)) === returnUrl) {
@@ -151,6 +156,13 @@ async function resumeOrRefuse(
   return pending ? redirectToStep(context, pending) : showDeadEmailLink(context, fault, emailLink);
 }
 
+/** The step that keeps a link from signing the user in by itself. */
+function credentialToChoose({ actions }: SentEmailLink, user: User): Action {
+  const due = actions ? [...actions, ...user.requiredActions] : [];
+  const isPasskeyOnly = due.includes('webauthn-register-passwordless') && !due.includes('UPDATE_PASSWORD');
+  return isPasskeyOnly && !hasCredential(user) ? 'webauthn-register-passwordless' : 'UPDATE_PASSWORD';
+}
+
 /**
  * The link is the first proof of a login, whose steps are any second factor and then a new password. A new account
  * is made only now, by whoever reads the address's mail, so a stranger who asked for the link first gains nothing.
@@ -164,7 +176,7 @@ async function startLogin(context: RequestContext, opened: Opened): Promise<Fast
   const settled = await realm.store.transact(async (transaction) => {
     const spent = await spendEmailLink(realm, transaction, emailLink);
     if (typeof spent === 'string') return spent;
-    const user =
+    let user =
       spent.user ??
       (await addNewcomer(
         realm,
@@ -177,11 +189,28 @@ async function startLogin(context: RequestContext, opened: Opened): Promise<Fast
         },
         languageOf(context),
       ));
-    const progress = begin(realm, user, ['link'], { link: { epoch: user.linkEpoch }, todo: ['UPDATE_PASSWORD'] });
+    const credential = credentialToChoose(emailLink, user);
+    // A new password confirms the address as it is saved. A user who is to add only a passkey has no earlier way in.
+    if (credential !== 'UPDATE_PASSWORD')
+      user = await confirmAddress(realm, transaction, user, emailLink.address, languageOf(context));
+    const progress = begin(realm, user, ['link'], { link: { epoch: user.linkEpoch }, todo: [credential] });
     return settle(context, transaction, { id: loginIdOf(context, emailLink), flow, user, progress });
   });
   if (typeof settled === 'string') return resumeOrRefuse(context, settled, emailLink);
   return proceed(context, flow, settled);
+}
+
+function showConfirmed(context: RequestContext, { address: email, returnUrl }: SentEmailLink): FastifyReply {
+  return show(
+    context,
+    { title: 'link.confirmedTitle', intro: 'link.confirmedText', values: { email } },
+    ({ say }) =>
+      returnUrl && (
+        <a class="button" href={returnUrl}>
+          {say('common.toApp')}
+        </a>
+      ),
+  );
 }
 
 /** This browser's login that waits for the user to confirm an address. */
@@ -194,14 +223,18 @@ async function waitingLogin(context: RequestContext, userId: string): Promise<Pe
 
 /**
  * To confirm an address, the user must be signed in to the account as well as have the link. Otherwise a stranger could
- * enter someone's address, and its owner might confirm it for them with one careless click.
+ * enter someone's address, and its owner might confirm it for them with one careless click. An admin's link needs no
+ * login for an account that nobody can sign in to yet.
  */
 async function confirm(context: RequestContext, opened: Opened, user: User): Promise<FastifyReply> {
   const { id: userId, username } = user;
   const { realm, request, reply } = context;
   const { key, link: emailLink } = opened;
   const pending = await waitingLogin(context, userId);
-  if (!pending && (await browserSession(context))?.user.id !== userId) {
+  const isUnreachable = emailLink.actions !== undefined && !hasCredential(user);
+  // Only a login has the steps that the link's actions need.
+  const isSignedIn = !emailLink.actions?.length && (await browserSession(context))?.user.id === userId;
+  if (!pending && !isSignedIn && !isUnreachable) {
     const flow = newFlow(context, {
       ...viaAccount(context, emailLink.returnUrl),
       demand: FRESH_LOGIN,
@@ -219,6 +252,7 @@ async function confirm(context: RequestContext, opened: Opened, user: User): Pro
     return undefined;
   });
   if (fault) return showDeadEmailLink(context, fault, emailLink);
+  if (isUnreachable) return showConfirmed(context, emailLink);
   deleteResumeCookie(context);
   const current = pending && (await findPending(context, realm.store, pending.flow, pending.id));
   if (!current) {

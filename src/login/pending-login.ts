@@ -73,9 +73,10 @@ async function withConfirmedAddress(
   const { realm } = context;
   const link = flow.confirms === undefined ? undefined : readEmailLink(realm, flow.confirms);
   const isProven = user.factors.length + user.secondFactors.length === 0 || progress.methods.includes('mfa');
-  if (link?.user?.id !== user.id || !isProven || typeof (await spendEmailLink(realm, transaction, link)) === 'string')
-    return user;
-  return confirmAddress(realm, transaction, user, link.address, languageOf(context));
+  if (link?.user?.id !== user.id || !isProven) return user;
+  const spent = await spendEmailLink(realm, transaction, link);
+  if (typeof spent === 'string') return user;
+  return confirmAddress(realm, transaction, spent.user as User, link.address, languageOf(context));
 }
 
 /** Admits the user, or else keeps the login for its next step. A new login has no id yet. */

@@ -1,4 +1,4 @@
-import { EMAIL_LINK_LIFE, emailLinkUrl } from '../realms/mailing/email-links.js';
+import { emailLinkUrl, lifespanOf } from '../realms/mailing/email-links.js';
 import { kindOf, type Letter, type Topic } from '../realms/mailing/outbox.js';
 import { type Realm, translatorIn } from '../realms/realm.js';
 import { en, type Phrase } from '../wording/en.js';
@@ -53,7 +53,7 @@ export function contentOf(realm: Realm, { topic, language, name, values, link }:
             url: emailLinkUrl(realm, link, language),
             fallback: translator.say('mail.plainLink'),
             expiry: translator.say(isDispute ? 'mail.disputeExpiry' : 'mail.expiry', {
-              duration: translator.duration(EMAIL_LINK_LIFE[link.purpose]),
+              duration: translator.duration(lifespanOf(link)),
             }),
           }
         : undefined,

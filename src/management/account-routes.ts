@@ -1,21 +1,18 @@
-/** What an operator does for users who run their own accounts: invites them, and removes a factor that they lost. */
+/** What an operator does for users who run their own accounts: mails them links, and changes how they sign in. */
 
 import { z } from 'zod';
 import { mailbox } from '../config/mail.js';
-import { USER_REFERENCES, userSchema } from '../config/user.js';
-import { webUrl } from '../config/values.js';
-import { factorName, removeFactor } from '../realms/credentials/factor-types.js';
+import { ACTIONS, USER_REFERENCES, userSchema } from '../config/user.js';
+import { duration, label, name, SECOND, timestamp, webUrl } from '../config/values.js';
+import { time } from '../http/reply-fields.js';
 import { factorsOf } from '../realms/credentials/factors.js';
-import { forgiveCodes } from '../realms/credentials/unlock.js';
-import { findProvider } from '../realms/federation/providers.js';
-import { userKind } from '../realms/kinds/users.js';
 import { waitForTurn } from '../realms/limits/realm-turns.js';
 import { once } from '../realms/limits/receipts.js';
-import { preferredLanguage, writeTo } from '../realms/mailing/outbox.js';
-import { translatorIn } from '../realms/realm.js';
-import { raiseUserEpoch } from '../realms/revocations/epochs.js';
+import { MAX_LIFESPAN, mailActions } from '../realms/mailing/action-mails.js';
 import { invite } from '../realms/self-service/invitations.js';
-import { federatedIdentitiesOf, removeFederatedIdentity } from '../realms/users/federated-identities.js';
+import { giveIdentity, labelFactor, takeFactor, takeIdentity, takePassword } from '../realms/self-service/ways-in.js';
+import { endLastingAccess, lastingAccessOf } from '../realms/sessions/lasting-access.js';
+import { federatedIdentitiesOf, MAX_SUBJECT_LENGTH } from '../realms/users/federated-identities.js';
 import { factorView, federatedIdentityView, showFactor, showFederatedIdentity } from '../realms/users/user-views.js';
 import { getUser } from '../realms/users/users.js';
 import { Failure } from '../telemetry/errors.js';
@@ -26,8 +23,9 @@ import { listReply } from './replies.js';
 import { type Route, route } from './route.js';
 
 const MAX_INVITEES = 1000;
-const IDENTITIES = '/realms/:realm/users/:id/identities';
-const FACTORS = '/realms/:realm/users/:id/factors';
+const USER = '/realms/:realm/users/:id';
+const IDENTITIES = `${USER}/identities` as const;
+const FACTORS = `${USER}/factors` as const;
 
 const invitee = userSchema
   .omit({ password: true, emailVerified: true, enabled: true })
@@ -46,6 +44,19 @@ const invited = z.object({
   id: z.string().optional(),
   code: z.string().optional(),
   detail: z.string().optional(),
+});
+
+const actionMail = z.strictObject({
+  actions: z.array(z.enum(ACTIONS)).max(20).describe('They become required once the user follows the link.'),
+  returnUrl: webUrl.optional(),
+  lifespan: duration(SECOND, MAX_LIFESPAN).optional().describe('How long the link works. Left out: 12 hours.'),
+});
+
+const consentView = z.object({
+  clientId: z.string(),
+  scopes: z.array(z.string()).describe('What the user has allowed.'),
+  givenAt: time.nullable().describe('Null if the app has offline tokens, and needs no consent.'),
+  offlineSessions: z.int(),
 });
 
 export const accountRoutes: Route[] = [
@@ -85,6 +96,20 @@ export const accountRoutes: Route[] = [
     },
   }),
   route({
+    method: 'POST',
+    path: `${USER}/action-mails`,
+    summary: 'Mail a user a link with which they take some actions',
+    body: actionMail,
+    example: { actions: ['UPDATE_PASSWORD'] },
+    handle: ({ realm, params, body }) => mailActions(realm, params.id, body),
+  }),
+  route({
+    method: 'DELETE',
+    path: `${USER}/password`,
+    summary: "Remove a user's password, and end their sessions",
+    handle: ({ realm, params }) => takePassword(realm, params.id),
+  }),
+  route({
     method: 'GET',
     path: IDENTITIES,
     summary: "List a user's links to identity providers",
@@ -95,22 +120,18 @@ export const accountRoutes: Route[] = [
     },
   }),
   route({
+    method: 'PUT',
+    path: `${IDENTITIES}/:alias`,
+    summary: 'Link a user to their identity at a provider',
+    body: z.strictObject({ subject: z.string().min(1).max(MAX_SUBJECT_LENGTH), username: label.optional() }),
+    example: { subject: '248289761001' },
+    handle: ({ realm, params, body }) => giveIdentity(realm, { ...body, userId: params.id, alias: params.alias }),
+  }),
+  route({
     method: 'DELETE',
     path: `${IDENTITIES}/:alias`,
     summary: "Remove a link, and end the user's sessions",
-    handle: ({ realm, params }) =>
-      realm.store.transact(async (transaction) => {
-        const user = await transaction.get(userKind, params.id);
-        const link =
-          user &&
-          (await federatedIdentitiesOf(transaction, user)).find(({ identity }) => identity.alias === params.alias);
-        if (!user || !link) throw new Failure('not-found', 'unknown_link', 'The user has no link to that provider.');
-        await removeFederatedIdentity(transaction, user, link);
-        await raiseUserEpoch(transaction, user.id);
-        const values = { factor: (await findProvider(realm, params.alias))?.displayName ?? params.alias };
-        const language = preferredLanguage(realm, user);
-        await writeTo(realm, transaction, user, { topic: 'factorRemoved', language, values });
-      }),
+    handle: ({ realm, params }) => takeIdentity(realm, params.id, params.alias),
   }),
   route({
     method: 'GET',
@@ -123,19 +144,39 @@ export const accountRoutes: Route[] = [
     },
   }),
   route({
+    method: 'PATCH',
+    path: `${FACTORS}/:factorId`,
+    summary: "Change a factor's label",
+    body: z.strictObject({ label: name }),
+    example: { label: 'Work phone' },
+    handle: ({ realm, params, body }) => labelFactor(realm, params.id, params.factorId, body.label),
+  }),
+  route({
     method: 'DELETE',
     path: `${FACTORS}/:factorId`,
     summary: "Remove a factor, and end the user's sessions",
-    handle: ({ realm, params }) =>
-      realm.store.transact(async (transaction) => {
-        const user = await transaction.get(userKind, params.id);
-        const factor = user && (await factorsOf(transaction, user)).find(({ id }) => id === params.factorId);
-        if (!user || !factor) throw new Failure('not-found', 'unknown_factor', 'The user has no such factor.');
-        await removeFactor(transaction, user, factor);
-        await forgiveCodes(transaction, user.id);
-        const language = preferredLanguage(realm, user);
-        const values = { factor: factorName(translatorIn(realm, language), factor) };
-        await writeTo(realm, transaction, user, { topic: 'factorRemoved', language, values });
-      }),
+    handle: ({ realm, params }) => takeFactor(realm, params.id, params.factorId),
+  }),
+  route({
+    method: 'GET',
+    path: `${USER}/consents`,
+    summary: "List the apps that have a user's consent, or an offline token",
+    reply: listReply(consentView),
+    async handle({ realm, params }) {
+      const all = await lastingAccessOf(realm, await getUser(realm, params.id));
+      const items = all.map(({ clientId, consent, offlineSessions }) => ({
+        clientId,
+        scopes: consent?.scopes ?? [],
+        givenAt: consent ? timestamp(consent.at) : null,
+        offlineSessions: offlineSessions.length,
+      }));
+      return { items, next: null };
+    },
+  }),
+  route({
+    method: 'DELETE',
+    path: `${USER}/consents/:clientId`,
+    summary: "Withdraw a user's consent, and end the app's offline tokens",
+    handle: async ({ realm, params }) => endLastingAccess(realm, await getUser(realm, params.id), params.clientId),
   }),
 ];

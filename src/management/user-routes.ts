@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { ACTIONS, attribute, email, groupPath, roleId, USER_REFERENCES, userSchema } from '../config/user.js';
 import { label, name, timestamp, toggle } from '../config/values.js';
 import { time } from '../http/reply-fields.js';
-import { forgiveAll, lockedUntil } from '../realms/credentials/unlock.js';
+import { forgiveAll, forgiveEveryone, lockedUntil } from '../realms/credentials/unlock.js';
 import { attributeTerm, enabledTerm, groupTerm, roleTerm } from '../realms/kinds/user-terms.js';
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
@@ -127,9 +127,9 @@ export const userRoutes: Route[] = [
     async handle({ realm, params, request, reply }) {
       const sent = withoutReadOnly(request.body, showUser(realm, await getUser(realm, params.id)), userChanges);
       const changes = withExactNames(realm, USER_REFERENCES, parse(userChanges, sent), sent);
-      const user = await updateUser(realm, params.id, changes, (before) =>
-        requireVersion(request, versionOf(realm, before)),
-      );
+      const user = await updateUser(realm, params.id, changes, {
+        check: (before) => requireVersion(request, versionOf(realm, before)),
+      });
       return showWithVersion(realm, reply, user);
     },
   }),
@@ -158,6 +158,13 @@ export const userRoutes: Route[] = [
     path: `${USERS}/:id/lockout`,
     summary: "Forgive a user's wrong passwords and codes",
     handle: async ({ realm, params }) => forgiveAll(realm, (await getUser(realm, params.id)).id),
+  }),
+  route({
+    method: 'DELETE',
+    path: '/realms/:realm/lockouts',
+    summary: "Forgive every user's wrong passwords and codes",
+    needs: 'users:write',
+    handle: ({ realm }) => forgiveEveryone(realm),
   }),
   route({
     method: 'GET',

@@ -1,13 +1,20 @@
 import type { Route } from '../../management/route.js';
-import { deleteUser } from '../../realms/users/users.js';
-import { adminRoute, REALM } from '../route.js';
+import { accountRoutes } from './accounts.js';
+import { credentialRoutes } from './credentials.js';
+import { identityRoutes } from './federated-identities.js';
+import { lockoutRoutes } from './lockouts.js';
+import { mailRoutes } from './mails.js';
+import { membershipRoutes } from './memberships.js';
+import { profileRoutes } from './profile.js';
+import { sessionRoutes } from './sessions.js';
 
 export const userRoutes: Route[] = [
-  adminRoute({
-    method: 'DELETE',
-    path: `${REALM}/users/:id`,
-    async handle({ realm, params }) {
-      await realm.store.transact((transaction) => deleteUser(transaction, params.id));
-    },
-  }),
+  ...accountRoutes,
+  ...credentialRoutes,
+  ...mailRoutes,
+  ...identityRoutes,
+  ...sessionRoutes,
+  ...membershipRoutes,
+  ...lockoutRoutes,
+  ...profileRoutes,
 ];

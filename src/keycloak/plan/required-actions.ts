@@ -9,6 +9,11 @@ function currentName(alias: string): string {
   return alias === 'terms_and_conditions' ? 'TERMS_AND_CONDITIONS' : alias;
 }
 
+/** Those of Keycloak's actions that ask something of a user, each once and under today's name. */
+export function carriedActions(aliases: readonly string[]): string[] {
+  return [...new Set(aliases.map(currentName))].filter((action) => !HARMLESS.includes(action));
+}
+
 /** Whether the realm has the action switched on. Nothing if the export does not say. */
 export function isActionEnabled({ requiredActions }: ExportedRealm, action: string): boolean | undefined {
   return requiredActions.find(({ alias = '' }) => currentName(alias) === action)?.enabled;
@@ -39,5 +44,5 @@ export function requiredActionsOf(
 
   // Deletion is off unless a realm turns it on. Then its page is all that such a user can reach, so they stay out.
   const isEnabled = (action: string): boolean => isActionEnabled(realm, action) ?? action !== 'delete_account';
-  return [...actions].filter((action) => isEnabled(action) && !HARMLESS.includes(action));
+  return carriedActions([...actions]).filter(isEnabled);
 }

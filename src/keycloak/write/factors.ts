@@ -1,5 +1,6 @@
+import type { MasterKey } from '../../crypto/master-key.js';
 import { FACTOR_RULES } from '../../realms/credentials/factor-types.js';
-import { addFactor, factorsOf, ofType } from '../../realms/credentials/factors.js';
+import { addFactor, factorsOf, type NewFactor, ofType } from '../../realms/credentials/factors.js';
 import { sealTotp } from '../../realms/credentials/totp.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
 import type { Notices } from '../notices.js';
@@ -12,18 +13,23 @@ import type { RealmResource, Writing } from './writing.js';
 /** The marks of a flow or of `requiredCredentials` that the setting `secondFactor` stands for. */
 const RULE_MARKS = [...SECOND_FACTOR_STEPS, 'totp'];
 
+export function storedFactor(masterKey: MasterKey, realm: string, factor: PlannedFactor): NewFactor {
+  const { credential } = factor;
+  if (!('seed' in credential)) return { ...factor, credential };
+  return {
+    ...factor,
+    credential: sealTotp(masterKey, realm, Buffer.from(credential.seed, 'hex'), credential.parameters),
+  };
+}
+
 /** Tells whether it added any. */
 async function addFactors(writing: Writing, userId: string, factors: PlannedFactor[]): Promise<boolean> {
   const { transaction, plan, masterKey, added, factorIds } = writing;
   const before = added.factors;
-  for (const { credential: planned, ...fields } of factors) {
-    if (plan.roster.isFactorClaimed(fields.id)) continue;
-    const credential =
-      'seed' in planned
-        ? sealTotp(masterKey, transaction.realm, Buffer.from(planned.seed, 'hex'), planned.parameters)
-        : planned;
-    if (!(await addFactor(transaction, userId, { ...fields, credential }))) continue;
-    factorIds.push(fields.id);
+  for (const factor of factors) {
+    if (plan.roster.isFactorClaimed(factor.id)) continue;
+    if (!(await addFactor(transaction, userId, storedFactor(masterKey, transaction.realm, factor)))) continue;
+    factorIds.push(factor.id);
     added.factors++;
   }
   return added.factors > before;

@@ -1,6 +1,7 @@
 /** One batch of users, in one transaction. Each is written whole, with their names, factors, marks and hash scheme. */
 
 import { type PasswordHash, schemeText } from '../../crypto/password-hash.js';
+import { MAX_SCHEMES, recordSchemes } from '../../realms/credentials/hash-schemes.js';
 import { isOutdated } from '../../realms/credentials/passwords.js';
 import { type RealmRecord, realmKind } from '../../realms/kinds/realm-record.js';
 import { scimUserKind } from '../../realms/kinds/scim.js';
@@ -22,9 +23,6 @@ import { writeFederatedIdentities } from './federated-identities.js';
 import { claimNames, isHeldByStranger } from './names.js';
 import { noteUnmetActions } from './prerequisites.js';
 import type { RealmResource, Writing } from './writing.js';
-
-/** Each refused login costs one hash in every scheme of its realm. */
-const MAX_SCHEMES = 8;
 
 /** What holds for all of a realm's batches. */
 export interface Terms {
@@ -229,11 +227,4 @@ async function isStricter(transaction: Transaction, planned: PlannedUser, curren
   if (isHeldBack(planned.fields)) return true;
   const [factor] = planned.factors?.carried ?? [];
   return factor !== undefined && current.factors.length === 0 && !(await transaction.isTaken(factorKind, factor.id));
-}
-
-/** Commits with the first hash in each scheme, since a refusal's duration would reveal a user of an unlisted one. */
-async function recordSchemes(transaction: Transaction, used: ReadonlySet<string>): Promise<void> {
-  const known = (await transaction.get(realmKind, transaction.realm))?.hashSchemes ?? [];
-  const add = [...used].filter((scheme) => !known.includes(scheme));
-  if (add.length > 0) await transaction.patch(realmKind, transaction.realm, { hashSchemes: { add } });
 }

@@ -74,6 +74,8 @@ export const sessionKind = defineKind({
     device: value<string | undefined>(),
     /** Each is a `Participant`, as JSON. */
     participants: set(),
+    /** The ids of the clients that have been let in with it. */
+    clients: set(),
   },
   columns: { user_id: (session) => session.start.userId },
 });

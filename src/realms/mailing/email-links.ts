@@ -1,5 +1,6 @@
 /** Action tokens: what a mailed link carries. Each is sealed, short-lived, for one purpose, and spent once. */
-import { DAY, MINUTE } from '../../config/values.js';
+
+import { DAY, HOUR, MINUTE } from '../../config/values.js';
 import { Sealer } from '../../crypto/sealer.js';
 import { randomToken } from '../../crypto/secret.js';
 import { compactEpoch, type Epoch, isBehind } from '../../link/access-token.js';
@@ -11,18 +12,23 @@ import { type User, userKind } from '../kinds/users.js';
 import { isSpent, SPENT_FOR, spendEverywhere } from '../limits/receipts.js';
 import { isProvisioned } from '../provisioning/scim-matches.js';
 import type { Realm } from '../realm.js';
+import type { Action } from '../users/actions.js';
 import { checkpointsOf, DISPUTE_WITHIN, isOnHold } from '../users/checkpoints.js';
 import { isFederatedOnly } from '../users/federated-identities.js';
 import { isHeldByAnother } from '../users/names.js';
 
 export const EMAIL_LINK_PATH = '/login-actions/action-token';
-/** `finish` is for someone who signed up, and left before they chose a password or a passkey. */
+/**
+ * `finish` is for someone who signed up, and left before they chose a password or a passkey. `actions` is an admin's link
+ * with which the user chooses one.
+ */
 export const EMAIL_LINK_LIFE = {
   reset: 30 * MINUTE,
   register: DAY,
   finish: DAY,
   confirm: DAY,
   invite: 7 * DAY,
+  actions: 12 * HOUR,
   dispute: DISPUTE_WITHIN,
 };
 
@@ -36,6 +42,10 @@ export interface EmailLink {
   user?: { id: string; epoch: Epoch; linkEpoch: Epoch } | undefined;
   /** The app that the user goes to once they are signed in. */
   returnUrl?: string | undefined;
+  /** Set on an admin's link: what is required of the user once they follow it. */
+  actions?: Action[] | undefined;
+  /** Left out: the purpose's. */
+  lifespan?: number | undefined;
   /** The site that sent it, if there are several. */
   home?: string | undefined;
 }
@@ -68,11 +78,15 @@ export function newEmailLink(realm: Realm, purpose: EmailLink['purpose'], addres
   };
 }
 
+export function lifespanOf({ lifespan, purpose }: EmailLink): number {
+  return lifespan ?? EMAIL_LINK_LIFE[purpose];
+}
+
 /** The link's life starts now, so call this when the mail goes out, however long that has waited. */
 export function emailLinkUrl(realm: Realm, emailLink: EmailLink, language: Language): string {
   const key = sealer(realm).seal(realm.name, {
     ...emailLink,
-    expiresAt: realm.store.now + EMAIL_LINK_LIFE[emailLink.purpose],
+    expiresAt: realm.store.now + lifespanOf(emailLink),
   });
   return `${realm.issuer}${EMAIL_LINK_PATH}?ui_locales=${language}&key=${key}`;
 }
@@ -131,6 +145,7 @@ export async function checkEmailLink(
   return (await fits(realm, records, emailLink, user)) ? { user } : 'outdated';
 }
 
+/** Gives the link's user, with its actions among their required ones. */
 export async function spendEmailLink(
   realm: Realm,
   transaction: Transaction,
@@ -139,5 +154,11 @@ export async function spendEmailLink(
   const checked = await checkEmailLink(realm, transaction, emailLink);
   if (typeof checked === 'string') return checked;
   const token = { id: emailLink.id, home: emailLink.home, until: transaction.now + SPENT_FOR };
-  return (await spendEverywhere(realm, transaction, token)) ? checked : 'used';
+  if (!(await spendEverywhere(realm, transaction, token))) return 'used';
+  const { user } = checked;
+  // The login asks for the password. If the user leaves before that, their old one must go on working.
+  const add = emailLink.actions?.filter((action) => action !== 'UPDATE_PASSWORD') ?? [];
+  return user && add.length > 0
+    ? { user: await transaction.patch(userKind, user.id, { requiredActions: { add } }) }
+    : checked;
 }

@@ -28,7 +28,7 @@ export type Notice =
   | 'accountDeleted';
 
 /** Names the texts `mail.TOPIC.subject`, `.text` and, for a letter with a link, `.action`. */
-export type Topic = (typeof ANSWERS)[number] | 'invite' | Notice;
+export type Topic = (typeof ANSWERS)[number] | 'invite' | 'actions' | Notice;
 
 export interface Letter {
   topic: Topic;
@@ -48,7 +48,7 @@ const LINKS: Allowance = { limit: 3, per: 15 * MINUTE };
 const NOTICES: Allowance = { limit: 20, per: HOUR };
 
 export function kindOf(topic: Topic): 'answer' | 'notice' | 'invitation' {
-  if (topic === 'invite') return 'invitation';
+  if (topic === 'invite' || topic === 'actions') return 'invitation';
   return ANSWERS.some((answer) => answer === topic) ? 'answer' : 'notice';
 }
 

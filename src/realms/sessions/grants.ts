@@ -24,6 +24,7 @@ import {
   endSession,
   findLiveSession,
   type LiveSession,
+  recordClient,
   recordUse,
   revoke,
   type SignedIn,
@@ -94,6 +95,7 @@ export async function openGrant(
     hasOfflineScope(access.scopes) && login.start.offlineFrom === undefined
       ? startSession(realm, transaction, offlineStart(realm, login, now))
       : login;
+  await recordClient(transaction, session.id, client.id);
   const scopes = access.scopes.map((scope) => scope.name);
   const grant = transaction.create(grantKind, request.id, {
     terms: {
@@ -187,6 +189,8 @@ export function refreshGrant(
     if (denial) return denial;
 
     const end = grantEnd(realm, client, session, now);
+    // A session from an earlier release lists no clients.
+    if (session.clients.length === 0) await recordClient(transaction, session.id, client.id);
     const used = await recordUse(realm, transaction, session);
     const renewed = await transaction.patch(grantKind, grant.id, {
       rotation: rotation === grant.rotation ? undefined : rotation,

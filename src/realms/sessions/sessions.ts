@@ -104,6 +104,14 @@ export async function recordUse(realm: Realm, transaction: Transaction, session:
   });
 }
 
+/** Writes nothing for a client that the session lists already. */
+export async function recordClient(transaction: Transaction, sessionId: string, clientId: string): Promise<void> {
+  const session = await transaction.get(sessionKind, sessionId);
+  if (session?.clients.includes(clientId) === false) {
+    await transaction.patch(sessionKind, sessionId, { clients: { add: [clientId] } });
+  }
+}
+
 /** Up to `limit` live sessions, in the order of their ids. */
 export async function listSessions(
   realm: Realm,

@@ -45,6 +45,10 @@ export function isOnHold({ requiredActions }: User): boolean {
   return requiredActions.includes(ON_HOLD);
 }
 
+export function hasCredential({ password, delegated, factors, identities }: User): boolean {
+  return Boolean(password || delegated) || factors.length + identities.length > 0;
+}
+
 /** The earliest first, including those that can no longer be disputed. */
 async function storedCheckpoints(realm: Realm, records: Records, userId: string): Promise<Checkpoint[]> {
   const stashed = await records.get(stashKind, stashId(userId));
@@ -95,9 +99,8 @@ export async function recordCheckpoint(
   transaction: Transaction,
   before: User,
 ): Promise<Checkpoint | undefined> {
-  const { id, email, username, password, factors, identities, delegated } = before;
-  const hasCredential = password || delegated || factors.length + identities.length > 0;
-  if (!realm.mail || !email?.verified || !hasCredential) return undefined;
+  const { id, email, username, password, factors, identities } = before;
+  if (!realm.mail || !email?.verified || !hasCredential(before)) return undefined;
 
   const [{ address }, { now }] = [email, transaction];
   const all = await storedCheckpoints(realm, transaction, id);

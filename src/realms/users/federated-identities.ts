@@ -37,6 +37,8 @@ export interface BrokeredIdentity {
   refreshToken?: string | undefined;
 }
 
+export type NewIdentity = Omit<FederatedIdentity['identity'], 'userId'>;
+
 export const NO_MAPPED_ROLES: MappedRoles = { roles: [], groups: [], attributes: {} };
 const NOTHING: Given = { roles: [], groups: [], attributes: [] };
 

@@ -20,6 +20,8 @@ export interface UserScan extends UserFilter {
   test?: ((user: User) => boolean | Promise<boolean>) | undefined;
   /** Text that everyone who passes the test has in this column. The database then leaves out the others. */
   hint?: { within: 'username' | 'email'; containing: string } | undefined;
+  /** If set, these are the only candidates, and of the filter only its `terms` count. */
+  among?: User[] | undefined;
   /** Adds the service accounts that have the `terms` and pass the test. */
   withServiceAccounts?: boolean | undefined;
 }
@@ -47,9 +49,9 @@ class Scanner {
   }
 
   async serviceAccounts(): Promise<User[]> {
-    const { withServiceAccounts, terms } = this.scan;
+    const { withServiceAccounts, terms, among } = this.scan;
     const found: User[] = [];
-    if (!withServiceAccounts) return found;
+    if (!withServiceAccounts || among) return found;
     // A service account has no claim on its username, so that column is empty.
     for await (const page of this.realm.store.pages(userKind, { without: 'username' })) {
       this.#spend(page.length);
@@ -82,6 +84,9 @@ class Scanner {
   /** Empty only if it is the last. */
   async #pageAfter(first: string, limit: number): Promise<Page<User>> {
     const { realm, scan } = this;
+    const { among, terms } = scan;
+    if (among)
+      return { items: among.filter((user) => meets(userKind, user, { terms })).sort(inOrder), isLast: true, bytes: 0 };
     if (!scan.hint || isFiltered(scan)) return listUsers(realm, scan, first, limit);
     for (let after = first; ; await nextTurn()) {
       const upTo = await realm.store.valueAhead(userKind, { orderBy: 'username', after, count: STRETCH });
@@ -117,7 +122,8 @@ async function* usersByPosition({ store }: Realm, start: number, end: number): A
 /** The matches from position `start` up to `end`. Those before them are not kept. */
 export async function* scanUsers(realm: Realm, scan: UserScan, start: number, end: number): AsyncGenerator<User> {
   if (start >= end) return;
-  if (!isFiltered(scan) && !scan.test && !scan.withServiceAccounts) return yield* usersByPosition(realm, start, end);
+  const isPlain = !(isFiltered(scan) || scan.test || scan.among || scan.withServiceAccounts);
+  if (isPlain) return yield* usersByPosition(realm, start, end);
   let position = 0;
   for await (const user of new Scanner(realm, scan).matches(end + 1)) {
     if (position++ >= start) yield user;
@@ -128,7 +134,7 @@ export async function* scanUsers(realm: Realm, scan: UserScan, start: number, en
 export async function countScanned(realm: Realm, scan: UserScan): Promise<number> {
   const scanner = new Scanner(realm, scan);
   let count = (await scanner.serviceAccounts()).length;
-  if (!scan.test) return count + (await countUsers(realm, scan));
+  if (!scan.test && !scan.among) return count + (await countUsers(realm, scan));
   for await (const _ of scanner.people(USERS_PER_READ)) count++;
   return count;
 }

@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { suggestion } from '../../config/faults.js';
 import { MAX_ATTRIBUTES, type NewUser, normalizeName } from '../../config/user.js';
-import type { PasswordHash } from '../../crypto/password-hash.js';
+import { type PasswordHash, schemeText } from '../../crypto/password-hash.js';
 import { changeTo, ifChanged } from '../../store/records/fields.js';
 import type { PatchOf } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
 import { BadFields, Failure } from '../../telemetry/errors.js';
-import { newPasswordHash } from '../credentials/passwords.js';
+import { rulesOf } from '../credentials/factor-types.js';
+import { addFactor, factorsOf, type NewFactor, ofType } from '../credentials/factors.js';
+import { recordSchemes } from '../credentials/hash-schemes.js';
+import { isOutdated, newPasswordHash } from '../credentials/passwords.js';
 import { forgivePasswords } from '../credentials/unlock.js';
 import { scimUserKind } from '../kinds/scim.js';
 import { factorKind, type User, userKind } from '../kinds/users.js';
@@ -16,7 +19,12 @@ import type { Collection } from '../resources/collection.js';
 import { raiseUserEpoch } from '../revocations/epochs.js';
 import { requirePossible } from './actions.js';
 import { forgetCheckpoints, isOnHold, ON_HOLD } from './checkpoints.js';
-import { dropFederatedIdentities } from './federated-identities.js';
+import {
+  addFederatedIdentity,
+  dropFederatedIdentities,
+  MAX_SUBJECT_LENGTH,
+  type NewIdentity,
+} from './federated-identities.js';
 import { moveNames, namesOf, requireFree, userNamed } from './names.js';
 
 /** Patches add up, and could otherwise make a record too large for a backup to hold. */
@@ -37,6 +45,16 @@ export type UserChanges = Partial<
   secondFactors?: string[];
 };
 
+/** What a user may bring from another system. */
+export interface Brought {
+  /** In place of a `password`. */
+  passwordHash?: PasswordHash | undefined;
+  factors?: NewFactor[];
+  identities?: NewIdentity[];
+  /** Counts only for a new user. */
+  createdAt?: number | undefined;
+}
+
 function existing(user: User | undefined): User {
   if (!user) throw new Failure('not-found', 'unknown_user', 'The realm has no such user.');
   return user;
@@ -46,19 +64,61 @@ export async function getUser(realm: Realm, id: string): Promise<User> {
   return existing(await realm.store.get(userKind, id));
 }
 
+export async function userIn(transaction: Transaction, id: string): Promise<User> {
+  return existing(await transaction.get(userKind, id));
+}
+
 export function findUserByName(realm: Realm, typed: string, orEmail: boolean): Promise<User | undefined> {
   return userNamed(realm.store, normalizeName(typed), orEmail);
+}
+
+/** An operator's link. A provider that is made later must not find users waiting for it, so it has to exist. */
+export async function linkIdentity(
+  realm: Realm,
+  transaction: Transaction,
+  identity: NewIdentity & { userId: string },
+): Promise<void> {
+  const { alias, subject } = identity;
+  if (subject === '' || subject.length > MAX_SUBJECT_LENGTH) {
+    const message = `The user's id at the provider must have 1 to ${MAX_SUBJECT_LENGTH} characters.`;
+    throw new Failure('invalid', 'invalid_subject', message);
+  }
+  if (!(await realm.identityProviders.get(alias))) {
+    throw new Failure('invalid', 'no_such_provider', 'The realm has no such identity provider.');
+  }
+  await addFederatedIdentity(transaction, identity);
+}
+
+async function addBrought(realm: Realm, transaction: Transaction, userId: string, brought: Brought): Promise<void> {
+  const { passwordHash, factors = [], identities = [] } = brought;
+  if (passwordHash && isOutdated(passwordHash)) await recordSchemes(transaction, [schemeText(passwordHash.scheme)]);
+  for (const factor of factors) {
+    const [user, { type, max }] = [await userIn(transaction, userId), rulesOf(factor)];
+    if (user.serviceAccountOf) throw new Failure('invalid', 'service_account', 'A service account has no factors.');
+    if (ofType(await factorsOf(transaction, user), type).length >= max) {
+      throw new Failure('conflict', 'too_many_factors', `A user has at most ${max} factors of the type ${type}.`);
+    }
+    if (!(await addFactor(transaction, userId, factor))) {
+      throw new Failure('conflict', 'factor_taken', 'A user has or had this passkey.');
+    }
+  }
+  for (const identity of identities) await linkIdentity(realm, transaction, { ...identity, userId });
 }
 
 export async function createUser(
   realm: Realm,
   input: NewUser,
-  { id = randomUUID(), repeatable }: { id?: string; repeatable?: Repeatable | undefined } = {},
+  options: { id?: string; repeatable?: Repeatable | undefined; brought?: Brought } = {},
 ): Promise<User> {
+  const { id = randomUUID(), repeatable, brought = {} } = options;
   requirePossible(realm, input.requiredActions);
-  const password = input.password === undefined ? undefined : await newPasswordHash(realm, input.password);
+  const password = input.password === undefined ? brought.passwordHash : await newPasswordHash(realm, input.password);
   const madeId = await realm.store.transact((transaction) =>
-    once(realm, transaction, repeatable, async () => (await addUser(realm, transaction, id, input, password)).id),
+    once(realm, transaction, repeatable, async () => {
+      await addUser(realm, transaction, id, input, password, brought.createdAt);
+      await addBrought(realm, transaction, id, brought);
+      return id;
+    }),
   );
   return getUser(realm, madeId);
 }
@@ -69,11 +129,13 @@ export async function addUser(
   id: string,
   input: Omit<NewUser, 'password'>,
   password?: PasswordHash,
+  since = transaction.now,
 ): Promise<User> {
   if (await transaction.isTaken(userKind, id)) throw new Failure('conflict', 'id_taken', 'That id is taken.');
   const defaultRoles = realm.settings.defaultRoles.filter((role) => realm.roleGraph.roles.has(role));
   const changes = { enabled: true, ...input, roles: [...defaultRoles, ...(input.roles ?? [])] };
-  return write(realm, transaction, id, undefined, changes, { password, createdAt: transaction.now });
+  const createdAt = Math.max(0, Math.min(since, transaction.now));
+  return write(realm, transaction, id, undefined, changes, { password, createdAt });
 }
 
 function requireKnownFactors(added: readonly string[] = []): void {
@@ -86,17 +148,18 @@ function requireKnownFactors(added: readonly string[] = []): void {
 /**
  * An operator's change.
  *
- * @param check Throws if the user, as the transaction finds them, must not be changed.
+ * @param options Its `check` throws if the user, as the transaction finds them, must not be changed.
  */
 export async function updateUser(
   realm: Realm,
   id: string,
   changes: UserChanges,
-  check?: (before: User) => void,
+  { check, brought = {} }: { check?: (before: User) => void; brought?: Brought } = {},
 ): Promise<User> {
-  const password = changes.password === undefined ? undefined : await newPasswordHash(realm, changes.password);
+  const password =
+    changes.password === undefined ? brought.passwordHash : await newPasswordHash(realm, changes.password);
   return realm.store.transact(async (transaction) => {
-    const before = existing(await transaction.get(userKind, id));
+    const before = await userIn(transaction, id);
     check?.(before);
     requirePossible(realm, changeTo(changes.requiredActions ?? [], before.requiredActions)?.add);
     requireKnownFactors(changeTo(changes.secondFactors ?? [], before.secondFactors)?.add);
@@ -114,7 +177,8 @@ export async function updateUser(
     const isOverruling =
       password || user.email?.address !== before.email?.address || isOnHold(before) !== isOnHold(user);
     if (isOverruling) await forgetCheckpoints(transaction, id);
-    return user;
+    await addBrought(realm, transaction, id, brought);
+    return userIn(transaction, id);
   });
 }
 
@@ -179,7 +243,7 @@ export async function changeUser(
     secondFactors?.add?.length || requiredActions.some((action) => !before.requiredActions.includes(action));
   if (!(password || isStricter || (before.enabled && !user.enabled))) return user;
   await raiseUserEpoch(transaction, id);
-  return existing(await transaction.get(userKind, id));
+  return userIn(transaction, id);
 }
 
 /** Whoever enables or disables a user has the last word, so a directory can no longer undo its own deactivation. */
@@ -190,7 +254,7 @@ async function overruleDirectory(transaction: Transaction, id: string): Promise<
 
 /** Gives the user as they were. */
 export async function deleteUser(transaction: Transaction, id: string): Promise<User> {
-  const user = existing(await transaction.get(userKind, id));
+  const user = await userIn(transaction, id);
   if (user.serviceAccountOf) {
     throw new Failure('conflict', 'service_account', 'A service account belongs to its client. Disable it instead.');
   }

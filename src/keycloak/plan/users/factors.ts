@@ -6,7 +6,7 @@ import type { ExportedCredential, ExportedUser } from '../../read/export-schema.
 import { WEBAUTHN_TYPES } from '../../read/export-schema.js';
 import { oneLine } from '../../read/export-values.js';
 import type { Translation } from '../translation.js';
-import { type PlannedTotp, planOtp } from './otp.js';
+import { type OtpPolicy, type PlannedTotp, planOtp } from './otp.js';
 import { planPasskey } from './webauthn.js';
 
 const NOT_FACTORS = ['password', 'password-history', 'kerberos'];
@@ -26,9 +26,11 @@ export interface PlannedFactors {
   marks: string[];
 }
 
+type Surroundings = Pick<Translation, 'notices' | 'now'> & { realm: OtpPolicy };
+
 export function planFactors(
-  translation: Translation,
-  user: ExportedUser,
+  translation: Surroundings,
+  user: Pick<ExportedUser, 'credentials' | 'totp'>,
   { id, username }: { id: string; username: string },
 ): PlannedFactors {
   const credentials = user.credentials
@@ -57,7 +59,7 @@ function markOf({ type }: ExportedCredential): string {
 }
 
 function planFactor(
-  { realm, now }: Translation,
+  { realm, now }: Surroundings,
   exported: ExportedCredential,
   totpId: string,
 ): PlannedFactor | { fault: string } {

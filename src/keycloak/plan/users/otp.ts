@@ -36,8 +36,11 @@ export interface PlannedTotp {
   parameters: TotpParameters;
 }
 
+/** What counts where a credential does not state its own. */
+export type OtpPolicy = Pick<ExportedRealm, `otpPolicy${'Type' | 'Algorithm' | 'Digits' | 'Period'}`>;
+
 /** @param type `otp`, or the older `totp` or `hotp`. */
-export function planOtp(realm: ExportedRealm, type: string, given: unknown): PlannedTotp | { fault: string } {
+export function planOtp(realm: OtpPolicy, type: string, given: unknown): PlannedTotp | { fault: string } {
   const otp = otpSchema.safeParse(given).data;
   if (!otp) return { fault: 'damaged' };
   const { credentialData: data, secretData } = otp;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { MAX_PASSWORD_LENGTH } from '../../../config/user.js';
 import { type HashScheme, type PasswordHash, roundsOf } from '../../../crypto/password-hash.js';
-import type { ExportedPassword } from '../../read/export-schema.js';
+import type { ExportedPassword, ExportedUser } from '../../read/export-schema.js';
 import { isMask } from '../../read/placeholders.js';
 
 /** Anyone can make Ballast compute each scheme in a realm, so each must end within seconds. */
@@ -34,6 +34,11 @@ export type PlannedPassword = { hash: PasswordHash } | { plain: string } | { mis
 
 const UNREADABLE = { missing: 'the hash is damaged' };
 const TOO_COSTLY = { missing: 'the hash costs more than the limit' };
+
+export function passwordOf({ credentials }: Pick<ExportedUser, 'credentials'>): ExportedPassword | undefined {
+  const passwords = credentials.flatMap(({ password }) => password ?? []);
+  return passwords.toSorted((first, second) => (first.priority ?? 0) - (second.priority ?? 0))[0];
+}
 
 export function planPassword(exported: ExportedPassword): PlannedPassword {
   const { value, secretData, credentialData } = exported;

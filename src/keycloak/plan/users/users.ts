@@ -5,7 +5,7 @@ import { derivedId } from '../../../crypto/secret.js';
 import { isAction } from '../../../realms/users/actions.js';
 import type { NoticeLog } from '../../notice-log.js';
 import { Notices } from '../../notices.js';
-import type { ExportedPassword, ExportedUser } from '../../read/export-schema.js';
+import type { ExportedUser } from '../../read/export-schema.js';
 import { oneLine } from '../../read/export-values.js';
 import { hasPlaceholder, unsetNote } from '../../read/placeholders.js';
 import { groupIdOf, type PlannedGroup } from '../groups.js';
@@ -16,7 +16,7 @@ import type { Translation } from '../translation.js';
 import { DIRECTORY_MARKS, delegationOf, directoryMarkOf } from './directory-users.js';
 import { planFactors } from './factors.js';
 import { planFederatedIdentities } from './federated-identities.js';
-import { describeCost, type PlannedPassword, planPassword } from './passwords.js';
+import { describeCost, type PlannedPassword, passwordOf, planPassword } from './passwords.js';
 import type { PlannedUser } from './planned-user.js';
 import type { Roster } from './roster.js';
 
@@ -96,11 +96,6 @@ export function planAccount(
       createdAt: Math.max(0, Math.min(user.createdTimestamp ?? now, now)),
     },
   };
-}
-
-function passwordOf({ credentials }: ExportedUser): ExportedPassword | undefined {
-  const passwords = credentials.flatMap(({ password }) => password ?? []);
-  return passwords.toSorted((first, second) => (first.priority ?? 0) - (second.priority ?? 0))[0];
 }
 
 function withLogin(translation: Translation, user: ExportedUser, account: PlannedUser): PlannedUser {

@@ -1,0 +1,88 @@
+import { clientResource } from '../../config/resources/client.js';
+import { clientUids, showSessions } from '../../keycloak/show/session.js';
+import type { Route } from '../../management/route.js';
+import { Resources } from '../../realms/resources/resources.js';
+import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
+import { endLastingAccess, lastingAccessOf } from '../../realms/sessions/lasting-access.js';
+import { allSessions, endSession, findLiveSession } from '../../realms/sessions/sessions.js';
+import { getUser } from '../../realms/users/users.js';
+import { Failure } from '../../telemetry/errors.js';
+import { KeycloakError } from '../errors.js';
+import { adminRoute, REALM } from '../route.js';
+import { USER } from './paths.js';
+
+function unknownClient(): KeycloakError {
+  return new KeycloakError(404, 'unknown_client', 'The realm has no such client.', { error: 'Client not found' });
+}
+
+export const sessionRoutes: Route[] = [
+  adminRoute({
+    method: 'GET',
+    path: `${USER}/sessions`,
+    async handle({ realm, params }) {
+      const user = await getUser(realm, params.id);
+      const sessions = (await allSessions(realm, user)).filter(({ start }) => start.offlineFrom === undefined);
+      return showSessions(realm, user, sessions);
+    },
+  }),
+  adminRoute({
+    method: 'GET',
+    path: `${USER}/offline-sessions/:clientUid`,
+    async handle({ realm, params }) {
+      const user = await getUser(realm, params.id);
+      const client = await realm.store.dryRun((transaction) =>
+        Resources.of(transaction, realm.masterKey).findByUid(clientResource, params.clientUid),
+      );
+      if (!client) throw unknownClient();
+      const access = (await lastingAccessOf(realm, user)).find(({ clientId }) => clientId === client.name);
+      return showSessions(realm, user, access?.offlineSessions ?? []);
+    },
+  }),
+  adminRoute({
+    method: 'POST',
+    path: `${USER}/logout`,
+    async handle({ realm, params }) {
+      const user = await getUser(realm, params.id);
+      await realm.store.transact((transaction) => raiseUserEpoch(transaction, user.id));
+    },
+  }),
+  adminRoute({
+    method: 'DELETE',
+    path: `${REALM}/sessions/:id`,
+    // An offline session has an id of its own, so `isOffline` tells nothing new.
+    handle: ({ realm, params }) =>
+      realm.store.transact(async (transaction) => {
+        if (!(await findLiveSession(realm, transaction, params.id))) {
+          throw new Failure('not-found', 'unknown_session', 'The realm has no such session.');
+        }
+        await endSession(transaction, params.id);
+      }),
+  }),
+  adminRoute({
+    method: 'GET',
+    path: `${USER}/consents`,
+    async handle({ realm, params }) {
+      const all = await lastingAccessOf(realm, await getUser(realm, params.id));
+      const uids = await clientUids(
+        realm,
+        all.map(({ clientId }) => clientId),
+      );
+      return all.map(({ clientId, consent, offlineSessions }) => ({
+        clientId,
+        grantedClientScopes: consent?.scopes ?? [],
+        createdDate: consent?.at,
+        lastUpdatedDate: consent?.at,
+        additionalGrants: offlineSessions.length > 0 ? [{ client: uids.get(clientId), key: 'Offline Token' }] : [],
+      }));
+    },
+  }),
+  adminRoute({
+    method: 'DELETE',
+    path: `${USER}/consents/:clientId`,
+    async handle({ realm, params }) {
+      const user = await getUser(realm, params.id);
+      if (!(await realm.clients.get(params.clientId))) throw unknownClient();
+      await endLastingAccess(realm, user, params.clientId);
+    },
+  }),
+];
