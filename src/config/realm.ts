@@ -70,6 +70,7 @@ const realmSwitches = z.strictObject({
   enabled: setting(toggle, true, 'While false, nobody signs in and no token of the realm passes.'),
   loginWithEmail: setting(toggle, true, 'Whether an email address works in place of the username.'),
   defaultRoles: setting(z.array(roleId), [], 'Roles that each new user gets.'),
+  defaultGroups: setting(z.array(groupPath), [], 'Groups that each new user joins.'),
 });
 
 const realmSettings = z.strictObject({
@@ -90,6 +91,10 @@ const realmSettings = z.strictObject({
     default: false,
     description: "Serves Keycloak's admin API to holders of the `realm-management` roles, which it adds to the realm.",
   }),
+  keycloakAccepted: z
+    .record(z.string().regex(/^[a-z_]{1,40}$/), z.array(z.string().min(1).max(2000)).max(10_000))
+    .optional()
+    .describe("Blockers in an import's report that you accept, by their code. The report prints each line to add."),
   look: lookSchema.optional().describe('The logo, colours and wording of pages and mail.'),
   audit: auditSchema.optional().describe('The audit log.'),
   scim: scimSchema.optional().describe('Lets a directory provision users and groups. Left out: none can.'),

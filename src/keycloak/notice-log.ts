@@ -1,4 +1,4 @@
-import { CATALOGUE, type Entry, type Level, type NoticeCode } from './notices.js';
+import { CATALOGUE, type Entry, isSettledBy, type Level, NOTICE_CODES, type NoticeCode, setAside } from './notices.js';
 import type { Spool } from './spool.js';
 
 /** Stands for an entry that names nobody. */
@@ -12,6 +12,16 @@ export interface Notice {
   count: number;
   /** The users, clients or settings that it concerns. They are read from the spool, so it must still be open. */
   items: Iterable<string>;
+  /** For a blocker that can be accepted: what to list under its code in `keycloakAccepted`, for each item. */
+  accept?: Iterable<string> | undefined;
+}
+
+/** What has become of a blocker. */
+export type Verdict = 'holds' | 'settled' | 'accepted' | 'dormant';
+
+/** How an operator names an entry. It comes from the export and goes to a terminal. */
+export function labelOf({ subject, detail }: Pick<Entry, 'subject' | 'detail'>): string {
+  return (detail ? `${subject} (${detail})` : (subject ?? NO_ITEM)).replace(/[\p{Cc}\p{Cs}]/gu, '?');
 }
 
 /** All of a realm's notices, on disk, since one may name every user. */
@@ -25,35 +35,55 @@ export class NoticeLog {
   }
 
   add(entries: Entry[]): void {
-    for (const { code, subject, detail } of entries) {
-      const item = detail ? `${subject} (${detail})` : (subject ?? NO_ITEM);
-      // The text comes from the export and goes to a terminal.
-      const text = item.replace(/[\p{Cc}\p{Cs}]/gu, '?');
-      this.#spool.run('INSERT OR IGNORE INTO notices VALUES (?, ?, ?, ?)', this.#owner, code, subject ?? null, text);
+    for (const entry of entries) {
+      const { code, subject, detail, line } = entry;
+      const text = labelOf({ subject, detail: line ? `${detail}; to write: ${line}` : detail });
+      const row = [this.#owner, code, text, JSON.stringify(entry)];
+      this.#spool.run('INSERT OR IGNORE INTO notices VALUES (?, ?, ?, ?)', ...row);
     }
   }
 
-  /** An entry with no subject takes back all of its code. */
-  withdraw(entries: Entry[]): void {
-    const statement = 'DELETE FROM notices WHERE owner = ? AND code = ? AND subject IS coalesce(?, subject)';
-    for (const { code, subject } of entries) this.#spool.run(statement, this.#owner, code, subject ?? null);
+  /** Keeps under this code only the entries that hold. */
+  review(code: NoticeCode, judge: (entry: Entry) => Verdict): void {
+    for (const { rowid, entry } of this.#rowsOf(code)) {
+      const parsed: Entry = JSON.parse(entry);
+      const verdict = judge(parsed);
+      if (verdict === 'holds') continue;
+      this.#spool.run('DELETE FROM notices WHERE rowid = ?', rowid);
+      if (verdict !== 'settled') this.add([setAside(verdict, parsed)]);
+    }
   }
 
   /** One notice for each cause. */
   list(): Notice[] {
     const query = 'SELECT code, sum(text != ?) AS count FROM notices WHERE owner = ? GROUP BY code';
     const rows = this.#spool.all<{ code: NoticeCode; count: number }>(query, NO_ITEM, this.#owner);
-    return (Object.keys(CATALOGUE) as NoticeCode[]).flatMap((code) => {
+    return NOTICE_CODES.flatMap((code) => {
       const count = rows.find((row) => row.code === code)?.count;
       if (count === undefined) return [];
       const [level, message, advice] = CATALOGUE[code];
-      return { code, level, message, advice, count, items: { [Symbol.iterator]: () => this.#itemsOf(code) } };
+      const items = { [Symbol.iterator]: () => this.#itemsOf(code) };
+      const accept = isSettledBy('accept', code) ? { [Symbol.iterator]: () => this.#labelsOf(code) } : undefined;
+      return { code, level, message, advice, count, items, accept };
     });
   }
 
-  *#itemsOf(code: NoticeCode): Generator<string> {
-    for (const page of this.#spool.pages('notices WHERE owner = ? AND code = ?', this.#owner, code)) {
-      yield* page.map(({ text }) => text).filter((text) => text !== NO_ITEM);
-    }
+  *#rowsOf(code: NoticeCode): Generator<Row> {
+    for (const page of this.#spool.pages<Row>('notices WHERE owner = ? AND code = ?', this.#owner, code)) yield* page;
   }
+
+  *#itemsOf(code: NoticeCode): Generator<string> {
+    for (const { text } of this.#rowsOf(code)) if (text !== NO_ITEM) yield text;
+  }
+
+  *#labelsOf(code: NoticeCode): Generator<string> {
+    for (const { entry } of this.#rowsOf(code)) yield labelOf(JSON.parse(entry));
+  }
+}
+
+interface Row {
+  rowid: number;
+  text: string;
+  /** The `Entry`, as JSON. */
+  entry: string;
 }

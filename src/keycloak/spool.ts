@@ -19,7 +19,7 @@ const TABLES = `
   CREATE TABLE names (owner INTEGER, name TEXT, holders INTEGER, PRIMARY KEY (owner, name)) WITHOUT ROWID;
   CREATE TABLE factors (owner INTEGER, id TEXT, PRIMARY KEY (owner, id)) WITHOUT ROWID;
 
-  CREATE TABLE notices (owner INTEGER, code TEXT, subject TEXT, text TEXT, UNIQUE (owner, code, text));
+  CREATE TABLE notices (owner INTEGER, code TEXT, text TEXT, entry TEXT, UNIQUE (owner, code, text));
   CREATE INDEX notices_in_order ON notices (owner, code);
 `;
 

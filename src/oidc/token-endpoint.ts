@@ -99,8 +99,14 @@ const HANDLERS: Record<GrantType, GrantHandler> = {
   },
 };
 
+const UMA_GRANT = 'urn:ietf:params:oauth:grant-type:uma-ticket';
+
 export async function tokenEndpoint(context: RequestContext): Promise<TokenResponse | Exchanged> {
   const parameters = Parameters.of(context.request);
+  // Its caller sends a user's token in place of a client's credentials, and `invalid_client` would hide the real cause.
+  if (parameters.optional('grant_type') === UMA_GRANT) {
+    throw new OAuthError('unsupported_grant_type', "Ballast does not have Keycloak's authorization services.");
+  }
   const client = await authenticateClient(context, parameters);
   const requested = parameters.required('grant_type');
   const grantType = GRANTS.find((type) => GRANT_TYPES[type] === requested);

@@ -162,6 +162,12 @@ export class Transaction {
     return register?.values[0]?.at ?? 0;
   }
 
+  /** The members of one of a record's sets, with those that have been removed from it. */
+  async allMembers<Own extends Fields>(kind: Kind<Own>, id: string, field: keyof Own & string): Promise<string[]> {
+    const members = (await this.#slot(kind, id)).state?.[field] as [member: string, present: unknown][] | undefined;
+    return members?.map(([member]) => member) ?? [];
+  }
+
   /** The record's life: a generation number, which goes up each time that a deleted id is used again. */
   async lifeOf(kind: AnyKind, id: string): Promise<number> {
     return (await this.#slot(kind, id)).state?.lives ?? 0;

@@ -91,7 +91,7 @@ test('the report names wide redirects and policies', () => {
     any_redirect: ['any'],
     plaintext_redirect: ['plain'],
     bad_redirect: ['hosts (https://*)', 'hosts (https://*.app.test/*)'],
-    client_feature: ['policies (authorization policies)'],
+    client_feature: ['policies (authorization services)'],
   });
 });
 

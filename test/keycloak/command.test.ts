@@ -109,7 +109,7 @@ test('a second import adds what is missing, and keeps every change', async () =>
     clients: [client('app', { secret: 'another' }), client('masked')],
   });
   expect(again.added).toEqual({ ...NOTHING, users: 1, secrets: 1 });
-  expect([again.items.second_factor, again.items.stricter_in_export]).toEqual([undefined, ['cat']]);
+  expect([again.items.second_factor, again.items.stricter_in_export]).toEqual([undefined, undefined]);
   const app = appOf(ballast.urls, 'again');
   const listed = (await admin(ballast.urls, 'GET', '/realms/again/users')).json.items;
   expect(listed.map(({ username, roles }) => [username, roles])).toEqual([

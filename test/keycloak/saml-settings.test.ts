@@ -76,6 +76,6 @@ describe('a provider that encrypts', () => {
   ])('is imported without one, and reported, if the export %s', (_, key) => {
     const { providers, items } = planWith(key);
     expect(providers[0].settings).not.toHaveProperty('decryptionKey');
-    expect(items.provider_setting).toContainEqual(expect.stringContaining('no key that Ballast can decrypt with'));
+    expect(items.provider_change).toContainEqual(expect.stringContaining('no key that Ballast can decrypt with'));
   });
 });

@@ -110,7 +110,6 @@ test("Keycloak's own tokens pass the gateway, unless it had revoked some", async
 test("lifetimes and lock-out are Keycloak's, or stricter", async () => {
   expect((await tokensOf('limits')).refresh_expires_in).toBe(600);
   expect(reports.limits.items.setting).toEqual([
-    'access tokens last 12h',
     'sessions.idle is 10m for the whole realm (the limit of bank)',
     'an account waits 1m after 2 wrong passwords',
   ]);

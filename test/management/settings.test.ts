@@ -76,13 +76,14 @@ test('a patch changes what it names at any depth, and takes effect at once', asy
 });
 
 test('each setting that the file has can be patched and read back', async () => {
-  const { api } = await newTenant(urls, { roles: ['staff'] });
+  const { api } = await newTenant(urls, { roles: ['staff'], groups: ['all'] });
   const patch = {
     enabled: false,
     displayName: 'Acme',
     publicUrl: 'https://login.acme.test',
     loginWithEmail: false,
     defaultRoles: ['staff'],
+    defaultGroups: ['all'],
     tokens: { accessTtl: '7m', keyRotation: '30d' },
     sessions: { idle: '1d', max: '2d', offlineIdle: '3d', offlineMax: '4d' },
     lockout: { failures: 3, wait: '2m', maxWait: '1h', perAddress: 7 },
@@ -91,6 +92,7 @@ test('each setting that the file has can be patched and read back', async () => 
     passkeys: { enabled: false, rpId: 'acme.test' },
     keycloak: { url: 'http://127.0.0.1:1/auth', until: '2030-01-31' },
     keycloakAdminApi: true,
+    keycloakAccepted: { client_feature: ['shop (implicit flow)'] },
     look: { language: 'de', accent: '#123456' },
     audit: { retention: '30d' },
     scim: { role: 'staff' },

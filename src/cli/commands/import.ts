@@ -36,8 +36,8 @@ export async function importKeycloak(path: string, options: ImportOptions): Prom
     // Every realm is checked before the database is opened, so a fault in one leaves all unwritten.
     const sources = readExport(path, options.realm, { environment: process.env, spool, progress: progressOf(path) });
     const plans = sources.map((source) => planRealm(source, spool, Date.now(), progressOf(source.exported.realm)));
-    const write = (realms: Realms): Promise<RealmReport[]> =>
-      writeAll(realms, plans, { dryRun, hasSharedMail: states('mail') }, progressOf);
+    const shared = { mail: states('mail'), publicUrl: states('publicUrl') };
+    const write = (realms: Realms): Promise<RealmReport[]> => writeAll(realms, plans, { dryRun, shared }, progressOf);
     const reports = await (dryRun
       ? withUntouchedRealms(config, write)
       : advisingOnStop(() => withRealms(config, write)));
@@ -54,13 +54,13 @@ export async function importKeycloak(path: string, options: ImportOptions): Prom
 async function writeAll(
   realms: Realms,
   plans: RealmPlan[],
-  { dryRun, hasSharedMail }: Omit<WriteOptions, 'progress'>,
+  { dryRun, shared }: Omit<WriteOptions, 'progress'>,
   progressOf: (subject: string) => Progress,
 ): Promise<RealmReport[]> {
   const reports: RealmReport[] = [];
   for (const plan of plans) {
     try {
-      reports.push(await writeRealm(realms, plan, { dryRun, hasSharedMail, progress: progressOf(plan.name) }));
+      reports.push(await writeRealm(realms, plan, { dryRun, shared, progress: progressOf(plan.name) }));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       const done = dryRun ? '' : reports.map(({ realm }) => `Imported ${realm}. `).join('');
@@ -113,11 +113,22 @@ function describeRealm({ realm, added, present, notices }: RealmReport, dryRun: 
   return lines.join('\n');
 }
 
-function describeNotice({ message, advice, count, items }: Notice): string {
-  const shown: string[] = [];
-  for (const item of items) if (shown.push(item) === MAX_ITEMS_SHOWN) break;
+function firstOf(items: Iterable<string>): string[] {
+  const first: string[] = [];
+  for (const item of items) if (first.push(item) === MAX_ITEMS_SHOWN) break;
+  return first;
+}
+
+function describeNotice({ code, message, advice, count, items, accept }: Notice): string {
+  const shown = firstOf(items);
   if (count > shown.length) shown.push(`and ${count - shown.length} more; --json lists all`);
   const together = shown.join('; ');
   const rows = together.length > MAX_LIST_WIDTH ? shown : [together].filter(Boolean);
-  return [`- ${message}`, ...rows.map((row) => `      ${row}`), `  ${advice}`].join('\n');
+  const lines = [`- ${message}`, ...rows.map((row) => `      ${row}`), `  ${advice}`];
+  if (accept) {
+    // The config file would read `${` as the start of a variable.
+    const texts = firstOf(accept).map((text) => JSON.stringify(text).replaceAll('${', () => '$${'));
+    lines.push(`  Or accept it, under the realm's "keycloakAccepted":`, `      ${code}: [${texts.join(', ')}]`);
+  }
+  return lines.join('\n');
 }

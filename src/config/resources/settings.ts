@@ -22,6 +22,7 @@ export const settingsResource = defineResource({
   limit: 1,
   references: [
     { at: 'defaultRoles', to: 'roles' },
+    { at: 'defaultGroups', to: 'groups' },
     // This list only adds a requirement, so it is safe for it to apply to a later role of the same name.
     { at: 'secondFactor.roles', to: 'roles', whenDeleted: 'keep-name' },
     // A realm without `scim` would no longer guard its provisioned users.

@@ -3,6 +3,7 @@ import { REALM_DEFAULTS, type StatedRealmSettings } from '../../config/realm.js'
 import { firstSpoken } from '../../wording/languages.js';
 import type { ExportedRealm } from '../read/export-schema.js';
 import { Flow } from './flows.js';
+import { groupIdOf, type PlannedGroup } from './groups.js';
 import { hasDirectory } from './left-out.js';
 import { ENROLLING_ACTIONS, type LoginRules } from './login-rules.js';
 import { defaultActionsOf, isActionEnabled } from './required-actions.js';
@@ -30,8 +31,7 @@ export function planAccounts(translation: Translation, rules: LoginRules): State
   const registration = allow('registration', realm.registrationAllowed, signUpObstacles(translation, rules));
   const resetSteps = stepsBeyond(realm, realm.resetCredentialsFlow, 'reset credentials', RESET_STEPS);
   const deletion = isActionEnabled(realm, 'delete_account') === true;
-  if (registration)
-    notices.add('setting', "a new user's address is their username, and they get only the default roles");
+  if (registration) notices.add('setting', "a new user's address is their username");
   if (deletion) notices.add('setting', 'users delete their account without the role account:delete-account');
   return {
     registration,
@@ -40,6 +40,17 @@ export function planAccounts(translation: Translation, rules: LoginRules): State
     deletion,
     minPasswordLength: minPasswordLengthOf(translation),
   };
+}
+
+/** The groups that each new user joins. */
+export function planDefaultGroups(
+  { realm, notices }: Translation,
+  groups: Map<string, PlannedGroup>,
+): string[] | undefined {
+  const paths = realm.defaultGroups.map(groupIdOf);
+  for (const path of paths)
+    if (!groups.has(path)) notices.add('unsupported', `the default group /${path}`, 'not in the export');
+  return paths.length > 0 ? paths.filter((path) => groups.has(path)) : undefined;
 }
 
 function signUpObstacles(translation: Translation, { unbound }: LoginRules): string[] {

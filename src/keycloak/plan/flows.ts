@@ -120,6 +120,15 @@ export class Flow {
   }
 }
 
+/** The steps that only offer a way in which Ballast has too, or that do nothing in a realm without their feature. */
+const OFFERED_STEPS = ['auth-cookie', 'identity-provider-redirector', 'organization'];
+
+/** Whether Ballast does the work of this step of a login, or can judge it. */
+export function isKnownStep(name: string): boolean {
+  const known = [...PASSWORD_STEPS, ...FREE_STEPS, ...CREDENTIAL_STEPS, ...OFFERED_STEPS, 'deny-access-authenticator'];
+  return known.includes(name) || isCondition({ name });
+}
+
 function factorOf(realm: ExportedRealm, authenticator: string, requirement: string): Demand['factor'] {
   if (!SECOND_FACTOR_STEPS.includes(authenticator)) return undefined;
   const action = SET_UP_ACTIONS.get(authenticator);
@@ -138,7 +147,7 @@ function readingsOf(role: string | undefined): string[] {
   return [role.trim(), ...ofClients];
 }
 
-function isCondition({ name }: Step): boolean {
+function isCondition({ name }: Demand): boolean {
   return name.startsWith('conditional-');
 }
 

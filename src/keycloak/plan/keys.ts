@@ -65,7 +65,7 @@ export function planKeys({ realm, notices }: Translation): PlannedKey[] {
     } else if (!keys.some(({ kid }) => kid === key.kid)) {
       const given = key.algorithm === 'RS256' ? provider.config.certificate : undefined;
       const own = given === undefined ? undefined : certificateFor(key, given);
-      if (given !== undefined && !own) notices.add('certificate_left_out', name);
+      if (given !== undefined && !own) notices.add('signing_key', name, "its certificate is damaged or another key's");
       keys.push({ ...key, certificate: own });
     }
   }

@@ -1,5 +1,5 @@
 import { ENROLLING_ACTIONS } from './login-rules.js';
-import { defaultActionsOf } from './required-actions.js';
+import { defaultActionsOf, isStockAction } from './required-actions.js';
 import { storagesOf } from './sources/directory.js';
 import type { Translation } from './translation.js';
 
@@ -11,7 +11,7 @@ export function hasDirectory({ realm, census }: Translation): boolean {
   return providers.length > 0 || census.hasFederationLinks;
 }
 
-/** Reports the parts of a realm that have no counterpart in Ballast. */
+/** Reports the values that have no counterpart in Ballast. `unhonoured-keys.ts` reports the keys. */
 export function noteLeftOut({ realm, census, notices }: Translation): void {
   for (const { displayName = 'unnamed' } of realm.userFederationProviders) {
     notices.add('directory_left_out', displayName, 'in the format of Keycloak 2');
@@ -20,20 +20,6 @@ export function noteLeftOut({ realm, census, notices }: Translation): void {
     notices.add('directory_left_out', 'the records of users who are only in such a store', String(census.unnamedUsers));
   }
 
-  const features = {
-    'remember me': realm.rememberMe,
-    'single-use refresh tokens for clients with a secret': realm.revokeRefreshToken,
-    'default groups': realm.defaultGroups.length,
-    organizations: realm.organizations.length,
-    'the list of accepted passkey models':
-      realm.webAuthnPolicyAcceptableAaguids.length + realm.webAuthnPolicyPasswordlessAcceptableAaguids.length,
-    'extra origins for passkeys':
-      realm.webAuthnPolicyExtraOrigins.length + realm.webAuthnPolicyPasswordlessExtraOrigins.length,
-    'a required PIN for security keys': realm.webAuthnPolicyUserVerificationRequirement === 'required',
-    'the login theme': realm.loginTheme,
-    'stored events': realm.eventsEnabled,
-  };
-  for (const [feature, isUsed] of Object.entries(features)) if (isUsed) notices.add('realm_feature', feature);
   for (const rule of realm.passwordPolicy?.split(' and ') ?? []) {
     const name = /\w+/.exec(rule)?.[0];
     if (name && !KNOWN_PASSWORD_RULES.includes(name)) notices.add('realm_feature', `the password rule ${name}`);
@@ -43,5 +29,8 @@ export function noteLeftOut({ realm, census, notices }: Translation): void {
   }
   for (const { alias, topLevel, builtIn } of realm.authenticationFlows) {
     if (topLevel && !builtIn) notices.add('realm_feature', `the custom flow ${alias}`);
+  }
+  for (const { alias = 'unnamed', enabled } of realm.requiredActions) {
+    if (enabled && !isStockAction(alias)) notices.add('realm_feature', `the required action ${alias}`);
   }
 }

@@ -26,7 +26,6 @@ export function planMail({ realm: { smtpServer: smtp }, notices }: Translation):
   // Keycloak uses no TLS unless told to. A reset link in the clear is a way into the account, so that is not carried over.
   if (data && !isOn(smtp.starttls) && smtpAddress(data).encryption === 'startTls')
     notices.add('mail_plaintext', smtp.host);
-  if (data && smtp.envelopeFrom) notices.add('realm_feature', "the mail's envelope sender");
   return data;
 }
 

@@ -6,11 +6,13 @@ import type { Progress } from '../progress.js';
 import type { ExportedUser } from '../read/export-schema.js';
 import type { RealmSource } from '../read/read-export.js';
 import type { Spool } from '../spool.js';
-import { planAccounts, planLook } from './accounts.js';
+import { planAccounts, planDefaultGroups, planLook } from './accounts.js';
+import { AdminRoles } from './admin-roles.js';
 import { Census } from './census.js';
 import { type PlannedScope, planClientScopes } from './clients/client-scopes.js';
 import { type PlannedClient, planClients } from './clients/clients.js';
 import { planServiceAccounts } from './clients/service-accounts.js';
+import { idleClientsOf, noteConsequences } from './consequences.js';
 import { type PlannedGroup, planGroups } from './groups.js';
 import { hasRevokedLately, type PlannedKey, planKeys } from './keys.js';
 import { noteLeftOut } from './left-out.js';
@@ -21,6 +23,7 @@ import { planSettings } from './settings.js';
 import { type PlannedDirectory, planDirectory, storagesOf } from './sources/directory.js';
 import { type PlannedProvider, planProviders } from './sources/providers.js';
 import { planUids, type Uids } from './uids.js';
+import { noteUnhonouredKeys } from './unhonoured-keys.js';
 import type { PlannedUser } from './users/planned-user.js';
 import { type Enrolled, Roster } from './users/roster.js';
 import { enrolUser, noteSharedAddress } from './users/users.js';
@@ -37,6 +40,9 @@ export interface RealmPlan {
   groups: PlannedGroup[];
   clients: PlannedClient[];
   clientScopes: PlannedScope[];
+  /** The clients that no app uses: those that the export disables, and Keycloak's own. */
+  idleClients: ReadonlySet<string>;
+  adminRoles: AdminRoles;
   uids: Uids;
   roster: Roster;
   /** The roster's users, with what could be decided only once all were known. */
@@ -83,7 +89,7 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
     }
     progress('checking users', ++done, counts.users + counts.federatedUsers);
   }
-  if (people === 0 && directory?.idPrefix === undefined) notices.add('no_users');
+  if (people === 0 && directory?.idPrefix === undefined) notices.add('no_users', realm.realm);
   if (replacedUsers > 0) {
     notices.add(
       'user_left_out',
@@ -99,6 +105,7 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
   );
   const settings = {
     ...basics,
+    defaultGroups: planDefaultGroups(translation, groups),
     accounts: planAccounts(translation, rules),
     secondFactor: secondFactorSettings(rules),
     passkeys: planPasskeySettings(translation),
@@ -109,6 +116,11 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
   const keys = planKeys(translation);
   const refusesOldTokens = keys.length > 0 && hasRevokedLately(translation);
   noteLeftOut(translation);
+  noteUnhonouredKeys(notices, source.findings);
+  noteConsequences(translation, { clients, providers, keys, rules });
+  const adminRoles = new AdminRoles(translation, groups);
+  for (const account of serviceAccounts) adminRoles.noteHolder(notices, account);
+  const sendsAddresses = notices.entries.some(({ code }) => code === 'saml_email');
   log.add(notices.entries);
 
   // The roles come last, since each step above may have named new ones.
@@ -119,19 +131,31 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
     ...parts,
     ...servers,
     clientScopes,
+    idleClients: idleClientsOf(translation),
+    adminRoles,
     uids: planUids(realm),
     refusesOldTokens,
     roster,
-    batches: () => batchesOf(roster, rules),
+    batches: () => batchesOf(roster, rules, adminRoles, sendsAddresses),
     log,
   };
 }
 
-function* batchesOf(roster: Roster, rules: LoginRules): Generator<Enrolled[]> {
+/** @param sendsAddresses Whether any SAML client is sent users' addresses. */
+function* batchesOf(
+  roster: Roster,
+  rules: LoginRules,
+  adminRoles: AdminRoles,
+  sendsAddresses: boolean,
+): Generator<Enrolled[]> {
   for (const batch of roster.batches()) {
     yield batch.map(({ user, notes }) => {
       const notices = new Notices();
+      const { username, email, delegated } = user.fields;
       noteSharedAddress(notices, roster, user);
+      adminRoles.noteHolder(notices, user);
+      // A directory's addresses count as verified from the next login.
+      if (sendsAddresses && email && !email.verified && !delegated) notices.add('unverified_email', username);
       return { user: rules.mark(user, notices), notes: [...notes, ...notices.entries] };
     });
   }

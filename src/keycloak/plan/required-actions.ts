@@ -1,4 +1,5 @@
 import { DAY } from '../../config/values.js';
+import { isAction } from '../../realms/users/actions.js';
 import type { ExportedPassword, ExportedRealm, ExportedUser } from '../read/export-schema.js';
 
 /** The first asks nothing of a complete profile, the second shows no page, and only an app starts the others. */
@@ -12,6 +13,10 @@ function currentName(alias: string): string {
 /** Those of Keycloak's actions that ask something of a user, each once and under today's name. */
 export function carriedActions(aliases: readonly string[]): string[] {
   return [...new Set(aliases.map(currentName))].filter((action) => !HARMLESS.includes(action));
+}
+
+export function isStockAction(alias: string): boolean {
+  return isAction(currentName(alias)) || [...HARMLESS, 'delete_account'].includes(alias);
 }
 
 /** Whether the realm has the action switched on. Nothing if the export does not say. */

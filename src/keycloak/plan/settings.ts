@@ -17,12 +17,19 @@ function milliseconds(seconds: number | undefined): number | undefined {
   return seconds !== undefined && seconds > 0 ? seconds * SECOND : undefined;
 }
 
+export const LONG_TOKENS = `access tokens that last over ${formatDuration(MAX_ACCESS_TTL)}`;
+
+/** An app may have been given such a token once, with no way to renew it. In Keycloak, none outlives its session. */
+export function outlastsLimit(realm: ExportedRealm, accessTtl: number): boolean {
+  return Math.min(accessTtl, milliseconds(realm.ssoSessionMaxLifespan) ?? 0) > MAX_ACCESS_TTL;
+}
+
 /** Where the export is silent, Keycloak's defaults apply rather than Ballast's, which are longer. */
 export function planSettings(translation: Translation): StatedRealmSettings {
   const { realm, roles, notices, now } = translation;
   const enabled = realm.enabled === true && (realm.notBefore ?? 0) * SECOND <= now;
-  if (!enabled) notices.add('realm_disabled');
-  if (realm.attributes.frontendUrl) notices.add('setting', 'the frontend URL is not used');
+  if (!enabled) notices.add('realm_disabled', realm.realm);
+  if (realm.attributes.frontendUrl) notices.add('frontend_url', realm.attributes.frontendUrl);
   return {
     enabled,
     displayName: hasPlaceholder(realm.displayName ?? '') ? undefined : oneLine(realm.displayName),
@@ -36,9 +43,10 @@ export function planSettings(translation: Translation): StatedRealmSettings {
 
 function tokensOf({ realm, notices }: Translation): StatedRealmSettings['tokens'] {
   const [algorithm, wanted] = [algorithmOf(realm), realm.defaultSignatureAlgorithm];
-  if (wanted && wanted !== algorithm) notices.add('setting', `tokens are signed with ${algorithm}, not ${wanted}`);
+  if (wanted && wanted !== algorithm)
+    notices.add('unsupported', `${wanted} signatures`, `tokens are signed with ${algorithm}`);
   const accessTtl = milliseconds(realm.accessTokenLifespan) ?? 5 * MINUTE;
-  if (accessTtl > MAX_ACCESS_TTL) notices.add('setting', `access tokens last ${formatDuration(MAX_ACCESS_TTL)}`);
+  if (outlastsLimit(realm, accessTtl)) notices.add('unsupported', LONG_TOKENS);
   return { algorithm, accessTtl: Math.min(accessTtl, MAX_ACCESS_TTL) };
 }
 

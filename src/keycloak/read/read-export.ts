@@ -14,12 +14,15 @@ import {
   realmSchema,
   USER_LISTS,
 } from './export-schema.js';
+import { type Finding, formatPath, unhonoured } from './fields/unhonoured.js';
 import { ItemList } from './item-list.js';
 import { FaultList, JsonValue } from './json-value.js';
 import { fillPlaceholders } from './placeholders.js';
 import { splitFile } from './split-file.js';
 
 const MEGABYTE = 1024 * 1024;
+const MAX_USER_KEYS = 1000;
+const TOO_MANY_KEYS = `have over ${MAX_USER_KEYS} different keys that Keycloak's users do not`;
 const USERS_FILE = /-users-\d+\.json$/i;
 
 /** Stops the import for a fault at a place in one realm's export. */
@@ -29,6 +32,8 @@ export interface RealmSource {
   exported: ExportedRealm;
   /** Each is checked as it is reached, so this may throw a `BadFile`. It can be read once. */
   users: Iterable<ExportedUser>;
+  /** What the export has that Ballast does not honour. It is complete once `users` has been read. */
+  findings: Finding[];
   counts: Record<ListName, number>;
   /** How many were in a list whose key came again. They are not among `users`. */
   replacedUsers: number;
@@ -127,22 +132,33 @@ function check<Schema extends z.ZodType>(schema: Schema, part: Part, reading: Re
   throw refusal(part, checked.faults, ofUsers);
 }
 
-/** The users of a part who have no fault. The others' faults go to `faults`. */
-function* soundUsers(part: Part, { environment }: Reading, faults: FaultList): Generator<ExportedUser> {
+/** The users of a part who have no fault, each checked and as written. The others' faults go to `faults`. */
+function* soundUsers(part: Part, { environment }: Reading, faults: FaultList): Generator<[ExportedUser, unknown]> {
   for (const key of ['users', 'federatedUsers'] as const) {
     for (const [index, item] of part.lists[key]?.entries() ?? []) {
       const value = new JsonValue(new Excerpt(part.outline.file, [item]), [...part.at, key, index], environment);
       const checked = validate(USER_LISTS[key], value.data);
       if (checked.faults) faults.add(value, checked.faults);
-      else yield checked.value;
+      else yield [checked.value, value.data];
     }
   }
 }
 
-function* usersOf(parts: Part[], reading: Reading): Generator<ExportedUser> {
+function* usersOf(parts: Part[], reading: Reading, findings: Finding[]): Generator<ExportedUser> {
+  const named = new Set<string>();
   for (const part of parts) {
     const faults = new FaultList();
-    yield* soundUsers(part, reading, faults);
+    for (const [user, written] of soundUsers(part, reading, faults)) {
+      // A key is named once, however many users have it.
+      for (const { path, ...finding } of unhonoured('user', written)) {
+        const name = `${finding.effect} ${formatPath(path)}`;
+        if (named.has(name)) continue;
+        if (named.size === MAX_USER_KEYS) throw refusal(part, [{ path: ['users'], message: TOO_MANY_KEYS }]);
+        named.add(name);
+        findings.push({ ...finding, path: [{ key: 'users' }, ...path] });
+      }
+      yield user;
+    }
     if (!faults.isEmpty) throw faults.refusal();
   }
 }
@@ -175,9 +191,11 @@ function assemble(parts: Part[], reading: Reading): RealmSource {
   const countOf = (key: ListName): number => parts.reduce((sum, { lists }) => sum + (lists[key]?.length ?? 0), 0);
   const counts = { users: countOf('users'), federatedUsers: countOf('federatedUsers') };
   const replacedUsers = parts.reduce((sum, part) => sum + part.replacedUsers, 0);
+  const findings = [...unhonoured('realm', main.data), ...ofUsers.flatMap(({ data }) => unhonoured('usersFile', data))];
   return {
     exported: { ...realm, clients },
-    users: usersOf([main, ...ofUsers], reading),
+    users: usersOf([main, ...ofUsers], reading, findings),
+    findings,
     counts,
     replacedUsers,
     refuse,

@@ -86,13 +86,12 @@ async function fillInSecret(
 
 /** Gives the id of the account, if it is new. One that the config file caused keeps its id, and gains the roles. */
 async function writeServiceAccount(
-  { transaction, plan, notices }: Writing,
+  { transaction, plan }: Writing,
   account: PlannedUser,
   existingId: string | undefined,
 ): Promise<string | undefined> {
-  const { roles, groups, enabled, serviceAccountOf, username } = account.fields;
+  const { roles, groups, enabled, username } = account.fields;
   if (existingId !== undefined) {
-    if (existingId !== account.id) notices.add('service_account', serviceAccountOf);
     await transaction.patch(userKind, existingId, { roles: { add: roles }, groups: { add: groups } });
     if (!enabled) {
       await transaction.patch(userKind, existingId, { enabled });

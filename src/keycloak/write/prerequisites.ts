@@ -9,13 +9,16 @@ import type { RealmPlan } from '../plan/plan.js';
 import type { PlannedUser } from '../plan/users/planned-user.js';
 import type { RealmResource, Writing } from './writing.js';
 
+/** Which of these the top level of the file has. They serve the realms that lack their own. */
+export type SharedSettings = Record<'mail' | 'publicUrl', boolean>;
+
 /** Of each required action, the setting that it needs and the realm lacks. */
-export function lackingSettings(realm: RealmResource, hasMail: boolean): Map<string, string | undefined> {
-  const { accounts, passkeys, publicUrl } = realmSettings(realm);
-  const host = publicUrl ? undefined : 'a publicUrl with a host name';
+export function lackingSettings(realm: RealmResource, shared: SharedSettings): Map<string, string | undefined> {
+  const { accounts, passkeys, publicUrl, mail } = realmSettings(realm);
+  const host = publicUrl || shared.publicUrl ? undefined : 'a publicUrl with a host name';
   const lacking: Record<Prerequisite, string | undefined> = {
     terms: accounts.termsUrl ? undefined : 'accounts.termsUrl',
-    mail: hasMail ? undefined : 'mail',
+    mail: mail || shared.mail ? undefined : 'mail',
     passkeys: passkeys.enabled ? host : 'passkeys.enabled',
   };
   return new Map(
@@ -35,7 +38,7 @@ export function noteUnmetActions(
   // A directory's user is never asked for a new address.
   const asked = requiredActions.filter((action) => !(delegated && action === 'UPDATE_EMAIL'));
   for (const action of asked.filter((name) => lacking.get(name))) {
-    notices.add('action_needs_setting', username, `${action} needs ${lacking.get(action)}`);
+    notices.add('action_needs_setting', username, `${action} needs ${lacking.get(action)}`, { needs: action });
   }
 }
 

@@ -16,11 +16,11 @@ import type { Transaction } from '../../store/transaction.js';
 import type { Notice } from '../notice-log.js';
 import type { RealmPlan } from '../plan/plan.js';
 import type { Progress } from '../progress.js';
-import { settledEntries } from '../settled.js';
+import { settle } from '../settled/settle.js';
 import type { Counterparts } from './counterparts.js';
 import { MAX_LISTED_HOLDERS, settleNames } from './names.js';
 import { hashPlainPasswords } from './plain-passwords.js';
-import { lackingSettings, noteMissingMail } from './prerequisites.js';
+import { lackingSettings, noteMissingMail, type SharedSettings } from './prerequisites.js';
 import { isImported } from './settings.js';
 import { writeRules, writeWaysIn } from './setup.js';
 import { chooseSchemes, type Terms, writeUsers } from './users.js';
@@ -37,8 +37,7 @@ type Sources = Pick<Terms, 'directory' | 'providers'>;
 
 export interface WriteOptions {
   dryRun: boolean;
-  /** Whether the top level of the file has a mail server, which serves realms that have none. */
-  hasSharedMail: boolean;
+  shared: SharedSettings;
   progress: Progress;
 }
 
@@ -49,7 +48,7 @@ export interface WriteOptions {
 export async function writeRealm(
   realms: Realms,
   plan: RealmPlan,
-  { dryRun, hasSharedMail, progress }: WriteOptions,
+  { dryRun, shared, progress }: WriteOptions,
 ): Promise<RealmReport> {
   const { masterKey } = realms;
   const store = dryRun
@@ -75,8 +74,8 @@ export async function writeRealm(
 
   const schemes = chooseSchemes(realm.record, plan.roster);
   const isResumed = before?.imported !== undefined && !isImported(before);
-  const hasMail = hasSharedMail || realm.settings.mail !== undefined;
-  const lacking = lackingSettings(realm, hasMail);
+  const hasMail = shared.mail || realm.settings.mail !== undefined;
+  const lacking = lackingSettings(realm, shared);
   const followsDeletion = !isImported(before) && Object.keys(realm.record.deletions).length > 0;
   const terms: Terms = { realm, schemes, lacking, isResumed, followsDeletion, ...sources };
   let done = 0;
@@ -98,7 +97,7 @@ export async function writeRealm(
     });
   }
   if (!hasMail) noteMissingMail(plan, realm);
-  plan.log.withdraw(await readResources({ store, masterKey }, (resources) => settledEntries(resources, plan, realm)));
+  await readResources({ store, masterKey }, (resources) => settle(resources, plan, realm, hasMail));
   const notices = plan.log.list();
   return { realm: plan.name, ready: notices.every(({ level }) => level !== 'action'), ...total, notices };
 }

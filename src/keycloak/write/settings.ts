@@ -57,7 +57,7 @@ export async function writeSettings(writing: Writing, isFirst: boolean): Promise
   for (const key of filled) notices.add('settings_added', key);
   const uid = isFirst ? counterparts.freeUid(settingsResource) : undefined;
   const realm = before && !isFirst && filled.length === 0 ? before : await importSettings(writing, settings, uid);
-  if (!asksAsMuch(writing, realm)) notices.add('laxer_realm');
+  if (!asksAsMuch(writing, realm)) notices.add('laxer_realm', plan.name);
 }
 
 /** Whether the realm asks a second factor of everyone whom the export does. */

@@ -6,10 +6,6 @@ import { writeResource } from '../../realms/resources/write.js';
 import { importSettings } from './settings.js';
 import type { RealmResource, Writing } from './writing.js';
 
-function withAdvice(faults: string[], line: string | undefined): string {
-  return [...faults, ...(line ? [`to write: ${line}`] : [])].join('; ');
-}
-
 const STAYS_DELETED = 'deleted in Ballast, and stays so';
 
 async function writeDirectory(writing: Writing, isFirst: boolean): Promise<void> {
@@ -26,7 +22,7 @@ async function writeDirectory(writing: Writing, isFirst: boolean): Promise<void>
   const isUsable = settings !== undefined && faults.length === 0;
   if (declared) notices.add('source_kept', name, "the realm's own delegate takes its place");
   else if (imported ?? isUsable) notices.add('source_kept', name, 'directory');
-  else notices.add('directory_left_out', name, withAdvice(faults, line));
+  else notices.add('directory_left_out', name, faults.join('; '), { line });
   if (isUsable && !imported) await writeResource(resources, delegateResource, undefined, { by: 'import', settings });
 }
 
@@ -50,7 +46,7 @@ async function writeProviders(writing: Writing, isFirst: boolean): Promise<void>
     if (declared) notices.add('source_kept', alias, "the realm's own provider takes its place");
     else if (imported?.enabled) notices.add('source_kept', alias, imported.type);
     else if (faults.length === 0) notices.add('provider_setting', alias, 'disabled, as in Keycloak');
-    else notices.add(imported ? 'provider_disabled' : 'provider', alias, withAdvice(faults, line));
+    else notices.add(imported ? 'provider_disabled' : 'provider', alias, faults.join('; '), { line });
   }
 }
 

@@ -14,10 +14,11 @@ import { holdersOf } from '../../realms/users/names.js';
 import { ifChanged } from '../../store/records/fields.js';
 import type { Fields, Kind } from '../../store/records/kind.js';
 import type { Transaction } from '../../store/transaction.js';
-import type { Notices } from '../notices.js';
+import { CATALOGUE, type Entry, Notices } from '../notices.js';
 import { DIRECTORY_MARKS } from '../plan/users/directory-users.js';
 import { hashOf, type PlannedUser } from '../plan/users/planned-user.js';
 import type { Enrolled, Roster } from '../plan/users/roster.js';
+import { dormantUnless, isSettledForUser } from '../settled/users.js';
 import { liftMarks, noteLostPasskeys, writeFactors } from './factors.js';
 import { writeFederatedIdentities } from './federated-identities.js';
 import { claimNames, isHeldByStranger } from './names.js';
@@ -106,7 +107,7 @@ export async function writeUsers(
     const clash = await clashOf(writing, user);
     if (clash === 'email address' && user.fields.delegated && terms.directory !== 'none') {
       // Left out, they would sign in all the same, under a new id and with no second factor.
-      notices.add('user_field', user.fields.username, 'email: another user in Ballast has it');
+      notices.entries.push(addressTaken(user));
       user = { ...user, fields: { ...user.fields, email: undefined } };
     } else if (clash) {
       notices.add('user_left_out', user.fields.username, `another user in Ballast has this ${clash}`);
@@ -118,7 +119,7 @@ export async function writeUsers(
     await claimNames(transaction, plan.roster, user);
     await writeFactors(writing, user);
     await writeFederatedIdentities(writing, user, true);
-    noteWritten(writing, terms, enrolled);
+    notices.entries.push(...notesOn(terms, enrolled).map((note) => dormantUnless(user.fields.enabled, note)));
     written.push(user);
   }
   added.users += written.length;
@@ -164,7 +165,13 @@ function lacksScheme({ schemes }: Terms, user: PlannedUser): boolean {
   return hash !== undefined && isOutdated(hash) && !schemes.has(schemeText(hash.scheme));
 }
 
-function noteWritten({ notices }: Writing, terms: Terms, { user, notes }: Enrolled): void {
+function addressTaken({ fields }: PlannedUser): Entry {
+  return { code: 'user_field', subject: fields.username, detail: 'email: another user in Ballast has it' };
+}
+
+/** All that the report says of a user who is as the export has them. */
+function notesOn(terms: Terms, { user, notes }: Enrolled): Entry[] {
+  const notices = new Notices();
   for (const note of notes) {
     const isKept = note.code === 'directory_user' && terms.directory !== 'none';
     notices.entries.push(isKept ? { ...note, code: 'directory_user_kept' } : note);
@@ -174,6 +181,25 @@ function noteWritten({ notices }: Writing, terms: Terms, { user, notes }: Enroll
     notices.add('no_password', user.fields.username, `the realm has ${MAX_SCHEMES} hash settings already`);
   }
   noteUnmetActions(notices, terms.lacking, user);
+  return notices.entries;
+}
+
+/** What an earlier import left on a user, and today's export does not explain. A later import changes none of it. */
+async function leftoversOn(writing: Writing, planned: PlannedUser, current: User, notes: Entry[]): Promise<Entry[]> {
+  const { username, secondFactors, delegated, email } = planned.fields;
+  const notices = new Notices();
+  const marks = current.secondFactors.filter((mark) => !secondFactors.includes(mark));
+  if (marks.length > 0) notices.add('second_factor', username, marks.join(', '));
+  const isNoted = notes.some(({ code }) => code === 'no_password');
+  const hasOtherWayIn = current.identities.length + current.factors.length > 0;
+  if (planned.password && !('missing' in planned.password) && !isNoted && !hasOtherWayIn) {
+    notices.add('no_password', username, 'a later import sets none');
+  }
+  if (delegated && email && !current.email) {
+    const isTaken = await isHeldByStranger(writing.transaction, writing.plan.roster, email.address, false);
+    if (isTaken) notices.entries.push(addressTaken(planned));
+  }
+  return notices.entries;
 }
 
 function noteFederatedIdentities(
@@ -212,19 +238,31 @@ async function revisit(writing: Writing, terms: Terms, enrolled: Enrolled): Prom
   const current = await liftMarks(writing, terms.realm, prepared, user);
   if (!before.serviceAccountOf) await writeFederatedIdentities(writing, user, false);
   if (await isStricter(transaction, user, current)) notices.add('stricter_in_export', current.username);
-  if (!terms.isResumed) return;
-  if (user.factors?.carried.length && current.factors.length === 0) noteLostPasskeys(notices, user);
-  noteWritten(writing, terms, enrolled);
+  if (terms.isResumed && user.factors?.carried.length && current.factors.length === 0) noteLostPasskeys(notices, user);
+  const notes = notesOn(terms, enrolled);
+  // Each run repeats the blockers that still hold. The other notes tell of writing the user, which happens once.
+  for (const note of [...notes, ...(await leftoversOn(writing, user, current, notes))]) {
+    const isDue =
+      CATALOGUE[note.code][0] === 'action' ? !(await isSettledForUser(writing, note, user, current)) : terms.isResumed;
+    if (isDue) notices.entries.push(dormantUnless(current.enabled, note));
+  }
 }
 
 function isHeldBack({ enabled, secondFactors, requiredActions }: PlannedUser['fields']): boolean {
   return !enabled || secondFactors.length > 0 || !requiredActions.every(isAction);
 }
 
-/** A factor that the user removed in Ballast does not count against them. */
+/** A factor that the user removed in Ballast does not count against them, nor a mark or an action that an admin removed. */
 async function isStricter(transaction: Transaction, planned: PlannedUser, current: User): Promise<boolean> {
   if (isHeldBack(current)) return false;
-  if (isHeldBack(planned.fields)) return true;
+  const { enabled, secondFactors, requiredActions } = planned.fields;
+  const hadAll = async (field: 'secondFactors' | 'requiredActions', members: string[]): Promise<boolean> => {
+    const former = await transaction.allMembers(userKind, current.id, field);
+    return members.every((member) => former.includes(member));
+  };
+  const unknownActions = requiredActions.filter((action) => !isAction(action));
+  if (!enabled || !(await hadAll('secondFactors', secondFactors)) || !(await hadAll('requiredActions', unknownActions)))
+    return true;
   const [factor] = planned.factors?.carried ?? [];
   return factor !== undefined && current.factors.length === 0 && !(await transaction.isTaken(factorKind, factor.id));
 }

@@ -32,6 +32,7 @@ const FOR_ADMINS: Record<keyof typeof realmSettingsSchema.shape, boolean | { exc
   displayName: true,
   loginWithEmail: true,
   defaultRoles: true,
+  defaultGroups: true,
   tokens: true,
   sessions: true,
   accounts: true,
@@ -48,6 +49,8 @@ const FOR_ADMINS: Record<keyof typeof realmSettingsSchema.shape, boolean | { exc
   publicUrl: false,
   template: false,
   keycloakAdminApi: false,
+  // Only operators import.
+  keycloakAccepted: false,
   // The log is what holds admins to account.
   audit: false,
   // Ballast calls these addresses without the address guard, which `outbound` loosens.

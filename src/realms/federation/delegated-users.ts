@@ -139,6 +139,7 @@ export async function syncAccount(
   const renamedGroups = groups.filter((key, index) => nameInKey(key) !== identity.groups[index]);
   const roles = realm.roleGraph.roles.keysOf(identity.roles);
   const defaultRoles = before ? [] : realm.roleGraph.roles.keysOf(realm.settings.defaultRoles);
+  const defaultGroups = before ? [] : realm.roleGraph.groups.keysOf(realm.settings.defaultGroups);
   const given = before?.delegated;
   const subject = given && !hasId(identity) ? given.subject : identity.subject;
   const ownAttributes = Object.entries(before?.attributes ?? {}).filter(([name]) => !given?.attributes.includes(name));
@@ -157,7 +158,7 @@ export async function syncAccount(
     lastName: change(before?.lastName, identity.lastName),
     attributes: change(before?.attributes ?? {}, attributes),
     roles: membership(before?.roles, given?.roles, [...defaultRoles, ...roles]),
-    groups: membership(before?.groups, given?.groups, groups),
+    groups: membership(before?.groups, given?.groups, [...defaultGroups, ...groups]),
     enabled: before ? undefined : true,
     createdAt: before ? undefined : transaction.now,
   });

@@ -13,7 +13,10 @@ export type RealmSettings = typeof REALM_DEFAULTS & Settings;
 type Sections = Pick<RealmSettings, (typeof REALM_SECTIONS)[number]>;
 
 /** The settings that can be read off a realm's record alone: those that are not sealed, and name no other resource. */
-export type PlainSettings = Omit<RealmSettings, 'legacy' | 'mail' | 'defaultRoles' | 'secondFactor' | 'scim'>;
+export type PlainSettings = Omit<
+  RealmSettings,
+  'legacy' | 'mail' | 'defaultRoles' | 'defaultGroups' | 'secondFactor' | 'scim'
+>;
 
 /** As in Keycloak, this is off in an imported realm unless it says otherwise. */
 const IMPORTED_DEFAULTS = {

@@ -133,7 +133,9 @@ export async function addUser(
 ): Promise<User> {
   if (await transaction.isTaken(userKind, id)) throw new Failure('conflict', 'id_taken', 'That id is taken.');
   const defaultRoles = realm.settings.defaultRoles.filter((role) => realm.roleGraph.roles.has(role));
-  const changes = { enabled: true, ...input, roles: [...defaultRoles, ...(input.roles ?? [])] };
+  const defaultGroups = realm.settings.defaultGroups.filter((group) => realm.roleGraph.groups.has(group));
+  const roles = [...defaultRoles, ...(input.roles ?? [])];
+  const changes = { enabled: true, ...input, roles, groups: [...defaultGroups, ...(input.groups ?? [])] };
   const createdAt = Math.max(0, Math.min(since, transaction.now));
   return write(realm, transaction, id, undefined, changes, { password, createdAt });
 }

@@ -216,7 +216,9 @@ describe('the move', () => {
   test('the report asks only for what a rehearsal must show', async () => {
     const { acme: report } = await runImport(ballast, exported, ['--realm', 'acme', '--dry-run']);
     expect(report.added).toMatchObject({ users: 13, factors: 5, keys: 1 });
-    expect(report.notices.filter(({ level }) => level === 'action')).toMatchObject([{ code: 'passkey_host' }]);
+    const blockers = report.notices.filter(({ level }) => level === 'action').map(({ code }) => code);
+    expect(blockers.sort()).toEqual(['passkey_host', 'password_grant', 'pkce']);
+    expect(report.items.unused_key).toBeUndefined();
     expect(report.items).toHaveProperty('sessions');
   });
 

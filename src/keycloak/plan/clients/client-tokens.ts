@@ -51,7 +51,9 @@ export function planLogoutUrl({ notices }: Translation, client: ExportedClient):
   if (given === undefined || client.frontchannelLogout) return undefined;
   const url = addressOf(client, given);
   if (!url)
-    notices.add('client_setting', client.clientId, 'its logout address is not whole; set "backchannelLogoutUrl"');
+    notices.add('client_setting', client.clientId, 'its logout address is not whole; set "backchannelLogoutUrl"', {
+      needs: 'backchannelLogoutUrl',
+    });
   return url;
 }
 

@@ -1,12 +1,13 @@
 import { GATEWAY_CLIENT_ID, type GrantType, MAX_ACCESS_TTL } from '../../../config/realm.js';
 import type { ClientSettings } from '../../../config/resources/client.js';
-import { formatDuration, SECOND } from '../../../config/values.js';
+import { SECOND } from '../../../config/values.js';
 import { secretDigest } from '../../../realms/kinds/client-digests.js';
 import { Notices } from '../../notices.js';
 import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
+import { describeFinding, unhonoured } from '../../read/fields/unhonoured.js';
 import { hasPlaceholder, isMask, unsetNote } from '../../read/placeholders.js';
-import { algorithmOf } from '../settings.js';
+import { algorithmOf, LONG_TOKENS, outlastsLimit } from '../settings.js';
 import type { Translation } from '../translation.js';
 import { planAddresses } from './client-addresses.js';
 import { planLogins } from './client-flows.js';
@@ -17,26 +18,6 @@ import { annotationsOf, originalClient } from './originals.js';
 import { planSamlClient } from './saml-clients.js';
 
 const BUILT_IN = ['account', 'account-console', 'admin-cli', 'broker', 'realm-management', 'security-admin-console'];
-
-/** Attributes that make a client stricter than Ballast can be, with their names in the report. */
-const PROTECTIONS = {
-  'tls.client.certificate.bound.access.tokens': 'certificate-bound tokens',
-  'dpop.bound.access.tokens': 'DPoP-bound tokens',
-  'request.object.required': 'signed request objects',
-  'id.token.encrypted.response.alg': 'encrypted ID tokens',
-  'minimum.acr.value': 'a minimum level of authentication',
-  'default.acr.values': 'a default level of authentication',
-};
-
-/** Attributes whose absence in Ballast grants nothing. */
-const FEATURES = {
-  'oidc.ciba.grant.enabled': 'CIBA',
-  'frontchannel.logout.url': 'front-channel logout',
-  'user.info.response.signature.alg': 'signed userinfo',
-  'oid4vci.enabled': 'verifiable credentials',
-  'client_credentials.use_refresh_token': 'refresh tokens for client credentials',
-  'token.response.type.bearer.lower-case': 'a token type in lower case',
-};
 
 export interface PlannedClient {
   id: string;
@@ -102,7 +83,7 @@ function layerOf(translation: Translation, client: ExportedClient): ClientSettin
   const hasCodes = logins.grants.includes('authorization_code');
   const requirePkce = client.attributes['pkce.code.challenge.method'] !== undefined;
   if (client.publicClient && !requirePkce && hasCodes) notices.add('pkce', client.clientId);
-  noteFeatures(translation, client);
+  for (const other of otherAlgorithms(translation.realm, client)) notices.add('client_feature', client.clientId, other);
   const addresses = planAddresses(client, hasCodes ? notices : new Notices());
   const scopes = planScopes(translation, client, addresses.redirectUris ?? []);
   const exchange = planExchange(translation, client, scopes.baseScopes);
@@ -125,12 +106,11 @@ function layerOf(translation: Translation, client: ExportedClient): ClientSettin
   };
 }
 
-function attributesInUse(client: ExportedClient, names: Record<string, string>): string[] {
-  return Object.entries(names)
-    .filter(
-      ([key]) => !['false', 'not required', 'unsigned'].includes(client.attributes[key]?.toLowerCase() ?? 'false'),
-    )
-    .map(([, name]) => name);
+/** What makes a client stricter than Ballast can be. */
+function lostProtections({ protocol, attributes }: ExportedClient): string[] {
+  return unhonoured('client', { protocol, attributes })
+    .filter(({ effect }) => effect === 'weakens')
+    .map(describeFinding);
 }
 
 /** @param ofProtocol What Ballast lacks for it, besides what is found here. */
@@ -141,11 +121,7 @@ function isEnabled({ realm, notices, now }: Translation, client: ExportedClient,
   }
   // A policy chooses its clients by conditions that plugins extend, so it may concern any of them.
   const policies = realm.clientPolicies.policies.filter(({ enabled, builtin }) => enabled && !builtin);
-  const lacking = [
-    ...attributesInUse(client, PROTECTIONS),
-    ...policies.map(({ name }) => `client policy ${name}`),
-    ...ofProtocol,
-  ];
+  const lacking = [...lostProtections(client), ...policies.map(({ name }) => `client policy ${name}`), ...ofProtocol];
   if (lacking.length > 0) notices.add('client_held', client.clientId, lacking.join(', '));
   return lacking.length === 0;
 }
@@ -180,11 +156,11 @@ function grantsOf(client: ExportedClient, ofUsers: GrantType[]): GrantType[] {
   return grants;
 }
 
-function accessTtlOf({ notices }: Translation, { clientId, attributes }: ExportedClient): number | undefined {
+function accessTtlOf({ realm, notices }: Translation, { clientId, attributes }: ExportedClient): number | undefined {
   const seconds = Number.parseInt(attributes['access.token.lifespan'] ?? '', 10);
   // -1 means as long as the session.
   if (seconds === -1 || seconds * SECOND > MAX_ACCESS_TTL) {
-    notices.add('setting', `access tokens of ${clientId} last at most ${formatDuration(MAX_ACCESS_TTL)}`);
+    if (outlastsLimit(realm, Number.POSITIVE_INFINITY)) notices.add('client_feature', clientId, LONG_TOKENS);
     return MAX_ACCESS_TTL;
   }
   return seconds > 0 ? seconds * SECOND : undefined;
@@ -193,14 +169,4 @@ function accessTtlOf({ notices }: Translation, { clientId, attributes }: Exporte
 function otherAlgorithms(realm: ExportedRealm, { attributes }: ExportedClient): string[] {
   const wanted = [attributes['access.token.signed.response.alg'], attributes['id.token.signed.response.alg']];
   return [...new Set(wanted)].filter((name) => name && name !== algorithmOf(realm)).map((name) => `${name} signatures`);
-}
-
-function noteFeatures({ realm, notices }: Translation, client: ExportedClient): void {
-  const features = [
-    ...(client.implicitFlowEnabled ? ['implicit flow'] : []),
-    ...(client.authorizationServicesEnabled || client.authorizationSettings ? ['authorization policies'] : []),
-    ...attributesInUse(client, FEATURES),
-    ...otherAlgorithms(realm, client),
-  ];
-  if (features.length > 0) notices.add('client_feature', client.clientId, features.join(', '));
 }

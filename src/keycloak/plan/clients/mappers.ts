@@ -299,7 +299,8 @@ export function readMappers(
   for (const mapper of exported.filter(isOpenIdConnect)) {
     const { protocolMapper: type, config } = mapper;
     const label = `${mapper.name ?? config['claim.name'] ?? type}${scope === undefined ? '' : ` in scope ${scope}`}`;
-    const leaveOut = (reason: string): void => notices.add('claim', client.clientId, `${label}: ${reason}`);
+    const leaveOut = (reason: string): void =>
+      notices.add('claim', client.clientId, `${label}: ${reason}`, { needs: config['claim.name'] });
     const targets = targetsOf(mapper, client);
     // Introspection shows a token's own `aud`, and a service looks there for the audience of a lightweight token.
     const isAudience = targets.includes('accessToken') || (isLightweight(client) && targets.includes('introspection'));

@@ -20,13 +20,6 @@ import { planRoleScope, samlScopesOf } from './client-scopes.js';
 import { addressOf, pemOf } from './client-tokens.js';
 import { readSamlMappers } from './saml-mappers.js';
 
-/** Attributes whose absence in Ballast grants nothing, with their names in the report. */
-const FEATURES = {
-  'saml.artifact.binding': 'the artifact binding',
-  'saml.allow.ecp.flow': 'ECP',
-  'saml.onetimeuse.condition': 'the OneTimeUse condition',
-};
-
 function certificateOf(text: string | undefined): string | undefined {
   const pem = text && certificate.safeParse(pemOf('CERTIFICATE', text)).data;
   return pem && isRsa(pem) ? pem : undefined;
@@ -98,15 +91,11 @@ export function planSamlClient(
   if (encrypt && !encryption && !metadataUrl) lacking.push('the certificate to encrypt for');
   if (client.consentRequired) lacking.push('consent before a SAML login');
 
-  const features = Object.entries(FEATURES).flatMap(([key, name]) => (isOn(given[key]) ? name : []));
-  const algorithm = given['saml.signature.algorithm'] ?? 'RSA_SHA256';
-  if (algorithm !== 'RSA_SHA256') features.push(`${algorithm} signatures`);
-  if (features.length > 0) notices.add('client_feature', clientId, features.join(', '));
-
   const { shape } = samlClientSchema;
   const optional = (key: 'idpInitiatedName' | 'relayState', text: string | undefined): string | undefined => {
     const { data, success } = shape[key].safeParse(text);
-    if (!success) notices.add('client_setting', clientId, `its value for "saml.${key}" is not valid`);
+    if (!success)
+      notices.add('client_setting', clientId, `its value for "saml.${key}" is not valid`, { needs: `saml.${key}` });
     return data;
   };
   const acsUrls = acsUrlsOf(client);
@@ -115,7 +104,9 @@ export function planSamlClient(
     notices.add('plaintext_redirect', clientId);
   }
   if (!acsUrls && redirectUris.length === 0) {
-    notices.add('client_setting', clientId, 'it has no address for assertions; set "saml.acsUrls"');
+    notices.add('client_setting', clientId, 'it has no address for assertions; set "saml.acsUrls"', {
+      needs: 'saml.acsUrls',
+    });
   }
   const nameId = shape.nameId.safeParse(given.saml_name_id_format ?? 'username').data ?? 'username';
   if (nameId === 'email' || attributes.some(({ from }) => from === 'email')) notices.add('saml_email', clientId);

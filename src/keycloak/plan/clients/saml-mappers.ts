@@ -90,7 +90,8 @@ export function readSamlMappers(translation: Translation, client: ExportedClient
   const roleList = all.findLast(({ protocolMapper }) => protocolMapper === ROLE_LIST.protocolMapper);
   for (const mapper of all) {
     const { protocolMapper: type, name = type } = mapper;
-    const leaveOut = (reason: string): void => notices.add('claim', client.clientId, `${name}: ${reason}`);
+    const leaveOut = (reason: string): void =>
+      notices.add('claim', client.clientId, `${name}: ${reason}`, { needs: mapper.config['attribute.name'] });
     const tokenRole = tokenRoleOf(mapper);
     if (type === ROLE_LIST.protocolMapper && mapper !== roleList) continue;
     if (type === 'saml-organization-membership-mapper' && realm.organizations.length === 0) continue;

@@ -29,7 +29,7 @@ export function planServiceAccounts(
   return clientIds.map((clientId) => {
     const { id, fields } = planAccount(translation, groups, exported.get(clientId) ?? newAccount(clientId));
     // Apps tell people apart by their addresses, so only a person may have one.
-    if (fields.email) notices.add('claim', clientId, 'email: a service account has no address');
+    if (fields.email) notices.add('claim', clientId, 'email: a service account has no address', { needs: 'email' });
     // An id of its own sort, since a person may have the same username.
     const ownId = exported.get(clientId)?.id ? id : derivedId('service account', realm.realm, clientId);
     return { id: ownId, fields: { ...fields, email: undefined, serviceAccountOf: clientId } };

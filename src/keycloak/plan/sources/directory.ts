@@ -60,10 +60,9 @@ function noteChanges({ notices }: Translation, { config }: ExportedStorage, name
     ),
     'its addresses count as verified': !isOn(config.trustEmail),
     'there is no Kerberos, so users type their password': isOn(config.allowKerberosAuthentication),
-    "Keycloak's truststore is not in the export; a private authority needs delegate.tls.ca":
-      isOn(config.startTls) || /ldaps:/i.test(config.connectionUrl ?? ''),
   };
   for (const [change, applies] of Object.entries(changes)) if (applies) notices.add('directory_setting', name, change);
+  if (isOn(config.startTls) || /ldaps:/i.test(config.connectionUrl ?? '')) notices.add('directory_trust', name);
 }
 
 export function planDirectory(

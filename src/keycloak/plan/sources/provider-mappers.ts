@@ -162,9 +162,11 @@ export function readProviderMappers(
   for (const mapper of mappers) {
     const subject = `${mapper.name ?? 'unnamed'} of ${alias}`;
     const cause = readMapper({ translation, groups, mapped }, mapper);
-    if (cause) notices.add('source_mapper', subject, cause);
+    if (cause) notices.add('source_mapper', subject, cause, { needs: alias });
     else if (mapper.config['external.role']) {
-      notices.add('source_mapper', subject, 'it is kept, but works only once the provider puts roles in its ID token');
+      notices.add('source_mapper', subject, 'it is kept, but works only once the provider puts roles in its ID token', {
+        needs: alias,
+      });
     }
   }
   if (isMixed) notices.add('provider_setting', alias, 'it updates the profile, and applies all rules, at each login');

@@ -14,9 +14,10 @@ const UNCHECKED = 'Keycloak did not check its signatures';
 export interface TypedProvider {
   draft: Draft;
   profile: IdentityProvider['profile'];
-  /** Why it cannot work, why it must be disabled, and how it works differently. */
+  /** Why it cannot work, why it must be disabled, what may keep some users out, and how else it works differently. */
   faults: string[];
   holds: string[];
+  risks: string[];
   changes: string[];
 }
 
@@ -63,7 +64,7 @@ const oidc: Drafter = (config) => {
   return {
     draft: { type: 'oidc', issuer, ...endpointsOf(config), jwksUrl: config.jwksUrl, ...clientOf(config, 'openid') },
     holds: when(!isOn(config.validateSignature), UNCHECKED),
-    changes: [
+    risks: [
       ...when(hasFixedKey, 'its published keys are trusted, in place of one fixed key'),
       ...when(others.length > 0, 'only its first issuer is accepted'),
       ...when(isOn(config.disableNonce), 'it must now return the nonce'),
@@ -115,14 +116,14 @@ const saml: Drafter = (config, _mapped, realm) => {
     },
     profile: { id: config.principalType?.endsWith('ATTRIBUTE') ? config.principalAttribute : undefined },
     holds: when(!isOn(config.validateSignature), UNCHECKED),
-    changes: [
+    risks: [
       ...when(!isOn(config.postBindingResponse), 'it must now answer by the POST binding'),
       ...when(
         isEncrypted && !decryptionKey,
         "it must load Ballast's metadata, since the export has no key that Ballast can decrypt with",
       ),
-      ...when(isOn(config.forceAuthn), 'it is asked for a new login only when an app asks for one'),
     ],
+    changes: when(isOn(config.forceAuthn), 'it is asked for a new login only when an app asks for one'),
   };
 };
 
@@ -174,5 +175,5 @@ export function draftProvider(
   const method = config.clientAuthMethod ?? 'client_secret_post';
   const isKnown = /^(client_secret_(post|basic)|private_key_jwt$)/.test(method);
   const faults = [...(own.faults ?? []), ...when(!isKnown, `Keycloak authenticated to it by ${method}`)];
-  return { profile: {}, holds: [], changes: [], ...own, faults };
+  return { profile: {}, holds: [], risks: [], changes: [], ...own, faults };
 }

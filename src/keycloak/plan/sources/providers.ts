@@ -14,6 +14,7 @@ import { draftProvider } from './provider-types.js';
 
 const STOCK_FIRST_LOGIN = 'first broker login';
 const CREATES_USER = 'idp-create-user-if-unique';
+const MAKES_NONE = 'its first login flow makes none';
 /** The steps of a first login that Ballast's own rule for linking stands for. */
 const LINKING_STEPS = [
   'idp-review-profile',
@@ -62,13 +63,17 @@ function creationObstacle(realm: ExportedRealm, { firstBrokerLoginFlowAlias }: E
   const steps = new Flow(realm, alias).authenticators;
   const unknown = steps.find((step) => step !== CREATES_USER && !LINKING_STEPS.includes(step));
   if (unknown) return `its first login flow has ${unknown}`;
-  return steps.includes(CREATES_USER) ? undefined : 'its first login flow makes none';
+  return steps.includes(CREATES_USER) ? undefined : MAKES_NONE;
 }
 
 /** Keycloak made accounts for a social provider's users whether or not sign-up was on, so the import states that. */
 function isSocialDraft(draft: Draft): boolean {
   const { settings } = check(identityProviderSchema, draft);
   return settings !== undefined && isSocial(settings);
+}
+
+function defaultProviderOf({ authenticatorConfig }: ExportedRealm): string | undefined {
+  return authenticatorConfig.find(({ config }) => config.defaultProvider)?.config.defaultProvider;
 }
 
 function planProvider(
@@ -112,8 +117,15 @@ function planProvider(
   if (!providerAlias.safeParse(alias).success)
     unusable.push('its alias is not up to 100 letters, digits, dots and dashes');
 
-  const changes = [...typed.changes, ...(obstacle ? [`it makes no new accounts: ${obstacle}`] : [])];
-  if (provider.storeToken) changes.push('its tokens are not kept for apps to read');
+  for (const risk of typed.risks) notices.add('provider_change', alias, risk);
+  // A flow that made no accounts in Keycloak either keeps nobody out who got in there.
+  const ofObstacle = obstacle === MAKES_NONE ? 'provider_setting' : 'provider_change';
+  if (obstacle) notices.add(ofObstacle, alias, `it makes no new accounts: ${obstacle}`);
+  if (provider.storeToken) notices.add('provider_change', alias, 'its tokens are not kept for apps to read');
+  if (draft.button === false && alias === defaultProviderOf(realm)) {
+    notices.add('provider_change', alias, 'Keycloak sent every login there, and it has no button on the login page');
+  }
+  const changes = [...typed.changes];
   if (config.logoutUrl || config.singleLogoutServiceUrl) changes.push('a logout does not reach it');
   for (const change of changes) notices.add('provider_setting', alias, change);
   return {
@@ -137,7 +149,7 @@ export function planProviders(
 ): Map<string, PlannedProvider> {
   const { realm, notices } = translation;
   const planned = realm.identityProviders.map((provider) => planProvider(translation, groups, provider));
-  const redirector = realm.authenticatorConfig.find(({ config }) => config.defaultProvider)?.config.defaultProvider;
+  const redirector = defaultProviderOf(realm);
   if (redirector)
     notices.add('provider_setting', redirector, 'the login page comes first, unless the app sends kc_idp_hint');
   return new Map(planned.map((provider) => [provider.alias, provider]));

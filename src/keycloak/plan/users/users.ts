@@ -110,9 +110,13 @@ function withLogin(translation: Translation, user: ExportedUser, account: Planne
   const secondFactors = factors.carried.length > 0 ? [] : factors.marks;
   const requiredActions = requiredActionsOf(realm, user, exported, now);
   const unknownActions = requiredActions.filter((action) => !isAction(action));
+  const hasPasskeyAlone = factors.carried.some(
+    ({ credential }) => 'passwordless' in credential && credential.passwordless,
+  );
   if (directoryMark) notices.add('directory_mark', fields.username, DIRECTORY_MARKS[directoryMark]);
   else if (fields.delegated) notices.add('directory_user', fields.username);
-  else if ('missing' in password && (exported || !links)) notices.add('no_password', fields.username, password.missing);
+  else if ('missing' in password && (exported || !(links || hasPasskeyAlone)))
+    notices.add('no_password', fields.username, password.missing);
   if ('hash' in password && isCostly(password.hash.scheme)) {
     notices.add('costly_hash', fields.username, describeCost(password.hash.scheme));
   }

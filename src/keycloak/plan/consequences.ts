@@ -1,0 +1,98 @@
+/** Reports what stops working for a reason that no single key shows, once the rest of a realm is planned. */
+import { ADMIN_ROLES_CLIENT } from '../../config/admin-roles.js';
+import type { ExportedClient } from '../read/export-schema.js';
+import type { PlannedClient } from './clients/clients.js';
+import { Flow, isKnownStep, namesOf } from './flows.js';
+import type { PlannedKey } from './keys.js';
+import type { LoginRules } from './login-rules.js';
+import type { PlannedProvider } from './sources/providers.js';
+import type { Translation } from './translation.js';
+
+interface Planned {
+  clients: PlannedClient[];
+  providers: ReadonlyMap<string, PlannedProvider>;
+  keys: PlannedKey[];
+  rules: LoginRules;
+}
+
+export function noteConsequences(translation: Translation, planned: Planned): void {
+  noteOwnClients(translation);
+  noteOtherWaysIn(translation);
+  notePasswordGrants(translation, planned);
+  noteNewCertificate(translation, planned);
+}
+
+function builtInClientsOf({ realm, notices }: Translation): ExportedClient[] {
+  const ids = new Set(notices.entries.filter(({ code }) => code === 'built_in_client').map(({ subject }) => subject));
+  return realm.clients.filter(({ clientId }) => ids.has(clientId));
+}
+
+/** Keycloak's own clients lead only to its own pages, and none has a service account. */
+function isAdoptedByApp({ enabled, serviceAccountsEnabled, redirectUris }: ExportedClient): boolean {
+  return enabled !== false && (serviceAccountsEnabled || redirectUris.some((uri) => !/^(\/|\$\{auth)/.test(uri)));
+}
+
+export function idleClientsOf(translation: Translation): Set<string> {
+  const disabled = translation.realm.clients.filter(({ enabled }) => enabled === false);
+  const unused = builtInClientsOf(translation).filter((client) => !isAdoptedByApp(client));
+  return new Set([...disabled, ...unused].map(({ clientId }) => clientId));
+}
+
+function noteOwnClients(translation: Translation): void {
+  const { realm, notices } = translation;
+  for (const client of builtInClientsOf(translation)) {
+    const { clientId, authorizationServicesEnabled } = client;
+    if (isAdoptedByApp(client))
+      notices.add('client_held', clientId, "one of Keycloak's own, which was set up for an app");
+    if (clientId === ADMIN_ROLES_CLIENT && authorizationServicesEnabled) {
+      notices.add('unsupported', 'fine-grained admin permissions');
+    }
+  }
+  if (realm.realm === 'master') notices.add('unsupported', 'administering other realms from master');
+}
+
+/** A step that everyone must pass closes its way in, and is reported for that. One that is only offered goes unseen. */
+function noteOtherWaysIn({ realm, notices }: Translation): void {
+  const offeredBy = (reference: string | undefined): string[] => {
+    if (!reference) return [];
+    const flow = new Flow(realm, reference);
+    const demanded = namesOf(flow.demands());
+    return flow.authenticators.filter((step) => !isKnownStep(step) && !demanded.includes(step));
+  };
+  for (const step of [realm.browserFlow || 'browser', realm.directGrantFlow || 'direct grant'].flatMap(offeredBy)) {
+    notices.add('unsupported', `the login step ${step}`);
+  }
+  for (const { clientId, authenticationFlowBindingOverrides: own } of realm.clients) {
+    for (const step of [own.browser, own.direct_grant].flatMap(offeredBy)) {
+      notices.add('client_feature', clientId, `the login step ${step}`);
+    }
+  }
+}
+
+/** Keycloak has one flow for the browser and another for this grant. Ballast asks the same of both. */
+function notePasswordGrants({ realm, census, notices }: Translation, { clients, rules }: Planned): void {
+  const { required, roles } = rules.secondFactor;
+  const overrides = new Map(
+    realm.clients.map((client) => [client.clientId, client.authenticationFlowBindingOverrides]),
+  );
+  for (const { id, base } of clients.filter(({ base }) => base.grants?.includes('password'))) {
+    const flow = new Flow(realm, overrides.get(id)?.direct_grant ?? (realm.directGrantFlow || 'direct grant'));
+    const askedFactor = flow.demands().length > 0;
+    const refused = {
+      'those who must now have a second factor': !askedFactor && (required || roles.length > 0 || base.stepUp),
+      'those who lack the roles that its login page asked for': base.allowedRoles,
+      'those whose only second factor is a passkey': !askedFactor && census.passkeys.size > 0,
+    };
+    for (const [who, isRefused] of Object.entries(refused)) if (isRefused) notices.add('password_grant', id, who);
+  }
+}
+
+/** OpenID Connect apps fetch the published keys. SAML apps and providers have a certificate in their settings. */
+function noteNewCertificate({ notices }: Translation, { clients, providers, keys }: Planned): void {
+  if (keys.find(({ algorithm }) => algorithm === 'RS256')?.certificate) return;
+  for (const { id, base } of clients) if (base.saml && base.enabled) notices.add('certificate_left_out', id);
+  for (const { alias, settings } of providers.values()) {
+    if (settings?.enabled && settings.type === 'saml' && settings.signRequests)
+      notices.add('certificate_left_out', alias);
+  }
+}
