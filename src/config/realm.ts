@@ -175,7 +175,7 @@ const clientSwitches = z.strictObject({
     [],
     'Matched exactly. A final `/*` matches the paths below; `http://localhost:*` matches any port and path.',
   ),
-  requirePkce: setting(toggle, false, 'Requires PKCE of a client with a secret. Public clients always need it.'),
+  requirePkce: setting(toggle, false, 'Requires PKCE of a client with a secret. Public clients need it anyway.'),
   scopes: setting(
     z.array(scopeName).max(MAX_IN_CLIENT_LIST),
     [],
@@ -216,6 +216,9 @@ export const clientSettings = z.strictObject({
   allowPlaintext: toggle
     .optional()
     .describe('If true, a login over HTTPS may return to an `http://` address other than on loopback.'),
+  allowWithoutPkce: toggle
+    .optional()
+    .describe('If true, a public client may leave PKCE out, so a stolen code is enough. `requirePkce` overrules it.'),
   ...tokenServiceSchema.shape,
   backchannelLogoutUrl: endpointUrl.optional().describe('Gets a logout token when a session that it is part of ends.'),
   saml: samlClientSchema.optional().describe('Makes it a SAML service provider.'),

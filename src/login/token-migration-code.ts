@@ -1,4 +1,5 @@
 /** A login that was under way at the switch: Keycloak issued the code, and the app brings it to Ballast. */
+
 import { tokenMigrationEnd } from '../config/token-migration.js';
 import { DAY } from '../config/values.js';
 import { isOldCode } from '../connectors/old-keycloak.js';
@@ -7,6 +8,7 @@ import type { Client } from '../realms/clients/clients.js';
 import { receiptKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
 import type { Access, Denial } from '../realms/sessions/access.js';
+import { needsPkce } from '../realms/sessions/codes.js';
 import { endGrant } from '../realms/sessions/grants.js';
 import { callerOf, type RequestContext } from './request-context.js';
 import { askingKeycloak, clientProofOf, sessionIdOf } from './token-migration.js';
@@ -60,7 +62,7 @@ export async function migrateCode(
 
 function mayBeKeycloaks(realm: Realm, client: Client, { code, verifier }: Presented): boolean {
   if (!isOldCode(code) || tokenMigrationEnd(realm.settings) <= realm.store.now) return false;
-  if (verifier === undefined && (!client.confidential || client.requirePkce)) return false;
+  if (verifier === undefined && needsPkce(client)) return false;
   // Only an imported client's code is sent to Keycloak. Otherwise a made-up code would make Ballast send another
   // client's secret there.
   return client.imported !== undefined;

@@ -8,6 +8,7 @@ import type { Client } from '../realms/clients/clients.js';
 import { knownScopes } from '../realms/clients/offered-scopes.js';
 import { EXPOSES_LOGIN, exposesLogin, isRedirectAllowed, MAX_URI_LENGTH } from '../realms/clients/redirects.js';
 import type { Realm } from '../realms/realm.js';
+import { needsPkce } from '../realms/sessions/codes.js';
 import { readIdTokenHint } from '../realms/tokens/presented-tokens.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import type { Parameters } from './parameters.js';
@@ -109,7 +110,7 @@ export async function readRequest(realm: Realm, client: Client, parameters: Para
   const isNewLogin = prompts.includes('login') || prompts.includes('select_account');
   return {
     scopes: knownScopes(client, parameters.list('scope')),
-    challenge: readChallenge(parameters, !client.confidential || client.requirePkce),
+    challenge: readChallenge(parameters, needsPkce(client)),
     nonce: readNonce(parameters),
     isSilent: prompts.includes('none'),
     isSignUp: prompts.includes('create'),

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { MINUTE } from '../../src/config/values.js';
 import { titleOf } from '../accounts/fixture.js';
 import { answer, passwordServer } from '../delegation/tenant.js';
-import { App, browserFor } from '../support/app.js';
+import { App, browserFor, CALLBACK, callbackFields } from '../support/app.js';
 import { send } from '../support/http.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
 import { alertOf, appsOf, CLIENTS, isLoginPage, PASSWORD, usersNamed } from './acme.js';
@@ -26,6 +26,9 @@ const { urls, reconfigure } = await startInProcess({
       clients: {
         ...CLIENTS,
         cli: { grants: ['password'] },
+        released: { redirectUris: [CALLBACK], requirePkce: false },
+        exempt: { redirectUris: [CALLBACK], allowWithoutPkce: true },
+        overruled: { redirectUris: [CALLBACK], allowWithoutPkce: true, requirePkce: true },
         robot: { secret: LONG_SECRET, grants: ['client_credentials'] },
       },
     },
@@ -44,6 +47,35 @@ const { urls, reconfigure } = await startInProcess({
 });
 const { shop } = appsOf(urls);
 const from = (address: string) => ({ 'x-forwarded-for': address });
+
+describe('a public client without PKCE', () => {
+  const NO_PKCE = { code_challenge: undefined, code_challenge_method: undefined };
+  const exempt = new App(urls, 'acme', 'exempt');
+
+  test.each(['mobile', 'released', 'overruled'])('is refused, as %s is', async (clientId) => {
+    const reply = await browserFor(urls).open(new App(urls, 'acme', clientId).authorizationUrl(NO_PKCE));
+    expect(callbackFields(reply).error).toBe('invalid_request');
+  });
+
+  test('gets tokens if it is exempt, and is still held to any PKCE that it uses', async () => {
+    const browser = browserFor(urls);
+    const bare = await browser.signIn(exempt.authorizationUrl(NO_PKCE), 'ada', PASSWORD);
+    const outcome = async (asked: object, code_verifier?: string) => {
+      const { status, json } = await exempt.redeem(await browser.open(exempt.authorizationUrl({ ...asked })), {
+        code_verifier,
+      });
+      return json.error ?? status;
+    };
+    expect((await exempt.redeem(bare, { code_verifier: undefined })).status).toBe(200);
+    expect(await outcome({}, exempt.verifier)).toBe(200);
+    expect(await outcome({})).toBe('invalid_grant');
+    expect(await outcome({}, 'w'.repeat(43))).toBe('invalid_grant');
+    expect(await outcome(NO_PKCE, exempt.verifier)).toBe('invalid_grant');
+    for (const half of [{ code_challenge_method: 'plain' }, { code_challenge: undefined }]) {
+      expect(callbackFields(await browser.open(exempt.authorizationUrl(half))).error).toBe('invalid_request');
+    }
+  });
+});
 
 describe('guesses from one address', () => {
   const cli = new App(urls, 'acme', 'cli');

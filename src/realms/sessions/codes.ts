@@ -76,6 +76,11 @@ export function issueCode(realm: Realm, { session, assurance }: SignedIn, reques
   });
 }
 
+/** A public client has no secret, so only PKCE keeps someone who sees its code from redeeming it. */
+export function needsPkce({ confidential, requirePkce, allowWithoutPkce }: Client): boolean {
+  return requirePkce || !(confidential || allowWithoutPkce);
+}
+
 /** A verifier for a code without a challenge is refused too, which stops a downgrade (RFC 9700, 4.8.2). */
 export function meetsChallenge(challenge: string | undefined, verifier: string | undefined): boolean {
   if (verifier === undefined) return challenge === undefined;

@@ -200,7 +200,7 @@ export const PROTOCOL: Difference[] = [
     topic: 'Errors',
     subject: 'A public client without PKCE, and plain PKCE',
     keycloak: 'A code, unless the client is set to require S256',
-    ballast: '`invalid_request`. The import names the public clients to check.',
+    ballast: '`invalid_request`. The import names the public clients to check, and `allowWithoutPkce` exempts one.',
     reason: 'Without S256, whoever sees the request and its code can redeem the code.',
     explains: inCases(['no PKCE, public', 'plain PKCE', 'PKCE without a method'], 'code', 'invalid_request'),
   },
