@@ -57,6 +57,16 @@ const sessions = z.strictObject({
     '3650d',
     'The same as `max`, for offline tokens. Left out: a stated `max` bounds them too.',
   ),
+  rememberMe: setting(
+    z.enum(['always', 'ask', 'never']),
+    'always',
+    'Whether a login outlasts a restart of the browser. `ask` shows the checkbox "Remember me".',
+  ),
+});
+
+const sessionsSchema = sessions.extend({
+  rememberMeIdle: duration().optional().describe('Replaces `idle` for a user who ticks "Remember me".'),
+  rememberMeMax: duration().optional().describe('Replaces `max` for a user who ticks "Remember me".'),
 });
 
 const lockout = z.strictObject({
@@ -79,7 +89,7 @@ const realmSettings = z.strictObject({
   publicUrl: baseUrl.optional().describe('Replaces the top-level `publicUrl` for this realm.'),
   ...realmSwitches.shape,
   tokens: tokens.optional().describe('How tokens are signed, and how long they last.'),
-  sessions: sessions.optional().describe('How long a login lasts.'),
+  sessions: sessionsSchema.optional().describe('How long a login lasts.'),
   lockout: lockout.optional().describe('The wait after wrong passwords. It is never for good.'),
   accounts: accountsSchema.optional().describe('What users may do for themselves.'),
   secondFactor: secondFactorSchema.optional().describe('Who needs more than a password.'),

@@ -103,6 +103,8 @@ export interface Pass {
   refreshToken: string;
   /** When the session ends even if it is used. */
   endsAt: number;
+  /** Set if the cookie must not outlast a restart of the browser. */
+  endsWithBrowser?: true | undefined;
 }
 
 export interface Account {

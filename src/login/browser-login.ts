@@ -2,7 +2,7 @@
 
 import type { FastifyReply } from 'fastify';
 import { addToLog, explainError } from '../http/api-server.js';
-import { formOf } from '../http/form.js';
+import { formOf, queryOf } from '../http/form.js';
 import { checkPasskey } from '../realms/credentials/passkeys.js';
 import { findProvider } from '../realms/federation/providers.js';
 import type { Method, Progress } from '../realms/kinds/sessions.js';
@@ -21,6 +21,7 @@ import { recordOutage, recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
 import { type Attempt, isWrongPassword } from './password-verifier.js';
 import { proceed, type Settled, settle } from './pending-login.js';
+import { readChoice } from './remember-me.js';
 import { callerOf, isForeignForm, publicSourceOf, type RequestContext } from './request-context.js';
 import { begin, checkPassword, obstacleTo, type Refused, refused } from './sign-in.js';
 
@@ -30,7 +31,8 @@ function todoOf({ action }: Purpose): string[] {
 
 function progressOf({ realm }: RequestContext, purpose: Purpose, { user, session, assurance }: SignedIn): Progress {
   const earlier = { at: assurance.at, since: session.start.at, sessionId: session.id };
-  return begin(realm, user, assurance.methods, { earlier, isResumed: true, todo: todoOf(purpose) });
+  const { rememberMe } = session.start;
+  return begin(realm, user, assurance.methods, { earlier, isResumed: true, todo: todoOf(purpose), rememberMe });
 }
 
 /** Whether the browser's session serves the purpose as it is. Single sign-on skips no step either. */
@@ -91,7 +93,7 @@ function start(
   return settle(context, transaction, {
     flow,
     user,
-    progress: begin(context.realm, user, methods, { todo: todoOf(flow) }),
+    progress: begin(context.realm, user, methods, { todo: todoOf(flow), rememberMe: flow.rememberMe }),
   });
 }
 
@@ -114,9 +116,9 @@ function attemptOf(context: RequestContext, username: string, password: string):
 
 export async function submitLogin(context: RequestContext): Promise<FastifyReply> {
   const { request } = context;
-  const flow = openFlow(context);
   const form = formOf(request);
   const [username, password, passkey] = [form.get('username') ?? '', form.get('password') ?? '', form.get('passkey')];
+  const flow = readChoice(context, openFlow(context), passkey === null ? form : queryOf(request));
   const askAgain = (alert: Phrase, status: number): Promise<FastifyReply> =>
     showLoginPage(context, newFlow(context, flow), { username, alert, status, isInvalid: status === 400 });
 

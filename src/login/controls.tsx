@@ -71,10 +71,11 @@ export function NameFields(props: {
   );
 }
 
-export function Checkbox({ name, label, hidden }: { name: string; label: string; hidden?: boolean }): VNode {
+export function Checkbox(props: { name: string; label: string; hidden?: boolean; checked?: boolean }): VNode {
+  const { name, label, hidden, checked } = props;
   return (
     <label class="check" hidden={hidden}>
-      <input type="checkbox" name={name} />
+      <input type="checkbox" name={name} checked={checked} />
       {label}
     </label>
   );

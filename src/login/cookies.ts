@@ -6,7 +6,7 @@ import { trustToken } from '../realms/credentials/trusted-devices.js';
 import type { Session } from '../realms/kinds/sessions.js';
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
-import { findLiveSession, latestEnd, type SignedIn } from '../realms/sessions/sessions.js';
+import { endsWithBrowser, findLiveSession, latestEnd, type SignedIn } from '../realms/sessions/sessions.js';
 import { type Cookie, deleteCookie, fullName, readCookie, readUnprefixed, setCookie } from './cookie-jar.js';
 import { deleteKeycloakCookies } from './keycloak-cookie.js';
 import { rememberAccount } from './known-browser.js';
@@ -58,7 +58,8 @@ export async function browserSession(context: RequestContext): Promise<SignedIn 
 export function rememberSession(context: RequestContext, { session, assurance, user }: SignedIn): void {
   const { realm } = context;
   const sealed = sessionSealer(realm).seal(sealingContext(realm), { sessionId: session.id, assurance });
-  setCookie(context, SESSION_COOKIE, sealed, latestEnd(realm, session.start) - realm.store.now);
+  const life = endsWithBrowser(realm, session.start) ? undefined : latestEnd(realm, session.start) - realm.store.now;
+  setCookie(context, SESSION_COOKIE, sealed, life);
   rememberAccount(context, user);
 }
 

@@ -45,6 +45,8 @@ export interface Purpose {
    * Set if the user may make a separate account in place of linking that provider. It is the key of the offer to link.
    */
   separable?: string | undefined;
+  /** Whether "Remember me" was ticked, once the user has left a login page that has the checkbox. */
+  rememberMe?: boolean | undefined;
 }
 
 /** A purpose, in one browser. It is sealed into each form's address, so each tab has its own and none expires. */
@@ -82,7 +84,7 @@ export function flowUrl(realm: Realm, path: string, flow: Flow): string {
 /** The login page, even if the browser has a session. The flow then goes on for whoever signs in. */
 export function switchUserUrl(context: RequestContext, purpose: Purpose): string {
   // Demand a fresh login. Otherwise a provider would answer from its session, with the same user again.
-  const flow = newFlow(context, { ...purpose, demand: { ...purpose.demand, maxAge: 0 } });
+  const flow = newFlow(context, { ...purpose, demand: { ...purpose.demand, maxAge: 0 }, rememberMe: undefined });
   return `${flowUrl(context.realm, PATHS.login, undone(context, flow))}&another-user`;
 }
 

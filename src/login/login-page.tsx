@@ -8,6 +8,7 @@ import { ProviderButtons, providersWithButton } from './broker/choice.js';
 import { AS_TYPED, Field, PostButton } from './controls.js';
 import { type Flow, flowUrl, isSwitchingUser, PATHS } from './flow.js';
 import { PASSKEY_SCRIPTS, PasskeyForm } from './passkey-form.js';
+import { asksToRemember, isTicked, RememberMe, SPREAD_CHOICE, withChoice } from './remember-me.js';
 import type { RequestContext } from './request-context.js';
 import { type Showing, show } from './show.js';
 
@@ -30,10 +31,11 @@ export async function showLoginPage(context: RequestContext, flow: Flow, form: L
   const linkTo = (path: string): string => `${realm.issuer}${path}${new URL(action).search}`;
   // A directory's users sign in with its password, so there a passkey is a second factor only.
   const hasPasskeys = relyingPartyId(realm) !== undefined && !realm.delegate;
-  const [isPasswordOptional, providers, linking] = await Promise.all([
+  const [isPasswordOptional, providers, linking, isChecked] = await Promise.all([
     hasDomains(realm, flow.links),
     providersWithButton(realm, flow),
     findProvider(realm, flow.links),
+    isTicked(context, flow),
   ]);
   return show(
     context,
@@ -49,7 +51,7 @@ export async function showLoginPage(context: RequestContext, flow: Flow, form: L
       // For a user who came to switch accounts, a reload at the form's address would sign them in to the old account
       // again.
       reopensAtForm: !isSwitchingUser(context),
-      scripts: hasPasskeys ? PASSKEY_SCRIPTS : [],
+      scripts: [asksToRemember(context) && SPREAD_CHOICE, ...(hasPasskeys ? PASSKEY_SCRIPTS : [])],
     },
     (translator) => (
       <>
@@ -73,18 +75,23 @@ export async function showLoginPage(context: RequestContext, flow: Flow, form: L
             autofocus={Boolean(username)}
             isInvalid={isInvalid}
           />
+          {asksToRemember(context) && <RememberMe translator={translator} isChecked={isChecked} />}
           <button type="submit">{translator.say('signIn.submit')}</button>
         </form>
         {hasPasskeys && (
           <PasskeyForm
             translator={translator}
-            action={action}
+            action={withChoice(action, isChecked)}
             options={requestOptions(realm, flow.browser)}
             button="signIn.passkey"
             isAlternative
           />
         )}
-        <ProviderButtons providers={providers} translator={translator} linkTo={linkTo} />
+        <ProviderButtons
+          providers={providers}
+          translator={translator}
+          linkTo={(path) => withChoice(linkTo(path), isChecked)}
+        />
         {flow.links && flow.separable && (
           <PostButton action={realm.issuer + brokerPath('separate', flow.links, flow.separable)} look="quiet">
             {translator.say('broker.separate')}

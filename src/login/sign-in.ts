@@ -13,6 +13,7 @@ import { type Method, type Progress, type Session, sessionKind } from '../realms
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import {
+  changeRememberMe,
   endSession,
   findLiveSession,
   MAX_USER_AGENT_LENGTH,
@@ -175,7 +176,7 @@ async function openSession(
   progress: Progress,
   origin: Origin,
 ): Promise<Session> {
-  const { userId, epochs, device } = progress;
+  const { userId, epochs, device, rememberMe } = progress;
   const earlier = origin.sessionId ? await findLiveSession(realm, transaction, origin.sessionId) : undefined;
   if (earlier && earlier.user.id !== userId) await endSession(transaction, earlier.session.id);
   const { ip, userAgent, legacy, opens } = origin;
@@ -188,10 +189,11 @@ async function openSession(
     legacy,
     provider: progress.provider,
     offlineFrom: opens?.offlineFrom,
+    rememberMe: rememberMe || undefined,
   };
   const session =
     earlier?.user.id === userId
-      ? await recordUse(realm, transaction, earlier.session)
+      ? await changeRememberMe(realm, transaction, await recordUse(realm, transaction, earlier.session), rememberMe)
       : startSession(realm, transaction, start, opens?.id);
   return device === undefined ? session : transaction.patch(sessionKind, session.id, { device });
 }

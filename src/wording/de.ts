@@ -27,6 +27,7 @@ export const de: Catalogue = {
   'signIn.toUndo':
     'Ihr Konto ist gesperrt. Melden Sie sich so an wie vor der Änderung, um sie rückgängig zu machen. Falls das nicht geht, wenden Sie sich an Ihren Administrator.',
   'signIn.submit': 'Anmelden',
+  'signIn.rememberMe': 'Angemeldet bleiben',
   'signIn.forgot': 'Passwort vergessen?',
   'signIn.lostPasskey': 'Passkey verloren?',
   'signIn.noAccount': 'Neu hier?',

@@ -28,6 +28,7 @@ export const en = {
   'signIn.toUndo':
     'Your account is on hold. Sign in the way that you did before the change, to undo it. If you cannot, contact your administrator.',
   'signIn.submit': 'Sign in',
+  'signIn.rememberMe': 'Remember me',
   'signIn.forgot': 'Forgot your password?',
   'signIn.lostPasskey': 'Lost your passkey?',
   'signIn.noAccount': 'New here?',

@@ -27,6 +27,7 @@ export const es: Catalogue = {
   'signIn.toUndo':
     'Tu cuenta está suspendida. Para deshacer el cambio, inicia sesión como lo hacías antes. Si no puedes, contacta a tu administrador.',
   'signIn.submit': 'Iniciar sesión',
+  'signIn.rememberMe': 'Mantener la sesión iniciada',
   'signIn.forgot': '¿Olvidaste tu contraseña?',
   'signIn.lostPasskey': '¿Perdiste tu llave de acceso?',
   'signIn.noAccount': '¿No tienes cuenta?',

@@ -27,6 +27,7 @@ export const fr: Catalogue = {
   'signIn.toUndo':
     'Votre compte est suspendu. Pour annuler la modification, connectez-vous comme auparavant. Si c’est impossible, contactez votre administrateur.',
   'signIn.submit': 'Se connecter',
+  'signIn.rememberMe': 'Se souvenir de moi',
   'signIn.forgot': 'Mot de passe oublié\u00a0?',
   'signIn.lostPasskey': 'Clé d’accès perdue\u00a0?',
   'signIn.noAccount': 'Pas encore de compte\u00a0?',

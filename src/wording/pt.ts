@@ -27,6 +27,7 @@ export const pt: Catalogue = {
   'signIn.toUndo':
     'Sua conta está suspensa. Para desfazer a alteração, entre como fazia antes. Se não conseguir, fale com seu administrador.',
   'signIn.submit': 'Entrar',
+  'signIn.rememberMe': 'Lembrar de mim',
   'signIn.forgot': 'Esqueceu sua senha?',
   'signIn.lostPasskey': 'Perdeu sua chave de acesso?',
   'signIn.noAccount': 'Não tem uma conta?',

@@ -98,9 +98,9 @@ export class BrowserSessions {
   }
 
   hand(exchange: Exchange, session: BrowserSession): void {
-    const { realm, cookie, openedWith, endsAt = 0 } = session;
+    const { realm, cookie, openedWith, endsAt = 0, endsWithBrowser } = session;
     setCookie(exchange, realmCookie('session', realm), cookie, {
-      maxAge: Math.ceil((endsAt - Date.now()) / SECOND),
+      maxAge: endsWithBrowser ? undefined : Math.ceil((endsAt - Date.now()) / SECOND),
       isShared: true,
     });
     const held = this.held(exchange, realm);

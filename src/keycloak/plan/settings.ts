@@ -73,6 +73,8 @@ function sessionsOf({ realm, notices }: Translation): StatedRealmSettings['sessi
   const offlineIdle = milliseconds(realm.offlineSessionIdleTimeout) ?? 30 * DAY;
   const offlineMax = milliseconds(realm.offlineSessionMaxLifespan) ?? 60 * DAY;
   return {
+    // Without the checkbox, Keycloak's cookie always ends with the browser.
+    rememberMe: realm.rememberMe ? 'ask' : 'never',
     idle: shortest('idle', 'client.session.idle.timeout', idle, realm.clientSessionIdleTimeout),
     max: shortest('max', 'client.session.max.lifespan', max, realm.clientSessionMaxLifespan),
     offlineIdle: shortest(

@@ -60,6 +60,7 @@ export async function changeAndStay(
       earlier: { at: assurance.at, since: session.start.at },
       isResumed: true,
       provider: session.start.provider,
+      rememberMe: session.start.rememberMe,
     });
     return settle(context, transaction, { flow, user, progress });
   });

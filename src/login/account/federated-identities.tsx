@@ -113,6 +113,7 @@ export async function answerOffer(context: RequestContext, owner: SignedIn): Pro
       earlier,
       isResumed: !offer.isFresh,
       provider: session.start.provider,
+      rememberMe: session.start.rememberMe,
       todo: flow.action ? [flow.action] : [],
     });
     return settle(context, transaction, { flow, user, progress });

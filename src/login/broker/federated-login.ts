@@ -26,9 +26,11 @@ import { type Allowance, isWithin } from '../../realms/limits/throttle.js';
 import { accountAwaiting } from '../../realms/provisioning/scim-matches.js';
 import { findFederatedUser } from '../../realms/users/federated-identities.js';
 import type { Transaction } from '../../store/transaction.js';
+import { identifyBrowser } from '../cookies.js';
 import { depart } from '../depart.js';
 import { accountUrl, findFlow, newFlow, type Purpose } from '../flow.js';
 import { proceed, type Settled, settle } from '../pending-login.js';
+import { readChoice } from '../remember-me.js';
 import { type RequestContext, requireOwnForm, sourceOf } from '../request-context.js';
 import { setResumeCookie } from '../resume-cookie.js';
 import { begin, refused } from '../sign-in.js';
@@ -96,7 +98,13 @@ export async function goToProvider(
 }
 
 export function pressButton(context: RequestContext): Promise<FastifyReply> {
-  return goToProvider(context, findFlow(context) ?? newFlow(context), pathOf(context).alias);
+  const flow = findFlow(context);
+  // Anyone can write a link. Only one from this browser's login page may say that "Remember me" was ticked.
+  const chosen =
+    flow?.browser === identifyBrowser(context)
+      ? readChoice(context, flow, queryOf(context.request))
+      : { ...(flow ?? newFlow(context)), rememberMe: undefined };
+  return goToProvider(context, chosen, pathOf(context).alias);
 }
 
 export async function returnFromProvider(context: RequestContext): Promise<FastifyReply> {
@@ -220,6 +228,7 @@ function enter(context: RequestContext, transaction: Transaction, welcome: Welco
     earlier,
     provider,
     todo: flow.action ? [flow.action] : [],
+    rememberMe: flow.rememberMe,
   });
   return settle(context, transaction, { flow, user, progress });
 }

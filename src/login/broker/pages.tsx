@@ -83,7 +83,7 @@ export async function resumeLostBrokerState(context: RequestContext): Promise<Fa
 /** Asks for a login to the account that the identity is to be linked to. */
 export function showOffer(
   context: RequestContext,
-  { alias }: BrokerState,
+  { alias, flow: { rememberMe } }: BrokerState,
   key: string,
   maySeparate: boolean,
 ): FastifyReply {
@@ -94,6 +94,7 @@ export function showOffer(
     demand: FRESH_LOGIN,
     links: alias,
     separable: maySeparate ? key : undefined,
+    rememberMe,
   });
   return reply.redirect(flowUrl(realm, PATHS.login, flow), 303);
 }

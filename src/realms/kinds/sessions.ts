@@ -43,6 +43,8 @@ export interface Progress {
   device?: string | undefined;
   /** Set if this login is the one that makes the device trusted. */
   trusts?: boolean;
+  /** Whether the user ticked "Remember me". Missing if they were not asked. */
+  rememberMe?: boolean | undefined;
 }
 
 /** A login that waits for its next step. `browser` names the only browser that may take it. */
@@ -64,6 +66,8 @@ export interface SessionStart {
   offlineFrom?: string;
   /** The old system's session that vouches for this one, sealed. */
   legacy?: string | undefined;
+  /** Set if the user ticked "Remember me" when they last signed in to this session. */
+  rememberMe?: true | undefined;
 }
 
 export const sessionKind = defineKind({

@@ -107,6 +107,10 @@ export function sealedSettings(record: RealmRecord, masterKey: MasterKey): Pick<
 export function withSessionCap(settings: RealmSettings, delegate: Delegate | undefined): RealmSettings {
   if (delegate?.type !== 'ldap' || delegate.bindDn !== undefined) return settings;
   const [{ sessions }, cap] = [settings, recheckInterval(delegate)];
-  const capped = { max: Math.min(sessions.max, cap), offlineMax: Math.min(sessions.offlineMax, cap) };
+  const capped = {
+    max: Math.min(sessions.max, cap),
+    offlineMax: Math.min(sessions.offlineMax, cap),
+    rememberMeMax: sessions.rememberMeMax && Math.min(sessions.rememberMeMax, cap),
+  };
   return { ...settings, sessions: { ...sessions, ...capped } };
 }

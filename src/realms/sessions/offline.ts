@@ -8,14 +8,14 @@ import type { GrantTerms, Session, SessionStart } from '../kinds/sessions.js';
 import type { Realm } from '../realm.js';
 import { effectiveRoles } from '../users/account.js';
 import { grantedScopes, mayGoOffline } from './granted-scopes.js';
-import type { LiveSession } from './sessions.js';
+import { type LiveSession, lifetimesOf } from './sessions.js';
 
 export function hasOfflineScope(scopes: readonly ClientScope[]): boolean {
   return scopes.some((scope) => scope.name === OFFLINE_ACCESS);
 }
 
-export function offlineStart({ settings }: Realm, login: Session, now: number): SessionStart {
-  const { max, offlineMax } = settings.sessions;
+export function offlineStart(realm: Realm, login: Session, now: number): SessionStart {
+  const [{ max }, { offlineMax }] = [lifetimesOf(realm, login.start), realm.settings.sessions];
   // Where offline tokens may last no longer than a login, one that is asked for late must not outlast its login's limit.
   const at = offlineMax > max ? now : Math.min(now, login.start.at + max - offlineMax);
   return { ...login.start, at, offlineFrom: login.id };

@@ -41,7 +41,8 @@ type PackedCopy = [
     lastSeenAt: number,
     expiresAt: number,
     offlineFrom: string | null,
-    provider?: string,
+    provider?: string | null,
+    rememberMe?: true,
   ],
   terms: [clientEpoch: Epoch, scopes: string[], authenticatedAt: number, methods: Method[] | null, consent?: Epoch],
   grant: [rotatedAt: number, previous: number | null, expiresAt: number],
@@ -51,16 +52,17 @@ function pack({ site, start, lastSeenAt, expiresAt }: SessionCopy, grant: Grant)
   const { terms, rotation } = grant;
   const consent: [Epoch?] = terms.consent ? [terms.consent] : [];
   const provider: [string?] = start.provider ? [start.provider] : [];
+  const more: [(string | null)?, true?] = start.rememberMe ? [start.provider ?? null, true] : provider;
   return [
     site,
-    [start.at, start.epochs.realm, start.epochs.user, lastSeenAt, expiresAt, start.offlineFrom ?? null, ...provider],
+    [start.at, start.epochs.realm, start.epochs.user, lastSeenAt, expiresAt, start.offlineFrom ?? null, ...more],
     [compactEpoch(terms.clientEpoch), terms.scopes, terms.authenticatedAt, terms.methods ?? null, ...consent],
     [rotation.at, rotation.previous ?? null, grant.expiresAt],
   ];
 }
 
 function unpack([site, session, terms, grant]: PackedCopy, { sub, azp, ballast }: RefreshClaims): SessionCopy {
-  const [at, realm, user, lastSeenAt, expiresAt, offlineFrom, provider] = session;
+  const [at, realm, user, lastSeenAt, expiresAt, offlineFrom, provider, rememberMe] = session;
   const [clientEpoch, scopes, authenticatedAt, methods, consent] = terms;
   const [rotatedAt, previous, grantExpiresAt] = grant;
   return {
@@ -71,6 +73,7 @@ function unpack([site, session, terms, grant]: PackedCopy, { sub, azp, ballast }
       epochs: { realm, user },
       ...(offlineFrom !== null && { offlineFrom }),
       ...(provider && { provider }),
+      ...(rememberMe && { rememberMe }),
     },
     lastSeenAt,
     expiresAt,

@@ -37,9 +37,20 @@ export interface SignedIn extends LiveSession {
   assurance: Assurance;
 }
 
+/** A tick counts only while the realm asks for one. */
+function isRemembered({ settings }: { settings: PlainSettings }, start: SessionStart): boolean {
+  return settings.sessions.rememberMe === 'ask' && start.rememberMe === true;
+}
+
+/** Whether the cookies that hold the session must go when the browser closes. */
+export function endsWithBrowser(realm: Realm, start: SessionStart): boolean {
+  return realm.settings.sessions.rememberMe !== 'always' && !isRemembered(realm, start);
+}
+
 export function lifetimesOf(realm: { settings: PlainSettings }, start: SessionStart): { idle: number; max: number } {
-  const { idle, max, offlineIdle, offlineMax } = realm.settings.sessions;
-  return start.offlineFrom === undefined ? { idle, max } : { idle: offlineIdle, max: offlineMax };
+  const { idle, max, offlineIdle, offlineMax, rememberMeIdle = idle, rememberMeMax = max } = realm.settings.sessions;
+  if (start.offlineFrom !== undefined) return { idle: offlineIdle, max: offlineMax };
+  return isRemembered(realm, start) ? { idle: rememberMeIdle, max: rememberMeMax } : { idle, max };
 }
 
 /** When a session ends however much it is used. */
@@ -112,6 +123,18 @@ export async function recordClient(transaction: Transaction, sessionId: string, 
   }
 }
 
+/** A user who signs in to their session again may choose otherwise than before. */
+export async function changeRememberMe(
+  realm: Realm,
+  transaction: Transaction,
+  session: Session,
+  rememberMe: boolean | undefined,
+): Promise<Session> {
+  if (rememberMe === undefined || rememberMe === Boolean(session.start.rememberMe)) return session;
+  const start = { ...session.start, rememberMe: rememberMe || undefined };
+  return transaction.patch(sessionKind, session.id, { start, expiresAt: endAfterUse(realm, start, transaction.now) });
+}
+
 /** Up to `limit` live sessions, in the order of their ids. */
 export async function listSessions(
   realm: Realm,
@@ -170,7 +193,10 @@ async function settingsIn(transaction: Transaction): Promise<PlainSettings> {
 async function lastPossibleEnd(transaction: Transaction, sessionId: string | undefined): Promise<number> {
   const settings = await settingsIn(transaction);
   const session = sessionId === undefined ? undefined : await transaction.get(sessionKind, sessionId);
-  return session ? latestEnd({ settings }, session.start) : transaction.now + settings.sessions.max;
+  if (session?.start.offlineFrom !== undefined) return latestEnd({ settings }, session.start);
+  // Its user may have ticked "Remember me" at another site.
+  const { max, rememberMeMax = max } = settings.sessions;
+  return (session?.start.at ?? transaction.now) + Math.max(max, rememberMeMax);
 }
 
 /** Tells whether this site had such a session. */

@@ -13,7 +13,7 @@ import type { Access } from '../sessions/access.js';
 import { consentMark, findAgreedRoles } from '../sessions/consents.js';
 import { accessTtl } from '../sessions/grants.js';
 import { writeRefreshToken } from '../sessions/refresh-token.js';
-import { latestEnd, lifetimesOf, sessionEnd } from '../sessions/sessions.js';
+import { endsWithBrowser, latestEnd, lifetimesOf, sessionEnd } from '../sessions/sessions.js';
 import { publishedUser } from '../users/published-user.js';
 import { profileClaims, rightsClaims, withMappedClaims } from './claims.js';
 import { withinLimit } from './token-size.js';
@@ -154,5 +154,6 @@ export async function issuePass(realm: Realm, access: Access): Promise<Pass> {
     accessToken: await signJwt(claims, realm.keys.signer(GATEWAY_ALGORITHM, now)),
     refreshToken: writeRefreshToken(realm, session, grant),
     endsAt: latestEnd(realm, session.start),
+    endsWithBrowser: endsWithBrowser(realm, session.start) || undefined,
   };
 }

@@ -24,8 +24,9 @@ const LIFETIMES: Table = {
   ...translated(`
     accessTokenLifespan ssoSessionIdleTimeout ssoSessionMaxLifespan clientSessionIdleTimeout clientSessionMaxLifespan
     offlineSessionIdleTimeout offlineSessionMaxLifespanEnabled offlineSessionMaxLifespan
-    clientOfflineSessionIdleTimeout clientOfflineSessionMaxLifespan`),
-  ...changes('rememberMe', 'remember me'),
+    clientOfflineSessionIdleTimeout clientOfflineSessionMaxLifespan
+    rememberMe`),
+  ...changes('ssoSessionIdleTimeoutRememberMe ssoSessionMaxLifespanRememberMe', 'the times of "Remember me"'),
   ...changes('revokeRefreshToken', 'single-use refresh tokens for clients with a secret'),
   ...changes('accessCodeLifespan', 'the lifetime of a code', otherThan(60)),
   ...changes('accessCodeLifespanLogin', 'the time allowed for a login', otherThan(1800)),
@@ -34,10 +35,7 @@ const LIFETIMES: Table = {
   ...changes('actionTokenGeneratedByUserLifespan', 'the lifetime of a mailed link', otherThan(300)),
   ...changes('oauth2DeviceCodeLifespan', "the lifetime of a device's code", otherThan(600)),
   ...changes('oauth2DevicePollingInterval', 'how often a device may poll', otherThan(5)),
-  ...harmless(
-    'refreshTokenMaxReuse accessTokenLifespanForImplicitFlow ssoSessionIdleTimeoutRememberMe ssoSessionMaxLifespanRememberMe',
-    DETAIL,
-  ),
+  ...harmless('refreshTokenMaxReuse accessTokenLifespanForImplicitFlow', DETAIL),
 };
 
 const LOCKOUT: Table = {

@@ -526,14 +526,6 @@ export const PROTOCOL: Difference[] = [
   },
   {
     topic: 'Logout',
-    subject: 'Closing the browser',
-    keycloak: 'The browser forgets its session, unless the user chose "Remember me".',
-    ballast: 'The browser stays signed in until the session ends.',
-    reason: 'Ballast has no "Remember me". Users of a shared computer must sign out.',
-    explains: exactly({ 'after a browser restart': ['login_required', 'code'] }),
-  },
-  {
-    topic: 'Logout',
     subject: 'Parameters of a logout',
     keycloak: 'An unknown `client_id` is ignored. An address with a fragment needs a wildcard.',
     ballast: 'An unknown `client_id` gets an error page. Any registered address may have a fragment.',
