@@ -231,6 +231,9 @@ export const clientSettings = z.strictObject({
     .describe('If true, a public client may leave PKCE out, so a stolen code is enough. `requirePkce` overrules it.'),
   ...tokenServiceSchema.shape,
   backchannelLogoutUrl: endpointUrl.optional().describe('Gets a logout token when a session that it is part of ends.'),
+  frontchannelLogoutUrl: endpointUrl
+    .optional()
+    .describe('The browser loads it in a hidden frame, with `iss` and `sid`, when its user signs out.'),
   saml: samlClientSchema.optional().describe('Makes it a SAML service provider.'),
   publicOnly,
 });

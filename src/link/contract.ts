@@ -71,7 +71,10 @@ export type LinkRequest<Call extends keyof typeof LINK_REQUESTS> = z.output<(typ
 export interface LinkReplies {
   redeem: Pass | null;
   renew: Pass | null;
-  /** Whether the session still existed. If not, the browser may have begun another session at identity since. */
+  /**
+   * Whether the logout is complete. If not, the browser should visit identity's: the session had ended, so that the browser
+   * may have begun another since, or some of its apps can only be told in frames.
+   */
   logout: boolean;
   account: Account | null;
   renewForApp: { accessToken: string; refreshToken: string } | null;

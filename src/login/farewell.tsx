@@ -7,7 +7,7 @@ import { queryOf } from '../http/form.js';
 import { homeOf } from '../realms/clients/client-home.js';
 import { sessionKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
-import { type Participant, participantsOf } from '../realms/sessions/participants.js';
+import { awaitingBrowser, type Participant } from '../realms/sessions/participants.js';
 import { logOut } from '../realms/sessions/sessions.js';
 import type { Transaction } from '../store/transaction.js';
 import { Failure } from '../telemetry/errors.js';
@@ -19,22 +19,28 @@ import { migratedSessionOf, readKeycloakCookie } from './keycloak-cookie.js';
 import type { RequestContext } from './request-context.js';
 import { show } from './show.js';
 
-/** The address that a hidden frame loads to tell one app of the logout. */
+/** The address that a hidden frame loads to tell one SAML app of the logout. */
 export const NOTICE_PATH = '/protocol/saml/notice';
 const NOTICE_LIFE = 5 * MINUTE;
 const MAX_FRAMES = 50;
 
-/** Goes on when every frame has reported back, or after five seconds. */
+/**
+ * Goes on when every app has answered, or after five seconds. A SAML app's frame reports back. An OpenID Connect app's
+ * only loads, which the page's own `load` waits for.
+ */
 const GO_ON = `{
   const next = document.getElementById('next');
-  const waiting = new Set([...document.querySelectorAll('iframe')].map((frame) => frame.contentWindow));
+  const reporting = [...document.querySelectorAll('[data-reports]')].map((frame) => frame.contentWindow);
+  const waiting = new Set([window, ...reporting]);
   const go = () => (next.submit ? next.submit() : location.replace(next.href));
   const timer = setTimeout(go, 5000);
-  addEventListener('message', ({ source, origin }) => {
-    if (origin !== location.origin || !waiting.delete(source) || waiting.size > 0) return;
+  const hear = (source) => {
+    if (!waiting.delete(source) || waiting.size > 0) return;
     clearTimeout(timer);
     go();
-  });
+  };
+  addEventListener('load', () => hear(window));
+  addEventListener('message', ({ source, origin }) => origin === location.origin && hear(source));
 }`;
 
 function noticeSealer(realm: Realm): Sealer<{ participant: Participant; until: number }> {
@@ -72,15 +78,15 @@ export async function browserLoginOf(context: RequestContext): Promise<BrowserLo
 }
 
 /**
- * Ends sessions, and returns the apps that the browser should notify in frames. Jobs notify those apps too, since the
- * tab may be closed.
+ * Ends sessions, and returns the apps that the browser should notify in frames. Jobs notify those apps too where they
+ * can, since the tab may be closed.
  */
 export async function endSessions(transaction: Transaction, ids: (string | undefined)[]): Promise<Participant[]> {
   const apps: Participant[] = [];
   for (const id of new Set(ids)) {
     if (id === undefined) continue;
     const session = await transaction.get(sessionKind, id);
-    if (session) apps.push(...participantsOf(session).filter(({ needsBrowser }) => needsBrowser));
+    if (session) apps.push(...awaitingBrowser(session));
     await logOut(transaction, id);
   }
   return apps;
@@ -99,31 +105,45 @@ export async function showSignedOut(context: RequestContext): Promise<FastifyRep
   ));
 }
 
+/** Where the app's frame leads. Disabling a client does not end the app's own sessions, so the app is still told. */
+async function frameUrlOf(realm: Realm, participant: Participant): Promise<string | undefined> {
+  if (participant.protocol === 'saml') {
+    const notice = noticeSealer(realm).seal(realm.name, { participant, until: realm.store.now + NOTICE_LIFE });
+    return `${realm.issuer}${NOTICE_PATH}?notice=${notice}`;
+  }
+  // OpenID Connect Front-Channel Logout 1.0, section 2.
+  const url = (await realm.clients.get(participant.clientId))?.frontchannelLogoutUrl;
+  const fields = new URLSearchParams({ iss: realm.issuer, sid: participant.sid });
+  return url && `${url}${url.includes('?') ? '&' : '?'}${fields}`;
+}
+
 /**
  * Each app gets a frame of its own. A chain of redirects would stop for good at the first one that is down.
  *
  * @param wanted Where the app that asked wants the browser. Left out: a page from which it can return to `clientId`.
  */
-export function sayFarewell(
+export async function sayFarewell(
   context: RequestContext,
   apps: Participant[],
   wanted: Departure | undefined,
   clientId?: string,
-): FastifyReply {
+): Promise<FastifyReply> {
   const { realm } = context;
   const query = clientId === undefined ? '' : `?${new URLSearchParams({ client_id: clientId })}`;
   const next = wanted ?? { redirect: realm.issuer + PATHS.signedOut + query };
-  if (apps.length === 0) return depart(context, next, 'signOut.doneTitle');
-  const until = realm.store.now + NOTICE_LIFE;
+  const framed = apps.slice(0, MAX_FRAMES).map(async (app) => ({ ...app, url: await frameUrlOf(realm, app) }));
+  const frames = (await Promise.all(framed)).filter(({ url }) => url !== undefined);
+  if (frames.length === 0) return depart(context, next, 'signOut.doneTitle');
   const showing = { title: 'signOut.doneTitle', intro: 'signOut.telling', hasFrames: true } as const;
   return show(context, { ...showing, scripts: [GO_ON] }, ({ say }) => (
     <>
-      {apps.slice(0, MAX_FRAMES).map((participant) => (
+      {frames.map((frame) => (
         <iframe
           hidden
-          title={participant.clientId}
+          title={frame.clientId}
           sandbox="allow-forms allow-same-origin allow-scripts"
-          src={`${realm.issuer}${NOTICE_PATH}?notice=${noticeSealer(realm).seal(realm.name, { participant, until })}`}
+          src={frame.url}
+          data-reports={frame.protocol === 'saml' || undefined}
         />
       ))}
       {'redirect' in next && (

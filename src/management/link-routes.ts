@@ -17,6 +17,7 @@ import { refreshGrant } from '../realms/sessions/grants.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { findLiveSession, logOut } from '../realms/sessions/sessions.js';
 import { StashedForms } from '../realms/sessions/stashed-forms.js';
+import { keepUntoldApps } from '../realms/sessions/untold-apps.js';
 import { checkAccessToken } from '../realms/tokens/presented-tokens.js';
 import { isTooLarge } from '../realms/tokens/token-size.js';
 import { issuePass, issueTokens } from '../realms/tokens/tokens.js';
@@ -94,8 +95,9 @@ function callsOf({ realms, connectors, battery, board }: LinkParts): Calls {
       if (!token) return false;
       return realm.store.transact(async (transaction) => {
         const live = await findLiveSession(realm, transaction, token.sessionId);
+        const needsBrowser = await keepUntoldApps(realm, transaction, token.sessionId);
         await logOut(transaction, token.sessionId, token.endsAt);
-        return live !== undefined;
+        return live !== undefined && !needsBrowser;
       });
     },
 

@@ -20,6 +20,7 @@ import { sessionKind } from '../realms/kinds/sessions.js';
 import type { Realm } from '../realms/realm.js';
 import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import { logOut } from '../realms/sessions/sessions.js';
+import { keepUntoldApps, takeUntoldApps } from '../realms/sessions/untold-apps.js';
 import { type IdTokenHint, readIdTokenHint } from '../realms/tokens/presented-tokens.js';
 import { withQuery } from './authorization-response.js';
 import { authenticateClient } from './client-authentication.js';
@@ -85,6 +86,7 @@ export async function logoutByRefreshToken(context: RequestContext, parameters: 
   if (token?.clientId !== client.id) throw new OAuthError('invalid_grant', 'The refresh token is not valid.');
   await realm.store.transact(async (transaction) => {
     const loginId = ((await transaction.get(sessionKind, token.sessionId)) ?? token.copy)?.start.offlineFrom;
+    await keepUntoldApps(realm, transaction, loginId ?? token.sessionId);
     await logOut(transaction, token.sessionId, token.endsAt);
     // End the login that the offline token came from too. Otherwise the app's next request would sign the user straight
     // in again.
@@ -165,7 +167,8 @@ async function finish(
 ): Promise<FastifyReply> {
   const apps = await context.realm.store.transact(async (transaction) => {
     await endKeycloakSession(context, transaction, browser.userId);
-    return endSessions(transaction, [browser.sessionId, hintedSessionId]);
+    const untold = await takeUntoldApps(context.realm, transaction, browserSessionId(context));
+    return [...untold, ...(await endSessions(transaction, [browser.sessionId, hintedSessionId]))];
   });
   if (browser.atStake !== undefined) forgetSession(context);
   return sayFarewell(context, apps, returnTo === undefined ? undefined : { redirect: returnTo }, clientId);

@@ -110,20 +110,20 @@ export class BrowserSessions {
   }
 
   /**
-   * Signs out the cookie's session. Tells whether that also ended the browser's session at identity, which is not so if
-   * the cookie is from an earlier session or from an old system's.
+   * Signs out the cookie's session. Tells whether that leaves the browser nothing to do at identity. It does not if
+   * the cookie is from an earlier session or from an old system's, or if apps must be told in frames.
    */
   async end(exchange: Exchange, realm: string): Promise<boolean> {
     const held = this.held(exchange, realm);
     if (!held) return false;
-    const wasLive = await this.signOut(held);
+    const isComplete = await this.signOut(held);
     this.#takeAway(exchange, held);
-    return wasLive && held.openedWith.legacy === undefined;
+    return isComplete && held.openedWith.legacy === undefined;
   }
 
   /**
    * Ends the session at identity, and so everywhere. If identity is down, the session ends at this gateway now, and at
-   * identity later. Gives false if it had ended already.
+   * identity later. Gives false if the browser should visit identity too.
    */
   async signOut({ realm, refreshToken, claims }: BrowserSession): Promise<boolean> {
     try {

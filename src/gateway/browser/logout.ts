@@ -40,7 +40,8 @@ export async function logout(exchange: Exchange, parts: OwnParts): Promise<void>
  * Redirects to identity's logout for the next pending realm, or else to the final address.
  *
  * @param pending The realms in which the gateway found no session to end. The browser may still have one at identity,
- * begun in another app, which would sign the user straight back in. Only the browser has that session's cookie.
+ * begun in another app, which would sign the user straight back in. Only the browser has that session's cookie. A realm
+ * is pending too if identity has apps to tell in frames.
  */
 function goOn(exchange: Exchange, { realms, login }: OwnParts, pending: string[]): void {
   const [next, ...rest] = pending.filter((name) => realms.find(name)?.facts.enabled).slice(0, MAX_REALMS_VISITED);

@@ -10,7 +10,7 @@ import { type Factor, type User, userKind } from '../../realms/kinds/users.js';
 import { writeTo } from '../../realms/mailing/outbox.js';
 import type { Realm } from '../../realms/realm.js';
 import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
-import { endSession, findLiveSession, logOut, type SignedIn } from '../../realms/sessions/sessions.js';
+import { endSession, findLiveSession, type SignedIn } from '../../realms/sessions/sessions.js';
 import { effectiveRoles } from '../../realms/users/account.js';
 import type { Action } from '../../realms/users/actions.js';
 import type { Transaction } from '../../store/transaction.js';
@@ -18,7 +18,8 @@ import type { Phrase } from '../../wording/en.js';
 import { askToSignIn } from '../browser-login.js';
 import { Links, PostButton } from '../controls.js';
 import { browserSession, forgetSession } from '../cookies.js';
-import { accountUrl, newFlow, PATHS } from '../flow.js';
+import { endSessions, sayFarewell } from '../farewell.js';
+import { accountUrl, newFlow } from '../flow.js';
 import { endKeycloakSession } from '../keycloak-cookie.js';
 import { proceed, settle } from '../pending-login.js';
 import type { RequestContext } from '../request-context.js';
@@ -73,21 +74,23 @@ export function signOutOthers(context: RequestContext, owner: SignedIn): Promise
 
 /** A device that is signed out from afar may be lost, so it is no longer trusted either. */
 export async function signOutDevice(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {
-  const { realm, request, reply } = context;
+  const { realm, request } = context;
   const named = formOf(request).get('session') ?? '';
   // What the page took for this browser's session may have been replaced since, in another tab.
   const id = named === formOf(request).get('own') ? owner.session.id : named;
   const isThisDevice = id === owner.session.id;
-  await realm.store.transact(async (transaction) => {
+  const apps = await realm.store.transact(async (transaction) => {
     if (isThisDevice) await endKeycloakSession(context, transaction, owner.user.id);
     const live = await findLiveSession(realm, transaction, id);
-    if (live?.user.id !== owner.user.id) return;
-    if (!isThisDevice && live.session.device !== undefined) await distrustDevice(transaction, live.session.device);
-    await (isThisDevice ? logOut : endSession)(transaction, id);
+    if (live?.user.id !== owner.user.id) return [];
+    if (isThisDevice) return endSessions(transaction, [id]);
+    if (live.session.device !== undefined) await distrustDevice(transaction, live.session.device);
+    await endSession(transaction, id);
+    return [];
   });
   if (!isThisDevice) return backToAccount(context, true);
   forgetSession(context);
-  return reply.redirect(realm.issuer + PATHS.signedOut, 303);
+  return sayFarewell(context, apps, undefined);
 }
 
 /** Asks the owner to confirm a change. Without `button`, the page only says why the change cannot be made. */

@@ -1,4 +1,5 @@
 /** A user's own data: its download, and its deletion. */
+
 import type { FastifyReply } from 'fastify';
 import { factorsOf } from '../../realms/credentials/factors.js';
 import { type User, userKind } from '../../realms/kinds/users.js';
@@ -6,6 +7,7 @@ import { writeTo } from '../../realms/mailing/outbox.js';
 import { isProvisioned } from '../../realms/provisioning/scim-matches.js';
 import type { Realm } from '../../realms/realm.js';
 import { allowedApps } from '../../realms/sessions/consents.js';
+import { awaitingBrowser } from '../../realms/sessions/participants.js';
 import { showSession } from '../../realms/sessions/session-view.js';
 import { allSessions, type SignedIn } from '../../realms/sessions/sessions.js';
 import { federatedIdentitiesOf } from '../../realms/users/federated-identities.js';
@@ -13,6 +15,7 @@ import { showFactor, showFederatedIdentity, showUser } from '../../realms/users/
 import { deleteUser } from '../../realms/users/users.js';
 import { Links, PostButton } from '../controls.js';
 import { forgetSession } from '../cookies.js';
+import { sayFarewell } from '../farewell.js';
 import { accountUrl, PATHS } from '../flow.js';
 import { endKeycloakSession } from '../keycloak-cookie.js';
 import type { RequestContext } from '../request-context.js';
@@ -87,5 +90,7 @@ export async function deleteOwnAccount(context: RequestContext, owner: SignedIn)
     await writeTo(realm, transaction, user, { topic: 'accountDeleted', language: languageOf(context) });
   });
   forgetSession(context);
-  return reply.redirect(`${realm.issuer}${PATHS.signedOut}?deleted`, 303);
+  return sayFarewell(context, awaitingBrowser(owner.session), {
+    redirect: `${realm.issuer}${PATHS.signedOut}?deleted`,
+  });
 }

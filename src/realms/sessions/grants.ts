@@ -111,8 +111,10 @@ export async function openGrant(
     rotation: { current: 0, at: now },
     expiresAt: grantEnd(realm, client, session, now),
   });
-  if (client.backchannelLogoutUrl !== undefined) {
-    const participant = { protocol: 'oidc', clientId: client.id, sid: session.id, site: realm.store.site } as const;
+  const needsBrowser = client.frontchannelLogoutUrl !== undefined || undefined;
+  if (needsBrowser || client.backchannelLogoutUrl !== undefined) {
+    const { site } = realm.store;
+    const participant = { protocol: 'oidc', clientId: client.id, sid: session.id, needsBrowser, site } as const;
     // An offline session outlives the login, but the app's own session should end with either.
     for (const id of new Set([login.id, session.id])) await joinSession(transaction, id, participant);
   }

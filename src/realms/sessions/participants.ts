@@ -23,7 +23,7 @@ export interface Participant {
   sid: string;
   /** The user as a SAML app knows them. */
   nameId?: { value: string; format: string } | undefined;
-  /** Set if the app has no address that is meant for servers, so that a browser should visit it. */
+  /** Set if a browser should visit the app: it asks for that, or has no address that is meant for servers. */
   needsBrowser?: true | undefined;
   /** The site that let the app in, if there are several. */
   site?: string | undefined;
@@ -33,6 +33,11 @@ export type LogoutNotice = Participant & { userId: string };
 
 export function participantsOf({ participants }: Session): Participant[] {
   return participants.map((text) => JSON.parse(text));
+}
+
+/** The apps that the browser should notify in frames. */
+export function awaitingBrowser(session: Session): Participant[] {
+  return participantsOf(session).filter(({ needsBrowser }) => needsBrowser);
 }
 
 /** Writes nothing for an app that is there already, so single sign-on stays a read. */

@@ -45,16 +45,17 @@ export function planKeysOf(client: ExportedClient): Pick<ClientSettings, 'jwks' 
   return jwks.length > 0 ? { jwks } : 'it has no public key that is strong enough; set "jwks"';
 }
 
-export function planLogoutUrl({ notices }: Translation, client: ExportedClient): string | undefined {
-  const given = client.attributes['backchannel.logout.url'];
-  // Keycloak tells a client in one way only.
-  if (given === undefined || client.frontchannelLogout) return undefined;
+/** Keycloak tells a client in one way only. */
+export function planLogoutUrl(
+  { notices }: Translation,
+  client: ExportedClient,
+): Pick<ClientSettings, 'backchannelLogoutUrl' | 'frontchannelLogoutUrl'> {
+  const channel = client.frontchannelLogout ? 'frontchannel' : 'backchannel';
+  const [given, key] = [client.attributes[`${channel}.logout.url`], `${channel}LogoutUrl` as const];
   const url = addressOf(client, given);
-  if (!url)
-    notices.add('client_setting', client.clientId, 'its logout address is not whole; set "backchannelLogoutUrl"', {
-      needs: 'backchannelLogoutUrl',
-    });
-  return url;
+  if (given !== undefined && !url)
+    notices.add('client_setting', client.clientId, `its logout address is not whole; set "${key}"`, { needs: key });
+  return { [key]: url };
 }
 
 /** Keycloak also allows the clients whose roles a token would carry. That differs by user, so no list can say it. */

@@ -97,7 +97,7 @@ function layerOf(translation: Translation, client: ExportedClient): ClientSettin
     requirePar: isOn(client.attributes['require.pushed.authorization.requests']) || undefined,
     consent: client.consentRequired || undefined,
     exchange,
-    backchannelLogoutUrl: planLogoutUrl(translation, client),
+    ...planLogoutUrl(translation, client),
     accessTtl: accessTtlOf(translation, client),
     accessTokenType: isOn(client.attributes['access.token.header.type.rfc9068']) ? 'at+jwt' : undefined,
     ...authenticationOf(translation, client),

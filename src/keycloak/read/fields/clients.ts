@@ -91,7 +91,7 @@ const OIDC_ATTRIBUTES: Table = {
   ...weakens('default.acr.values', 'a default level of authentication'),
 
   ...breaks('user.info.response.signature.alg', 'signed userinfo', otherThan('unsigned')),
-  ...breaks('frontchannel.logout.url', 'front-channel logout'),
+  ...translated('frontchannel.logout.url'),
   ...breaks('oidc.ciba.grant.enabled', 'CIBA'),
   ...breaks('oid4vci.enabled', 'verifiable credentials'),
   ...breaks('oauth2.jwt.authorization.grant.enabled', 'the JWT bearer grant'),

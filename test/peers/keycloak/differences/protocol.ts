@@ -36,7 +36,6 @@ function listed(name: RegExp, onlyKeycloak: string[], onlyBallast: string[] = []
 
 const UNANNOUNCED = new RegExp(
   `^discovery\\.body\\.(${[
-    'frontchannel_logout_(session_)?supported',
     'check_session_iframe',
     '(id_token|userinfo|request_object|authorization)_encryption_(alg|enc)_values_supported',
     '(userinfo|request_object|authorization|dpop|backchannel_authentication_request)_signing_alg_values_supported',
@@ -58,7 +57,7 @@ export const PROTOCOL: Difference[] = [
     topic: 'Discovery',
     subject: 'Features in discovery',
     keycloak:
-      'Also the implicit, hybrid, CIBA, UMA and JWT bearer grants, request objects, the `claims` parameter, signed or encrypted responses, DPoP, client certificates, `client_secret_jwt`, plain PKCE, pairwise subjects, client registration, front-channel logout and the session iframe',
+      'Also the implicit, hybrid, CIBA, UMA and JWT bearer grants, request objects, the `claims` parameter, signed or encrypted responses, DPoP, client certificates, `client_secret_jwt`, plain PKCE, pairwise subjects, client registration and the session iframe',
     ballast: 'None of those',
     reason: 'Ballast announces only what it has, so a library that reads discovery does not try them.',
     explains: anyOf(
@@ -534,13 +533,5 @@ export const PROTOCOL: Difference[] = [
       'logout with an unknown client_id': ['question page, signed in', 'page 400, signed in'],
       'logout to a hash route of an exact address': ['page 400, signed in', 'back at the app, signed out'],
     }),
-  },
-  {
-    topic: 'Logout',
-    subject: 'Front-channel logout',
-    keycloak: "A page loads each app's logout address in a frame.",
-    ballast: 'The session ends, and no frame is loaded. The import reports the client.',
-    reason: 'Ballast lacks it. Use back-channel logout, or the app notices at its next refresh.',
-    explains: exactly({ 'logout by front channel': ['page with frames, signed out', 'back at the app, signed out'] }),
   },
 ];
