@@ -10,7 +10,7 @@ import type { Translator } from '../wording/translator.js';
 import { isAnswered } from './answered.js';
 import { identifyBrowser } from './cookies.js';
 import type { Demand } from './demand.js';
-import type { RequestContext } from './request-context.js';
+import type { ActionStatus, RequestContext } from './request-context.js';
 import type { ReturnTo } from './return-to.js';
 
 /** Under a realm's issuer. Those that apps link to are Keycloak's. */
@@ -33,6 +33,8 @@ export interface Purpose {
   demand?: Demand | undefined;
   /** What the user came to do. */
   action?: Action | undefined;
+  /** Set once the action that an app asked for is over. Until then, the app's request starts the action. */
+  actionStatus?: ActionStatus | undefined;
   /** A mailed link's key. Its address is confirmed once its user has signed in. */
   confirms?: string | undefined;
   /** The id of the checkpoint whose link was opened in this browser. */
@@ -72,9 +74,18 @@ export function newFlow(
 /**
  * The flow to follow if the user has not done what they came for. The original return address would say that a change
  * was saved.
+ *
+ * @param actionStatus What an app is told. Left out: its action starts again.
  */
-export function undone({ realm }: RequestContext, flow: Flow): Flow {
+export function undone({ realm }: RequestContext, flow: Flow, actionStatus?: ActionStatus): Flow {
+  if ('protocol' in flow.returnTo) return { ...flow, action: undefined, actionStatus };
   return flow.action || flow.disputes ? { ...flow, action: undefined, returnTo: { url: accountUrl(realm) } } : flow;
+}
+
+/** The flow of a login that has ended, with these actions still to do. They are those that did not apply to its user. */
+export function concluded(context: RequestContext, flow: Flow, todo: string[]): Flow {
+  if (flow.action === undefined) return flow;
+  return todo.includes(flow.action) ? undone(context, flow, 'error') : { ...flow, actionStatus: 'success' };
 }
 
 export function flowUrl(realm: Realm, path: string, flow: Flow): string {
@@ -134,5 +145,5 @@ export async function leave(context: RequestContext, flow: Flow, signedIn?: Sign
   const { returnTo } = flow;
   if ('url' in returnTo) return reply.redirect(returnTo.url, 303);
   if (isAnswered(context, flow)) return reply.redirect((await appUrlOf(context, flow)) ?? accountUrl(realm), 303);
-  return context.requestsOf(returnTo.protocol).resume(context, returnTo.request, signedIn);
+  return context.requestsOf(returnTo.protocol).resume(context, returnTo.request, signedIn, flow);
 }

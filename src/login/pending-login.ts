@@ -15,7 +15,7 @@ import type { Records } from '../store/realm-store.js';
 import type { Transaction } from '../store/transaction.js';
 import { identifyBrowser, originOf, rememberSession, rememberTrust } from './cookies.js';
 import { withDispute } from './dispute-proof.js';
-import { type Flow, leave, undone } from './flow.js';
+import { concluded, type Flow, leave } from './flow.js';
 import { hasFailedOften } from './known-browser.js';
 import { recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
@@ -132,8 +132,7 @@ export async function proceed(
   }
   rememberSession(context, settled.signedIn);
   if (progress.trusts) rememberTrust(context, settled.signedIn.session);
-  const isLeftUndone = flow.action !== undefined && progress.todo.includes(flow.action);
-  return leave(context, isLeftUndone ? undone(context, flow) : flow, settled.signedIn);
+  return leave(context, concluded(context, flow, progress.todo), settled.signedIn);
 }
 
 /** Completes the step that is due. A step's page gets this as its `Advance`, whose comment has the contract. */

@@ -10,6 +10,7 @@ import type { Realms } from '../realms/registry/realms.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import type { Actor } from '../store/actor.js';
 import { Failure, isUnavailable } from '../telemetry/errors.js';
+import type { Demand } from './demand.js';
 
 export interface IdentityParts {
   realms: Realms;
@@ -18,10 +19,20 @@ export interface IdentityParts {
 
 export type ProtocolName = 'oidc' | 'device' | 'saml';
 
+/** How an action that an app asked for has ended, in the words of Keycloak's `kc_action_status`. */
+export type ActionStatus = 'success' | 'cancelled' | 'error';
+
+/** What has happened on the pages, by the time that they hand a request back to its protocol. */
+export interface Interlude {
+  /** What a login there had to meet. */
+  demand?: Demand | undefined;
+  actionStatus?: ActionStatus | undefined;
+}
+
 /** What the pages need of a protocol, whose requests wait for a login. */
 export interface WaitingRequests {
   /** Carries on with a request: after a login just now, or else from its start. */
-  resume(context: RequestContext, request: string, signedIn?: SignedIn): Promise<FastifyReply>;
+  resume(context: RequestContext, request: string, signedIn?: SignedIn, interlude?: Interlude): Promise<FastifyReply>;
   /** Where the app that sent the request can be entered anew, if it has such an address. */
   homeOf?(realm: Realm, request: string): Promise<string | undefined>;
 }

@@ -73,9 +73,9 @@ export function askForApproval(
 ): FastifyReply {
   const { realm } = context;
   const { path, purpose, client, scopes, isAllowedBefore, userCode } = question;
-  const { returnTo } = purpose;
+  const { returnTo, actionStatus } = purpose;
   const roles = client.consent ? rolesAtStake(realm, client, user, scopes) : undefined;
-  const action = flowUrl(realm, path, newFlow(context, { returnTo }));
+  const action = flowUrl(realm, path, newFlow(context, { returnTo, actionStatus }));
   const ticket = ticketSealer(realm).seal(sealingContext(realm, returnTo), {
     sessionId: session.id,
     signedInAt: assurance.at,

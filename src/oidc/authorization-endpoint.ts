@@ -5,13 +5,14 @@ import { isAnswered, rememberAnswer } from '../login/answered.js';
 import { askToSignIn, isEnough } from '../login/browser-login.js';
 import { browserSession } from '../login/cookies.js';
 import { type Flow, leave, newFlow, openFlow } from '../login/flow.js';
-import type { RequestContext } from '../login/request-context.js';
+import type { ActionStatus, RequestContext } from '../login/request-context.js';
 import { showRequestForm } from '../login/request-pages.js';
 import { isAllowed, NOT_ALLOWED } from '../realms/clients/clients.js';
 import { offersRegistration } from '../realms/mailing/email-links.js';
 import { issueCode } from '../realms/sessions/codes.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import { effectiveRoles } from '../realms/users/account.js';
+import { actionFields, stepDuringLogin, takeAction } from './app-actions.js';
 import { type Decision, readDecision } from './approval.js';
 import {
   type AuthorizationRequest,
@@ -36,6 +37,9 @@ import {
 /** What the user has done just now, on the way back to a request. */
 interface Done {
   signedIn?: SignedIn | undefined;
+  /** Whether that login was held to the request's demands, so that it need not be judged again. */
+  hasMetDemand?: boolean;
+  actionStatus?: ActionStatus | undefined;
   decision?: Decision | 'stale';
   /** The flow of the page that the decision comes from. */
   flow?: Flow;
@@ -63,6 +67,8 @@ export async function submitConsent(context: RequestContext, gatewaySecret: Secr
   const parameters = new Parameters(new URLSearchParams(returnTo.request));
   return authorize(context, parameters, gatewaySecret, {
     signedIn: decision?.signedIn,
+    hasMetDemand: true,
+    actionStatus: flow.actionStatus,
     decision: decision ?? 'stale',
     flow,
   });
@@ -129,18 +135,23 @@ async function carryOn(
     appName: client.name,
     demand: request.demand,
     provider: request.provider,
+    actionStatus: done.actionStatus,
   };
   if (request.isSignUp) {
     if (!offersRegistration(realm)) throw invalidRequest('This realm does not let users create accounts.');
     return { page: showRequestForm(context, 'register', newFlow(context, purpose)) };
   }
   const signedIn = done.signedIn ?? (await expectedSession(context, request));
-  if (!signedIn || !(done.signedIn || isEnough(context, purpose, signedIn))) {
+  if (!signedIn || !((done.signedIn && done.hasMetDemand) || isEnough(context, purpose, signedIn))) {
     if (request.isSilent) throw new OAuthError('login_required', 'The user must sign in.');
-    return { page: await askToSignIn(context, purpose, { signedIn, username: request.loginHint }) };
+    const action = done.actionStatus ? undefined : stepDuringLogin(request.action);
+    return { page: await askToSignIn(context, { ...purpose, action }, { signedIn, username: request.loginHint }) };
   }
   const { user } = signedIn;
   if (!isAllowed(client, effectiveRoles(realm, user))) throw new OAuthError('access_denied', NOT_ALLOWED);
+  const { action, isSilent } = request;
+  const acted = action && (await takeAction(context, signedIn, { action, purpose, isSilent }));
+  if (acted && 'page' in acted) return acted;
   const { decision } = done;
   const agreed =
     client.consent || decision
@@ -149,7 +160,7 @@ async function carryOn(
   if (agreed && 'page' in agreed) return agreed;
   const resumedFrom = done.signedIn ? undefined : context.request.ip;
   const code = issueCode(realm, signedIn, { ...request, client, redirectUri, resumedFrom, ...agreed });
-  return { answer: { code }, sessionId: signedIn.session.id };
+  return { answer: { code, ...(acted && actionFields(action, acted.status)) }, sessionId: signedIn.session.id };
 }
 
 /** A request that names a user is never answered for another (OpenID Connect Core, section 3.1.2.2). */

@@ -10,11 +10,12 @@ import { EXPOSES_LOGIN, exposesLogin, isRedirectAllowed, MAX_URI_LENGTH } from '
 import type { Realm } from '../realms/realm.js';
 import { needsPkce } from '../realms/sessions/codes.js';
 import { readIdTokenHint } from '../realms/tokens/presented-tokens.js';
+import { type AppAction, readAction } from './app-actions.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import type { Parameters } from './parameters.js';
 
 export const RESPONSE_MODES = ['query', 'fragment', 'form_post'] as const;
-const RESPONSE_FIELDS = ['code', 'state', 'iss', 'session_state'];
+const RESPONSE_FIELDS = ['code', 'state', 'iss', 'session_state', 'kc_action', 'kc_action_status'];
 export const PROMPTS = ['none', 'login', 'consent', 'select_account', 'create'];
 /** The nonce travels in the code and the ID token. */
 const MAX_NONCE_LENGTH = 512;
@@ -48,6 +49,7 @@ export interface AuthorizationRequest {
   loginHint: string | undefined;
   /** The alias of the outside provider to sign in with. */
   provider: string | undefined;
+  action: AppAction | undefined;
 }
 
 export async function readRecipient(
@@ -108,6 +110,7 @@ export async function readRequest(realm: Realm, client: Client, parameters: Para
   const prompts = readPrompts(parameters);
   const maxAge = readMaxAge(parameters);
   const isNewLogin = prompts.includes('login') || prompts.includes('select_account');
+  const action = parameters.optional('kc_action');
   return {
     scopes: knownScopes(client, parameters.list('scope')),
     challenge: readChallenge(parameters, needsPkce(client)),
@@ -119,6 +122,7 @@ export async function readRequest(realm: Realm, client: Client, parameters: Para
     userId: await readHintedUser(realm, client, parameters),
     loginHint: parameters.optional('login_hint'),
     provider: parameters.optional('kc_idp_hint'),
+    action: action === undefined ? undefined : readAction(action),
   };
 }
 

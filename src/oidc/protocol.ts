@@ -59,8 +59,13 @@ function forApp(handle: ContextHandler): ContextHandler {
 export function openIdConnect(gatewaySecret: Secret | undefined): Protocol {
   return {
     addRoutes: (routes) => addRoutes(routes, gatewaySecret),
-    resume: (context, request, signedIn) =>
-      authorize(context, new Parameters(new URLSearchParams(request)), gatewaySecret, { signedIn }),
+    resume: (context, request, signedIn, interlude) =>
+      authorize(context, new Parameters(new URLSearchParams(request)), gatewaySecret, {
+        signedIn,
+        // A flow that only holds a request, such as a pushed one, has asked nothing of the login.
+        hasMetDemand: interlude?.demand !== undefined,
+        actionStatus: interlude?.actionStatus,
+      }),
     async homeOf({ clients }, request) {
       const parameters = new URLSearchParams(request);
       const client = await clients.get(parameters.get('client_id') ?? '');

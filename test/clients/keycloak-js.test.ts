@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
 import { admin } from '../support/app.js';
-import { heading, leaveBy, onOtherSite, openTab, signIn } from '../support/chromium.js';
+import { heading, leaveBy, onOtherSite, openTab, press, signIn } from '../support/chromium.js';
 import type { Urls } from '../support/command.js';
 import { bearer, send, serve, serveEcho } from '../support/http.js';
 import { describeWith } from '../support/needs.js';
@@ -25,6 +25,7 @@ describeWith(['chromium'], 'the official keycloak-js in Chromium', () => {
   const appPage = () => `<body><script type="module">
     import Keycloak from '/adapter/keycloak.js';
     window.keycloak = new Keycloak({ url: '${urls.identity}', realm: 'acme', clientId: 'spa' });
+    keycloak.onActionUpdate = (status, action) => { window.outcome = [action, status]; };
     const state = await keycloak.init(${JSON.stringify(initOptions)}).then(
       (isSignedIn) => isSignedIn ? 'Signed in as ' + keycloak.tokenParsed.preferred_username : '${SIGNED_OUT}',
       (error) => 'Failed: ' + (error?.message ?? JSON.stringify(error)),
@@ -148,6 +149,22 @@ describeWith(['chromium'], 'the official keycloak-js in Chromium', () => {
     expect(await liveSessions(urls)).not.toContain(sessionId);
     expect(await heading(tab)).toBe(SIGNED_OUT);
     expect(tab.url()).toBe(`${otherSite}/#/orders/7`);
+  });
+
+  test('it starts an action, which outlasts a reload, and hears how it ended', async () => {
+    const tab = await openApp(otherSite, { onLoad: 'login-required' });
+    await signIn(tab, 'ada', PASSWORD);
+    for (const [button, status] of [
+      ['Cancel', 'cancelled'],
+      ['Save', 'success'],
+    ]) {
+      await tab.getByRole('heading', { name: SIGNED_IN }).waitFor();
+      await leaveBy(tab, () => tab.evaluate(() => void keycloak.login({ action: 'UPDATE_PROFILE' })));
+      await tab.reload();
+      await press(tab, button);
+      expect(await heading(tab)).toBe(SIGNED_IN);
+      expect(await tab.evaluate(() => outcome)).toEqual(['UPDATE_PROFILE', status]);
+    }
   });
 
   test('it notices at its next refresh that the session was ended', async () => {

@@ -26,13 +26,10 @@ import type { RequestContext } from '../request-context.js';
 import { translatorOf } from '../setting.js';
 import { type Showing, show } from '../show.js';
 import { begin } from '../sign-in.js';
+import { accountPageUrl, afterChange, wayBack } from './app-flow.js';
 import { outcomeUrl } from './outcome.js';
 import { formToken } from './owner.js';
 import { rememberReferrer } from './referrer.js';
-
-function backToAccount({ realm, reply }: RequestContext, isSaved = false): FastifyReply {
-  return reply.redirect(accountUrl(realm, isSaved), 303);
-}
 
 /** An action is a step of a login, so it has one page whether a user chooses it or is required to take it. */
 export async function startAction(context: RequestContext, action: Action): Promise<FastifyReply> {
@@ -51,7 +48,7 @@ export async function changeAndStay(
   change: (transaction: Transaction, user: User) => Promise<void>,
 ): Promise<FastifyReply> {
   const { realm } = context;
-  const flow = newFlow(context, { returnTo: { url: accountUrl(realm, true) } });
+  const flow = newFlow(context, afterChange(context));
   const settled = await realm.store.transact(async (transaction) => {
     const live = await findLiveSession(realm, transaction, session.id);
     if (!live) return undefined;
@@ -88,7 +85,7 @@ export async function signOutDevice(context: RequestContext, owner: SignedIn): P
     await endSession(transaction, id);
     return [];
   });
-  if (!isThisDevice) return backToAccount(context, true);
+  if (!isThisDevice) return context.reply.redirect(accountUrl(realm, true), 303);
   forgetSession(context);
   return sayFarewell(context, apps, undefined);
 }
@@ -105,11 +102,11 @@ export function ask(
     <>
       {showing.note && <p>{say(showing.note)}</p>}
       {button && (
-        <PostButton action={accountUrl(context.realm) + path} fields={formToken(context, owner)} look="danger">
+        <PostButton action={accountPageUrl(context, path)} fields={formToken(context, owner)} look="danger">
           {say(button)}
         </PostButton>
       )}
-      <Links to={[[accountUrl(context.realm), say('common.cancel')]]} />
+      <Links to={[[wayBack(context, button ? 'cancelled' : 'error'), say('common.cancel')]]} />
     </>
   ));
 }
@@ -121,15 +118,19 @@ function isNeeded(realm: Realm, user: User, factors: Factor[], factor: Factor): 
   return !canStart || (isLastFactor(factors, factor) && needsSecondFactor(realm, effectiveRoles(realm, user)));
 }
 
+export function pathOfFactor(id: string): string {
+  return `/factors/${encodeURIComponent(id)}`;
+}
+
 export function factorPath({ request }: RequestContext): string {
-  return `/factors/${encodeURIComponent((request.params as { id: string }).id)}`;
+  return pathOfFactor((request.params as { id: string }).id);
 }
 
 export async function removeOwnFactor(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {
   const { realm, request } = context;
   const factors = await factorsOf(realm.store, owner.user);
   const factor = factors.find(({ id }) => id === (request.params as { id: string }).id);
-  if (!factor) return backToAccount(context);
+  if (!factor) return context.reply.redirect(wayBack(context, 'error'), 303);
   const translator = translatorOf(context);
   const values = { factor: factorName(translator, factor, factors) };
   if (isNeeded(realm, owner.user, factors, factor)) {

@@ -21,6 +21,7 @@ import { endKeycloakSession } from '../keycloak-cookie.js';
 import type { RequestContext } from '../request-context.js';
 import { languageOf } from '../setting.js';
 import { show } from '../show.js';
+import { wayBack } from './app-flow.js';
 import { ask } from './changes.js';
 import { formToken } from './owner.js';
 
@@ -77,7 +78,7 @@ export async function mayDelete(realm: Realm, user: User): Promise<boolean> {
 
 export async function deleteOwnAccount(context: RequestContext, owner: SignedIn): Promise<FastifyReply> {
   const { realm, request, reply } = context;
-  if (!(await mayDelete(realm, owner.user))) return reply.redirect(accountUrl(realm), 303);
+  if (!(await mayDelete(realm, owner.user))) return reply.redirect(wayBack(context, 'error'), 303);
   if (request.method !== 'POST') {
     const values = { username: owner.user.username };
     return ask(context, owner, { title: 'delete.title', intro: 'delete.text', values }, '/delete', 'delete.submit');

@@ -1,4 +1,5 @@
 /** How an account's owner links and unlinks outside providers. Each takes a fresh login. */
+
 import type { FastifyReply } from 'fastify';
 import { signsInAlone } from '../../realms/credentials/factor-types.js';
 import { factorsOf } from '../../realms/credentials/factors.js';
@@ -29,6 +30,7 @@ import type { RequestContext } from '../request-context.js';
 import { languageOf } from '../setting.js';
 import { show } from '../show.js';
 import { begin } from '../sign-in.js';
+import { afterChange, wayBack } from './app-flow.js';
 import { ask, changeAndStay } from './changes.js';
 import { formToken } from './owner.js';
 
@@ -43,8 +45,8 @@ export function linkPath(alias: string, change: 'add' | 'remove'): string {
 
 /** Nothing is linked until the owner comes back and agrees. */
 export function startLinking(context: RequestContext): Promise<FastifyReply> {
-  const purpose = { returnTo: { url: accountUrl(context.realm, true) } };
-  return goToProvider(context, purpose, pathOf(context).alias, { isLinking: true });
+  // A login to an identity that is not the account's yet must not count as a fresh login to the account.
+  return goToProvider(context, afterChange(context), pathOf(context).alias, { isLinking: true, isFresh: false });
 }
 
 export async function mayLinkMore(
@@ -85,7 +87,9 @@ export async function answerOffer(context: RequestContext, owner: SignedIn): Pro
   const alert = await obstacleToLink(realm, owner.user, offer);
   if (alert || request.method !== 'POST') {
     // A user who came from an app goes on to it even without linking, as the account that they have signed in to.
-    const withoutIdentity = offer.isLinking ? accountUrl(realm) : flowUrl(realm, PATHS.login, offer.flow);
+    const withoutIdentity = offer.isLinking
+      ? wayBack(context, alert ? 'error' : 'cancelled', offer.flow)
+      : flowUrl(realm, PATHS.login, offer.flow);
     const text = alert ? { alert, status: 409 } : ({ intro: 'broker.linkText' } as const);
     return show(context, { ...showing, ...text }, ({ say }) => (
       <>

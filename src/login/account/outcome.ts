@@ -1,7 +1,7 @@
 /** What the account page says about the button that led back to it. */
 import { queryOf } from '../../http/form.js';
 import type { Realm } from '../../realms/realm.js';
-import { accountUrl } from '../flow.js';
+import { accountUrl, viaAccount } from '../flow.js';
 import type { RequestContext } from '../request-context.js';
 import type { Showing } from '../show.js';
 
@@ -14,6 +14,11 @@ const OUTCOMES = {
 
 export function outcomeUrl(realm: Realm, outcome: keyof typeof OUTCOMES): string {
   return `${accountUrl(realm)}?${outcome}`;
+}
+
+/** The same, with a button to the app that the user came from, if that is known. */
+export function outcomeWithApp(context: RequestContext, outcome: keyof typeof OUTCOMES, appUrl?: string): string {
+  return appUrl ? `${viaAccount(context, appUrl).returnTo.url}&${outcome}` : outcomeUrl(context.realm, outcome);
 }
 
 export function outcomeOf({ request }: RequestContext): Pick<Showing, 'notice' | 'alert'> | undefined {

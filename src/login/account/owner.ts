@@ -8,6 +8,7 @@ import { browserSession, identifyBrowser } from '../cookies.js';
 import type { Demand } from '../demand.js';
 import { accountUrl } from '../flow.js';
 import { actAs, type ContextHandler, type RequestContext, requireOwnForm } from '../request-context.js';
+import { accountPageUrl } from './app-flow.js';
 import { outcomeUrl } from './outcome.js';
 import { rememberReferrer } from './referrer.js';
 
@@ -39,7 +40,7 @@ export function asOwner(
     if (isPost) requireOwnForm(context);
     else await rememberReferrer(context);
     const notDone = outcomeUrl(realm, 'expired');
-    const url = isPost && !page ? notDone : accountUrl(realm) + (page?.(context) ?? '');
+    const url = page ? accountPageUrl(context, page(context)) : isPost ? notDone : accountUrl(realm);
     const purpose = { returnTo: { url }, demand };
     const signedIn = await browserSession(context);
     if (!signedIn || !isEnough(context, purpose, signedIn)) return askToSignIn(context, purpose, { signedIn });

@@ -1,8 +1,10 @@
 /** What a user sees when a redirect to a provider does not end in a login. */
+
 import type { FastifyReply } from 'fastify';
 import { addToLog } from '../../http/api-server.js';
 import { findProvider } from '../../realms/federation/providers.js';
 import type { Phrase } from '../../wording/en.js';
+import { wayBack } from '../account/app-flow.js';
 import { Links } from '../controls.js';
 import { browserSession } from '../cookies.js';
 import { FRESH_LOGIN } from '../demand.js';
@@ -37,9 +39,9 @@ export async function showSetback(
   const showing = { alert, status, values: { provider: await providerName(context, brokerState.alias) } };
   if (!brokerState.isLinking)
     return showLoginPage(context, newFlow(context, brokerState.flow), { ...showing, username });
-  return show(context, { title: 'broker.linkTitle', ...showing }, ({ say }) => (
-    <Links to={[[accountUrl(context.realm), say('account.title')]]} />
-  ));
+  const url = wayBack(context, setback === 'declined' ? 'cancelled' : 'error', brokerState.flow);
+  const label = 'url' in brokerState.flow.returnTo ? 'account.title' : 'common.toApp';
+  return show(context, { title: 'broker.linkTitle', ...showing }, ({ say }) => <Links to={[[url, say(label)]]} />);
 }
 
 async function showStartAgain(

@@ -2,9 +2,9 @@
 import type { FastifyReply } from 'fastify';
 import { addToLog } from '../../http/api-server.js';
 import { formOf, queryOf } from '../../http/form.js';
-import { outcomeUrl } from '../account/outcome.js';
+import { outcomeWithApp } from '../account/outcome.js';
 import { browserSession } from '../cookies.js';
-import { type Flow, leave, newFlow, openFlow, undone } from '../flow.js';
+import { appUrlOf, type Flow, leave, newFlow, openFlow, undone } from '../flow.js';
 import { showLoginPage } from '../login-page.js';
 import { advance, findPending } from '../pending-login.js';
 import { actAs, type RequestContext, requireOwnForm } from '../request-context.js';
@@ -15,7 +15,7 @@ import { mayCancel, redirectToStep } from './step-page.js';
 function cancel(context: RequestContext, pending: Pending): Promise<FastifyReply> {
   const name = pending.step?.name;
   const isLeftUndone = pending.flow.action === name && !isConfirmedMeanwhile(context, pending.user);
-  const flow = isLeftUndone ? undone(context, pending.flow) : pending.flow;
+  const flow = isLeftUndone ? undone(context, pending.flow, 'cancelled') : pending.flow;
   return advance(context, { ...pending, flow }, async (_, { progress }) => ({
     ...progress,
     todo: progress.todo.filter((action) => action !== name),
@@ -28,7 +28,8 @@ async function startOver(context: RequestContext, flow: Flow): Promise<FastifyRe
   const signedIn = await browserSession(context);
   if (!signedIn) return showLoginPage(context, newFlow(context, flow), { alert: 'signIn.expired' });
   const isUndone = (flow.action || flow.disputes) && !isConfirmedMeanwhile(context, signedIn.user);
-  return isUndone ? context.reply.redirect(outcomeUrl(context.realm, 'expired'), 303) : leave(context, flow);
+  if (!isUndone) return leave(context, flow);
+  return context.reply.redirect(outcomeWithApp(context, 'expired', await appUrlOf(context, flow)), 303);
 }
 
 export async function takeStep(context: RequestContext): Promise<FastifyReply> {

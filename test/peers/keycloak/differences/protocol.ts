@@ -210,7 +210,6 @@ export const PROTOCOL: Difference[] = [
     ballast: 'They are ignored.',
     reason: 'Ballast lacks the first two. Link to the account page for an action, and check `acr` in the token.',
     explains: exactly({
-      kc_action: ['new password page', 'code'],
       'claims parameter': ['page 400', 'code'],
       'unknown acr_values': ['login page', 'code'],
     }),
