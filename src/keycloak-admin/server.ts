@@ -7,6 +7,7 @@ import type { Credentials } from '../management/callers.js';
 import type { Route } from '../management/route.js';
 import { acceptOnlyJson } from '../management/server.js';
 import { Failure } from '../telemetry/errors.js';
+import { shareWithApps } from './cors.js';
 import { sendError } from './errors.js';
 import { ADMIN_PREFIX, adminRoute } from './route.js';
 
@@ -50,6 +51,7 @@ export function addKeycloakAdminApi(server: FastifyInstance, routes: Route[], cr
     scope.addContentTypeParser('text/plain', { parseAs: 'string' }, (_request, body, done) => done(null, body));
     scope.setErrorHandler(sendError);
     if (credentials.isPublic) requireTurnedOn(scope, credentials);
+    if (credentials.isPublic && credentials.realms) shareWithApps(scope, credentials.realms);
     for (const route of routes) {
       for (const url of spellingsOf(ADMIN_PREFIX + route.path)) {
         if (credentials.isPublic && route.access === 'operators') refuseInPublic(scope, url, route);

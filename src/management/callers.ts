@@ -2,10 +2,13 @@
 
 import type { FastifyRequest } from 'fastify';
 import { decodeJwt } from 'jose';
+import { patternsMatching } from '../config/origins.js';
 import { OPERATORS_REALM } from '../config/realm.js';
 import { sameSecret } from '../crypto/secret.js';
 import { bearerToken } from '../http/bearer.js';
+import { allowsOrigin, type Client } from '../realms/clients/clients.js';
 import { waitForTurn } from '../realms/limits/realm-turns.js';
+import type { Realm } from '../realms/realm.js';
 import type { Realms } from '../realms/registry/realms.js';
 import { ownRightsOf } from '../realms/tokens/admin-rights.js';
 import { type Rights, rightsOf } from '../realms/tokens/operator-rights.js';
@@ -34,8 +37,19 @@ function realmNamedIn(token: string): string | undefined {
   }
 }
 
+/** As in Keycloak, a page may call only from an origin that the token's client allows. */
+function requireOrigin({ issuer }: Realm, client: Client, origin: string | undefined): void {
+  if (origin === undefined || origin === new URL(issuer).origin) return;
+  if (allowsOrigin(client, patternsMatching(origin, issuer))) return;
+  throw new Failure('forbidden', 'forbidden', "The token's client does not have this origin among its webOrigins.");
+}
+
 /** The rights are read from the database, so a role that is taken away counts no longer, whatever the token says. */
-async function signedIn({ realms, isPublic }: Credentials, token: string): Promise<ApiCaller | undefined> {
+async function signedIn(
+  { realms, isPublic }: Credentials,
+  token: string,
+  origin: string | undefined,
+): Promise<ApiCaller | undefined> {
   const name = realmNamedIn(token);
   const isOfOperators = name === OPERATORS_REALM;
   // What is no JWT must be refused without the database.
@@ -46,18 +60,24 @@ async function signedIn({ realms, isPublic }: Credentials, token: string): Promi
   const live = realm?.settings.enabled ? await checkAccessToken(realm, token) : undefined;
   const rights = realm && live && (await (isOfOperators ? rightsOf : ownRightsOf)(realm, live));
   if (!rights) return undefined;
+  if (isPublic) requireOrigin(realm, live.client, origin);
   const { id, username, serviceAccountOf } = live.user;
   const type = serviceAccountOf ? 'service-account' : isOfOperators ? 'operator' : 'admin';
-  return { ...rights, actor: { type, id, name: serviceAccountOf ?? username } };
+  return { ...rights, actor: { type, id, name: serviceAccountOf ?? username, adminRoles: rights.own?.roles } };
 }
 
-async function identify(token: string, route: Route, credentials: Credentials): Promise<ApiCaller | undefined> {
+async function identify(
+  { headers }: FastifyRequest,
+  route: Route,
+  credentials: Credentials,
+): Promise<ApiCaller | undefined> {
+  const token = bearerToken(headers.authorization) ?? '';
   const is = (secret: string | undefined): boolean => secret !== undefined && sameSecret(token, secret);
   if (is(credentials.adminToken)) return { ...EVERYTHING, actor: { type: 'admin-token' } };
   if (route.access === 'emergency' && is(credentials.gatewaySecret)) {
     return { ...EVERYTHING, actor: { type: 'gateway-secret' } };
   }
-  return signedIn(credentials, token);
+  return signedIn(credentials, token, headers.origin);
 }
 
 export function maySee({ readsAll, adminOf }: Rights, realm: string): boolean {
@@ -71,7 +91,7 @@ export function requireOperator({ isOperator }: Rights, field: string): void {
 
 /** It runs before the body is read, and says the same of a realm that exists as of one that does not. */
 export async function admit(request: FastifyRequest, route: Route, credentials: Credentials): Promise<ApiCaller> {
-  const caller = await identify(bearerToken(request.headers.authorization) ?? '', route, credentials);
+  const caller = await identify(request, route, credentials);
   if (!caller) {
     const secrets = `BALLAST_ADMIN_TOKEN${route.access === 'emergency' ? ' or BALLAST_GATEWAY_SECRET' : ''}`;
     const needed = credentials.isPublic

@@ -4,7 +4,7 @@ import type { RequestContext } from '../login/request-context.js';
 import { allowsOrigin, type Client } from '../realms/clients/clients.js';
 import { isUnavailable } from '../telemetry/errors.js';
 
-function allowOrigin(reply: FastifyReply, origin: string): FastifyReply {
+export function allowOrigin(reply: FastifyReply, origin: string): FastifyReply {
   // `keycloak-js` sends its cookies along. None of these endpoints reads one.
   return reply
     .header('access-control-allow-origin', origin)
@@ -55,10 +55,10 @@ export async function publicPreflight(context: RequestContext): Promise<FastifyR
   return allowMethodsAndHeaders(context.reply);
 }
 
-function allowMethodsAndHeaders(reply: FastifyReply): FastifyReply {
+export function allowMethodsAndHeaders(reply: FastifyReply, methods = 'GET, POST'): FastifyReply {
   // A DPoP proof is ignored. Its sender gets a bearer token, as RFC 9449, section 5 allows.
   return reply
-    .header('access-control-allow-methods', 'GET, POST')
+    .header('access-control-allow-methods', methods)
     .header('access-control-allow-headers', 'Authorization, Content-Type, Accept, X-Requested-With, DPoP')
     .header('access-control-max-age', '3600')
     .status(204)

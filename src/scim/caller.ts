@@ -1,6 +1,7 @@
 /** Who may provision a realm. */
 
 import type { FastifyRequest } from 'fastify';
+import { adminRolesAmong } from '../config/admin-roles.js';
 import { addToLog } from '../http/api-server.js';
 import { bearerToken } from '../http/bearer.js';
 import { API_KEY_PREFIX } from '../link/contract.js';
@@ -47,5 +48,7 @@ export async function admit(realms: Realms, request: FastifyRequest): Promise<Re
   const { roles, ...who } = caller;
   addToLog(request, { caller: who.name });
   if (!roles.has(scim.role)) throw new Failure('forbidden', 'forbidden', 'The caller lacks the role in scim.role.');
-  return actingAs(realm, { type: 'scim', ...who, ip: request.ip, requestId: request.id });
+  // Otherwise an admin who can use SCIM could join a group that makes them stronger.
+  const adminRoles = realm.settings.keycloakAdminApi ? adminRolesAmong(roles) : undefined;
+  return actingAs(realm, { type: 'scim', ...who, adminRoles, ip: request.ip, requestId: request.id });
 }

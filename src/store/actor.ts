@@ -17,6 +17,8 @@ export interface Actor {
     | 'visitor';
   id?: string | undefined;
   name?: string | undefined;
+  /** Set if it may hand out only these admin roles, and take over nobody who has others. See `realms/roles/escalation.ts`. */
+  adminRoles?: readonly string[] | undefined;
   ip?: string | undefined;
   userAgent?: string | undefined;
   requestId?: string | undefined;

@@ -94,6 +94,7 @@ export const roleRoutes: Route[] = routesOf(roles, [
     method: 'GET',
     path: '/realms/:realm/roles/:id/holders',
     summary: 'List the users who were given a role directly',
+    needs: 'users:read',
     query: holdersQuery,
     reply: userListReply,
     async handle({ realm, params, query }) {

@@ -1,12 +1,15 @@
 /** What every transaction of a realm does as it commits, so that no writer can forget it. */
 
+import type { MasterKey } from '../../crypto/master-key.js';
 import { type CommitHook, NO_REALM } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Audit } from '../audit/audit.js';
 import { firstLifeOfEra } from '../kinds/eras.js';
 import { isDeleting, realmKind } from '../kinds/realm-record.js';
 import type { Realm } from '../realm.js';
+import { Resources } from '../resources/resources.js';
 import { keepTotals } from '../resources/totals.js';
+import { refuseEscalation } from '../roles/escalation.js';
 
 /** Nothing if the realm is deleted, or being deleted. Whatever is written to it then belongs to no later realm. */
 async function lifeOfRealm(transaction: Transaction, loaded: Realm | undefined): Promise<number | undefined> {
@@ -28,11 +31,16 @@ async function followLives(transaction: Transaction, loaded: Realm | undefined):
 }
 
 /** @param loaded Gives a realm only if it is in memory. */
-export function realmCommitHook(audit: Audit, loaded: (name: string) => Realm | undefined): CommitHook {
+export function realmCommitHook(
+  masterKey: MasterKey,
+  audit: Audit,
+  loaded: (name: string) => Realm | undefined,
+): CommitHook {
   return {
     async beforeCommit(transaction: Transaction): Promise<void> {
       const { realm } = transaction;
       if (realm === NO_REALM) return;
+      if (transaction.actor?.adminRoles) await refuseEscalation(Resources.of(transaction, masterKey));
       await followLives(transaction, loaded(realm));
       await audit.addEvents(transaction, () => loaded(realm));
     },

@@ -58,7 +58,7 @@ export class Realms {
     publicUrl: string,
   ) {
     this.audit = new Audit(shards, masterKey);
-    const commitHook = realmCommitHook(this.audit, (name) => {
+    const commitHook = realmCommitHook(masterKey, this.audit, (name) => {
       const loaded = this.#cache.peek(name);
       return loaded?.waiting.length === 0 ? loaded.cached.realm : undefined;
     });

@@ -1,6 +1,6 @@
 /** A realm with `keycloakAdminApi` has admins of its own: the users and service accounts who hold its admin roles. */
 
-import { ADMIN_CLI, ADMIN_ROLES, ADMIN_ROLES_CLIENT, adminRoleId, permissionsOf } from '../../config/admin-roles.js';
+import { ADMIN_CLI, ADMIN_ROLES_CLIENT, adminRolesAmong, permissionsOf } from '../../config/admin-roles.js';
 import type { Realm } from '../realm.js';
 import { visibleRoles } from '../sessions/granted-scopes.js';
 import { accessBehind } from './claims.js';
@@ -22,10 +22,9 @@ function isForOthers({ client, claims: { ballast }, user }: LiveToken): boolean 
  */
 async function adminRolesIn(realm: Realm, live: LiveToken): Promise<string[]> {
   const access = await accessBehind(realm, live);
-  const isCli = live.client.id === ADMIN_CLI;
-  const held = isCli ? access.roles : new Set(visibleRoles(realm, access));
-  const listed = isCli ? [...ADMIN_ROLES.keys()] : (live.claims.resource_access?.[ADMIN_ROLES_CLIENT]?.roles ?? []);
-  return listed.filter((name) => ADMIN_ROLES.has(name) && held.has(adminRoleId(name)));
+  if (live.client.id === ADMIN_CLI) return adminRolesAmong(access.roles);
+  const listed = live.claims.resource_access?.[ADMIN_ROLES_CLIENT]?.roles ?? [];
+  return adminRolesAmong(new Set(visibleRoles(realm, access))).filter((name) => listed.includes(name));
 }
 
 export async function ownRightsOf(realm: Realm, live: LiveToken): Promise<Rights | undefined> {
