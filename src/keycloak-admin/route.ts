@@ -36,6 +36,8 @@ export function adminRoute<Path extends string, Query extends z.ZodType, Body ex
   return route({
     ...declared,
     summary: '',
+    // Admin code makes a role or a group, and uses it in its next call, which may reach another node.
+    catchesUp: true,
     streams: ['application/json'],
     async handle(call) {
       const { request, reply } = call;

@@ -26,6 +26,7 @@ export function addRoute(server: FastifyInstance, url: string, route: Route, cre
     const { params } = request;
     const caller = callers.get(request) as ApiCaller;
     const name = route.withoutRealm ? undefined : realmIn(request);
+    if (name !== undefined && route.catchesUp) await (await credentials.realms?.get(name))?.store.catchUp();
     const found = name === undefined ? undefined : await credentials.realms?.get(name);
     const realm = found && actingAs(found, caller.actor);
     const query = route.query && parse(route.query, request.query);

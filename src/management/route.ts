@@ -69,6 +69,8 @@ export interface Route<
   versioned?: true;
   /** Set if the realm in the path need not exist, so that `realm` is not loaded. */
   withoutRealm?: true;
+  /** Set if it answers from the realm in memory, which must then have what other nodes have just written. */
+  catchesUp?: true;
   /** Set if it waits for a slow reader or another server. Such calls queue apart, and so hold up no others. */
   isSlow?: true;
   handle(call: Call<Path, z.output<Query>, z.output<Body>>): Promise<NoInfer<z.input<Reply>>>;

@@ -34,10 +34,12 @@ export function send(url: string, { method, headers, form, json, body }: Sending
   const { origin } = new URL(url);
   const content = form ? queryString(form) : json === undefined ? body : JSON.stringify(json);
   const type = form ? 'application/x-www-form-urlencoded' : json === undefined ? undefined : 'application/json';
+  // Node states the length of any body but a DELETE's.
+  const length = method === 'DELETE' && content !== undefined ? String(Buffer.byteLength(content)) : undefined;
   const options = {
     path: url.slice(origin.length).replace(/#.*/, '') || '/',
     method: method ?? (content === undefined ? 'GET' : 'POST'),
-    headers: defined({ 'content-type': type, ...headers }),
+    headers: defined({ 'content-type': type, 'content-length': length, ...headers }),
   };
   return new Promise((resolve, reject) => {
     const request = httpRequest(origin, options, (response) =>

@@ -1,12 +1,12 @@
 import type { Path } from '../../config/faults.js';
-import { userSchema } from '../../config/user.js';
 import type { Group } from '../../realms/roles/role-graph.js';
 import type { ExportedGroup } from '../read/export-schema.js';
+import { describedBy } from './described.js';
 import type { Translation } from './translation.js';
 
 const MAX_PATH_LENGTH = 512;
 
-export type PlannedGroup = Pick<Group, 'id' | 'parent' | 'roles' | 'attributes'>;
+export type PlannedGroup = Pick<Group, 'id' | 'parent' | 'roles' | 'description' | 'attributes'>;
 
 /** By path. */
 export function planGroups({ realm, roles, notices, refuse }: Translation): Map<string, PlannedGroup> {
@@ -15,10 +15,7 @@ export function planGroups({ realm, roles, notices, refuse }: Translation): Map<
     const id = parent === undefined ? group.name : `${parent}/${group.name}`;
     if (planned.has(id)) refuse({ path: at, message: `another group has the path "/${id}"; rename one` });
     if (id.length > MAX_PATH_LENGTH) refuse({ path: at, message: `its path is over ${MAX_PATH_LENGTH} characters` });
-    const attributes = userSchema.shape.attributes.safeParse(group.attributes).data;
-    if (!attributes) notices.add('realm_feature', `the attributes of group /${id}`, 'over the limits');
-    const hasAny = attributes && Object.keys(attributes).length > 0;
-    planned.set(id, { id, parent, roles: roles.heldBy(group), attributes: hasAny ? attributes : undefined });
+    planned.set(id, { id, parent, roles: roles.heldBy(group), ...describedBy(group, `group /${id}`, notices) });
     for (const [index, child] of group.subGroups.entries()) add(child, id, [...at, 'subGroups', index]);
   };
   for (const [index, group] of realm.groups.entries()) add(group, undefined, ['groups', index]);

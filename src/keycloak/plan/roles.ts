@@ -2,8 +2,10 @@ import { ADMIN_ROLES, ADMIN_ROLES_CLIENT } from '../../config/admin-roles.js';
 import { clientRoleId } from '../../config/role-id.js';
 import { OFFLINE_ACCESS } from '../../realms/clients/standard-scopes.js';
 import type { Role } from '../../realms/roles/role-graph.js';
+import type { Notices } from '../notices.js';
 import type { ExportedRealm, ExportedRole, RoleHolder } from '../read/export-schema.js';
 import type { Refuse } from '../read/read-export.js';
+import { describedBy } from './described.js';
 
 export type PlannedRole = Role;
 
@@ -14,7 +16,11 @@ export class RoleBook {
   /** The role that includes all that a new user gets. */
   readonly defaultRole: string;
 
-  constructor(realm: ExportedRealm, refuse: Refuse) {
+  constructor(
+    realm: ExportedRealm,
+    refuse: Refuse,
+    private readonly notices?: Notices,
+  ) {
     this.#refuse = refuse;
     for (const role of realm.roles.realm) this.#define(role);
     for (const [client, roles] of [realm.roles.client, realm.roles.application].flatMap(Object.entries)) {
@@ -55,9 +61,12 @@ export class RoleBook {
     return [...this.idsOf(realmRoles), ...byClient.flatMap(([client, names]) => this.idsOf(names, client))];
   }
 
-  #define({ name, composites }: ExportedRole, client?: string): void {
+  #define(role: ExportedRole, client?: string): void {
+    const { name, composites } = role;
+    const id = this.idOf(name, client);
+    this.#roles.set(id, { ...(this.#roles.get(id) as PlannedRole), ...describedBy(role, `role ${id}`, this.notices) });
     const { realm: realmRoles, client: clientRoles, application: applicationRoles } = composites;
-    this.#include(this.idOf(name, client), this.heldBy({ realmRoles, clientRoles, applicationRoles }));
+    this.#include(id, this.heldBy({ realmRoles, clientRoles, applicationRoles }));
   }
 
   #include(id: string, included: string[]): void {

@@ -98,6 +98,8 @@ const federatedUser = user.partial({ username: true }).transform((record) => {
 const role = z.object({
   id: uid,
   name: identifier,
+  description: text.optional(),
+  attributes: z.record(z.string(), texts).default({}),
   composites: z.object({ realm: names, client: map(names), application: map(names) }).prefault({}),
 });
 
@@ -106,6 +108,7 @@ const roles = definitions(role);
 const groupFields = z.object({
   id: uid,
   name: identifier,
+  description: text.optional(),
   attributes: z.record(z.string(), texts).default({}),
   ...roleHolder,
 });

@@ -11,6 +11,9 @@ export interface GroupRepresentation extends Partial<RoleNames> {
   description: string | undefined;
   path: string;
   parentId: string | undefined;
+  /** Only the calls that browse the tree give these two. */
+  subGroupCount?: number | undefined;
+  access?: object | undefined;
   /** Empty, unless the caller fills it. */
   subGroups: GroupRepresentation[];
   attributes?: Record<string, string[]>;

@@ -1,8 +1,8 @@
 /** A realm's settings as Keycloak's `RealmRepresentation`. Its users and its other resources are not in it. */
+
 import { DEFAULT_RETENTION } from '../../config/audit-retention.js';
 import { type MailSettings, smtpAddress } from '../../config/mail.js';
 import { REALM_DEFAULTS } from '../../config/realm.js';
-import { roleResource } from '../../config/resources/role.js';
 import { type Settings, settingsResource } from '../../config/resources/settings.js';
 import { DAY, SECOND } from '../../config/values.js';
 import type { Resource } from '../../realms/resources/open-resource.js';
@@ -10,6 +10,7 @@ import { type RealmSettings, realmSettings } from '../../realms/resources/realm-
 import type { Resources } from '../../realms/resources/resources.js';
 import { LANGUAGES } from '../../wording/languages.js';
 import { MASK } from '../read/placeholders.js';
+import { showDefaultRole } from './role.js';
 
 /** The release of Keycloak whose representations Ballast follows. */
 export const KEYCLOAK_VERSION = '26.7.3';
@@ -85,17 +86,6 @@ export function showEventsConfig({ audit }: Pick<Settings, 'audit'>): RealmRepre
     adminEventsEnabled: true,
     adminEventsDetailsEnabled: false,
   };
-}
-
-/** Keycloak has one role that includes all that a new user gets. A realm with several, or none, shows none. */
-async function showDefaultRole(
-  resources: Resources,
-  { record, settings: { defaultRoles = [] } }: Resource<Settings>,
-): Promise<object | undefined> {
-  const role = defaultRoles.length === 1 ? await resources.find(roleResource, defaultRoles[0]) : undefined;
-  if (!role || role.parent !== undefined) return undefined;
-  const composite = (role.settings.includes?.length ?? 0) > 0;
-  return { id: role.record.uid, name: role.name, composite, clientRole: false, containerId: record.uid };
 }
 
 /** What Keycloak calls the brief representation. */

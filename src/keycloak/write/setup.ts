@@ -22,8 +22,8 @@ export async function writeRules(writing: Writing, { isDryRun = false } = {}): P
   const { transaction, plan } = writing;
   const isFirst = !isImported(await transaction.get(realmKind, plan.name));
   await writeSettings(writing, isFirst);
-  const roles = new Map(plan.roles.map(({ id, includes }) => [id, { includes }]));
-  const groups = new Map(plan.groups.map(({ id, roles, attributes }) => [id, { roles, attributes }]));
+  const roles = new Map(plan.roles.map(({ id, identity: _, ...settings }) => [id, settings]));
+  const groups = new Map(plan.groups.map(({ id, parent: _, ...settings }) => [id, settings]));
   countHeld(writing, 'roles', roles.keys());
   countHeld(writing, 'groups', groups.keys());
   // Matching them with Ballast's has found any clash, so writing them would tell a dry run nothing more.

@@ -2,7 +2,6 @@
 import { z } from 'zod';
 import { roleSchema } from '../../config/realm.js';
 import { optionalText, texts } from '../../http/reply-fields.js';
-import type { Resource } from '../../realms/resources/open-resource.js';
 
 type Attributes = Record<string, string[]>;
 
@@ -12,7 +11,7 @@ export const descriptionChange = roleSchema.shape.description.nullable();
 
 /** The edit that leaves a resource with these attributes and no others. */
 export function replacingAttributes(
-  { settings }: Resource<{ attributes?: Attributes | undefined }>,
+  { settings }: { settings: { attributes?: Attributes | undefined } },
   attributes: Attributes | undefined,
 ): Attributes | undefined {
   const cleared = Object.keys(settings.attributes ?? {}).map((name) => [name, null]);

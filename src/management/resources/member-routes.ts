@@ -2,7 +2,7 @@
 import { definitionOf } from '../../config/resources/all.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { editResources } from '../../realms/setup/edit.js';
-import { requireRoomForOneMore } from '../../realms/users/memberships.js';
+import { requireFewEnough } from '../../realms/users/memberships.js';
 import { type Route, route } from '../route.js';
 import { type Exposure, getToWrite, type RealmCall } from './exposure.js';
 
@@ -20,8 +20,8 @@ export function memberRoutes(exposure: Exposure): Route[] {
       const { name: member } = await resources.get(target, (call.params as Record<string, string>)[parameter]);
       const members: string[] = Reflect.get(settings, at);
       if (members.includes(member) === isWanted) return;
-      if (isWanted) requireRoomForOneMore(definition.noun, target, members);
       const wanted = isWanted ? [...members, member] : members.filter((other) => other !== member);
+      requireFewEnough(definition.noun, target, members, wanted);
       await writeResource(resources, definition, name, { by: 'api', settings: { [at]: wanted } });
     });
   }

@@ -1,5 +1,6 @@
 /** The one way to delete a resource. A reference to it means nothing from then on, so what follows only tidies up. */
 
+import { DEFINITIONS } from '../../config/resources/all.js';
 import type { AnyDefinition, ResourceDefinition } from '../../config/resources/definition.js';
 import { endOfSlice, mapInSlices } from '../../queues/time-slice.js';
 import { Failure } from '../../telemetry/errors.js';
@@ -7,9 +8,18 @@ import { LAYERS } from '../kinds/layers.js';
 import { keyIn, kindIn, membersField, resourceId, resourceKind, TERMS } from '../kinds/resources.js';
 import { stillInUse } from './checks.js';
 import { effectsOf } from './effects-by-kind.js';
-import { type Deleted, holdersOf, referrersOf, replaceReferences, usesOf, withoutDeleted } from './holders.js';
+import {
+  type Deleted,
+  holdersOf,
+  referrersOf,
+  replaceReferences,
+  type Use,
+  usesOf,
+  withoutDeleted,
+} from './holders.js';
 import type { Resource } from './open-resource.js';
 import { requireUndeclared } from './ownership.js';
+import { requireFewBelow } from './rename.js';
 import { nameInKey, uidOf } from './resource-keys.js';
 import type { Resources } from './resources.js';
 import { readTotals } from './totals.js';
@@ -77,13 +87,51 @@ export async function deleteByApi<Settings>(
     );
   }
 
-  const children = await mapInSlices(await resources.childrenOf(id), (child) => resources.openAny(child));
-  const going: [AnyDefinition, Resource][] = [[definition, resource], ...children];
-  const ids = new Set(going.map(([, { record }]) => record.id));
-  const uses = (await mapInSlices(going, (one) => usesOf(resources, ...one))).flat();
-  const broken = uses.filter(({ reference, holderId }) => !reference.allowsDeletion && !ids.has(holderId));
+  const broken = await usesBrokenBy(resources, await withAllBelow(resources, definition, resource));
   if (broken.length > 0) throw stillInUse(broken);
   await deleteResource(resources, definition, resource);
+}
+
+/**
+ * Deletes as Keycloak does: with all that lies below, and whatever uses them. It is refused if a declaration has one of
+ * them or names one, since the next `apply` would undo it or fail.
+ */
+export async function deleteDespiteUses<Settings>(
+  resources: Resources,
+  typed: ResourceDefinition<Settings>,
+  found: Resource<Settings>,
+): Promise<void> {
+  const [definition, resource] = [typed as AnyDefinition, found as Resource];
+  await readTotals(resources.transaction);
+  const fixed = definition.fixedNames?.find(({ name }) => name === resource.name);
+  if (fixed)
+    throw new Failure('conflict', 'in_use', `The ${definition.noun} ${fixed.name} cannot be deleted: ${fixed.reason}.`);
+  if (definition.parent?.kind === definition.kind) await requireFewBelow(resources, definition, resource, 'deleted');
+  const going = await withAllBelow(resources, definition, resource);
+  await mapInSlices(going, (one) => requireUndeclared(resources, ...one));
+  const declared = (await usesBrokenBy(resources, going)).filter(({ isDeclared }) => isDeclared);
+  if (declared.length > 0) throw stillInUse(declared);
+  await deleteResource(resources, definition, resource);
+}
+
+type Going = [AnyDefinition, Resource][];
+
+async function withAllBelow(resources: Resources, definition: AnyDefinition, resource: Resource): Promise<Going> {
+  const going: Going = [[definition, resource]];
+  // An array's iterator also visits what is added along the way.
+  for (const [{ kind }, { record }] of going) {
+    if (!DEFINITIONS.some(({ parent }) => parent?.kind === kind)) continue;
+    await endOfSlice();
+    going.push(...(await mapInSlices(await resources.childrenOf(record.id), (child) => resources.openAny(child))));
+  }
+  return going;
+}
+
+/** Where other resources name those that are going, and need them. */
+async function usesBrokenBy(resources: Resources, going: Going): Promise<Use[]> {
+  const ids = new Set(going.map(([, { record }]) => record.id));
+  const uses = (await mapInSlices(going, (one) => usesOf(resources, ...one))).flat();
+  return uses.filter(({ reference, holderId }) => !reference.allowsDeletion && !ids.has(holderId));
 }
 
 /**

@@ -6,7 +6,7 @@ import { mapReferences, type Named, referencesIn } from '../../config/resources/
 import { settingsResource } from '../../config/resources/settings.js';
 import { changeTo } from '../../store/records/fields.js';
 import { LAYERS, type LayerName } from '../kinds/layers.js';
-import { keyIn, kindIn, membersField, resourceId, storedSettings, TERMS } from '../kinds/resources.js';
+import { keyIn, kindIn, membersField, resourceId, storedLayer, storedSettings, TERMS } from '../kinds/resources.js';
 import type { AnyRecord, Resource } from './open-resource.js';
 import type { Resources } from './resources.js';
 
@@ -18,6 +18,8 @@ export interface Holder {
 /** A reference that is in force. Its path begins at the realm, and its name is the target's. */
 export interface Use extends Named {
   holderId: string;
+  /** Whether the holder's declaration has it. */
+  isDeclared: boolean;
 }
 
 export function asHolder(record: AnyRecord): Holder {
@@ -52,12 +54,18 @@ export async function referrersOf(
 export function usesIn({ definition, record }: Holder, { kind }: AnyDefinition, target: Resource): Use[] {
   const place = definition.name ? [definition.kind, record.identity.name] : [];
   const settings = storedSettings(definition, record);
+  const isOfTarget = ({ reference, name }: Named): boolean =>
+    reference.to === kind && name === (reference.isOptional ? target.name : target.key);
+  const declared = referencesIn(definition, storedLayer(definition, record, 'declared')).filter(isOfTarget);
   return referencesIn(definition, settings)
-    .filter(({ reference }) => !reference.isUnused?.(settings as never))
-    .filter(
-      ({ reference, name }) => reference.to === kind && name === (reference.isOptional ? target.name : target.key),
-    )
-    .map(({ reference, path }) => ({ reference, name: target.name, path: [...place, ...path], holderId: record.id }));
+    .filter((named) => isOfTarget(named) && !named.reference.isUnused?.(settings as never))
+    .map(({ reference, path }) => ({
+      reference,
+      name: target.name,
+      path: [...place, ...path],
+      holderId: record.id,
+      isDeclared: declared.some((named) => named.reference === reference),
+    }));
 }
 
 export async function usesOf(resources: Resources, definition: AnyDefinition, target: Resource): Promise<Use[]> {

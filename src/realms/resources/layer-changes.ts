@@ -1,6 +1,6 @@
 /** What each sort of writer does to a resource's layers. These are pure functions. */
 import { isMap } from '../../config/as-written.js';
-import type { AnyDefinition } from '../../config/resources/definition.js';
+import type { AnyDefinition, Name } from '../../config/resources/definition.js';
 import { combine, type Values } from '../kinds/layers.js';
 import type { Declarer } from '../kinds/resources.js';
 import type { Edits, Layers } from './open-resource.js';
@@ -33,8 +33,8 @@ export interface Edit<Settings> {
   settings?: Edits<Settings> | undefined;
   /** Disables it whatever a declaration says, or ends that. */
   suspended?: boolean | undefined;
-  /** A new full name. */
-  name?: string | undefined;
+  /** A new full name, with its parent if that is not the one that the name implies. */
+  name?: string | Name | undefined;
   /** For a new resource whose id the caller chooses. */
   uid?: string | undefined;
 }

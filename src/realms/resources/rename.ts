@@ -28,7 +28,12 @@ export async function identityOf(
   };
 }
 
-async function requireFewBelow(resources: Resources, { noun }: AnyDefinition, { record }: Resource): Promise<void> {
+export async function requireFewBelow(
+  resources: Resources,
+  { noun }: AnyDefinition,
+  { record }: Resource,
+  what = 'renamed or moved',
+): Promise<void> {
   const ids = [record.id];
   // An array's iterator also visits what is added along the way.
   for (const id of ids) {
@@ -38,7 +43,7 @@ async function requireFewBelow(resources: Resources, { noun }: AnyDefinition, { 
     throw new Failure(
       'conflict',
       'too_many_below',
-      `A ${noun} with over ${MAX_MOVED} below it cannot be renamed or moved. Move some of those first.`,
+      `A ${noun} with over ${MAX_MOVED} below it cannot be ${what}. Move some of those first.`,
     );
   }
 }

@@ -51,8 +51,8 @@ export async function writeResource<Settings>(
   }
   let after = await resources.open(definition, await resources.patch(definition.kind, key, patch));
 
-  const moved = isEdit(change) ? change.name : undefined;
-  if (moved !== undefined && moved !== after.name) after = await move(resources, definition, after, moved, change);
+  const moved = isEdit(change) ? placeAfter(definition, after, change) : after;
+  if (moved.name !== after.name) after = await move(resources, definition, after, moved, change);
   else if (before && typeof name === 'object' && !definition.parentOf && name.parent !== before.parent) {
     after = await rename(resources, definition, after, name);
   }
@@ -62,13 +62,18 @@ export async function writeResource<Settings>(
   return (await resources.findByKey(typed, key)) as Resource<Settings>;
 }
 
+function placeAfter({ parentOf }: AnyDefinition, resource: Resource, { name = resource }: Edit<Values>): Name {
+  return typeof name === 'object' ? name : { name, parent: parentOf ? parentOf(name) : resource.parent };
+}
+
 async function requireEditable(
   resources: Resources,
   definition: AnyDefinition,
   before: Resource,
-  { settings, name = before.name }: Edit<Values>,
+  edit: Edit<Values>,
 ): Promise<void> {
-  if (name !== before.name) await requireUndeclared(resources, definition, before);
+  const { settings } = edit;
+  if (placeAfter(definition, before, edit).name !== before.name) await requireUndeclared(resources, definition, before);
   if (settings) await requireChangeable(resources, definition, before, settings);
 }
 
@@ -110,10 +115,9 @@ async function move(
   resources: Resources,
   definition: AnyDefinition,
   resource: Resource,
-  name: string,
+  { name, parent }: Name,
   change: Change<Values>,
 ): Promise<Resource> {
-  const parent = definition.parentOf ? definition.parentOf(name) : resource.parent;
   await requireMovable(resources, definition, resource, name);
   await makeParent(resources, definition, { name, parent }, change);
   return rename(resources, definition, resource, { name, parent });

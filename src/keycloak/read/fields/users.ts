@@ -1,5 +1,5 @@
 /** What becomes of each key of a user, a credential, a role and a group. */
-import { breaks, changes, DERIVED, FOR_CONSOLE, harmless, OBSOLETE, type Table, textOf, translated } from './rules.js';
+import { breaks, changes, DERIVED, harmless, OBSOLETE, type Table, textOf, translated } from './rules.js';
 
 const HOLDER = translated('realmRoles clientRoles applicationRoles');
 
@@ -80,18 +80,15 @@ export const USER: Table = {
 };
 
 export const ROLE: Table = {
-  ...translated('id name'),
+  ...translated('id name description attributes'),
   ...translated('composites', translated('realm client application')),
-  ...changes('attributes', 'the attributes of a role'),
-  ...harmless('description', FOR_CONSOLE),
   ...harmless('composite clientRole containerId', DERIVED),
   ...harmless('scopeParamRequired', OBSOLETE),
 };
 
 export const GROUP: Table = {
   ...HOLDER,
-  ...translated('id name attributes'),
+  ...translated('id name description attributes'),
   ...translated('subGroups', () => GROUP),
-  ...harmless('description', FOR_CONSOLE),
   ...harmless('path parentId subGroupCount access', DERIVED),
 };
