@@ -6,11 +6,11 @@ import { ResourceCache } from '../../src/realms/resources/collection.js';
 import { firstKey } from '../../src/realms/resources/resource-keys.js';
 import { topicsOf, topicsOfUser } from '../../src/realms/users/account-basis.js';
 import { addConsumer } from '../api-management/fixture.js';
-import { admin } from '../support/app.js';
+import { App, admin } from '../support/app.js';
 import { bearer, send, serveEcho } from '../support/http.js';
 import { serveInProcess, startInProcess } from '../support/in-process.js';
 import { until } from '../support/processes.js';
-import { addUser, appOf, CLIENT, outcome, signedInBrowser, startGateway } from './fixture.js';
+import { addUser, CLIENT, outcome, signedInBrowser, startGateway } from './fixture.js';
 import { startWire } from './wire.js';
 
 const upstream = await serveEcho();
@@ -34,13 +34,16 @@ for (const name of ['base', 'other', 'spare']) await edit('POST', '/roles', { na
 await edit('POST', '/roles', { name: 'editor', includes: ['base'] });
 await edit('POST', '/groups', { name: 'eng', roles: ['other'] });
 for (const name of ['eng/web', 'sales']) await edit('POST', '/groups', { name });
-const { secret } = await edit('POST', '/clients', {
-  id: 'robot',
-  generateSecret: true,
-  grants: ['client_credentials'],
-});
-const robot = (await appOf(urls, 'robot').post('token', { grant_type: 'client_credentials', client_secret: secret }))
-  .json.access_token;
+
+async function addService(id: string) {
+  const { secret } = await edit('POST', '/clients', { id, generateSecret: true, grants: ['client_credentials'] });
+  const app = new App(urls, 'acme', id, secret);
+  const token = async () => (await app.post('token', { grant_type: 'client_credentials' })).json.access_token;
+  return { app, token };
+}
+
+const robot = await (await addService('robot')).token();
+const marker = await addService('marker');
 
 async function addPerson(fields: object) {
   const user = await addUser(urls, fields);
@@ -52,8 +55,6 @@ const people = {
   member: await addPerson({ groups: ['eng/web'] }),
   plain: await addPerson({}),
 };
-const marker = await addPerson({});
-let marks = 0;
 
 /** A gateway of its own, and all that the test sees of it. */
 async function watch(filters: Parameters<typeof startWire>[1] = {}) {
@@ -64,13 +65,17 @@ async function watch(filters: Parameters<typeof startWire>[1] = {}) {
   };
   const wire = await startWire(urls, { ...filters, answer });
   const own = await startGateway(wire.url, gateway);
-  const me = ({ browser }: typeof marker) =>
+  const me = ({ browser }: typeof people.plain) =>
     send(`${own.urls.gateway}/.ballast/me`, { headers: { cookie: browser.cookieHeader(own.urls.gateway) } });
-  /** The feed keeps its order, so the gateway has then heard of all earlier edits. */
+  /**
+   * The feed keeps its order, so the gateway has then heard of all earlier edits. The mark is a revocation, which only
+   * the feed can bring. A changed account would prove nothing, since the gateway may have asked identity for it.
+   */
   async function caughtUp() {
-    const firstName = `mark ${marks++}`;
-    await edit('PATCH', `/users/${marker.id}`, { firstName });
-    await until('the gateway has heard', async () => (await me(marker)).json.name === firstName);
+    const token = await marker.token();
+    await marker.app.post('revoke', { token });
+    const isRevoked = async () => outcome(await send(own.urls.gateway, { headers: bearer(token) })) === 'revoked_token';
+    await until('the gateway has heard', isRevoked);
   }
   /** Uses every account, and names those that the gateway had to ask for. */
   async function reloaded() {
