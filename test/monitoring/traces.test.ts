@@ -85,7 +85,7 @@ test('one trace runs through a worker, identity, the database, the tenant and th
   expect(askedOldSystem).toContain(await sentBy('HTTP'));
   expect(collector.received.map(({ headers }) => headers['x-team'])).not.toContain(undefined);
 
-  expect(program.output).toContain(`"requestId":"${traceId}","traceId":"${traceId}"`);
+  await expect.poll(() => program.output).toContain(`"requestId":"${traceId}","traceId":"${traceId}"`);
   expect(identity.logLines.find(({ path }) => path === '/link/legacy')).toMatchObject({ traceId });
 });
 

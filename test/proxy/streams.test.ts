@@ -171,8 +171,9 @@ describe('time', () => {
   });
 
   test('silence for idleTimeout ends both', async () => {
-    const [socket, events] = [await connect('/restless'), await openResponse(`${urls.gateway}/restless/events`)];
-    const [[code]] = await Promise.all([once(socket, 'close'), closing(events.resume())]);
+    const closed = once(await connect('/restless'), 'close');
+    const events = await openResponse(`${urls.gateway}/restless/events`);
+    const [[code]] = await Promise.all([closed, closing(events.resume())]);
     expect([code, events.complete]).toEqual([1006, false]);
   });
 });
