@@ -16,6 +16,9 @@ export const accountSwitches = z.strictObject({
 });
 
 export const accountsSchema = accountSwitches.extend({
+  minAdminPasswordLength: count(1, 64)
+    .optional()
+    .describe('For the passwords that are set through an API, in characters. Left out: any length.'),
   termsUrl: webUrl
     .optional()
     .describe('Terms that new users accept, and those with the action `TERMS_AND_CONDITIONS`.'),

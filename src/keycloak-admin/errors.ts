@@ -8,6 +8,9 @@ interface Wording {
   /** Keycloak has its text under one of these two keys, depending on the error. */
   error?: string;
   errorMessage?: string;
+  /** For a fault in one of a user's fields. */
+  field?: string;
+  params?: string[];
   /** Left out: the failure's own. */
   status?: number;
 }
@@ -18,6 +21,7 @@ const BY_CODE: Record<string, Wording> = {
   unknown_user: { error: 'User not found' },
   username_taken: { errorMessage: 'User exists with same username' },
   email_taken: { errorMessage: 'User exists with same email' },
+  password_too_short: { error: 'invalidPasswordMinLengthMessage' },
   no_password: { error: 'Credential not found' },
   unknown_factor: { error: 'Credential not found' },
   already_linked: { errorMessage: 'User is already linked with provider' },

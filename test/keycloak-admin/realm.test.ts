@@ -85,7 +85,7 @@ describe('changing the settings', () => {
       displayName: 'Acme',
       tokens: { ...before.tokens, accessTtl: '10m' },
       sessions: { ...before.sessions, max: '1d' },
-      accounts: { ...before.accounts, registration: true, minPasswordLength: 12 },
+      accounts: { ...before.accounts, registration: true, minPasswordLength: 12, minAdminPasswordLength: 12 },
       lockout: { ...before.lockout, failures: 30 },
       look: { language: 'de' },
     });

@@ -1,5 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { userKind } from '../../src/realms/kinds/users.js';
+import type { Realm } from '../../src/realms/realm.js';
+import { countScanned } from '../../src/realms/users/user-scan.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
 import { type AdminCall, adminAs, createdId, robot } from './admin-api.js';
 import { CORP, PEOPLE, SEARCHES } from './people.js';
@@ -33,6 +35,11 @@ test('id: finds users by their ids, and a plain search does not', async () => {
 
 test('an exact search for nothing finds nobody', async () => {
   expect(await found(api, 'email=&exact=true')).toBe('');
+});
+
+test('a scan past its limit is refused, and gives no answer from what it has read', async () => {
+  const among = Array(100_001).fill({ id: 'ada', username: 'ada' });
+  await expect(countScanned({} as Realm, { among })).rejects.toMatchObject({ code: 'too_many_to_scan' });
 });
 
 describe('among more users than one read, or one stretch, holds', () => {

@@ -25,6 +25,7 @@ beforeAll(async () => {
     groups: ['staff', 'staff/ops'],
     identityProviders: { corp: CORP },
     lockout: { failures: 2 },
+    accounts: { minAdminPasswordLength: 10 },
   });
   api = await adminAs(acme.ballast.urls, 'acme', 'desk');
 });
@@ -78,7 +79,8 @@ describe('accounts', () => {
 
   test.each([
     ['User name is missing', { username: '' }],
-    ['email', { email: 'no address' }],
+    ['error-invalid-email', { email: 'no address' }],
+    ['invalidPasswordMinLengthMessage', { credentials: [{ type: 'password', value: 'too short' }] }],
     ['missing', { groups: ['/missing'] }],
     ['requiredActions', { requiredActions: ['OUR_OWN_CHECK'] }],
     ['federationLink', { federationLink: 'ldap' }],
@@ -175,6 +177,7 @@ describe('credentials', () => {
     await api('PUT', `${path}/reset-password`, { value: NEW_PASSWORD, temporary: null });
     expect((await acme.shop.passwordGrant(username, NEW_PASSWORD)).status).toBe(200);
     expect(await api('PUT', `${path}/reset-password`, {})).toMatchObject(refusal(400, 'No password provided'));
+    expect(await api('PUT', `${path}/reset-password`, { value: 'too short' })).toMatchObject(refusal(400, 'length 10'));
   });
 
   test('they are listed without secrets, labelled and removed', async () => {

@@ -56,9 +56,10 @@ test("self-service follows the export, and Keycloak's defaults where it is silen
     look: { language: 'pt' },
   });
   expect(items.realm_feature).toEqual(['the password rule maxLength']);
-  const lengthOf = (length: number) =>
-    planOf({ passwordPolicy: `length(${length})` }).settings.accounts.minPasswordLength;
-  expect([8, 100].map(lengthOf)).toEqual([15, 64]);
+  expect([8, 100].map((length) => planOf({ passwordPolicy: `length(${length})` }).settings.accounts)).toMatchObject([
+    { minPasswordLength: 15, minAdminPasswordLength: 8 },
+    { minPasswordLength: 64, minAdminPasswordLength: 64 },
+  ]);
 });
 
 test.each([

@@ -22,6 +22,19 @@ async function storeWithLargeRecords(database: TestDatabase) {
 
 onEachEngine(
   (newDatabase) => {
+    test('a column is searched a stretch at a time, and records without it are found apart', async () => {
+      const acme = (await (await newDatabase()).open()).realm('acme');
+      await acme.transact(async (transaction) => {
+        for (const name of ['ada', 'bea', 'cy', 'dana', undefined])
+          transaction.create(thingKind, name ?? 'none', { name });
+      });
+      const endAfter = (after: string) => acme.valueAhead(thingKind, { orderBy: 'username', after, count: 3 });
+      expect([await endAfter(''), await endAfter('bea')]).toEqual(['cy', undefined]);
+      const query = { orderBy: 'username', within: 'username', containing: 'a', upTo: 'cy' } as const;
+      expect(await acme.find(thingKind, query)).toMatchObject([{ id: 'ada' }, { id: 'bea' }]);
+      expect(await acme.find(thingKind, { without: 'username' })).toMatchObject([{ id: 'none' }]);
+    });
+
     test('every way to read large records gives short pages, and loses none', async () => {
       const store = await storeWithLargeRecords(await newDatabase());
       const acme = store.realm('acme');

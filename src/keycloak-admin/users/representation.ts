@@ -8,7 +8,7 @@ import { carriedActions } from '../../keycloak/plan/required-actions.js';
 import { planFactors } from '../../keycloak/plan/users/factors.js';
 import { passwordOf, planPassword } from '../../keycloak/plan/users/passwords.js';
 import { type ExportedCredential, USER_LISTS } from '../../keycloak/read/export-schema.js';
-import { text, texts } from '../../keycloak/read/export-values.js';
+import { oneLine, text, texts } from '../../keycloak/read/export-values.js';
 import { describeFinding, unhonoured } from '../../keycloak/read/fields/unhonoured.js';
 import { storedFactor } from '../../keycloak/write/factors.js';
 import { badInput, parse } from '../../management/input.js';
@@ -79,11 +79,19 @@ function requireNoDirectory({ federationLink }: SentUser): void {
   if (federationLink) throw refusal('federationLink', "cannot be set: a directory's users arrive by signing in");
 }
 
+/** Apps with a sign-up form of their own show this error beside the field. */
+function requireAddress(sent: string | undefined): void {
+  if (!sent?.trim() || userSchema.shape.email.safeParse(sent).success) return;
+  const wording = { field: 'email', errorMessage: 'error-invalid-email', params: ['email', oneLine(sent) ?? ''] };
+  throw new KeycloakError(400, 'invalid_input', 'email: must be an email address', wording);
+}
+
 export function newUserIn(realm: Realm, sent: SentUser): { input: NewUser; brought: Brought } {
   if (!sent.username?.trim()) {
     throw new KeycloakError(400, 'invalid_input', 'A user needs a username.', { errorMessage: 'User name is missing' });
   }
   requireNoDirectory(sent);
+  requireAddress(sent.email);
   const { password, isTemporary, ...credentials } = credentialsIn(realm, sent.credentials);
   const attributes = attributesIn(sent);
   const input = parse(userSchema, {
@@ -146,6 +154,7 @@ export function changesIn(realm: Realm, user: User, sent: SentUser): { changes: 
   requireNoDirectory(sent);
   const added = sent.credentials.filter((credential) => !isSentBack(user, credential));
   const { password, isTemporary, ...brought } = credentialsIn(realm, added);
+  requireAddress(sent.email);
   const email = changed('email', sent.email, user.email?.address);
   const isNewAddress = email !== undefined && email !== user.email?.address;
   const changes = {

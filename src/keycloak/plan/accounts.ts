@@ -39,6 +39,8 @@ export function planAccounts(translation: Translation, rules: LoginRules): State
     verifyEmail: realm.verifyEmail === true && isActionEnabled(realm, 'VERIFY_EMAIL') !== false,
     deletion,
     minPasswordLength: minPasswordLengthOf(translation),
+    // An app with a password form of its own counts on Keycloak's policy, and tells its users that number.
+    minAdminPasswordLength: Math.min(policyLength(realm), MAX_MIN_LENGTH) || undefined,
   };
 }
 
@@ -74,8 +76,12 @@ function stepsBeyond(realm: ExportedRealm, bound: string | undefined, stock: str
     .map((name) => `its flow has ${name}`);
 }
 
+function policyLength({ passwordPolicy = '' }: ExportedRealm): number {
+  return Number(/\blength\((\d+)\)/.exec(passwordPolicy)?.[1] ?? 0);
+}
+
 function minPasswordLengthOf({ realm, notices }: Translation): number {
-  const wanted = Number(/\blength\((\d+)\)/.exec(realm.passwordPolicy ?? '')?.[1] ?? 0);
+  const wanted = policyLength(realm);
   const length = Math.min(Math.max(wanted, REALM_DEFAULTS.accounts.minPasswordLength), MAX_MIN_LENGTH);
   if (wanted > 0 && wanted !== length) notices.add('setting', `new passwords need ${length} characters, not ${wanted}`);
   return length;

@@ -5,6 +5,7 @@ import type { Session } from '../../realms/kinds/sessions.js';
 import type { User } from '../../realms/kinds/users.js';
 import type { Realm } from '../../realms/realm.js';
 import { Resources } from '../../realms/resources/resources.js';
+import { participantsOf } from '../../realms/sessions/participants.js';
 
 export interface ShownSession {
   id: string;
@@ -32,20 +33,22 @@ export function clientUids({ store, masterKey }: Realm, clientIds: string[]): Pr
   });
 }
 
+/** A SAML app gets no grant, and is only a participant. */
+function clientsOf(session: Session): string[] {
+  return [...session.clients, ...participantsOf(session).map(({ clientId }) => clientId)];
+}
+
 export async function showSessions(realm: Realm, user: User, sessions: Session[]): Promise<ShownSession[]> {
-  const uids = await clientUids(
-    realm,
-    sessions.flatMap(({ clients }) => clients),
-  );
-  return sessions.map(({ id, start, lastSeenAt, clients }) => ({
-    id,
+  const uids = await clientUids(realm, sessions.flatMap(clientsOf));
+  return sessions.map((session) => ({
+    id: session.id,
     username: user.username,
     userId: user.id,
-    ipAddress: start.ip,
-    start: start.at,
-    lastAccess: lastSeenAt,
+    ipAddress: session.start.ip,
+    start: session.start.at,
+    lastAccess: session.lastSeenAt,
     rememberMe: false,
-    clients: Object.fromEntries(clients.filter((id) => uids.has(id)).map((id) => [uids.get(id), id])),
+    clients: Object.fromEntries(clientsOf(session).flatMap((id) => (uids.has(id) ? [[uids.get(id), id]] : []))),
     transientUser: false,
   }));
 }

@@ -77,10 +77,14 @@ function isPersonal(realm: Realm, { username, email, firstName, lastName }: User
   return own !== password && (own.length < MIN_OWN_LENGTH || isRun(own));
 }
 
+/** Each code point counts as one character. */
+export function passwordLength(password: string): number {
+  return [...password.normalize('NFC')].length;
+}
+
 export async function passwordFault(realm: Realm, user: User, password: string): Promise<PasswordFault | undefined> {
   if (password.length > MAX_PASSWORD_LENGTH) return 'tooLong';
-  // Each code point counts as one character.
-  if ([...password.normalize('NFC')].length < realm.settings.accounts.minPasswordLength) return 'tooShort';
+  if (passwordLength(password) < realm.settings.accounts.minPasswordLength) return 'tooShort';
   if (await isCommon(plain(password))) return 'common';
   return isPersonal(realm, user, plain(password)) ? 'personal' : undefined;
 }

@@ -10,6 +10,7 @@ import { countUsers, inOrder, listNamesakes, listUsers, type UserFilter } from '
 
 const MAX_USERS_READ = 100_000;
 const USERS_PER_READ = 500;
+const IDS_PER_READ = 5000;
 /** The database looks for a text in this many users at a time, since SQLite holds the event loop meanwhile. */
 const STRETCH = 5000;
 /** A stretch costs about as much as reading this many users. */
@@ -64,10 +65,10 @@ class Scanner {
     let [after, limit] = ['', Math.min(firstRead, USERS_PER_READ)];
     for (;;) {
       const { items, isLast } = await this.#pageAfter(after, limit);
-      this.#spend(items.length);
-      if (!isLast) after = items.at(-1)?.username as string;
+      this.#spend(isLast ? items.length : items.length || limit);
+      after = items.at(-1)?.username ?? after;
       // Two sites may have given out the page's last name, and the next page begins beyond it.
-      const namesakes = isLast ? [] : await listNamesakes(this.realm, this.scan, after);
+      const namesakes = isLast || items.length === 0 ? [] : await listNamesakes(this.realm, this.scan, after);
       const earlier = isLast ? items : items.filter(({ username }) => inByteOrder(username, after) < 0);
       for (const user of [...earlier, ...namesakes]) if (await this.#passes(user)) yield user;
       if (isLast) return;
@@ -81,7 +82,6 @@ class Scanner {
     return this.scan.test?.(user) ?? true;
   }
 
-  /** Empty only if it is the last. */
   async #pageAfter(first: string, limit: number): Promise<Page<User>> {
     const { realm, scan } = this;
     const { among, terms } = scan;
@@ -108,14 +108,19 @@ class Scanner {
 
 /** With no filter, the database skips to the start by itself. */
 async function* usersByPosition({ store }: Realm, start: number, end: number): AsyncGenerator<User> {
-  for (let offset = start; offset < end; ) {
-    const limit = Math.min(end - offset, USERS_PER_READ);
-    const { ids } = await store.slice(userKind, { orderBy: 'username', offset, limit });
-    const fitting = ids.slice(0, await store.countFitting(userKind, ids));
-    yield* (await store.find(userKind, { ids: fitting })).sort(inOrder);
-    if (ids.length < limit && fitting.length === ids.length) return;
-    offset += fitting.length;
-    await nextTurn();
+  for (let offset = start; offset < end; offset += IDS_PER_READ) {
+    const { ids } = await store.slice(userKind, {
+      orderBy: 'username',
+      offset,
+      limit: Math.min(end - offset, IDS_PER_READ),
+    });
+    const isLast = ids.length < IDS_PER_READ;
+    while (ids.length > 0) {
+      const fitting = ids.splice(0, await store.countFitting(userKind, ids.slice(0, USERS_PER_READ)));
+      yield* (await store.find(userKind, { ids: fitting })).sort(inOrder);
+      await nextTurn();
+    }
+    if (isLast) return;
   }
 }
 

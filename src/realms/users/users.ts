@@ -9,6 +9,7 @@ import { BadFields, Failure } from '../../telemetry/errors.js';
 import { rulesOf } from '../credentials/factor-types.js';
 import { addFactor, factorsOf, type NewFactor, ofType } from '../credentials/factors.js';
 import { recordSchemes } from '../credentials/hash-schemes.js';
+import { passwordLength } from '../credentials/password-rules.js';
 import { isOutdated, newPasswordHash } from '../credentials/passwords.js';
 import { forgivePasswords } from '../credentials/unlock.js';
 import { scimUserKind } from '../kinds/scim.js';
@@ -105,6 +106,19 @@ async function addBrought(realm: Realm, transaction: Transaction, userId: string
   for (const identity of identities) await linkIdentity(realm, transaction, { ...identity, userId });
 }
 
+/** The hash of the password that an admin sets, if they set one. */
+async function hashToStore(
+  realm: Realm,
+  password: string | undefined,
+  brought: Brought,
+): Promise<PasswordHash | undefined> {
+  if (password === undefined) return brought.passwordHash;
+  const { minAdminPasswordLength: least = 0 } = realm.settings.accounts;
+  if (passwordLength(password) >= least) return newPasswordHash(realm, password);
+  const detail = `Invalid password: minimum length ${least}.`;
+  throw new BadFields('password_too_short', [{ field: 'password', detail }], detail);
+}
+
 export async function createUser(
   realm: Realm,
   input: NewUser,
@@ -112,7 +126,7 @@ export async function createUser(
 ): Promise<User> {
   const { id = randomUUID(), repeatable, brought = {} } = options;
   requirePossible(realm, input.requiredActions);
-  const password = input.password === undefined ? brought.passwordHash : await newPasswordHash(realm, input.password);
+  const password = await hashToStore(realm, input.password, brought);
   const madeId = await realm.store.transact((transaction) =>
     once(realm, transaction, repeatable, async () => {
       await addUser(realm, transaction, id, input, password, brought.createdAt);
@@ -158,8 +172,7 @@ export async function updateUser(
   changes: UserChanges,
   { check, brought = {} }: { check?: (before: User) => void; brought?: Brought } = {},
 ): Promise<User> {
-  const password =
-    changes.password === undefined ? brought.passwordHash : await newPasswordHash(realm, changes.password);
+  const password = await hashToStore(realm, changes.password, brought);
   return realm.store.transact(async (transaction) => {
     const before = await userIn(transaction, id);
     check?.(before);

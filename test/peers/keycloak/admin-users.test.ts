@@ -50,6 +50,7 @@ beforeAll(async () => {
     defaultSignatureAlgorithm: 'ES256',
     bruteForceProtected: true,
     failureFactor: 3,
+    passwordPolicy: 'length(7) and hashAlgorithm(pbkdf2-sha256) and hashIterations(10)',
     quickLoginCheckMilliSeconds: 0,
     smtpServer: { host: '127.0.0.1', port: String(mail.port), from: 'login@acme.test' },
     clients: [client('app'), client('boss', { secret: ADMIN_SECRET, serviceAccountsEnabled: true })],
@@ -101,6 +102,11 @@ test('making, reading, changing and deleting a user', () =>
     await note('same name', 'POST', '/users', { username: 'zed' });
     await note('same address', 'POST', '/users', { username: 'other', email: 'ADA@acme.test' });
     await note('no name', 'POST', '/users', { email: 'nameless@acme.test' });
+    await note('bad address', 'POST', '/users', { username: 'typo', email: 'typo' });
+    await note('short password', 'POST', '/users', {
+      username: 'terse',
+      credentials: [{ type: 'password', value: 'short' }],
+    });
     await note('taken address', 'PUT', path, { email: 'ada@acme.test' });
     const full = { email: 'Zed@Later.test', firstName: 'Zed', lastName: 'Shaw', attributes: { a: ['1'], b: ['2'] } };
     for (const [index, body] of [
@@ -149,6 +155,7 @@ test('credentials', () =>
       outline(await api('DELETE', `${path}/credentials/${code.id}`)),
       outline(await api('PUT', `${path}/reset-password`, {})),
       outline(await api('PUT', `${path}/reset-password`, { value: ' ' })),
+      (await api('PUT', `${path}/reset-password`, { value: 'short' })).json,
       outline(await api('PUT', `${path}/reset-password`, { value: 'for now', temporary: true })),
       (await api('GET', path)).json.requiredActions,
       outline(await api('PUT', `${path}/reset-password`, { type: 'password', value: 'for good' })),
