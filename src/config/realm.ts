@@ -7,6 +7,7 @@ import {
   secondFactorSchema,
   stepUpSchema,
 } from './accounts.js';
+import { acrLevelsSchema, acrName } from './acr-levels.js';
 import { auditSchema } from './audit-retention.js';
 import { clientClaimKeys, scopeName } from './claims.js';
 import { legacySchema } from './legacy.js';
@@ -93,6 +94,7 @@ const realmSettings = z.strictObject({
   lockout: lockout.optional().describe('The wait after wrong passwords. It is never for good.'),
   accounts: accountsSchema.optional().describe('What users may do for themselves.'),
   secondFactor: secondFactorSchema.optional().describe('Who needs more than a password.'),
+  acrLevels: acrLevelsSchema.optional().describe('Names that apps can ask for, and get as `acr`, besides `1` and `2`.'),
   passkeys: passkeysSchema.optional().describe('Passkeys and security keys.'),
   keycloak: tokenMigrationSchema
     .optional()
@@ -223,6 +225,8 @@ export const clientSettings = z.strictObject({
     .optional()
     .describe('Only users with one of these roles get tokens. Left out: every user does.'),
   stepUp: stepUpSchema.optional().describe('What it asks of a login, beyond what the realm does.'),
+  acrLevels: acrLevelsSchema.optional().describe("Replaces the realm's `acrLevels`."),
+  defaultAcr: acrName.optional().describe('The level that it asks for, if its request names none.'),
   allowPlaintext: toggle
     .optional()
     .describe('If true, a login over HTTPS may return to an `http://` address other than on loopback.'),

@@ -65,6 +65,7 @@ export interface AccessClaims {
   /** Up to Keycloak 14, the only name for `sid`. */
   session_state?: string;
   acr?: string;
+  amr?: string[];
   auth_time?: number;
   scope?: string;
   /** Only if a mapper gives it. */
@@ -93,6 +94,11 @@ export interface AccessClaims {
     /** The clients of those tokens, with their epochs. */
     via?: [clientId: string, epoch: Epoch][];
   };
+}
+
+/** A realm may have names of its own for `acr`, so in Ballast's tokens `amr` tells too. */
+export function showsSecondFactor({ acr, amr, ballast }: AccessClaims): boolean {
+  return acr === ACR.twoFactors || (ballast !== undefined && amr?.includes('mfa') === true);
 }
 
 /** An import keeps Keycloak's signing keys, so only the private claim tells its tokens from Ballast's. */

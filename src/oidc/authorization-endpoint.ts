@@ -33,6 +33,7 @@ import {
   requireUnspent,
   spendPush,
 } from './pushed-requests.js';
+import { grantedAcr } from './requested-level.js';
 
 /** What the user has done just now, on the way back to a request. */
 interface Done {
@@ -124,7 +125,7 @@ async function carryOn(
   const { client, redirectUri } = recipient;
   const request = await readRequest(realm, client, parameters);
   if (done.signedIn && !isExpectedUser(request, done.signedIn)) {
-    throw new OAuthError('login_required', 'The user who signed in is not the one that the id_token_hint names.');
+    throw new OAuthError('login_required', 'The user who signed in is not the one that the request names.');
   }
   // Without `prompt=create`, a user who goes back from the sign-up form gets the login page and not the form again.
   const again = request.isSignUp ? parameters.with('prompt', undefined) : parameters;
@@ -159,7 +160,8 @@ async function carryOn(
       : undefined;
   if (agreed && 'page' in agreed) return agreed;
   const resumedFrom = done.signedIn ? undefined : context.request.ip;
-  const code = issueCode(realm, signedIn, { ...request, client, redirectUri, resumedFrom, ...agreed });
+  const acr = grantedAcr(realm, request.level, signedIn.assurance);
+  const code = issueCode(realm, signedIn, { ...request, client, redirectUri, resumedFrom, acr, ...agreed });
   return { answer: { code, ...(acted && actionFields(action, acted.status)) }, sessionId: signedIn.session.id };
 }
 

@@ -1,7 +1,6 @@
 import { GATEWAY_CLIENT_ID, isBuiltIn } from '../config/realm.js';
 import { SECOND } from '../config/values.js';
 import { type Secret, sameSecret } from '../crypto/secret.js';
-import { ACR } from '../link/access-token.js';
 import { redirectProof } from '../link/contract.js';
 import type { Demand } from '../login/demand.js';
 import type { Client } from '../realms/clients/clients.js';
@@ -11,8 +10,10 @@ import type { Realm } from '../realms/realm.js';
 import { needsPkce } from '../realms/sessions/codes.js';
 import { readIdTokenHint } from '../realms/tokens/presented-tokens.js';
 import { type AppAction, readAction } from './app-actions.js';
+import { readClaims } from './claims-parameter.js';
 import { invalidRequest, OAuthError } from './oauth-error.js';
 import type { Parameters } from './parameters.js';
+import { demandOf, type RequestedLevel, readLevel } from './requested-level.js';
 
 export const RESPONSE_MODES = ['query', 'fragment', 'form_post'] as const;
 const RESPONSE_FIELDS = ['code', 'state', 'iss', 'session_state', 'kc_action', 'kc_action_status'];
@@ -43,6 +44,7 @@ export interface AuthorizationRequest {
   isSignUp: boolean;
   /** The user is asked for consent even if they have given it. A client that needs none gets no page. */
   asksAgain: boolean;
+  level: RequestedLevel | undefined;
   demand: Demand;
   /** The only user whom the client expects. */
   userId: string | undefined;
@@ -110,6 +112,12 @@ export async function readRequest(realm: Realm, client: Client, parameters: Para
   const prompts = readPrompts(parameters);
   const maxAge = readMaxAge(parameters);
   const isNewLogin = prompts.includes('login') || prompts.includes('select_account');
+  const claims = readClaims(parameters);
+  const level = readLevel(realm, client, parameters, claims);
+  const userId = (await readHintedUser(realm, client, parameters)) ?? claims.sub;
+  if (claims.sub !== undefined && claims.sub !== userId) {
+    throw invalidRequest('The id_token_hint and the claims parameter name different users.');
+  }
   const action = parameters.optional('kc_action');
   return {
     scopes: knownScopes(client, parameters.list('scope')),
@@ -118,8 +126,9 @@ export async function readRequest(realm: Realm, client: Client, parameters: Para
     isSilent: prompts.includes('none'),
     isSignUp: prompts.includes('create'),
     asksAgain: prompts.includes('consent'),
-    demand: demandOf(client, parameters, isNewLogin ? 0 : maxAge),
-    userId: await readHintedUser(realm, client, parameters),
+    level,
+    demand: demandOf(client, level, isNewLogin ? 0 : maxAge),
+    userId,
     loginHint: parameters.optional('login_hint'),
     provider: parameters.optional('kc_idp_hint'),
     action: action === undefined ? undefined : readAction(action),
@@ -150,16 +159,6 @@ function readPrompts(parameters: Parameters): string[] {
   if (prompts.includes('none') && prompts.length > 1)
     throw invalidRequest('prompt=none cannot be combined with another prompt.');
   return prompts;
-}
-
-/** What the client's settings and its request ask of the login. `acr_values` is in the order of preference. */
-export function demandOf({ stepUp }: Client, parameters: Parameters, maxAge = Infinity): Demand {
-  const level = parameters.list('acr_values').find((acr) => acr === ACR.oneFactor || acr === ACR.twoFactors);
-  const oldest = Math.min(maxAge, stepUp?.maxAge ?? Infinity);
-  return {
-    secondFactor: stepUp?.secondFactor || level === ACR.twoFactors ? 'always' : undefined,
-    maxAge: Number.isFinite(oldest) ? oldest : undefined,
-  };
 }
 
 function readMaxAge(parameters: Parameters): number {

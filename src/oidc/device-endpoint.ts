@@ -2,11 +2,12 @@ import { SECOND } from '../config/values.js';
 import { type RequestContext, sourceOf } from '../login/request-context.js';
 import { knownScopes } from '../realms/clients/offered-scopes.js';
 import { DEVICE_CODE_LIFE, POLL_INTERVAL, STARTS, startDeviceLogin } from '../realms/sessions/device-logins.js';
-import { demandOf, readChallenge, readNonce } from './authorization-request.js';
+import { readChallenge, readNonce } from './authorization-request.js';
 import { authenticateClient } from './client-authentication.js';
 import { DEVICE_PATH } from './device-pages.js';
 import { OAuthError } from './oauth-error.js';
 import { Parameters } from './parameters.js';
+import { plainDemandOf } from './requested-level.js';
 
 /** RFC 8628, section 3.1. As in Keycloak, a device may add PKCE and a nonce. */
 export async function deviceEndpoint(context: RequestContext): Promise<Record<string, unknown>> {
@@ -19,7 +20,7 @@ export async function deviceEndpoint(context: RequestContext): Promise<Record<st
   const started = await startDeviceLogin(realm, sourceOf(context), {
     clientId: client.id,
     scopes: knownScopes(client, parameters.list('scope')),
-    needsSecondFactor: demandOf(client, parameters).secondFactor !== undefined,
+    needsSecondFactor: plainDemandOf(realm, client, parameters).secondFactor !== undefined,
     challenge: readChallenge(parameters, client.requirePkce),
     nonce: readNonce(parameters),
   });

@@ -1,8 +1,8 @@
 import { createPublicKey } from 'node:crypto';
-import { ACR } from '../link/access-token.js';
 import { PATHS } from '../login/flow.js';
 import type { RequestContext } from '../login/request-context.js';
 import { OFFLINE_ACCESS, STANDARD_SCOPES } from '../realms/clients/standard-scopes.js';
+import { levelsOf } from '../realms/credentials/acr-levels.js';
 import { offersRegistration } from '../realms/mailing/email-links.js';
 import { LANGUAGES } from '../wording/languages.js';
 import { PROMPTS, RESPONSE_MODES } from './authorization-request.js';
@@ -39,7 +39,7 @@ export async function discoveryEndpoint(context: RequestContext): Promise<Record
     response_types_supported: ['code'],
     response_modes_supported: RESPONSE_MODES,
     prompt_values_supported: PROMPTS.filter((prompt) => prompt !== 'create' || offersRegistration(context.realm)),
-    acr_values_supported: Object.values(ACR),
+    acr_values_supported: levelsOf(context.realm).map(({ name }) => name),
     ui_locales_supported: LANGUAGES,
     subject_types_supported: ['public'],
     scopes_supported: [
@@ -67,7 +67,7 @@ export async function discoveryEndpoint(context: RequestContext): Promise<Record
     backchannel_logout_session_supported: true,
     frontchannel_logout_supported: true,
     frontchannel_logout_session_supported: true,
-    claims_parameter_supported: false,
+    claims_parameter_supported: true,
     request_parameter_supported: false,
     request_uri_parameter_supported: false,
   };

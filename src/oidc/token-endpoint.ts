@@ -16,10 +16,10 @@ import { readRefreshToken } from '../realms/sessions/refresh-token.js';
 import type { Exchanged } from '../realms/tokens/exchanged-tokens.js';
 import { issueTokens, type TokenResponse } from '../realms/tokens/tokens.js';
 import { en } from '../wording/en.js';
-import { demandOf } from './authorization-request.js';
 import { authenticateClient, tooManyGuesses } from './client-authentication.js';
 import { OAuthError } from './oauth-error.js';
 import { Parameters } from './parameters.js';
+import { plainDemandOf } from './requested-level.js';
 import { exchange } from './token-exchange.js';
 
 /** Each grant's `grant_type`. */
@@ -80,7 +80,8 @@ const HANDLERS: Record<GrantType, GrantHandler> = {
       password: parameters.required('password'),
       // Keycloak accepts the one-time code under either name.
       code: parameters.optional('otp') ?? parameters.optional('totp'),
-      demand: demandOf(client, parameters),
+      // As in Keycloak, the client's default level is for logins in a browser.
+      demand: plainDemandOf(realm, { ...client, defaultAcr: undefined }, parameters),
       via: { protocol: 'password', clientId: client.id } as const,
       // A confidential client is a server, with one address for all its users. So its guesses are not limited by
       // address.

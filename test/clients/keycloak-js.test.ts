@@ -167,6 +167,20 @@ describeWith(['chromium'], 'the official keycloak-js in Chromium', () => {
     }
   });
 
+  test('it asks for an essential level', async () => {
+    const tab = await openApp(otherSite, { onLoad: 'login-required' });
+    await signIn(tab, 'ada', PASSWORD);
+    expect(await heading(tab)).toBe(SIGNED_IN);
+    const ask = (level: string) =>
+      leaveBy(tab, () =>
+        tab.evaluate((level) => void keycloak.login({ acr: { values: [level], essential: true } }), level),
+      );
+    await ask('unknown');
+    expect(await heading(tab)).toContain('unmet_authentication_requirements');
+    await ask('2');
+    expect(await heading(tab)).toMatch(/^Set up/);
+  });
+
   test('it notices at its next refresh that the session was ended', async () => {
     const tab = await openApp(otherSite);
     expect(await heading(tab)).toBe(SIGNED_OUT);

@@ -1,13 +1,13 @@
 /** Whether a login is strong and recent enough, and how to ask for one that is. */
 import type { StepUp } from '../../config/accounts.js';
 import { SECOND } from '../../config/values.js';
-import { ACR } from '../../link/access-token.js';
+import { ACR, showsSecondFactor } from '../../link/access-token.js';
 import type { Account } from '../../link/contract.js';
 import type { Credential } from '../authentication/credential.js';
 import { Refusal } from '../request/refusal.js';
 
 export function hasFactors({ claims }: Credential, { secondFactor }: StepUp): boolean {
-  return !secondFactor || claims.acr === ACR.twoFactors;
+  return !secondFactor || showsSecondFactor(claims);
 }
 
 function isRecent({ claims, openedWith }: Credential, { maxAge }: StepUp, now: number): boolean {
@@ -30,8 +30,8 @@ function owesSecondFactor({ claims }: Credential, account: Account): boolean {
   if (!account.needsSecondFactor || claims.sid === undefined) return false;
   // A token from the realm's old Keycloak. Keycloak asks for a factor if the user has one, but its tokens need not say
   // so.
-  if (!claims.ballast) return !account.hasFactor && claims.acr !== ACR.twoFactors;
-  return claims.acr !== ACR.twoFactors && !claims.ballast.trusted;
+  if (!claims.ballast) return !account.hasFactor && !showsSecondFactor(claims);
+  return !showsSecondFactor(claims) && !claims.ballast.trusted;
 }
 
 /**

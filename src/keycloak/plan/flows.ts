@@ -9,6 +9,8 @@ const MAX_SUBFLOWS = 200;
 const MAX_ROLES = 8;
 const STOCK_FLOWS = ['browser', 'direct grant'];
 
+const LEVEL_CONDITION = 'conditional-level-of-authentication';
+
 const PASSWORD_STEPS = [
   'auth-username-password-form',
   'auth-password-form',
@@ -58,6 +60,15 @@ interface Step extends Demand {
   requirement: string;
   config: Partial<Record<string, string>>;
   subflow?: Step[] | undefined;
+  /** For a condition on the level of authentication, if it can be judged. */
+  verdict?: Verdict;
+}
+
+/** A part of a flow that runs only if an app asks for its level of authentication, or a higher one. */
+export interface FlowLevel {
+  level: number;
+  /** In seconds. */
+  maxAge: number;
 }
 
 interface Outcome {
@@ -73,8 +84,11 @@ type HeldRoles = (() => ReadonlySet<string>) | undefined;
 export class Flow {
   readonly #steps: Step[];
 
-  /** @param reference An alias or an id. */
-  constructor(realm: ExportedRealm, reference: string) {
+  /**
+   * @param reference An alias or an id.
+   * @param level The level of authentication that the app asks for.
+   */
+  constructor(realm: ExportedRealm, reference: string, level = 0) {
     let subflowsLeft = MAX_SUBFLOWS;
     const stepsOf = (wanted: string): Step[] | undefined =>
       realm.authenticationFlows
@@ -91,6 +105,24 @@ export class Flow {
     });
     const name = STOCK_FLOWS.includes(reference) ? 'auth-username-password-form' : 'a flow that the export lacks';
     this.#steps = stepsOf(reference) ?? [{ name, requirement: 'REQUIRED', config: {} }];
+    if (!this.levels) return;
+    // Keycloak runs the first level whatever was asked for.
+    for (const [index, condition] of levelConditionsOf(this.#steps).entries()) {
+      condition.verdict = index === 0 || levelOf(condition).level <= level ? 'yes' : 'no';
+    }
+  }
+
+  /**
+   * Its levels of authentication. Gives nothing unless they rise, and the first one checks the password. Otherwise a
+   * later one may be the first that a user comes to.
+   */
+  get levels(): FlowLevel[] | undefined {
+    const conditions = levelConditionsOf(this.#steps);
+    const levels = conditions.map(levelOf);
+    const isRising = levels.every(({ level }, index) => level > (levels[index - 1]?.level ?? -1));
+    const first = conditions[0] && subflowWith(this.#steps, conditions[0]);
+    const checksPassword = !first || leavesOf(first).some(({ name }) => PASSWORD_STEPS.includes(name));
+    return isRising && checksPassword ? levels : undefined;
   }
 
   /** Of every step that is not disabled. */
@@ -137,6 +169,20 @@ function factorOf(realm: ExportedRealm, authenticator: string, requirement: stri
 
 function leavesOf(steps: Step[]): Step[] {
   return steps.flatMap((step) => (step.subflow ? leavesOf(step.subflow) : step));
+}
+
+function levelConditionsOf(steps: Step[]): Step[] {
+  return leavesOf(steps).filter(({ name }) => name === LEVEL_CONDITION);
+}
+
+function subflowWith(steps: Step[], step: Step): Step[] | undefined {
+  return steps.includes(step) ? steps : steps.map(({ subflow = [] }) => subflowWith(subflow, step)).find(Boolean);
+}
+
+/** The first versions had a switch in place of the age. */
+function levelOf({ config }: Step): FlowLevel {
+  const maxAge = config['loa-max-age'] ?? (isOn(config['loa-store-in-user-session']) ? 36_000 : 0);
+  return { level: Number(config['loa-condition-level']), maxAge: Math.max(Math.floor(Number(maxAge)) || 0, 0) };
 }
 
 /** A client's role is written `client.role`, and either part may have dots of its own. The import trims each name. */
@@ -203,7 +249,8 @@ function mayBeSetUp(step: Step): boolean {
   return !isCondition(step) && !CREDENTIAL_STEPS.includes(step.name) && step.name !== 'organization';
 }
 
-function holds({ name, config }: Step, siblings: Step[], roles: HeldRoles): Verdict {
+function holds({ name, config, verdict }: Step, siblings: Step[], roles: HeldRoles): Verdict {
+  if (verdict) return verdict;
   if (name === 'conditional-user-configured') return siblings.some(mayBeSetUp) ? 'maybe' : 'no';
   const role = config.condUserRole;
   if (name !== 'conditional-user-role' || !roles || role === undefined) return 'maybe';

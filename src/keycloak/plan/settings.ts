@@ -3,6 +3,7 @@ import { DAY, formatDuration, HOUR, MINUTE, SECOND } from '../../config/values.j
 import type { ExportedRealm } from '../read/export-schema.js';
 import { oneLine } from '../read/export-values.js';
 import { hasPlaceholder } from '../read/placeholders.js';
+import { planRealmLevels } from './acr-levels.js';
 import type { Translation } from './translation.js';
 
 const MAX_LIFETIME = 3650 * DAY;
@@ -38,6 +39,7 @@ export function planSettings(translation: Translation): StatedRealmSettings {
     tokens: tokensOf(translation),
     sessions: sessionsOf(translation),
     lockout: lockoutOf(translation),
+    acrLevels: planRealmLevels(translation),
   };
 }
 

@@ -37,6 +37,7 @@ const FOR_ADMINS: Record<keyof typeof realmSettingsSchema.shape, boolean | { exc
   sessions: true,
   accounts: true,
   secondFactor: true,
+  acrLevels: true,
   scim: true,
   // It rations the hashes that all realms share.
   lockout: { except: ['perAddress'] },

@@ -93,6 +93,8 @@ export interface GrantTerms {
   scopes: string[];
   authenticatedAt: number;
   methods?: Method[];
+  /** Missing if it is the number that `methods` gives. */
+  acr?: string | undefined;
   /** Set on an offline grant, unless it dates from when every client could ask for one. */
   isOfflineListed?: true | undefined;
   /** For a third party's client: the epoch of the consent that it rests on. */
@@ -178,6 +180,8 @@ export interface Approval {
   assurance: { at: number; methods: Method[] };
   scopes: string[];
   consent?: Epoch | undefined;
+  /** Set if the client asked for this level, and the login met it. */
+  acr?: string | undefined;
   copy?: SessionCopy | undefined;
 }
 

@@ -31,6 +31,7 @@ export interface CodeRequest {
   challenge?: string | undefined;
   nonce?: string | undefined;
   consent?: Epoch | undefined;
+  acr?: string | undefined;
   /** The browser's address, if its session served with no new login. */
   resumedFrom?: string | undefined;
 }
@@ -58,7 +59,7 @@ function recipientOf(clientId: string, redirectUri: string): string {
 }
 
 export function issueCode(realm: Realm, { session, assurance }: SignedIn, request: CodeRequest): string {
-  const { client, redirectUri, scopes, challenge, nonce, consent, resumedFrom } = request;
+  const { client, redirectUri, scopes, challenge, nonce, consent, acr, resumedFrom } = request;
   return codeSealer(realm).seal(realm.name, {
     grantId: orderedId(realm.store.now),
     sessionId: session.id,
@@ -70,6 +71,7 @@ export function issueCode(realm: Realm, { session, assurance }: SignedIn, reques
     challenge,
     nonce,
     consent,
+    acr,
     resumedFrom,
     home: realm.store.site,
     copy: copyOf(realm, session),
@@ -140,12 +142,12 @@ export async function grantApproved(
   client: Client,
   approval: Approval,
 ): Promise<Access | Denial> {
-  const { grantId: id, sessionId, scopes, assurance, consent } = approval;
+  const { grantId: id, sessionId, scopes, assurance, consent, acr } = approval;
   await adoptCopy(transaction, approval);
   const signedIn = await findLiveSession(realm, transaction, sessionId);
   if (!signedIn) return { denied: 'The session has ended.' };
   const used = { ...signedIn, assurance, session: await recordUse(realm, transaction, signedIn.session) };
-  const access = await openGrant(realm, transaction, used, { id, client, scopes, consent });
+  const access = await openGrant(realm, transaction, used, { id, client, scopes, consent, acr });
   const { site } = realm.store;
   if (site && !('denied' in access)) await transaction.patch(grantKind, id, { redeemedAt: { add: [site] } });
   return access;

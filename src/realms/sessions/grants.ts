@@ -6,7 +6,8 @@ import type { Transaction } from '../../store/transaction.js';
 import { about, recordEvent } from '../audit/events.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../clients/clients.js';
 import { OFFLINE_ACCESS } from '../clients/standard-scopes.js';
-import { hasSecondFactor, needsSecondFactor } from '../credentials/assurance.js';
+import { usualAcr } from '../credentials/acr-levels.js';
+import { acrOf, hasSecondFactor, needsSecondFactor } from '../credentials/assurance.js';
 import { type Grant, type GrantTerms, grantKind, type Method, type Session, sessionKind } from '../kinds/sessions.js';
 import { type User, userKind } from '../kinds/users.js';
 import type { Realm } from '../realm.js';
@@ -79,7 +80,7 @@ export async function openGrant(
   realm: Realm,
   transaction: Transaction,
   { session: login, user, assurance }: SignedIn,
-  request: { id: string; client: Client; scopes: string[]; consent?: Epoch | undefined },
+  request: { id: string; client: Client; scopes: string[] } & Pick<GrantTerms, 'consent' | 'acr'>,
 ): Promise<Access | Denial> {
   const { now } = transaction;
   const { client } = request;
@@ -97,6 +98,7 @@ export async function openGrant(
       : login;
   await recordClient(transaction, session.id, client.id);
   const scopes = access.scopes.map((scope) => scope.name);
+  const { acr = usualAcr(realm, client, assurance) } = request;
   const grant = transaction.create(grantKind, request.id, {
     terms: {
       sessionId: session.id,
@@ -105,6 +107,7 @@ export async function openGrant(
       scopes,
       authenticatedAt,
       methods,
+      ...(acr !== acrOf(methods) && { acr }),
       ...(consent && { consent }),
       ...(session.start.offlineFrom !== undefined && { isOfflineListed: true }),
     },

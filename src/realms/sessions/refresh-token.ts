@@ -44,26 +44,34 @@ type PackedCopy = [
     provider?: string | null,
     rememberMe?: true,
   ],
-  terms: [clientEpoch: Epoch, scopes: string[], authenticatedAt: number, methods: Method[] | null, consent?: Epoch],
+  terms: [
+    clientEpoch: Epoch,
+    scopes: string[],
+    authenticatedAt: number,
+    methods: Method[] | null,
+    consent?: Epoch | null,
+    acr?: string,
+  ],
   grant: [rotatedAt: number, previous: number | null, expiresAt: number],
 ];
 
 function pack({ site, start, lastSeenAt, expiresAt }: SessionCopy, grant: Grant): PackedCopy {
   const { terms, rotation } = grant;
   const consent: [Epoch?] = terms.consent ? [terms.consent] : [];
+  const moreTerms: [(Epoch | null)?, string?] = terms.acr ? [terms.consent ?? null, terms.acr] : consent;
   const provider: [string?] = start.provider ? [start.provider] : [];
-  const more: [(string | null)?, true?] = start.rememberMe ? [start.provider ?? null, true] : provider;
+  const moreStart: [(string | null)?, true?] = start.rememberMe ? [start.provider ?? null, true] : provider;
   return [
     site,
-    [start.at, start.epochs.realm, start.epochs.user, lastSeenAt, expiresAt, start.offlineFrom ?? null, ...more],
-    [compactEpoch(terms.clientEpoch), terms.scopes, terms.authenticatedAt, terms.methods ?? null, ...consent],
+    [start.at, start.epochs.realm, start.epochs.user, lastSeenAt, expiresAt, start.offlineFrom ?? null, ...moreStart],
+    [compactEpoch(terms.clientEpoch), terms.scopes, terms.authenticatedAt, terms.methods ?? null, ...moreTerms],
     [rotation.at, rotation.previous ?? null, grant.expiresAt],
   ];
 }
 
 function unpack([site, session, terms, grant]: PackedCopy, { sub, azp, ballast }: RefreshClaims): SessionCopy {
   const [at, realm, user, lastSeenAt, expiresAt, offlineFrom, provider, rememberMe] = session;
-  const [clientEpoch, scopes, authenticatedAt, methods, consent] = terms;
+  const [clientEpoch, scopes, authenticatedAt, methods, consent, acr] = terms;
   const [rotatedAt, previous, grantExpiresAt] = grant;
   return {
     site,
@@ -85,6 +93,7 @@ function unpack([site, session, terms, grant]: PackedCopy, { sub, azp, ballast }
         authenticatedAt,
         ...(methods && { methods }),
         ...(consent && { consent }),
+        ...(acr && { acr }),
       },
       rotation: { current: ballast.generation, at: rotatedAt, ...(previous !== null && { previous }) },
       expiresAt: grantExpiresAt,

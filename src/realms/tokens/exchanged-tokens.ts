@@ -5,7 +5,7 @@ import { isMap } from '../../config/as-written.js';
 import type { ClientScope } from '../../config/claims.js';
 import { SECOND } from '../../config/values.js';
 import { signJwt } from '../../crypto/jwt.js';
-import { ACR, type AccessClaims, compactEpoch } from '../../link/access-token.js';
+import { type AccessClaims, compactEpoch, showsSecondFactor } from '../../link/access-token.js';
 import { type Client, isAllowed, NOT_ALLOWED } from '../clients/clients.js';
 import { OFFLINE_ACCESS } from '../clients/standard-scopes.js';
 import type { Realm } from '../realm.js';
@@ -59,8 +59,9 @@ function narrowScopes(realm: Realm, { access }: Subject, { client, scopes: asked
   return shared.filter(({ name, listed }) => asked.length === 0 || !listed || asked.includes(name));
 }
 
-function meetsStepUp({ stepUp }: Client, { acr, auth_time = 0 }: AccessClaims, now: number): boolean {
-  if (stepUp?.secondFactor && acr !== ACR.twoFactors) return false;
+function meetsStepUp({ stepUp }: Client, claims: AccessClaims, now: number): boolean {
+  const { auth_time = 0 } = claims;
+  if (stepUp?.secondFactor && !showsSecondFactor(claims)) return false;
   return now - auth_time * SECOND <= (stepUp?.maxAge ?? Infinity);
 }
 

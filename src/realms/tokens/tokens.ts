@@ -46,7 +46,10 @@ function coreClaims(realm: Realm, access: Access, now: number, ttl: number): JWT
     exp: Math.max(iat + 1, Math.floor(end / SECOND)),
     auth_time: grant && Math.floor(grant.terms.authenticatedAt / SECOND),
     // A service may take `acr` as proof that a person signed in. Only Keycloak's scope of that name gives a program one.
-    acr: grant || scopes.some(({ name }) => name === 'acr') ? acrOf(grant?.terms.methods) : undefined,
+    acr:
+      grant || scopes.some(({ name }) => name === 'acr')
+        ? (grant?.terms.acr ?? acrOf(grant?.terms.methods))
+        : undefined,
     amr: grant && amrOf(grant.terms.methods),
   };
 }

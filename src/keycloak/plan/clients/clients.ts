@@ -7,6 +7,7 @@ import type { ExportedClient, ExportedRealm } from '../../read/export-schema.js'
 import { isOn, oneLine } from '../../read/export-values.js';
 import { describeFinding, unhonoured } from '../../read/fields/unhonoured.js';
 import { hasPlaceholder, isMask, unsetNote } from '../../read/placeholders.js';
+import { planClientLevels } from '../acr-levels.js';
 import { algorithmOf, LONG_TOKENS, outlastsLimit } from '../settings.js';
 import type { Translation } from '../translation.js';
 import { planAddresses } from './client-addresses.js';
@@ -70,14 +71,15 @@ function faultOf(client: ExportedClient): string | undefined {
 function layerOf(translation: Translation, client: ExportedClient): ClientSettings {
   const name = hasPlaceholder(client.name ?? '') ? undefined : oneLine(client.name);
   const logins = planLogins(translation, client);
+  const { lacking: lostLevels, ...levels } = planClientLevels(translation, client, logins.stepUp);
   if (client.protocol === 'saml') {
     const { lacking, ...layer } = planSamlClient(translation, client);
     // A flow that Ballast cannot run takes this grant away.
     const canSignIn = logins.grants.includes('authorization_code');
-    const enabled = isEnabled(translation, client, lacking) && canSignIn;
+    const enabled = isEnabled(translation, client, [...lacking, ...lostLevels]) && canSignIn;
     if (!canSignIn) translation.notices.add('client_disabled', client.clientId);
     // It gets nothing through OpenID Connect.
-    return { name, enabled, ...logins, grants: [], ...layer };
+    return { name, enabled, ...logins, stepUp: levels.stepUp, grants: [], ...layer };
   }
   const { notices } = translation;
   const hasCodes = logins.grants.includes('authorization_code');
@@ -90,8 +92,9 @@ function layerOf(translation: Translation, client: ExportedClient): ClientSettin
   const lacking = hasOtherSubjects(translation.realm, client) ? ["a sub that is not the user's id"] : [];
   return {
     name,
-    enabled: isEnabled(translation, client, lacking),
+    enabled: isEnabled(translation, client, [...lacking, ...lostLevels]),
     ...logins,
+    ...levels,
     grants: [...grantsOf(client, logins.grants), ...(exchange ? ['token_exchange' as const] : [])],
     requirePkce,
     requirePar: isOn(client.attributes['require.pushed.authorization.requests']) || undefined,

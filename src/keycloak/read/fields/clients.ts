@@ -77,7 +77,7 @@ export const CLIENT_TEMPLATE: Table = {
 const OIDC_ATTRIBUTES: Table = {
   ...translated(`
     pkce.code.challenge.method require.pushed.authorization.requests use.refresh.tokens backchannel.logout.url
-    oauth2.device.authorization.grant.enabled standard.token.exchange.enabled
+    frontchannel.logout.url default.acr.values oauth2.device.authorization.grant.enabled standard.token.exchange.enabled
     access.token.lifespan access.token.header.type.rfc9068 client.use.lightweight.access.token.enabled
     access.token.signed.response.alg id.token.signed.response.alg
     use.jwks.url jwks.url use.jwks.string jwks.string jwt.credential.certificate jwt.credential.public.key`),
@@ -87,11 +87,8 @@ const OIDC_ATTRIBUTES: Table = {
   ...weakens('request.object.required', 'signed request objects', otherThan('not required', false)),
   ...weakens('id.token.encrypted.response.alg', 'encrypted ID tokens'),
   ...weakens('user.info.encrypted.response.alg', 'encrypted userinfo'),
-  ...weakens('minimum.acr.value', 'a minimum level of authentication'),
-  ...weakens('default.acr.values', 'a default level of authentication'),
 
   ...breaks('user.info.response.signature.alg', 'signed userinfo', otherThan('unsigned')),
-  ...translated('frontchannel.logout.url'),
   ...breaks('oidc.ciba.grant.enabled', 'CIBA'),
   ...breaks('oid4vci.enabled', 'verifiable credentials'),
   ...breaks('oauth2.jwt.authorization.grant.enabled', 'the JWT bearer grant'),
@@ -167,7 +164,7 @@ const SHARED_ATTRIBUTES: Table = {
   ...translated(`
     post.logout.redirect.uris client.session.idle.timeout client.session.max.lifespan
     client.offline.session.idle.timeout client.offline.session.max.lifespan`),
-  ...breaks('acr.loa.map', 'its own names for levels of authentication'),
+  ...translated('acr.loa.map minimum.acr.value'),
   ...changes('login_theme', 'its login theme', otherThan('keycloak', 'keycloak.v2')),
   ...changes('logoUri policyUri tosUri', 'its logo and links on the consent page'),
   ...harmless('display.on.consent.screen consent.screen.text', 'It only arranges the consent page.'),

@@ -95,7 +95,7 @@ const FLOWS: Table = {
   ...translated('authenticatorConfig', {
     ...translated('alias'),
     ...translated('config', {
-      ...translated('condUserRole negate defaultProvider'),
+      ...translated('condUserRole negate defaultProvider loa-condition-level loa-max-age loa-store-in-user-session'),
       ...changes('update.profile.on.first.login', 'a review of the profile at a first login', (mode) => mode === 'on'),
       ...harmless('credentials', 'Ballast assumes that such a condition may hold.'),
       // Whether the step itself blocks the move is judged with its flow.
@@ -171,7 +171,7 @@ const ATTRIBUTES: Table = {
   ),
   ...FEATURES,
   ...translated('frontendUrl CreateDefaultClientScopes'),
-  ...breaks('acr.loa.map', "the realm's own names for levels of authentication"),
+  ...translated('acr.loa.map'),
   ...changes('parRequestUriLifespan', 'the lifetime of a pushed request', otherThan(60)),
   ...changes('actionTokenGeneratedByUserLifespan.*', 'the lifetime of a mailed link'),
   ...changes('saml.signature.algorithm', 'signed SAML metadata'),

@@ -57,13 +57,13 @@ export const PROTOCOL: Difference[] = [
     topic: 'Discovery',
     subject: 'Features in discovery',
     keycloak:
-      'Also the implicit, hybrid, CIBA, UMA and JWT bearer grants, request objects, the `claims` parameter, signed or encrypted responses, DPoP, client certificates, `client_secret_jwt`, plain PKCE, pairwise subjects, client registration and the session iframe',
+      'Also the implicit, hybrid, CIBA, UMA and JWT bearer grants, request objects, signed or encrypted responses, DPoP, client certificates, `client_secret_jwt`, plain PKCE, pairwise subjects, client registration and the session iframe',
     ballast: 'None of those',
     reason: 'Ballast announces only what it has, so a library that reads discovery does not try them.',
     explains: anyOf(
       ({ path, ballast }) => UNANNOUNCED.test(path) && ballast === undefined,
       inCases(
-        ['claims', 'request', 'request_uri'].map((name) => `discovery.body.${name}_parameter_supported`),
+        ['request', 'request_uri'].map((name) => `discovery.body.${name}_parameter_supported`),
         true,
         false,
       ),
@@ -205,12 +205,14 @@ export const PROTOCOL: Difference[] = [
   },
   {
     topic: 'Errors',
-    subject: '`kc_action`, `claims`, and an unknown `acr_values`',
-    keycloak: "The action's page. An `acr` that it cannot meet gives an error or the login page.",
-    ballast: 'They are ignored.',
-    reason: 'Ballast lacks the first two. Link to the account page for an action, and check `acr` in the token.',
+    subject: 'An unknown level in `claims` or `acr_values`, and a `claims` that is not JSON',
+    keycloak: 'An error page if the level is essential, and else the login page. What it cannot read is ignored.',
+    ballast:
+      '`unmet_authentication_requirements` if the level is essential, and else it is passed over. What it cannot read gets `invalid_request`.',
+    reason: 'The app hears why it got no code, and never gets a weaker token than it demanded.',
     explains: exactly({
-      'claims parameter': ['page 400', 'code'],
+      'claims parameter': ['page 400', 'unmet_authentication_requirements'],
+      'claims parameter that is not JSON': ['code', 'invalid_request'],
       'unknown acr_values': ['login page', 'code'],
     }),
   },

@@ -1,6 +1,6 @@
 import { UnsecuredJWT } from 'jose';
 import { PASSWORD } from '../../../keycloak/exports.js';
-import { CALLBACK } from '../../../support/app.js';
+import { CALLBACK, callbackFields } from '../../../support/app.js';
 import type { Side } from '../both.js';
 import { type Answer, answerOf, type Cases, destinationOf, onlyOutcome } from './answers.js';
 import { appAt, decide, logIn, PATTERNS, signedIn } from './realm.js';
@@ -177,6 +177,17 @@ export const AUTHORIZATION: Cases = {
     return asking({ prompt: 'none', id_token_hint: (await logIn(side, 'app', 'openid', 'bob')).tokens.id_token })(side);
   },
   kc_action: asking({ kc_action: 'UPDATE_PASSWORD' }),
+  async 'kc_action, cancelled'(side) {
+    const browser = await signedIn(side);
+    const page = await browser.open(appAt(side).authorizationUrl({ state: 's', kc_action: 'UPDATE_PROFILE' }));
+    const reply = await browser.submit(page, { cancel: 'true', 'cancel-aia': 'true' });
+    const { kc_action, kc_action_status } = callbackFields(reply);
+    return { outcome: { ...destinationOf(reply), kc_action, kc_action_status } };
+  },
+  'unknown kc_action': asking({ kc_action: 'unknown' }),
+  'kc_action for the terms': asking({ kc_action: 'TERMS_AND_CONDITIONS' }),
+  'kc_action with prompt none': asking({ kc_action: 'UPDATE_PROFILE', prompt: 'none' }),
+  'claims parameter that is not JSON': asking({ claims: 'junk' }),
   'claims parameter': asking({ claims: '{"id_token":{"acr":{"essential":true,"values":["gold"]}}}' }),
   'request object': asking({ request: new UnsecuredJWT({ client_id: 'app', response_type: 'code' }).encode() }),
   'consent denied': consenting(false),
