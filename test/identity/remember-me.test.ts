@@ -152,6 +152,10 @@ test.each([
     { rememberMe: true, ssoSessionIdleTimeoutRememberMe: 0, ssoSessionMaxLifespanRememberMe: 60 },
     { rememberMe: 'ask' },
   ],
+  [
+    { rememberMe: true, ssoSessionIdleTimeoutRememberMe: 3600, ssoSessionMaxLifespanRememberMe: 86_400 },
+    { rememberMe: 'ask', rememberMeIdle: HOUR, rememberMeMax: DAY },
+  ],
 ])('an import of %j gives %j', (fields, expected) => {
   const { rememberMe, rememberMeIdle, rememberMeMax } = planOf(fields).settings.sessions;
   expect({ rememberMe, rememberMeIdle, rememberMeMax }).toEqual(expected);

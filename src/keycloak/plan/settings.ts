@@ -74,9 +74,18 @@ function sessionsOf({ realm, notices }: Translation): StatedRealmSettings['sessi
   const max = milliseconds(realm.ssoSessionMaxLifespan) ?? 10 * HOUR;
   const offlineIdle = milliseconds(realm.offlineSessionIdleTimeout) ?? 30 * DAY;
   const offlineMax = milliseconds(realm.offlineSessionMaxLifespan) ?? 60 * DAY;
+  // Keycloak ignores a time for "Remember me" that is not the longer one.
+  const remembered = (seconds: number | undefined, usual: number): number | undefined =>
+    realm.rememberMe && (milliseconds(seconds) ?? 0) > usual ? milliseconds(seconds) : undefined;
+  const longIdle = remembered(realm.ssoSessionIdleTimeoutRememberMe, idle);
+  const longMax = remembered(realm.ssoSessionMaxLifespanRememberMe, max);
   return {
     // Without the checkbox, Keycloak's cookie always ends with the browser.
     rememberMe: realm.rememberMe ? 'ask' : 'never',
+    rememberMeIdle:
+      longIdle && shortest('rememberMeIdle', 'client.session.idle.timeout', longIdle, realm.clientSessionIdleTimeout),
+    rememberMeMax:
+      longMax && shortest('rememberMeMax', 'client.session.max.lifespan', longMax, realm.clientSessionMaxLifespan),
     idle: shortest('idle', 'client.session.idle.timeout', idle, realm.clientSessionIdleTimeout),
     max: shortest('max', 'client.session.max.lifespan', max, realm.clientSessionMaxLifespan),
     offlineIdle: shortest(

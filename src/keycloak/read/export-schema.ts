@@ -274,6 +274,8 @@ export const realmSchema = z.object({
   revokeRefreshToken: flag,
   ssoSessionIdleTimeout: integer,
   ssoSessionMaxLifespan: integer,
+  ssoSessionIdleTimeoutRememberMe: integer,
+  ssoSessionMaxLifespanRememberMe: integer,
   clientSessionIdleTimeout: integer,
   clientSessionMaxLifespan: integer,
   offlineSessionIdleTimeout: integer,

@@ -25,8 +25,7 @@ const LIFETIMES: Table = {
     accessTokenLifespan ssoSessionIdleTimeout ssoSessionMaxLifespan clientSessionIdleTimeout clientSessionMaxLifespan
     offlineSessionIdleTimeout offlineSessionMaxLifespanEnabled offlineSessionMaxLifespan
     clientOfflineSessionIdleTimeout clientOfflineSessionMaxLifespan
-    rememberMe`),
-  ...changes('ssoSessionIdleTimeoutRememberMe ssoSessionMaxLifespanRememberMe', 'the times of "Remember me"'),
+    rememberMe ssoSessionIdleTimeoutRememberMe ssoSessionMaxLifespanRememberMe`),
   ...changes('revokeRefreshToken', 'single-use refresh tokens for clients with a secret'),
   ...changes('accessCodeLifespan', 'the lifetime of a code', otherThan(60)),
   ...changes('accessCodeLifespanLogin', 'the time allowed for a login', otherThan(1800)),
