@@ -379,7 +379,7 @@ export const CATALOGUE = {
   built_in_client: [
     'info',
     "Keycloak's own clients are disabled, and their roles are kept.",
-    `If a script gets its tokens through admin-cli, set that client's "enabled: true" ${IN_FILE}.`,
+    `With keycloakAdminApi, admins can use admin-cli as it is. If other users get tokens through it, set that client's "enabled: true" ${IN_FILE}.`,
   ],
   editable_claim: [
     'info',

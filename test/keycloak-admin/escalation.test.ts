@@ -1,10 +1,11 @@
 /** The guard is in the commit, so these use whichever API says a thing most briefly. */
 import { beforeAll, describe, expect, test } from 'vitest';
+import { otp } from '../keycloak/exports.js';
 import { admin } from '../support/app.js';
 import { SECRETS } from '../support/command.js';
 import { bearer, type Reply, send, serve } from '../support/http.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
-import { adminAs, callerWith, robot, SECRET, tokenOf } from './admin-api.js';
+import { adminAs, callerWith, createdId, robot, SECRET, tokenOf } from './admin-api.js';
 
 const STRONG = 'realm-management:manage-events';
 const PAGE = 'https://portal.test';
@@ -59,6 +60,7 @@ const REFUSED: Case[] = [
   ['give a role that includes it', 'POST', '/users', { username: 'mole', roles: ['ops'] }],
   ['put a user below a group that has it', 'PUT', '/users/{ada}/groups/admins%2Fnight'],
   ['make it a default role', 'PATCH', '/settings', { defaultRoles: ['ops'] }],
+  ['make its group a default one', 'PATCH', '/settings', { defaultGroups: ['admins'] }],
   ['put it into a role', 'PUT', '/roles/plain/includes/ops'],
   ['give it to a group', 'PUT', '/groups/staff/roles/ops'],
   ['move a group below one that has it', 'PATCH', '/groups/staff', { name: 'admins/staff' }],
@@ -120,6 +122,18 @@ describe('an admin who lacks a role', () => {
     const refused = await deputy('POST', `/users/${ids.ada}/role-mappings/realm`, [{ name: 'ops' }]);
     expect(refused).toMatchObject({ status: 403, json: { error_description: expect.stringContaining(STRONG) } });
     expect((await deputy('DELETE', '/roles/spare')).status).toBe(204);
+  });
+
+  test('cannot link its holder to a provider, or take their second factor', async () => {
+    const operator = callerWith(ballast.urls.management, 'acme', SECRETS.BALLAST_ADMIN_TOKEN);
+    const at = `/users/${createdId(await operator('POST', '/users', { username: 'eve', groups: ['/admins'], credentials: [otp()] }))}`;
+    const deputy = callerWith(ballast.urls.identity, 'acme', token);
+    const [factor] = (await deputy('GET', `${at}/credentials`)).json;
+    expect((await deputy('DELETE', `${at}/credentials/${factor.id}`)).status).toBe(403);
+    expect((await deputy('POST', `${at}/federated-identity/corp`, { userId: 'mole', userName: 'mole' })).status).toBe(
+      403,
+    );
+    expect((await deputy('DELETE', at)).status).toBe(204);
   });
 
   test('does not get it through SCIM', async () => {

@@ -57,7 +57,8 @@ export interface RealmPlan {
 /** Checks and translates all of a realm. Its users pass through memory one at a time, into the spool. */
 export function planRealm(source: RealmSource, spool: Spool, now: number, progress: Progress): RealmPlan {
   const { exported: realm, counts, replacedUsers, refuse } = source;
-  const [roles, census, notices] = [new RoleBook(realm, refuse), new Census(), new Notices()];
+  const [census, notices] = [new Census(), new Notices()];
+  const roles = new RoleBook(realm, refuse, notices);
   const translation = { realm, roles, census, notices, refuse, now };
   const [roster, log] = [new Roster(spool), new NoticeLog(spool)];
 
