@@ -37,7 +37,7 @@ export function literalPattern(text: string): string {
 }
 
 /** The plain pieces between the wildcards. */
-function piecesOf(pattern: string): string[] {
+export function piecesOf(pattern: string): string[] {
   const pieces = [''];
   for (const [token, escaped] of pattern.matchAll(/\\(.)|./gs)) {
     if (token === '*') pieces.push('');

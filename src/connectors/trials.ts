@@ -5,8 +5,9 @@ import type { Delegate } from '../config/delegate.js';
 import type { IdentityProvider } from '../config/identity-provider.js';
 import type { Legacy } from '../config/legacy.js';
 import type { Guard } from '../outbound/address-guard.js';
-import { type CallFault, type FaultCode, faultOf } from '../outbound/call-fault.js';
+import { CallFault, type FaultCode, faultOf } from '../outbound/call-fault.js';
 import { Outbound } from '../outbound/outbound.js';
+import { Web } from '../outbound/web.js';
 import type { Realm } from '../realms/realm.js';
 import type { Connector } from './connector.js';
 import { createConnector } from './connectors.js';
@@ -60,4 +61,12 @@ export async function tryProvider(
     .then(() => undefined, faultOf)
     .finally(close);
   return [findingOf(`identityProviders.${alias}`, fault)];
+}
+
+/** Fetches the metadata of a provider that the realm does not have yet. Throws a `CallFault`. */
+export async function fetchMetadata(realm: string, url: string, guard: Guard): Promise<string> {
+  const web = new Web(ownOutbound(), { realm, purpose: 'metadata' }, { guard });
+  const { status, text } = await web.ask(url, { method: 'GET', headers: {} }).finally(() => web.close());
+  if (status !== 200) throw new CallFault('bad_reply', `the status is ${status}, not 200`);
+  return text;
 }

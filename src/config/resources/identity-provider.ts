@@ -2,7 +2,10 @@ import { z } from 'zod';
 import { type IdentityProvider, identityProviderSchema, providerAlias } from '../identity-provider.js';
 import { isSocial } from '../social-providers.js';
 import { defineResource } from './definition.js';
+import type { OriginalProvider } from './original.js';
 import { hasQuery } from './paths.js';
+
+export type ProviderSettings = IdentityProvider & { original?: OriginalProvider | undefined };
 
 export const PROVIDER_TERMS = {
   domain: (domain: string): string => `domain ${domain}`,
@@ -15,7 +18,7 @@ export const providerResource = defineResource({
   kind: 'identityProviders',
   noun: 'identity provider',
   name: providerAlias,
-  schema: identityProviderSchema,
+  schema: identityProviderSchema as z.ZodType<ProviderSettings>,
   section: z
     .record(providerAlias, identityProviderSchema)
     .optional()
@@ -29,10 +32,11 @@ export const providerResource = defineResource({
   layering: 'whole',
   whenUndeclared: 'delete',
   secrets: [
-    ...['clientSecret', 'decryptionKey', 'tls.key'].map((at) => ({ at })),
+    ...['clientSecret', 'decryptionKey', 'tls.key', 'original'].map((at) => ({ at })),
     ...['tokenUrl', 'userinfoUrl', 'jwksUrl', 'metadataUrl'].map((at) => ({ at, when: hasQuery })),
   ],
   sealed: { except: ['type', 'enabled', 'button', 'domains', 'rules', 'assertionAlgorithm'] },
+  notInFile: ['original'],
   unique: ({ enabled, domains }) =>
     enabled ? domains.map((value, index) => ({ what: 'domain', value, path: ['domains', index] })) : [],
   // A social provider's default depends on the realm's settings.

@@ -1,5 +1,5 @@
 /**
- * How a client or a client scope was written for Keycloak, where Ballast's settings no longer tell. A redirect address
+ * How a client, a client scope or a provider was written for Keycloak, where Ballast's settings no longer tell. A redirect address
  * may have been relative to a root, and a claim came from a mapper with an id and a name. Programs such as Terraform
  * compare what they read with what they wrote, so Keycloak's admin API answers with this. No token depends on it.
  */
@@ -43,4 +43,25 @@ export interface OriginalScope {
   mappers?: OriginalMapper[] | undefined;
   /** How a client gets it that is made through Keycloak's admin API with no lists of its own. Left out: it does not. */
   forNewClients?: ScopeUse | undefined;
+}
+
+export interface OriginalProviderMapper {
+  id?: string | undefined;
+  name?: string | undefined;
+  identityProviderMapper: string;
+  config: Partial<Record<string, string>>;
+}
+
+export interface OriginalProviderMappers {
+  /** The mapper behind each of the provider's `rules`, in their order. */
+  rules: (OriginalProviderMapper | null)[];
+  /** The mapper behind a field of its `profile`. */
+  profile: Partial<Record<string, OriginalProviderMapper>>;
+}
+
+/** It needs no digests, since whoever changes a provider replaces all of its settings. */
+export interface OriginalProvider extends OriginalProviderMappers {
+  providerId: string;
+  /** Without the secret. Missing if it asks for a check that Ballast does not make, or is too large. */
+  config?: Partial<Record<string, string>> | undefined;
 }

@@ -3,7 +3,10 @@ import type { ApiParts } from '../../management/routes.js';
 import { raiseRealmEpoch } from '../../realms/revocations/epochs.js';
 import { adminRoute, REALM } from '../route.js';
 import { eventRoutes } from './events.js';
+import { importConfigRoute } from './import-config.js';
 import { keysRoute } from './keys.js';
+import { providerMapperRoutes } from './provider-mapper-routes.js';
+import { providerRoutes } from './provider-routes.js';
 import { readRealmRoutes } from './read-realms.js';
 import { requiredActionRoutes } from './required-actions.js';
 import { serverInfoRoute } from './server-info.js';
@@ -29,6 +32,9 @@ export function realmRoutes({ realms }: ApiParts): Route[] {
     serverInfoRoute,
     ...readRealmRoutes(realms),
     ...updateRealmRoutes,
+    ...providerRoutes,
+    ...providerMapperRoutes,
+    importConfigRoute,
     keysRoute,
     ...eventRoutes,
     ...requiredActionRoutes,

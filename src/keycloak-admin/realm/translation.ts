@@ -28,10 +28,19 @@ export function translationOf({ name, store }: Realm, parts: Written): Translati
   return { realm, roles, refuse, census: new Census(), notices: new Notices(), now: store.now };
 }
 
-/** For the keys that are in use, and whose loss would break an app or weaken the realm. */
-export function objectionsToKeys(sort: keyof typeof TABLES, representation: Written): FieldFault[] {
+export function refusal(field: string, detail: string): BadFields {
+  return new BadFields('not_supported', [{ field, detail }]);
+}
+
+/**
+ * For the keys that are in use, and whose loss would break an app or weaken the realm.
+ *
+ * @param kept A map in which Ballast, like Keycloak, keeps a key that it does not know.
+ */
+export function objectionsToKeys(sort: keyof typeof TABLES, representation: Written, kept?: string): FieldFault[] {
   return unhonoured(sort, representation)
     .filter(({ effect }) => effect !== 'changes')
+    .filter(({ path, what }) => what !== undefined || kept === undefined || path.at(-2)?.key !== kept)
     .map((finding) => ({
       field: formatPath(finding.path),
       detail: `Ballast does not support ${describeFinding(finding)}`,

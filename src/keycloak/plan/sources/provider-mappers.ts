@@ -1,12 +1,15 @@
 /** The mappers of an identity provider, as its `profile` and `rules`. */
+
 import { z } from 'zod';
 import { literalPattern, looksLikePattern } from '../../../config/claim-pattern.js';
 import type { IdentityProvider } from '../../../config/identity-provider.js';
+import type { OriginalProviderMappers } from '../../../config/resources/original.js';
 import { clientRoleId } from '../../../config/role-id.js';
 import type { Given } from '../../../realms/kinds/users.js';
 import type { ExportedProvider, ExportedProviderMapper } from '../../read/export-schema.js';
 import { embedded, isOn } from '../../read/export-values.js';
 import { groupIdOf, type PlannedGroup } from '../groups.js';
+import type { RoleBook } from '../roles.js';
 import type { Translation } from '../translation.js';
 
 type Rule = Partial<IdentityProvider['rules'][number]>;
@@ -21,7 +24,12 @@ export interface MappedProvider {
   /** Why the provider must be disabled. */
   holds: string[];
   readsClaims: boolean;
+  original: OriginalProviderMappers;
 }
+
+/** Keycloak's admin API asks the realm itself which roles and groups there are, and an import asks the export. */
+export type MapperTranslation = Pick<Translation, 'realm' | 'notices'> & { roles: Pick<RoleBook, 'has'> };
+export type KnownGroups = Pick<Map<string, Pick<PlannedGroup, 'id'>>, 'get'>;
 
 const FIELDS = ['username', 'email', 'firstName', 'lastName'] as const;
 const conditions = embedded(z.array(z.object({ key: z.string(), value: z.string() })));
@@ -67,7 +75,7 @@ const CONDITIONS: Record<string, (config: Config) => Rule | string> = {
 };
 
 /** Keycloak writes a client's role as `client.role`, and either part may have dots. */
-function roleNamed({ roles }: Translation, written: string): string | undefined {
+function roleNamed({ roles }: MapperTranslation, written: string): string | undefined {
   const splits = [...written.matchAll(/\./g)].map(({ index }) =>
     clientRoleId(written.slice(0, index), written.slice(index + 1)),
   );
@@ -75,9 +83,10 @@ function roleNamed({ roles }: Translation, written: string): string | undefined 
 }
 
 interface Reading {
-  translation: Translation;
-  groups: Map<string, PlannedGroup>;
-  mapped: MappedProvider;
+  translation: MapperTranslation;
+  groups: KnownGroups;
+  /** What one mapper gives. */
+  mapped: Pick<MappedProvider, 'rules' | 'profile' | 'holds'>;
 }
 
 function readGrant(
@@ -90,7 +99,7 @@ function readGrant(
   const group = config.group && groups.get(groupIdOf(config.group))?.id;
   if (role) mapped.rules.push({ ...condition, roles: [role] });
   else if (group) mapped.rules.push({ ...condition, groups: [group] });
-  else return 'its role or group is not in the export';
+  else return 'its role or group does not exist';
   return undefined;
 }
 
@@ -136,6 +145,18 @@ function readMapper(
   return undefined;
 }
 
+function addEffect(
+  mapped: MappedProvider,
+  { rules, profile }: Reading['mapped'],
+  mapper: ExportedProviderMapper,
+): void {
+  const { identityProviderAlias: _, ...original } = mapper;
+  mapped.rules.push(...rules);
+  mapped.original.rules.push(...rules.map(() => original));
+  Object.assign(mapped.profile, profile);
+  for (const field of Object.keys(profile)) mapped.original.profile[field] = original;
+}
+
 /** A provider has one mode here. If any mapper ran at each login, all do, so that no role outlives its claim. */
 function syncOf(
   { config }: ExportedProvider,
@@ -148,8 +169,8 @@ function syncOf(
 }
 
 export function readProviderMappers(
-  translation: Translation,
-  groups: Map<string, PlannedGroup>,
+  translation: MapperTranslation,
+  groups: KnownGroups,
   provider: ExportedProvider,
 ): MappedProvider {
   const { realm, notices } = translation;
@@ -158,10 +179,13 @@ export function readProviderMappers(
   const { always, isMixed } = syncOf(provider, mappers);
   const decides: Given = { roles: [], groups: [], attributes: [] };
   const sync = always ? 'always' : 'first';
-  const mapped: MappedProvider = { rules: [], profile: {}, sync, decides, holds: [], readsClaims: false };
+  const original: OriginalProviderMappers = { rules: [], profile: {} };
+  const mapped: MappedProvider = { rules: [], profile: {}, sync, decides, holds: [], readsClaims: false, original };
   for (const mapper of mappers) {
     const subject = `${mapper.name ?? 'unnamed'} of ${alias}`;
-    const cause = readMapper({ translation, groups, mapped }, mapper);
+    const own: Reading['mapped'] = { rules: [], profile: {}, holds: mapped.holds };
+    const cause = readMapper({ translation, groups, mapped: own }, mapper);
+    addEffect(mapped, own, mapper);
     if (cause) notices.add('source_mapper', subject, cause, { needs: alias });
     else if (mapper.config['external.role']) {
       notices.add('source_mapper', subject, 'it is kept, but works only once the provider puts roles in its ID token', {

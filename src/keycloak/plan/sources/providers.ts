@@ -1,5 +1,8 @@
 /** Keycloak's identity providers, as the realm's `identityProviders`. */
-import { type IdentityProvider, identityProviderSchema, providerAlias } from '../../../config/identity-provider.js';
+
+import { identityProviderSchema, providerAlias } from '../../../config/identity-provider.js';
+import type { ProviderSettings } from '../../../config/resources/identity-provider.js';
+import { MAX_ORIGINAL_KEYS, MAX_ORIGINAL_TEXT, type OriginalProvider } from '../../../config/resources/original.js';
 import { isSocial } from '../../../config/social-providers.js';
 import type { ExportedProvider, ExportedRealm } from '../../read/export-schema.js';
 import { isOn, oneLine } from '../../read/export-values.js';
@@ -9,7 +12,12 @@ import { Flow } from '../flows.js';
 import type { PlannedGroup } from '../groups.js';
 import { defaultActionsOf } from '../required-actions.js';
 import type { Translation } from '../translation.js';
-import { readProviderMappers } from './provider-mappers.js';
+import {
+  type KnownGroups,
+  type MappedProvider,
+  type MapperTranslation,
+  readProviderMappers,
+} from './provider-mappers.js';
 import { draftProvider } from './provider-types.js';
 
 const STOCK_FIRST_LOGIN = 'first broker login';
@@ -35,7 +43,10 @@ const LINKING_STEPS = [
 export interface PlannedProvider {
   alias: string;
   /** Missing if it is left out. Its users' links are kept all the same, for a provider that the file declares. */
-  settings: IdentityProvider | undefined;
+  settings: ProviderSettings | undefined;
+  /** The same before it was checked, and without defaults. Missing for a type that Ballast lacks. */
+  draft?: Draft;
+  original?: OriginalProvider;
   /** Why it is left out, or else disabled. */
   faults: string[];
   /** What to write in the config file in its place. */
@@ -76,9 +87,21 @@ function defaultProviderOf({ authenticatorConfig }: ExportedRealm): string | und
   return authenticatorConfig.find(({ config }) => config.defaultProvider)?.config.defaultProvider;
 }
 
-function planProvider(
-  translation: Translation,
-  groups: Map<string, PlannedGroup>,
+function originalOf(
+  { providerId, config }: ExportedProvider,
+  mapped: MappedProvider,
+  isHeld: boolean,
+): OriginalProvider {
+  const { clientSecret: _, ...rest } = config;
+  const entries = Object.entries(rest);
+  const fits =
+    entries.length <= MAX_ORIGINAL_KEYS && entries.every((entry) => entry.join().length <= MAX_ORIGINAL_TEXT);
+  return { providerId, config: fits && !isHeld ? rest : undefined, ...mapped.original };
+}
+
+export function planProvider(
+  translation: MapperTranslation,
+  groups: KnownGroups,
   provider: ExportedProvider,
 ): PlannedProvider {
   const { realm, notices } = translation;
@@ -128,9 +151,12 @@ function planProvider(
   const changes = [...typed.changes];
   if (config.logoutUrl || config.singleLogoutServiceUrl) changes.push('a logout does not reach it');
   for (const change of changes) notices.add('provider_setting', alias, change);
+  const original = originalOf(provider, mapped, holds.length > 0);
   return {
     alias,
-    settings: unusable.length === 0 ? settings : undefined,
+    settings: settings && unusable.length === 0 ? { ...settings, original } : undefined,
+    draft,
+    original,
     faults: provider.enabled === false ? [] : [...unusable, ...holds],
     line: asLine(
       realm.realm,
