@@ -5,8 +5,12 @@ const MAX_DEPTH = 6;
 
 /** Keycloak takes a field that is `null` for one that was left out, and some clients send every field. */
 export function withoutNulls(sent: unknown): unknown {
+  return withoutNullsDownTo(MAX_DEPTH, sent);
+}
+
+export function withoutNullsDownTo(maxDepth: number, sent: unknown): unknown {
   const strip = (value: unknown, depth: number): unknown => {
-    if (depth === MAX_DEPTH) return value;
+    if (depth === maxDepth) return value;
     if (Array.isArray(value)) return value.map((item) => strip(item, depth + 1));
     if (!isMap(value)) return value;
     const given = Object.entries(value).filter(([, item]) => item !== null);

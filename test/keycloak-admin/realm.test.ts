@@ -213,6 +213,66 @@ describe('operators', () => {
     expect((await callerWith(ballast.urls.management, 'globex', json.access_token)('GET', '')).status).toBe(200);
   });
 
+  const create = (json: object, base = ballast.urls.management, token = SECRETS.BALLAST_ADMIN_TOKEN) =>
+    send(`${base}/admin/realms`, { method: 'POST', json, headers: bearer(token) });
+  const operatorOf = (realm: string) => callerWith(ballast.urls.management, realm, SECRETS.BALLAST_ADMIN_TOKEN);
+  const quick = { defaultSignatureAlgorithm: 'ES256' };
+
+  test('a name makes a realm, with the admin roles and without the public API', async () => {
+    const made = await create({ realm: 'named', ...quick });
+    expect(made).toMatchObject({ status: 201, headers: { location: `${ballast.urls.management}/admin/realms/named` } });
+    expect((await create({ realm: 'named' })).json.errorMessage).toBe('Realm named already exists');
+    expect((await operatorOf('named')('GET', '')).json.enabled).toBe(false);
+    await operatorOf('named')('PUT', '', { enabled: true });
+    expect((await admin(ballast.urls, 'GET', '/realms/named/settings')).json).toMatchObject({ enabled: true });
+    expect((await admin(ballast.urls, 'GET', '/realms/named/clients/realm-management')).status).toBe(200);
+    expect((await send(`${ballast.urls.identity}/admin/realms/named`)).json.error_description).toContain('turned on');
+  });
+
+  test('a representation is imported, as the doing of the caller, and deleted with its users', async () => {
+    const credentials = [{ type: 'password', value: 'a password that is long enough' }];
+    const users = [{ username: 'olive', enabled: true, credentials, lastName: null }];
+    const clients = [
+      { clientId: 'app', publicClient: true, directAccessGrantsEnabled: true, standardFlowEnabled: false },
+    ];
+    expect((await create({ realm: 'whole', enabled: true, ...quick, users, clients })).status).toBe(201);
+    const form = { grant_type: 'password', client_id: 'app', username: 'olive', password: credentials[0]?.value };
+    const signIn = () => send(`${ballast.urls.identity}/realms/whole/protocol/openid-connect/token`, { form });
+    expect((await signIn()).status).toBe(200);
+    const { json } = await admin(ballast.urls, 'GET', '/realms/whole/events?type=realm.imported');
+    expect(json.items).toMatchObject([{ actor: { type: 'admin-token' } }]);
+
+    expect((await operatorOf('whole')('DELETE', '')).status).toBe(204);
+    expect((await signIn()).status).toBe(404);
+    expect((await operatorOf('whole')('DELETE', '')).json.error).toBe('Realm not found.');
+    expect((await operatorOf('globex')('DELETE', '')).json.errorMessage).toContain('config file');
+  });
+
+  test('of two calls for one name, one makes the realm', async () => {
+    const replies = await Promise.all([1, 2].map(() => create({ realm: 'twice', ...quick })));
+    expect(replies.map(({ status }) => status).sort()).toEqual([201, 409]);
+  });
+
+  test.each([
+    ['twitter', { identityProviders: [{ alias: 'birds', providerId: 'twitter' }] }],
+    ['organizations', { organizationsEnabled: true }],
+    ['users[0].username', { users: [{}] }],
+    ['ballast import', { users: Array.from({ length: 1001 }, () => ({})) }],
+    ['levels deep', { groups: JSON.parse(`${'['.repeat(200)}${']'.repeat(200)}`) }],
+  ])('a realm that would lose something is refused whole: %s', async (reason, sent) => {
+    expect((await create({ realm: 'refused', ...quick, ...sent })).json.errorMessage).toContain(reason);
+    expect((await operatorOf('refused')('GET', '')).status).toBe(404);
+  });
+
+  test("a realm's own admin makes and deletes none, and the public listener says where that works", async () => {
+    const token = await tokenOf(ballast.urls, 'acme', 'boss');
+    const elsewhere = { status: 403, json: { error_description: expect.stringContaining('management') } };
+    expect(await create({ realm: 'mine' }, ballast.urls.identity, token)).toMatchObject(elsewhere);
+    expect(await boss('DELETE', '')).toMatchObject(elsewhere);
+    expect((await create({ realm: 'mine' }, ballast.urls.management, token)).status).toBe(403);
+    expect((await callerWith(ballast.urls.management, 'acme', token)('DELETE', '')).status).toBe(403);
+  });
+
   test('that listener signs nobody in to another realm, and the public one has no master', async () => {
     expect((await login(ballast.urls.management, 'acme')).status).toBe(404);
     expect((await login(ballast.urls.identity, 'master')).status).toBe(404);

@@ -5,6 +5,7 @@ import { adminRoute, REALM } from '../route.js';
 import { eventRoutes } from './events.js';
 import { importConfigRoute } from './import-config.js';
 import { keysRoute } from './keys.js';
+import { operatorRoutes } from './operators.js';
 import { providerMapperRoutes } from './provider-mapper-routes.js';
 import { providerRoutes } from './provider-routes.js';
 import { readRealmRoutes } from './read-realms.js';
@@ -32,6 +33,7 @@ export function realmRoutes({ realms }: ApiParts): Route[] {
     serverInfoRoute,
     ...readRealmRoutes(realms),
     ...updateRealmRoutes,
+    ...operatorRoutes(realms),
     ...providerRoutes,
     ...providerMapperRoutes,
     importConfigRoute,

@@ -81,7 +81,8 @@ function translate(realm: Realm, representation: Written): { settings: Written; 
     publicUrl: translation.realm.attributes.frontendUrl,
     audit: retention ? { retention: retention * SECOND } : undefined,
   };
-  const notices = translation.notices.entries.filter(({ code }) => code !== 'realm_disabled');
+  // An import leaves these two to the operator, and here they are set.
+  const notices = translation.notices.entries.filter(({ code }) => code !== 'realm_disabled' && code !== 'frontend_url');
   return {
     settings: asWritten(settingsResource, settings),
     objections: [...objectionsToValues(translation.realm, settings), ...objectionsIn(notices)],

@@ -163,6 +163,12 @@ function* usersOf(parts: Part[], reading: Reading, findings: Finding[]): Generat
   }
 }
 
+/** The first versions had two sorts of client, and the second always asked for consent. */
+export function withAllClients(realm: ExportedRealm): ExportedRealm {
+  const thirdParties = realm.oauthClients.map((client) => ({ ...client, consentRequired: true }));
+  return { ...realm, clients: [...realm.clients, ...realm.applications, ...thirdParties] };
+}
+
 function assemble(parts: Part[], reading: Reading): RealmSource {
   const holdsUsers = ({ outline }: Part): boolean => USERS_FILE.test(basename(outline.file));
   const [main, second] = parts.filter((part) => !holdsUsers(part));
@@ -185,15 +191,12 @@ function assemble(parts: Part[], reading: Reading): RealmSource {
   const realm = check(realmSchema, main, reading);
   const ofUsers = parts.filter(holdsUsers);
   for (const part of ofUsers) check(listsSchema, part, reading);
-  // The first versions had two sorts of client, and the second always asked for consent.
-  const thirdParties = realm.oauthClients.map((client) => ({ ...client, consentRequired: true }));
-  const clients = [...realm.clients, ...realm.applications, ...thirdParties];
   const countOf = (key: ListName): number => parts.reduce((sum, { lists }) => sum + (lists[key]?.length ?? 0), 0);
   const counts = { users: countOf('users'), federatedUsers: countOf('federatedUsers') };
   const replacedUsers = parts.reduce((sum, part) => sum + part.replacedUsers, 0);
   const findings = [...unhonoured('realm', main.data), ...ofUsers.flatMap(({ data }) => unhonoured('usersFile', data))];
   return {
-    exported: { ...realm, clients },
+    exported: withAllClients(realm),
     users: usersOf([main, ...ofUsers], reading, findings),
     findings,
     counts,

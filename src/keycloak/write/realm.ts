@@ -2,6 +2,7 @@ import { ALGORITHMS } from '../../config/realm.js';
 import { delegateResource } from '../../config/resources/delegate.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
 import type { MasterKey } from '../../crypto/master-key.js';
+import type { PasswordHash } from '../../crypto/password-hash.js';
 import { recordEvent } from '../../realms/audit/events.js';
 import { requireUndamaged } from '../../realms/kinds/damaged-rows.js';
 import { type RealmRecord, realmKind } from '../../realms/kinds/realm-record.js';
@@ -11,6 +12,7 @@ import type { Resources } from '../../realms/resources/resources.js';
 import { completeSetup } from '../../realms/setup/complete-setup.js';
 import { clearRemainsOfDeleted, requireUndeleted } from '../../realms/setup/deletion-steps.js';
 import { readResources } from '../../realms/setup/edit.js';
+import type { Actor } from '../../store/actor.js';
 import type { RealmStore } from '../../store/realm-store.js';
 import type { Transaction } from '../../store/transaction.js';
 import type { Notice } from '../notice-log.js';
@@ -39,6 +41,12 @@ export interface WriteOptions {
   dryRun: boolean;
   shared: SharedSettings;
   progress: Progress;
+  /** Left out: the process's own. */
+  actor?: Actor;
+  /** For a process that also signs users in, whose hashes take turns. Left out: all cores hash. */
+  hash?(password: string): Promise<PasswordHash>;
+  /** Runs in the transaction of the first write, and throws if the realm must not be written. */
+  check?(transaction: Transaction): Promise<void>;
 }
 
 /**
@@ -48,12 +56,12 @@ export interface WriteOptions {
 export async function writeRealm(
   realms: Realms,
   plan: RealmPlan,
-  { dryRun, shared, progress }: WriteOptions,
+  { dryRun, shared, progress, actor, hash, check }: WriteOptions,
 ): Promise<RealmReport> {
   const { masterKey } = realms;
   const store = dryRun
     ? ((await realms.shards.locate(plan.name)) ?? realms.shards.main.realm(plan.name))
-    : await placeRealm(realms, plan.name);
+    : await placeRealm(realms, plan.name, actor);
   const { before, realm, sources, dryRunWriting } = await dryRunSetup(store, plan, masterKey);
   const total = emptyTally();
   const step = async (work: (writing: Writing) => Promise<void>, known?: Counterparts): Promise<Writing> => {
@@ -70,7 +78,7 @@ export async function writeRealm(
   };
 
   if (dryRun) account(total, dryRunWriting);
-  const { counterparts } = dryRun ? dryRunWriting : await step((writing) => begin(writing, realm.record));
+  const { counterparts } = dryRun ? dryRunWriting : await step((writing) => begin(writing, realm.record, check));
 
   const schemes = chooseSchemes(realm.record, plan.roster);
   const isResumed = before?.imported !== undefined && !isImported(before);
@@ -80,7 +88,7 @@ export async function writeRealm(
   const terms: Terms = { realm, schemes, lacking, isResumed, followsDeletion, ...sources };
   let done = 0;
   for (const batch of plan.batches()) {
-    const hashed = dryRun ? new Map() : await hashPlainPasswords(store, batch);
+    const hashed = dryRun ? new Map() : await hashPlainPasswords(store, batch, hash);
     await step((writing) => writeUsers(writing, terms, batch, hashed), counterparts);
     done += batch.length;
     progress(dryRun ? 'comparing users' : 'writing users', done, plan.roster.size);
@@ -102,10 +110,10 @@ export async function writeRealm(
   return { realm: plan.name, ready: notices.every(({ level }) => level !== 'action'), ...total, notices };
 }
 
-async function placeRealm({ shards }: Realms, name: string): Promise<RealmStore> {
+async function placeRealm({ shards }: Realms, name: string, actor: Actor | undefined): Promise<RealmStore> {
   const shard = await shards.homeFor(name);
   await clearRemainsOfDeleted(shard, name);
-  return shard.realm(name);
+  return actor ? shard.realm(name).as(actor) : shard.realm(name);
 }
 
 /** One event stands for the whole run, unless that found everything there already. */
@@ -145,7 +153,12 @@ async function sourcesOf(resources: Resources, hadDirectory: boolean): Promise<S
   };
 }
 
-async function begin(writing: Writing, { id, longestAccessTtl }: RealmRecord): Promise<void> {
+async function begin(
+  writing: Writing,
+  { id, longestAccessTtl }: RealmRecord,
+  check: WriteOptions['check'],
+): Promise<void> {
+  await check?.(writing.transaction);
   await writeRules(writing);
   // The revocation of a disabled user must outlast the tokens of clients that are written after them.
   const current = await writing.transaction.get(realmKind, id);
