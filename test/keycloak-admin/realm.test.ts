@@ -74,6 +74,7 @@ describe('changing the settings', () => {
       accessTokenLifespan: 600,
       ssoSessionMaxLifespan: 86_400,
       registrationAllowed: true,
+      rememberMe: true,
       failureFactor: 30,
       passwordPolicy: 'length(12)',
       defaultLocale: 'de',
@@ -84,7 +85,7 @@ describe('changing the settings', () => {
       ...before,
       displayName: 'Acme',
       tokens: { ...before.tokens, accessTtl: '10m' },
-      sessions: { ...before.sessions, max: '1d' },
+      sessions: { ...before.sessions, max: '1d', rememberMe: 'ask' },
       accounts: { ...before.accounts, registration: true, minPasswordLength: 12, minAdminPasswordLength: 12 },
       lockout: { ...before.lockout, failures: 30 },
       look: { language: 'de' },
@@ -188,6 +189,19 @@ test('the keys are those that the realm publishes', async () => {
   expect(json).toMatchObject({ active: { ES256: keys[0].kid }, keys: [{ status: 'ACTIVE', type: 'EC', use: 'SIG' }] });
   const key = createPublicKey({ key: Buffer.from(json.keys[0].publicKey, 'base64'), format: 'der', type: 'spki' });
   expect(keys[0]).toMatchObject(key.export({ format: 'jwk' }));
+});
+
+test('a default group is one that new users join', async () => {
+  const { uid } = (await admin(ballast.urls, 'POST', '/realms/acme/groups', { name: 'everyone' })).json;
+  expect((await boss('PUT', `/default-groups/${uid}`)).status).toBe(204);
+  expect((await boss('GET', '/default-groups')).json).toMatchObject([{ id: uid, path: '/everyone' }]);
+  expect((await admin(ballast.urls, 'POST', '/realms/acme/users', { username: 'new' })).json.groups).toEqual([
+    'everyone',
+  ]);
+  await boss('DELETE', `/default-groups/${uid}`);
+  expect((await boss('GET', '')).json.defaultGroups).toBeUndefined();
+  await boss('PUT', '', { defaultGroups: ['/everyone'] });
+  expect((await boss('GET', '')).json.defaultGroups).toEqual(['/everyone']);
 });
 
 test('a required action is enabled if the realm has what it needs', async () => {

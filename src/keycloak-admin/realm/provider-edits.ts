@@ -78,13 +78,12 @@ function translate(realm: Realm, representation: Written, mappings: Mapping[]): 
   return { provider, draft: JSON.parse(JSON.stringify(draft)), original, objections };
 }
 
-/** @param sent With its `id`. */
-export function translateMapper(realm: Realm, alias: string, sent: Written): Mapping {
+export function translateMapper(realm: Realm, alias: string, id: string, sent: Written): Mapping {
   refuseIfAny(objectionsToKeys('identityProviderMapper', sent, 'config'));
   const [translation, groups, provider] = prepare(realm, { alias }, [sent]);
   const [mapper] = translation.realm.identityProviderMappers;
-  const { id, name, identityProviderMapper = '', config = {} } = mapper ?? {};
-  if (!id || !name) throw refusal('name', 'is required');
+  const { name, identityProviderMapper = '', config = {} } = mapper ?? {};
+  if (!name) throw refusal('name', 'is required');
   if (config['external.role']) {
     throw refusal('external.role', 'Ballast reads only the ID token; map the claim that has the role there');
   }

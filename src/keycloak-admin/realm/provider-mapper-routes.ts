@@ -53,7 +53,7 @@ export const providerMapperRoutes: Route[] = [
     async handle(call) {
       const id = randomUUID();
       await editMappings(call, (mappings, { name }) => {
-        const added = translateMapper(call.realm, name, { ...call.body, id });
+        const added = translateMapper(call.realm, name, id, call.body);
         requireFreeName(mappings, added);
         return [...mappings, added];
       });
@@ -79,7 +79,7 @@ export const providerMapperRoutes: Route[] = [
         const old = withId(mappings, id);
         const sent: Written = { ...old.mapper, ...call.body, id, identityProviderAlias: name };
         if (isDeepStrictEqual(sent, old.mapper)) return mappings;
-        const changed = translateMapper(call.realm, name, sent);
+        const changed = translateMapper(call.realm, name, id, sent);
         if (sent.name !== old.mapper?.name) requireFreeName(mappings, changed);
         return mappings.map((mapping) => (mapping === old ? changed : mapping));
       }),

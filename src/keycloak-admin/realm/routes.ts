@@ -2,6 +2,7 @@ import type { Route } from '../../management/route.js';
 import type { ApiParts } from '../../management/routes.js';
 import { raiseRealmEpoch } from '../../realms/revocations/epochs.js';
 import { adminRoute, REALM } from '../route.js';
+import { defaultGroupRoutes } from './default-groups.js';
 import { eventRoutes } from './events.js';
 import { importConfigRoute } from './import-config.js';
 import { keysRoute } from './keys.js';
@@ -40,6 +41,7 @@ export function realmRoutes({ realms }: ApiParts): Route[] {
     keysRoute,
     ...eventRoutes,
     ...requiredActionRoutes,
+    ...defaultGroupRoutes,
     logoutAll,
     ...cacheRoutes,
   ];

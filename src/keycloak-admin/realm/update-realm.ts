@@ -1,10 +1,12 @@
 /** A `PUT` of a realm. It writes the settings in which the realm as it was sent differs from the realm as it is shown. */
+
 import { isDeepStrictEqual } from 'node:util';
 import { asWritten, isMap, type Written } from '../../config/as-written.js';
 import { MAX_ACCESS_TTL, REALM_DEFAULTS, REALM_SECTIONS } from '../../config/realm.js';
 import { type Settings, settingsResource } from '../../config/resources/settings.js';
 import { SECOND } from '../../config/values.js';
 import { planAccounts, planLook } from '../../keycloak/plan/accounts.js';
+import { groupIdOf } from '../../keycloak/plan/groups.js';
 import { planLoginRules } from '../../keycloak/plan/login-rules.js';
 import { planSettings } from '../../keycloak/plan/settings.js';
 import { planPasskeySettings } from '../../keycloak/plan/users/webauthn.js';
@@ -74,6 +76,7 @@ function translate(realm: Realm, representation: Written): { settings: Written; 
   const retention = integer.safeParse(representation.eventsExpiration).data;
   const settings: Settings = {
     ...planSettings(translation),
+    defaultGroups: translation.realm.defaultGroups.map(groupIdOf),
     lockout,
     accounts: { ...planAccounts(translation, planLoginRules(translation, new Map())), minPasswordLength },
     passkeys: planPasskeySettings(translation),
@@ -82,7 +85,9 @@ function translate(realm: Realm, representation: Written): { settings: Written; 
     audit: retention ? { retention: retention * SECOND } : undefined,
   };
   // An import leaves these two to the operator, and here they are set.
-  const notices = translation.notices.entries.filter(({ code }) => code !== 'realm_disabled' && code !== 'frontend_url');
+  const notices = translation.notices.entries.filter(
+    ({ code }) => code !== 'realm_disabled' && code !== 'frontend_url',
+  );
   return {
     settings: asWritten(settingsResource, settings),
     objections: [...objectionsToValues(translation.realm, settings), ...objectionsIn(notices)],

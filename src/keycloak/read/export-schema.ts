@@ -213,7 +213,6 @@ const provider = z.object({
 });
 
 const providerMapper = z.object({
-  id: uid,
   name: text.optional(),
   identityProviderAlias: text.optional(),
   identityProviderMapper: text.default(''),

@@ -100,7 +100,7 @@ export function showRealmBriefly(realm: Resource<Settings>): RealmRepresentation
 export async function showRealm(resources: Resources): Promise<RealmRepresentation> {
   const realm = await resources.get(settingsResource);
   const settings = realmSettings(realm);
-  const { accounts, lockout, passkeys } = settings;
+  const { accounts, defaultGroups, lockout, passkeys } = settings;
   return {
     ...showRealmBriefly(realm),
     ...FIXED_SETTINGS,
@@ -108,6 +108,7 @@ export async function showRealm(resources: Resources): Promise<RealmRepresentati
     ...showEventsConfig(settings),
     defaultSignatureAlgorithm: settings.tokens.algorithm,
     defaultRole: await showDefaultRole(resources, realm),
+    defaultGroups: defaultGroups.length > 0 ? defaultGroups.map((path) => `/${path}`) : undefined,
     registrationAllowed: accounts.registration,
     verifyEmail: accounts.verifyEmail,
     resetPasswordAllowed: accounts.passwordReset,
