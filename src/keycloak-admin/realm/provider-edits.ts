@@ -148,7 +148,11 @@ function describe(stored: StoredProvider): Written {
 
 function originalOf({ original }: Translated, mappings: Mapping[]): OriginalProvider {
   if (!original?.config) throw refusal('config', 'has too many keys, or too long a value');
-  return { ...original, rules: mappings.filter(({ rule }) => rule).map(({ mapper }) => mapper ?? null) };
+  return {
+    ...original,
+    rules: mappings.filter(({ rule }) => rule).map(({ mapper }) => mapper ?? null),
+    profile: Object.fromEntries(mappings.flatMap(({ field, mapper }) => (field ? [[field, mapper]] : []))),
+  };
 }
 
 export interface ProviderChange {
