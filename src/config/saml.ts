@@ -83,6 +83,11 @@ export function mustSignRequests({ requireSignedRequests, certificates }: SamlCl
   return requireSignedRequests ?? (Boolean(certificates?.length) || metadata?.signsRequests === true);
 }
 
+/** What a client gets that lists no `attributes`. */
+export const USUAL_ATTRIBUTES = (['username', 'email', 'firstName', 'lastName', 'roles'] as const).map(
+  (from): z.output<typeof attribute> => ({ name: from, from, nameFormat: 'basic', repeated: false }),
+);
+
 export function isRsa(pem: string): boolean {
   return new X509Certificate(pem).publicKey.asymmetricKeyType === 'rsa';
 }

@@ -19,3 +19,10 @@ export function windowOf(
   const [start, count] = [Math.max(first, 0), max ?? usualMax];
   return [start, count < 0 ? Number.POSITIVE_INFINITY : start + count];
 }
+
+/** `q` is pairs such as `team:web "home town":"San José"`. */
+export function pairsIn(q: string): [name: string, value: string][] {
+  const pairs = q.matchAll(/\s*("(?:\\.|[^"\\])*"|(?!\s)(?:\\.|[^:\\])*):("(?:\\.|[^"\\])*"|(?:\\.|[^\s\\])*)/gsy);
+  const plain = (text = ''): string => text.replace(/^"(.*)"$/s, '$1').replace(/\\(.)/gs, '$1');
+  return [...pairs].map(([, name, value]) => [plain(name), plain(value)]);
+}

@@ -47,7 +47,10 @@ export async function discoveryEndpoint(context: RequestContext): Promise<Record
         'openid',
         ...STANDARD_SCOPES.map((scope) => scope.name),
         OFFLINE_ACCESS,
-        ...context.realm.clientScopes.keys().sort(),
+        ...context.realm.clientScopes
+          .entries()
+          .flatMap(([name, { isForSaml }]) => (isForSaml ? [] : name))
+          .sort(),
       ]),
     ],
     claims_supported: [

@@ -1,7 +1,7 @@
 /** What an app is told of a user: a NameID and attributes. */
 
 import { clientRoleId } from '../config/role-id.js';
-import type { SamlClient } from '../config/saml.js';
+import { type SamlClient, USUAL_ATTRIBUTES } from '../config/saml.js';
 import { derivedId } from '../crypto/secret.js';
 import type { User } from '../realms/kinds/users.js';
 import { fullName } from '../realms/kinds/users.js';
@@ -21,10 +21,6 @@ type Attribute = NonNullable<SamlClient['attributes']>[number];
 
 /** Where Keycloak keeps the persistent NameIDs that it has given out. */
 const PERSISTENT = 'saml.persistent.name.id.for';
-
-const USUAL_ATTRIBUTES = (['username', 'email', 'firstName', 'lastName', 'roles'] as const).map(
-  (from): Attribute => ({ name: from, from, nameFormat: 'basic', repeated: false }),
-);
 
 function verifiedEmail({ email }: User): string | undefined {
   return email?.verified ? email.address : undefined;

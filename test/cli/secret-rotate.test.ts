@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { Secret } from '../../src/crypto/secret.js';
 import { enrolApp, follow, titleOf } from '../accounts/fixture.js';
 import { appsOf, CLIENTS, INVALID_GRANT, PASSWORD, usersNamed } from '../identity/acme.js';
+import { callerWith } from '../keycloak-admin/admin-api.js';
 import { admin, browserFor } from '../support/app.js';
 import { Installation, SECRETS } from '../support/command.js';
 import { MailServer } from '../support/mail-server.js';
@@ -41,6 +42,8 @@ test('the master key changes while Ballast serves, signs nobody out, and leaves 
   const { mail, installation, program, shop, restart, inDatabase, bob } = await acmeWithEverything();
   const browser = browserFor(installation.urls);
   const before = await shop.signIn('ada', PASSWORD, {}, browser);
+  const operator = callerWith(installation.urls.management, 'acme', SECRETS.BALLAST_ADMIN_TOKEN);
+  await operator('POST', '/clients', { id: 'kept', secret: 'a-sealed-secret' });
   const withBoth = await restart(program, BOTH);
   expect((await shop.refresh(before.refresh_token)).json.refresh_token).toBe(before.refresh_token);
 
@@ -59,6 +62,7 @@ test('the master key changes while Ballast serves, signs nobody out, and leaves 
 
   await restart(withBoth, { BALLAST_SECRET: NEW });
   expect((await shop.refresh(after.refresh_token)).status).toBe(200);
+  expect((await operator('GET', '/clients/kept/client-secret')).json.value).toBe('a-sealed-secret');
   expect(await shop.refresh(before.refresh_token)).toMatchObject(INVALID_GRANT);
   // Single sign-on gave the browser its cookie anew.
   expect((await shop.redeem(await browser.open(shop.authorizationUrl()))).status).toBe(200);

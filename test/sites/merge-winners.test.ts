@@ -33,7 +33,7 @@ const layer = (kind: string, values: object) => ({ kind, values });
 const [clientOff, clientOn] = [OFF, ON].map((values) => ({ declared: layer('clients', values) }));
 const consumer = (values: object) => ({ edited: layer('consumers', values) });
 const secret = (secretDigest: string, secretSetAt: number) => ({
-  edited: layer('clients', { secretDigest, secretSetAt }),
+  edited: { ...layer('clients', { secretDigest, secretSetAt }), sealed: `sealed ${secretDigest}` },
 });
 const password = (hash: string, setAt: number, resetAt?: number) => ({ password: { hash, setAt, resetAt } });
 

@@ -11,7 +11,7 @@ import type { Realm } from '../../realms/realm.js';
 import { federatedIdentitiesOf, findFederatedUser } from '../../realms/users/federated-identities.js';
 import { listUsers } from '../../realms/users/user-list.js';
 import type { UserScan } from '../../realms/users/user-scan.js';
-import { pagingQuery } from '../query.js';
+import { pagingQuery, pairsIn } from '../query.js';
 
 const MAX_LENGTH = 4096;
 const MAX_VALUES = 100;
@@ -154,13 +154,6 @@ async function bySearch(realm: Realm, search: string, query: UsersQuery): Promis
     conditions.flags(query);
   }
   return conditions.scan;
-}
-
-/** `q` is pairs such as `team:web "home town":"San José"`. */
-function pairsIn(q: string): [name: string, value: string][] {
-  const pairs = q.matchAll(/\s*("(?:\\.|[^"\\])*"|(?!\s)(?:\\.|[^:\\])*):("(?:\\.|[^"\\])*"|(?:\\.|[^\s\\])*)/gsy);
-  const plain = (text = ''): string => text.replace(/^"(.*)"$/s, '$1').replace(/\\(.)/gs, '$1');
-  return [...pairs].map(([, name, value]) => [plain(name), plain(value)]);
 }
 
 /** As in Keycloak, `search` overrides the other fields, and only those others find service accounts. */

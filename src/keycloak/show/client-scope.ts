@@ -10,7 +10,7 @@ import { OFFLINE_ACCESS } from '../../realms/clients/standard-scopes.js';
 import type { Resource } from '../../realms/resources/open-resource.js';
 import { uidOf } from '../../realms/resources/resource-keys.js';
 import type { Resources } from '../../realms/resources/resources.js';
-import { SAML_SCOPE, SERVICE_ACCOUNT, STOCK_SCOPES } from '../plan/clients/client-scopes.js';
+import { SAML_SCOPE, SERVICE_ACCOUNT, STOCK_SCOPES, stockOriginal } from '../plan/clients/client-scopes.js';
 import { FOR_SERVICES, OPENID_CONNECT } from '../plan/clients/mappers.js';
 import {
   identified,
@@ -83,7 +83,8 @@ async function unstoredScope(resources: Resources, name: string): Promise<Listed
   if (await resources.isNameDeleted(kind, name)) return undefined;
   const uid = await uidOf(resources.transaction, kind, await resources.keyFor(kind, name));
   const isForAll = name === OFFLINE_ACCESS && !(await resources.has(roleResource.kind, OFFLINE_ACCESS));
-  return { name, uid, settings: toDeclaration(isForAll ? { ...stock, roles: [] } : stock) };
+  const definition = toDeclaration(isForAll ? { ...stock, roles: [] } : stock);
+  return { name, uid, settings: { ...definition, original: stockOriginal(name) } };
 }
 
 export async function scopeNamed(resources: Resources, name: string): Promise<ListedScope | undefined> {
@@ -123,9 +124,8 @@ export function originalOf({
   const { original, listed = true, description } = settings;
   const stock = STOCK_SCOPES.find((scope) => scope.name === name && name !== SERVICE_ACCOUNT);
   const isStated = resource?.layers.declared !== undefined || resource?.layers.edited !== undefined;
-  const protocol = original?.protocol ?? (name === SAML_SCOPE && !isStated ? 'saml' : OPENID_CONNECT);
-  const drafts = (): MapperDraft[] =>
-    (isStated || original ? undefined : STOCK_MAPPERS.get(name)) ?? mappersOfScope(settings);
+  const protocol = original?.protocol ?? OPENID_CONNECT;
+  const drafts = (): MapperDraft[] => (isStated ? undefined : STOCK_MAPPERS.get(name)) ?? mappersOfScope(settings);
   const mappers = original?.mappers ?? identified(uid, protocol, drafts());
   if (original) return { ...original, mappers };
   const attributes = {

@@ -1,7 +1,8 @@
 /** What a client's settings say in Keycloak's fields and attributes, if nothing is known of how they were written. */
+import type { AcrLevels } from '../../config/acr-levels.js';
 import type { GrantType } from '../../config/realm.js';
 import { type ClientSettings, withClientDefaults, withHiddenQueries } from '../../config/resources/client.js';
-import type { SamlClient } from '../../config/saml.js';
+import { mustSignRequests, type SamlClient } from '../../config/saml.js';
 import { hasKeys } from '../../config/token-service.js';
 import { SECOND } from '../../config/values.js';
 import { OPENID_CONNECT } from '../plan/clients/mappers.js';
@@ -56,7 +57,7 @@ export function fieldsOf(settings: ClientSettings): ClientFields {
     serviceAccountsEnabled: has('client_credentials'),
     authorizationServicesEnabled: undefined,
     publicClient: !saml && !settings.confidential && !hasKeys(settings),
-    frontchannelLogout: saml !== undefined && saml.logoutBinding !== 'soap',
+    frontchannelLogout: saml ? saml.logoutBinding !== 'soap' : settings.frontchannelLogoutUrl !== undefined,
     protocol: saml ? 'saml' : OPENID_CONNECT,
     nodeReRegistrationTimeout: -1,
   };
@@ -73,6 +74,12 @@ function inSeconds(milliseconds: number | undefined): string | undefined {
 /** Keycloak keeps certificates and keys without their first and last lines. */
 function bare(pem: string | undefined): string | undefined {
   return pem?.replace(/-----[A-Z ]+-----|\s/g, '');
+}
+
+/** Keycloak numbers its levels. Unless a flow says otherwise, 1 is a password and 2 a second factor. */
+export function showLevels(levels: AcrLevels | undefined): string | undefined {
+  const numbered = Object.entries(levels ?? {}).map(([name, { secondFactor }]) => [name, secondFactor ? 2 : 1]);
+  return numbered.length > 0 ? JSON.stringify(Object.fromEntries(numbered)) : undefined;
 }
 
 function keyAttributes({ jwks = [], jwksUrl }: ClientSettings): Attributes {
@@ -98,6 +105,9 @@ function openIdAttributes(settings: ClientSettings): Attributes {
     'access.token.lifespan': inSeconds(settings.accessTtl),
     'access.token.header.type.rfc9068': ifOn(settings.accessTokenType === 'at+jwt'),
     'backchannel.logout.url': settings.backchannelLogoutUrl,
+    'frontchannel.logout.url': settings.frontchannelLogoutUrl,
+    'default.acr.values': settings.defaultAcr,
+    'acr.loa.map': showLevels(settings.acrLevels),
     ...keyAttributes(settings),
   };
 }
@@ -113,7 +123,7 @@ function samlAttributes(saml: SamlClient): Attributes {
     'saml.server.signature': String(sign !== 'assertion'),
     'saml.assertion.signature': String(sign !== 'response'),
     'saml.server.signature.keyinfo.xmlSigKeyInfoKeyNameTransformer': saml.keyName ? 'KEY_ID' : 'NONE',
-    'saml.client.signature': String(saml.requireSignedRequests ?? certificates.length > 0),
+    'saml.client.signature': String(mustSignRequests(saml)),
     'saml.signing.certificate': bare(certificates[0]),
     'saml.encrypt': String(saml.encrypt),
     'saml.encryption.certificate': bare(saml.encryptionCertificate),

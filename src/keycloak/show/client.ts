@@ -1,6 +1,7 @@
 /** A client as Keycloak represents it. It never has the secret, which only some callers may see. */
 import { type BaseScope, type ClientSettings, hasOwnDefinition } from '../../config/resources/client.js';
 import type { OriginalMapper, ScopeUse } from '../../config/resources/original.js';
+import { USUAL_ATTRIBUTES } from '../../config/saml.js';
 import { toDeclaration } from '../../realms/clients/realm-scopes.js';
 import { OWN_MAPPERS, STANDARD_SCOPES } from '../../realms/clients/standard-scopes.js';
 import type { Resource } from '../../realms/resources/open-resource.js';
@@ -46,7 +47,7 @@ export function dedicatedMappersOf({ settings, record }: StoredClient): Original
   if (isInForce && stillHolds(original?.mappers, saml?.attributes)) return original.mappers.value ?? [];
   const own = baseScopesOf(settings).find(({ name }) => name === OWN_MAPPERS);
   const scope = own && hasOwnDefinition(own) ? toDeclaration(own) : {};
-  if (saml) return identified(record.uid, 'saml', mappersOfAssertion(saml.attributes ?? [], scope));
+  if (saml) return identified(record.uid, 'saml', mappersOfAssertion(saml.attributes ?? USUAL_ATTRIBUTES, scope));
   // These follow from the client's origins and a scope's mapper.
   const claims = scope.claims?.filter(({ name }) => name !== 'allowed-origins');
   return identified(record.uid, OPENID_CONNECT, mappersOfScope({ ...scope, claims }));

@@ -8,15 +8,18 @@ export interface RealmScope {
   definition: DeclaredScope;
   /** Whether the file or the API states it. If not, it is as an import left it. */
   isStated: boolean;
+  /** Keycloak has scopes for SAML clients too. No request can ask for one. */
+  isForSaml: boolean;
   /** See `ScopeSettings`. */
   withheldFrom: ReadonlySet<string>;
 }
 
 export function realmScopeFrom({ settings, layers }: Resource<ScopeSettings>): RealmScope {
-  const { withheldFrom, original: _, ...definition } = settings;
+  const { withheldFrom, original, ...definition } = settings;
   return {
     definition,
     isStated: (layers.declared ?? layers.edited) !== undefined,
+    isForSaml: original?.protocol === 'saml',
     withheldFrom: new Set(withheldFrom),
   };
 }

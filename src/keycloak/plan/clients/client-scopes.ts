@@ -165,8 +165,12 @@ export function samlScopesOf(translation: Translation, client: ExportedClient): 
 }
 
 export interface PlannedScope extends ClientScope {
-  /** Missing for a stock scope that the export does not define. */
   original?: OriginalScope | undefined;
+}
+
+/** Only a protocol other than OpenID Connect does not follow from a stock scope's settings. */
+export function stockOriginal(name: string): OriginalScope | undefined {
+  return name === SAML_SCOPE ? { protocol: 'saml', attributes: {}, forNewClients: 'default' } : undefined;
 }
 
 /** One of the realm's scopes, as it is for a client with no special settings. */
@@ -174,7 +178,7 @@ export function planClientScope(translation: Translation, name: string): Planned
   const { realm } = translation;
   const scope = samlScope(translation, name) ?? translateScope(translation, { clientId: '', attributes: {} }, name);
   const defined = definitionIn(realm, name);
-  return scope && defined ? { ...scope, original: originalScope(realm, defined) } : scope;
+  return scope && { ...scope, original: defined ? originalScope(realm, defined) : stockOriginal(name) };
 }
 
 export function planClientScopes(translation: Translation): PlannedScope[] {

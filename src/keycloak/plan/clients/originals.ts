@@ -47,14 +47,15 @@ export function annotationsOf(client: ExportedClient): Pick<ClientSettings, 'des
   return { ...(description && { description }), ...(attributes && { attributes }) };
 }
 
-/** One with no id, or with that of an earlier one, gets an id that is the same at each import. */
+/** One whose id or name is missing, or is an earlier one's, gets its own. That is the same at each import. */
 function originalMappers(place: string[], protocol: string, mappers: ExportedMapper[]): OriginalMapper[] | undefined {
   if (mappers.length > MAX_MAPPERS) return undefined;
   return mappers.map(({ id, protocolMapper, name = protocolMapper, config, ...mapper }, index) => {
     const isOwn = id !== undefined && mappers.findIndex((other) => other.id === id) === index;
+    const isNameOwn = mappers.findIndex((other) => (other.name ?? other.protocolMapper) === name) === index;
     return {
       id: isOwn ? id : derivedId('mapper', ...place, String(index)),
-      name,
+      name: isNameOwn ? name : `${name} ${index + 1}`,
       protocol: mapper.protocol || protocol,
       protocolMapper,
       config: Object.fromEntries(storable(config)),
