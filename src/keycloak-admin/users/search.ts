@@ -92,13 +92,18 @@ class Conditions {
     this.#tests.push((user) => FIELDS.some((field) => fits(fieldOf(user, field))));
   }
 
+  /** Unless it is exact, the text may be anywhere in the field, and `%` stands for any text. */
   field(field: Field, text: string, isExact: boolean): void {
     const wanted = fold(text);
-    this.#tests.push((user) => (isExact ? fieldOf(user, field) === wanted : !!fieldOf(user, field)?.includes(wanted)));
+    const parts = ['', ...wanted.split('%')];
+    const fits = (value: string | undefined): boolean =>
+      value !== undefined && (isExact ? value === wanted : hasInOrder(value, parts));
+    this.#tests.push((user) => fits(fieldOf(user, field)));
     const isColumn = field === 'username' || field === 'email';
+    const [longest] = parts.toSorted((first, second) => second.length - first.length);
     if (isExact && isColumn) this.#scan[field] = wanted;
     else if (isExact) this.#startsSomeField(wanted);
-    else if (isColumn && wanted !== '') this.#scan.hint = { within: field, containing: wanted };
+    else if (isColumn && longest) this.#scan.hint = { within: field, containing: longest };
   }
 
   attribute(name: string, text: string, isExact: boolean): void {

@@ -47,7 +47,7 @@ export async function showSessions(realm: Realm, user: User, sessions: Session[]
     ipAddress: session.start.ip,
     start: session.start.at,
     lastAccess: session.lastSeenAt,
-    rememberMe: false,
+    rememberMe: session.start.rememberMe === true,
     clients: Object.fromEntries(clientsOf(session).flatMap((id) => (uids.has(id) ? [[uids.get(id), id]] : []))),
     transientUser: false,
   }));
