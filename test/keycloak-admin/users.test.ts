@@ -96,9 +96,7 @@ describe('accounts', () => {
   test("names that are taken get Keycloak's words", async () => {
     const { username, email } = await newUser();
     expect(await api('POST', '/users', { username })).toMatchObject(refusal(409, 'User exists with same username'));
-    expect(await api('POST', '/users', { username: 'x', email })).toMatchObject(
-      refusal(409, 'User exists with same email'),
-    );
+    expect(await api('POST', '/users', { username, email })).toMatchObject(refusal(409, 'User exists with same email'));
   });
 
   test('a PUT changes what it sends, and a reply that is sent back changes nothing', async () => {

@@ -5,8 +5,10 @@ import { showIdentity, showUser } from '../../keycloak/show/user.js';
 import { may } from '../../management/permissions.js';
 import type { Route } from '../../management/route.js';
 import { federatedIdentitiesOf } from '../../realms/users/federated-identities.js';
+import { isHeldByAnother } from '../../realms/users/names.js';
 import { countScanned } from '../../realms/users/user-scan.js';
 import { createUser, deleteUser, getUser, updateUser } from '../../realms/users/users.js';
+import { Failure } from '../../telemetry/errors.js';
 import { adminRoute, Created } from '../route.js';
 import { USER, USERS } from './paths.js';
 import { PROFILE_METADATA } from './profile.js';
@@ -37,6 +39,10 @@ export const accountRoutes: Route[] = [
     body: sentUser,
     async handle({ realm, body }) {
       const { input, brought } = newUserIn(realm, body);
+      // Where both names are taken, as when a call is repeated, Keycloak speaks of the address.
+      if (input.email !== undefined && (await isHeldByAnother(realm.store, input.email))) {
+        throw new Failure('conflict', 'email_taken', 'That email belongs to another user.');
+      }
       return new Created((await createUser(realm, input, { brought })).id);
     },
   }),
