@@ -26,3 +26,15 @@ export function pairsIn(q: string): [name: string, value: string][] {
   const plain = (text = ''): string => text.replace(/^"(.*)"$/s, '$1').replace(/\\(.)/gs, '$1');
   return [...pairs].map(([, name, value]) => [plain(name), plain(value)]);
 }
+
+/** For a search with `*` between its parts: whether the value starts with the first part, and has the others after it, in order. */
+export function hasInOrder(value: string, [start = '', ...parts]: string[]): boolean {
+  if (!value.startsWith(start)) return false;
+  let position = start.length;
+  for (const part of parts) {
+    position = value.indexOf(part, position);
+    if (position < 0) return false;
+    position += part.length;
+  }
+  return true;
+}

@@ -13,10 +13,9 @@ import type { Realm } from '../../realms/realm.js';
 import type { Group } from '../../realms/roles/role-graph.js';
 import { readResources } from '../../realms/setup/edit.js';
 import { inByteOrder } from '../../store/queries/page.js';
-import { pagingQuery, windowOf } from '../query.js';
+import { hasInOrder, pagingQuery, pairsIn, windowOf } from '../query.js';
 import { bounded, searchQuery } from '../roles/lists.js';
 import { adminRoute, REALM } from '../route.js';
-import { hasInOrder, pairsIn } from '../search-text.js';
 import { usersInWindow } from '../users/window.js';
 import { GROUP, GROUPS, groupWithId, unknownGroup } from './find-group.js';
 

@@ -11,7 +11,7 @@ import type { Realm } from '../../realms/realm.js';
 import { federatedIdentitiesOf, findFederatedUser } from '../../realms/users/federated-identities.js';
 import { listUsers } from '../../realms/users/user-list.js';
 import type { UserScan } from '../../realms/users/user-scan.js';
-import { pagingQuery, pairsIn } from '../query.js';
+import { hasInOrder, pagingQuery, pairsIn } from '../query.js';
 
 const MAX_LENGTH = 4096;
 const MAX_VALUES = 100;
@@ -45,18 +45,6 @@ function fold(text: string): string {
 function fieldOf(user: User, field: Field): string | undefined {
   const value = field === 'email' ? user.email?.address : user[field];
   return value === undefined ? undefined : fold(value);
-}
-
-/** Whether the value starts with the first part, and has the others after it, in order. */
-function hasInOrder(value: string, [start = '', ...parts]: string[]): boolean {
-  if (!value.startsWith(start)) return false;
-  let position = start.length;
-  for (const part of parts) {
-    position = value.indexOf(part, position);
-    if (position < 0) return false;
-    position += part.length;
-  }
-  return true;
 }
 
 /** All conditions must hold. */
