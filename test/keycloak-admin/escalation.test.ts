@@ -136,6 +136,19 @@ describe('an admin who lacks a role', () => {
     expect((await deputy('DELETE', at)).status).toBe(204);
   });
 
+  test('cannot put it into tokens by a mapper', async () => {
+    const deputy = callerWith(ballast.urls.identity, 'acme', token);
+    const at = `/clients/${createdId(await deputy('POST', '/clients', { clientId: 'mapped' }))}/protocol-mappers/models`;
+    const mapper = (role: string) => ({
+      name: role,
+      protocol: 'openid-connect',
+      protocolMapper: 'oidc-hardcoded-role-mapper',
+      config: { role },
+    });
+    expect((await deputy('POST', at, mapper('plain'))).status).toBe(201);
+    expect((await deputy('POST', at, mapper('realm-management.manage-events'))).status).toBe(403);
+  });
+
   test('does not get it through SCIM', async () => {
     expect((await asDeputy('PATCH', '/settings', { scim: { role: 'plain' } })).status).toBe(403);
     await made('POST', '/clients', { id: 'apps', ...robot('manage-clients') });

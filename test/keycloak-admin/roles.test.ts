@@ -106,7 +106,7 @@ describe('a role', () => {
 
     const [ada, group] = [await newUser('ada', { roles: ['reader'] }), await newGroup('readers')];
     await send('POST', `/groups/${group}/role-mappings/realm`, [reader]);
-    expect(await namesAt('/roles/reader/users')).toEqual(['ada']);
+    expect(await get('/roles/reader/users')).toMatchObject([{ username: 'ada', access: { manage: true } }]);
     expect(await namesAt('/roles/reader/groups')).toEqual(['readers']);
     await send('DELETE', '/roles/reader');
     await newRole('reader');

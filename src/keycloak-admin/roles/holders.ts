@@ -1,6 +1,7 @@
 /** The users and groups that were given a role directly. */
 import { groupResource } from '../../config/resources/group.js';
 import { showGroup } from '../../keycloak/show/group.js';
+import { may } from '../../management/permissions.js';
 import type { RealmPath } from '../../management/resources/exposure.js';
 import type { Route } from '../../management/route.js';
 import { kindIn } from '../../realms/kinds/resources.js';
@@ -25,7 +26,10 @@ function routesAt(path: RealmPath): Route[] {
       async handle(call) {
         const { resource } = await readResources(call.realm, (resources) => roleAt(call, resources, 'read'));
         if (!resource) return [];
-        return usersInWindow(call.realm, { terms: [roleTerm(resource.key)], withServiceAccounts: true }, call.query);
+        const { realm, caller, query } = call;
+        const users = await usersInWindow(realm, { terms: [roleTerm(resource.key)], withServiceAccounts: true }, query);
+        const access = { manage: may(caller, 'users:write', realm.name) };
+        return users.map((user) => ({ ...user, access }));
       },
     }),
     adminRoute({
