@@ -1,5 +1,6 @@
 import type { ClientScope } from '../config/claims.js';
 import type { Client } from '../realms/clients/clients.js';
+import { offeredScopes } from '../realms/clients/offered-scopes.js';
 import { OFFLINE_ACCESS } from '../realms/clients/standard-scopes.js';
 import type { Phrase } from '../wording/en.js';
 import type { Translator } from '../wording/translator.js';
@@ -10,6 +11,17 @@ const STANDARD_TEXTS = new Map<string, Phrase>([
   ['roles', 'scope.roles'],
   [OFFLINE_ACCESS, 'scope.offline'],
 ]);
+
+function isShown({ name, description, listed }: ClientScope): boolean {
+  return Boolean(description) || STANDARD_TEXTS.has(name) || (listed && name !== 'openid');
+}
+
+/** The names of those among a consent's scopes that its page tells the user of. */
+export function shownScopes({ client, scopes }: { client: Client; scopes: string[] }): string[] {
+  return offeredScopes(client)
+    .filter((scope) => scopes.includes(scope.name) && isShown(scope))
+    .map(({ name }) => name);
+}
 
 function givesGroups(client: Client, scopes: readonly ClientScope[]): boolean {
   const mappers = [...scopes.flatMap((scope) => scope.mappers ?? []), ...(client.claims ?? [])];
@@ -27,12 +39,11 @@ export function scopeTexts(
   scopes: readonly ClientScope[],
   roles?: readonly string[],
 ): string[] {
-  const texts = scopes.flatMap(({ name, description, listed }) => {
+  const texts = scopes.filter(isShown).flatMap(({ name, description }) => {
     const standard = STANDARD_TEXTS.get(name);
     if (description) return description;
     if (standard === 'scope.roles' && roles) return [];
-    if (standard) return say(standard);
-    return listed && name !== 'openid' ? say('scope.other', { name }) : [];
+    return standard ? say(standard) : say('scope.other', { name });
   });
   const groups = givesGroups(client, scopes) ? [say('scope.groups')] : [];
   // That role only permits the scope `offline_access`, which has its own line.

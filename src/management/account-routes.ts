@@ -5,6 +5,7 @@ import { mailbox } from '../config/mail.js';
 import { ACTIONS, USER_REFERENCES, userSchema } from '../config/user.js';
 import { duration, label, name, SECOND, timestamp, webUrl } from '../config/values.js';
 import { time } from '../http/reply-fields.js';
+import { shownScopes } from '../login/scope-texts.js';
 import { factorsOf } from '../realms/credentials/factors.js';
 import { waitForTurn } from '../realms/limits/realm-turns.js';
 import { once } from '../realms/limits/receipts.js';
@@ -166,7 +167,7 @@ export const accountRoutes: Route[] = [
       const all = await lastingAccessOf(realm, await getUser(realm, params.id));
       const items = all.map(({ clientId, consent, offlineSessions }) => ({
         clientId,
-        scopes: consent?.scopes ?? [],
+        scopes: consent ? shownScopes(consent) : [],
         givenAt: consent ? timestamp(consent.at) : null,
         offlineSessions: offlineSessions.length,
       }));

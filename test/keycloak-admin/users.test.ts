@@ -233,7 +233,7 @@ describe('sessions', () => {
     const offline = (await acme.shop.passwordGrant(username, PASSWORD, 'offline_access')).json;
     const consents = await read('/consents');
     expect(consents).toMatchObject([
-      { clientId: 'partner', grantedClientScopes: expect.arrayContaining(['email']), additionalGrants: [] },
+      { clientId: 'partner', grantedClientScopes: ['profile', 'email', 'roles'], additionalGrants: [] },
       { clientId: 'shop', additionalGrants: [{ key: 'Offline Token' }] },
     ]);
     expect(await read(`/offline-sessions/${consents[1].additionalGrants[0].client}`)).toMatchObject([{ username }]);

@@ -1,5 +1,6 @@
 import { clientResource } from '../../config/resources/client.js';
 import { clientUids, showSessions } from '../../keycloak/show/session.js';
+import { shownScopes } from '../../login/scope-texts.js';
 import type { Route } from '../../management/route.js';
 import { Resources } from '../../realms/resources/resources.js';
 import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
@@ -69,7 +70,7 @@ export const sessionRoutes: Route[] = [
       );
       return all.map(({ clientId, consent, offlineSessions }) => ({
         clientId,
-        grantedClientScopes: consent?.scopes ?? [],
+        grantedClientScopes: consent ? shownScopes(consent) : [],
         createdDate: consent?.at,
         lastUpdatedDate: consent?.at,
         additionalGrants: offlineSessions.length > 0 ? [{ client: uids.get(clientId), key: 'Offline Token' }] : [],
