@@ -128,6 +128,15 @@ describe('clients', () => {
     });
   });
 
+  test('a change of levels never loses a maxAge', async () => {
+    const path = await make('/clients', { clientId: 'bank' });
+    await own('PATCH', '/clients/bank', { stepUp: { maxAge: '5m' } });
+    await ok('PUT', path, { attributes: { 'minimum.acr.value': '2' } });
+    expect((await own('GET', '/clients/bank')).json.stepUp).toEqual({ secondFactor: true, maxAge: '5m' });
+    await own('PATCH', '/clients/bank', { acrLevels: { gold: { secondFactor: true, maxAge: '1m' } } });
+    expect(await refusalOf('PUT', path, { attributes: { 'acr.loa.map': '{"gold":2,"tin":1}' } })).toContain('maxAge');
+  });
+
   test('lists are searched and paged', async () => {
     for (const clientId of ['page-b', 'page-a', 'Page-c'])
       await make('/clients', { clientId, attributes: { is: clientId } });
@@ -284,6 +293,10 @@ describe('mappers and scopes', () => {
       id: { tier: 'silver' },
     });
     expect((await own('GET', '/events?type=client.updated')).text).toContain('silver');
+    await own('PATCH', '/clients/mapped', { standardScopes: false });
+    await ok('PUT', await clientPath('mapped'), { name: 'Without its mappers' });
+    expect(await ok('GET', models)).toEqual([]);
+    await own('PATCH', '/clients/mapped', { standardScopes: true });
     await ok('DELETE', path);
     expect((await tokensOf(app('mapped'))).access).not.toHaveProperty('tier');
     expect((await boss('GET', path)).json.error).toBe('Model not found');

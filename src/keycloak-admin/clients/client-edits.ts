@@ -36,6 +36,7 @@ import {
   type Editing,
   type Objection,
   patched,
+  refusal,
   type TranslatedClient,
   translateClient,
 } from './translation.js';
@@ -121,6 +122,18 @@ function settingChanges(
   return { ...changes, unusedRoleScope: roles.length > 0 ? roles : null };
 }
 
+/** Keycloak has a level's `maxAge` in its flows, so a translation without flows would lose it. */
+function requireSameAges(
+  { realm }: Editing,
+  stored: ClientSettings,
+  { acrLevels, stepUp }: Edits<ClientSettings>,
+): void {
+  const levels = Object.values(stored.acrLevels ?? realm.settings.acrLevels ?? {});
+  if ((acrLevels === undefined && !stepUp) || levels.every(({ maxAge }) => maxAge === undefined)) return;
+  const field = `attributes.${acrLevels === undefined ? 'minimum.acr.value' : 'acr.loa.map'}`;
+  throw refusal(field, "cannot say a level's maxAge. Set acrLevels or stepUp through Ballast's own API");
+}
+
 /** An address without HTTPS works where the realm has none either, and where an admin has allowed it. */
 function binding({ realm }: Editing, stored: ClientSettings, objections: Objection[]): Objection[] {
   const allowsPlaintext = stored.allowPlaintext || !realm.issuer.startsWith('https:');
@@ -161,12 +174,15 @@ export async function writeClient(
     ...(await scopeChanges(editing, stored, [shown, wanted], scopes, own)),
     ...(await secretChange(editing, before, [from, to], secret)),
   });
+  requireSameAges(editing, stored, edits);
   // An admin may disable even what the file manages, so that alone must write nothing else.
   const rest = (client: TranslatedClient | undefined): unknown => client && asJson({ ...client.client, enabled: true });
   const isOnlySwitched = Object.keys(edits).every((key) => key === 'enabled');
   if (!isOnlySwitched || !isDeepStrictEqual(rest(from), rest(to))) {
     const after = patched(stored, edits);
     edits.original = originalClient({ realm: realm.name, clientTemplates: [] }, to.client, after);
+    // Such a client's dedicated mappers are not shown, and must not be forgotten while they can be turned on again.
+    if (after.standardScopes === false && !after.saml) edits.original.mappers = stored.original?.mappers;
   }
   if (before && Object.keys(edits).length === 0) return before;
 

@@ -156,7 +156,7 @@ export function differences(stored: Written, from: Written, to: Written): Writte
   const changed = keys.filter((key) => !isDeepStrictEqual(from[key], to[key]));
   return Object.fromEntries(
     changed.map((key) => {
-      const [had, was, is] = [stored[key], from[key], to[key]];
+      const [had, was = {}, is] = [stored[key], from[key], to[key]];
       return [key, isMap(had) && isMap(was) && isMap(is) ? patched(had, differences(had, was, is)) : (is ?? null)];
     }),
   );
