@@ -165,7 +165,9 @@ describe("on the account's pages", () => {
   test('a user links a provider, or declines there or here', async () => {
     const { browser, username } = await signedIn();
     provider.reset({ callback: { error: 'access_denied' } });
-    const declined = await follow(browser, await browser.open(asking('idp_link:corp')), 'Go to the app');
+    const setback = await browser.open(asking('idp_link:corp'));
+    expect((await browser.open(setback.url)).headers.location).toBe(new URL('/', CALLBACK).href);
+    const declined = await follow(browser, setback, 'Go to the app');
     expect(await outcomeOf(declined)).toBe('idp_link cancelled');
     provider.reset({ claims: { sub: username } });
     const cancelled = await follow(browser, await browser.open(asking('idp_link:corp')), 'Cancel');

@@ -85,7 +85,8 @@ test('each setting that the file has can be patched and read back', async () => 
     defaultRoles: ['staff'],
     defaultGroups: ['all'],
     tokens: { accessTtl: '7m', keyRotation: '30d' },
-    sessions: { idle: '1d', max: '2d', offlineIdle: '3d', offlineMax: '4d' },
+    sessions: { idle: '1d', max: '2d', offlineIdle: '3d', offlineMax: '4d', rememberMe: 'ask', rememberMeMax: '5d' },
+    acrLevels: { gold: { secondFactor: true, maxAge: '5m' } },
     lockout: { failures: 3, wait: '2m', maxWait: '1h', perAddress: 7 },
     accounts: { registration: true, minPasswordLength: 20, termsUrl: 'https://acme.test/terms' },
     secondFactor: { required: true, roles: ['staff'], trustDevice: '1d' },
@@ -108,7 +109,7 @@ test('each setting that the file has can be patched and read back', async () => 
 
 test('patches of different keys at once all hold', async () => {
   const { api } = await newTenant(urls);
-  const sessions = { idle: '1d', max: '20d', offlineIdle: '3d', offlineMax: '4d' };
+  const sessions = { idle: '1d', max: '20d', offlineIdle: '3d', offlineMax: '4d', rememberMe: 'never' };
   await Promise.all(
     Object.entries(sessions).map(([key, to]) => api('PATCH', '/settings', { sessions: { [key]: to } })),
   );

@@ -6,7 +6,7 @@ import { click, enrolApp, follow, titleOf } from '../accounts/fixture.js';
 import { addConsumer, apiKey } from '../api-management/fixture.js';
 import { batteryApi } from '../battery/fixture.js';
 import { checkPassword, delegatedRealm, passwordServer, statusCounts } from '../delegation/tenant.js';
-import { alertOf, CLIENTS, INVALID_GRANT, isLoginPage, PASSWORD } from '../identity/acme.js';
+import { alertOf, appsOf, CLIENTS, INVALID_GRANT, isLoginPage, PASSWORD } from '../identity/acme.js';
 import { App, callbackFields } from '../support/app.js';
 import { bearer, type Reply, send } from '../support/http.js';
 import { until } from '../support/processes.js';
@@ -24,6 +24,7 @@ const thirdParty = {
 const acme = await startAcme({
   partners: { ...REALM, clients: { shop: thirdParty } },
   crowd: delegatedRealm([directory.url]),
+  named: { ...REALM, sessions: { rememberMe: 'ask', max: '1h', rememberMeMax: '30d' }, acrLevels: { silver: {} } },
   brief: { ...REALM, tokens: { algorithm: 'ES256', accessTtl: '1s' } },
 });
 const { clouds, shop, browserAt, knownUser, codeAt, converge } = acme;
@@ -75,6 +76,18 @@ describe('a site that has not heard of a session', () => {
       expect((await browser.at(b).request(`${b.urls.gateway}/brief`)).status).toBe(200);
       return browser.cookieHeader(b.urls.gateway) !== first;
     });
+  });
+
+  test('keeps it remembered, and keeps the name of its level', async () => {
+    const { username } = await knownUser('named');
+    clouds.cut(a);
+    const [atA, atB] = [a, b].map(({ urls }) => appsOf(urls, 'named').shop);
+    const browser = browserAt(a);
+    const form = { username, password: PASSWORD, rememberMe: 'on' };
+    const { json } = await atA.redeem(await browser.submit(await browser.open(atA.authorizationUrl()), form));
+    const renewed = (await atB.refresh(json.refresh_token)).json;
+    expect(decodeJwt(renewed.access_token).acr).toBe('silver');
+    expect(renewed.refresh_expires_in).toBeGreaterThan(3600);
   });
 
   test('ends it for good, in each way that an app or a browser can ask', async () => {

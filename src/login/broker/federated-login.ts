@@ -28,7 +28,7 @@ import { findFederatedUser } from '../../realms/users/federated-identities.js';
 import type { Transaction } from '../../store/transaction.js';
 import { identifyBrowser } from '../cookies.js';
 import { depart } from '../depart.js';
-import { accountUrl, findFlow, newFlow, type Purpose } from '../flow.js';
+import { accountUrl, appUrlOf, findFlow, newFlow, type Purpose, viaAccount } from '../flow.js';
 import { proceed, type Settled, settle } from '../pending-login.js';
 import { readChoice } from '../remember-me.js';
 import { type RequestContext, requireOwnForm, sourceOf } from '../request-context.js';
@@ -91,8 +91,9 @@ export async function goToProvider(
   if (!isStored) return showSetback(context, brokerState, 'throttled', loginHint);
   markBrowser(context, brokerState);
   // A login that links a provider is not resumed later. It would end on a page that says "saved", or at an offer that
-  // has expired.
-  if (isLinking) setResumeCookie(context, { flow: newFlow(context) });
+  // has expired. It leads to the account page, or to the home of the app that asked for the link.
+  if (isLinking)
+    setResumeCookie(context, { flow: newFlow(context, viaAccount(context, await appUrlOf(context, purpose))) });
   else if (purpose.links === undefined) setResumeCookie(context, { flow: brokerState.flow });
   return depart(context, started.departure, 'signIn.title');
 }
