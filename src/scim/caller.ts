@@ -25,10 +25,13 @@ async function consumerWith(realm: Realm, key: string): Promise<ScimCaller | und
   return consumer?.enabled ? { name: consumer.name, roles: realm.roleGraph.expand(consumer.roles) } : undefined;
 }
 
-/** A person's token never counts, or the directory could hand out its own role through a group. */
+/**
+ * A person's token never counts, or the directory could hand out its own role through a group. Nor does an exchanged one,
+ * which another service holds.
+ */
 async function serviceAccountWith(realm: Realm, token: string): Promise<ScimCaller | undefined> {
   const live = await checkAccessToken(realm, token);
-  if (!live || live.client.id !== live.user.serviceAccountOf) return undefined;
+  if (!live || live.client.id !== live.user.serviceAccountOf || live.claims.ballast?.via) return undefined;
   return { id: live.user.id, name: live.client.id, roles: effectiveRoles(realm, live.user, live.client) };
 }
 

@@ -2,7 +2,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { client, codeOf, exportFile, otp, PASSWORD, realm, runImport, user } from '../keycloak/exports.js';
 import { App, admin, browserFor, CALLBACK } from '../support/app.js';
-import { bearer } from '../support/http.js';
+import { bearer, send } from '../support/http.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
 import { hiddenFields } from '../support/plain-browser.js';
 import { robot, SECRET, tokenOf } from './admin-api.js';
@@ -138,5 +138,15 @@ describe("another client's token", () => {
   ])('does not count once it is exchanged, in %s', async (name, clientId, status) => {
     expect(await statusWith(await tokenOf(ballast.urls, name, clientId))).toBe(200);
     expect(await statusWith(await exchanged(name, clientId))).toBe(status);
+  });
+
+  test('nor does SCIM take it then', async () => {
+    const { urls } = ballast;
+    const sync = { ...robot(), ...exchanging('reports'), serviceAccountRoles: ['hr'] };
+    await admin(urls, 'PUT', '/realms/fed', { ...ON, roles: ['hr'], scim: { role: 'hr' }, clients: { sync } });
+    const statusAtScim = async (token: string) =>
+      (await send(`${urls.identity}/realms/fed/scim/v2/Users`, { headers: bearer(token) })).status;
+    expect(await statusAtScim(await tokenOf(urls, 'fed', 'sync'))).toBe(200);
+    expect(await statusAtScim(await exchanged('fed', 'sync'))).toBe(401);
   });
 });
