@@ -117,6 +117,14 @@ describe('changing the settings', () => {
     });
   });
 
+  test('levels of authentication are replaced by name, and one that stays keeps its age', async () => {
+    const acrLevels = { gold: { secondFactor: true, maxAge: '5m' }, old: {} };
+    await admin(ballast.urls, 'PATCH', '/realms/acme/settings', { acrLevels });
+    expect((await boss('GET', '')).json.attributes).toEqual({ 'acr.loa.map': '{"gold":2,"old":1}' });
+    await boss('PUT', '', { attributes: { 'acr.loa.map': '{"gold":2,"silver":1}' } });
+    expect((await settings()).acrLevels).toEqual({ gold: acrLevels.gold, silver: { secondFactor: false } });
+  });
+
   test('the masked mail password stays with its server, and goes to no other', async () => {
     const { smtpServer } = (await operator('GET', '')).json;
     const moved = { ...smtpServer, host: 'other.test' };
@@ -162,7 +170,11 @@ describe('events', () => {
     expect(await list('first=1&max=1')).toEqual([all[1]]);
     expect(await list('direction=asc')).toEqual(all.toReversed());
     expect(await list(`dateFrom=${all[0].time}&dateTo=${all[0].time}`)).toEqual([all[0]]);
-    expect([await list('dateTo=2020-01-01'), await list('client=other')]).toEqual([[], []]);
+    expect([await list('dateTo=2020-01-01'), await list('client=other'), await list('type=OTHER')]).toEqual([
+      [],
+      [],
+      [],
+    ]);
     expect((await boss('GET', '/events?dateFrom=yesterday')).status).toBe(400);
   });
 
@@ -175,6 +187,13 @@ describe('events', () => {
     const { uid } = (await admin(ballast.urls, 'POST', '/realms/acme/groups', { name: 'eng' })).json;
     await admin(ballast.urls, 'DELETE', '/realms/acme/groups/eng');
     expect(await list('resourceTypes=GROUP&operationTypes=DELETE')).toMatchObject([{ resourcePath: `groups/${uid}` }]);
+  });
+
+  test('they name the client whose service account acted', async () => {
+    const [client] = (await boss('GET', '/clients?clientId=boss')).json;
+    await boss('POST', '/roles', { name: 'by-boss' });
+    const { json } = await boss('GET', `/admin-events?authClient=${client.id}&max=1`);
+    expect(json).toMatchObject([{ resourcePath: 'roles/by-boss', authDetails: { realmId: json[0].realmId } }]);
   });
 
   test('nobody deletes them', async () => {
@@ -271,7 +290,7 @@ describe('operators', () => {
     ['twitter', { identityProviders: [{ alias: 'birds', providerId: 'twitter' }] }],
     ['organizations', { organizationsEnabled: true }],
     ['users[0].username', { users: [{}] }],
-    ['ballast import', { users: Array.from({ length: 1001 }, () => ({})) }],
+    ['ballast import', { users: Array.from({ length: 2001 }, (_, index) => ({ username: `u${index}` })) }],
     ['levels deep', { groups: JSON.parse(`${'['.repeat(200)}${']'.repeat(200)}`) }],
   ])('a realm that would lose something is refused whole: %s', async (reason, sent) => {
     expect((await create({ realm: 'refused', ...quick, ...sent })).json.errorMessage).toContain(reason);

@@ -24,7 +24,10 @@ import { MASTER_REALM } from '../operators-login.js';
 import { refusal, refuseIfAny } from './translation.js';
 
 /** An import translates a realm without yielding, so this bounds how long it holds the event loop. */
-const MAX_ITEMS = 1000;
+const MAX_ITEMS = 2000;
+/** Each costs far more than a user. */
+const MAX_CLIENTS = 250;
+const NAME_KEYS = ['id', 'name', 'username', 'clientId', 'alias'];
 const MAX_ITEMS_NAMED = 5;
 
 /** All that was sent is there. These concern a move from a running Keycloak, or wait for a later call. */
@@ -46,23 +49,33 @@ const TOLERATED: NoticeCode[] = [
   'unverified_email',
 ];
 
-function bounded<Item extends z.ZodType>(item: Item) {
-  const tooMany = `may have at most ${MAX_ITEMS} items here; "ballast import keycloak" takes any number`;
-  return z.array(z.unknown()).max(MAX_ITEMS, tooMany).pipe(z.array(item)).default([]);
+/** How many maps with a name it has at any depth: its users, clients, roles, groups, scopes, mappers and the like. */
+function countItems(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  const own = NAME_KEYS.some((key) => key in value) ? 1 : 0;
+  return Object.values(value).reduce((sum: number, item) => sum + countItems(item), own);
 }
 
-const lists = z.object({
-  users: bounded(USER_LISTS.users),
-  federatedUsers: bounded(USER_LISTS.federatedUsers),
-  clients: bounded(z.unknown()),
-  identityProviders: bounded(z.unknown()),
+const userLists = z.object({
+  users: z.array(USER_LISTS.users).default([]),
+  federatedUsers: z.array(USER_LISTS.federatedUsers).default([]),
 });
+
+function tooLarge(limit: string): Error {
+  return refusal(
+    '',
+    `A realm that is made here may have at most ${limit}. "ballast import keycloak" takes any number.`,
+  );
+}
 
 /** Unlike a file's, its placeholders are not filled: a caller must not read this process's environment. */
 function sourceOf(sent: Written): RealmSource {
-  const { users, federatedUsers } = parse(lists, sent);
+  if (countItems(sent) > MAX_ITEMS) throw tooLarge(`${MAX_ITEMS} users, clients, roles, mappers and other things`);
+  const { users, federatedUsers } = parse(userLists, sent);
+  const exported = withAllClients(parse(realmSchema, { ...sent, users: [], federatedUsers: [] }));
+  if (exported.clients.length > MAX_CLIENTS) throw tooLarge(`${MAX_CLIENTS} clients`);
   return {
-    exported: withAllClients(parse(realmSchema, { ...sent, users: [], federatedUsers: [] })),
+    exported,
     users: [...users, ...federatedUsers],
     findings: unhonoured('realm', sent),
     counts: { users: users.length, federatedUsers: federatedUsers.length },
@@ -89,6 +102,7 @@ async function runImport(realms: Realms, source: RealmSource, options: Partial<W
   const spool = new Spool();
   try {
     const plan = planRealm(source, spool, Date.now(), () => {});
+    await waitForTurn(OPERATORS_REALM);
     // Keycloak too makes a realm whose mail server is still to come.
     const shared = { mail: true, publicUrl: true };
     const { notices } = await writeRealm(realms, plan, { dryRun: false, shared, progress() {}, ...options });

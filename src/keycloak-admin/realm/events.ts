@@ -1,7 +1,9 @@
 /** Keycloak's two lists of events, read from this site's audit log. */
+
 import { z } from 'zod';
 import type { EventType } from '../../config/audit.js';
 import { matcherOf } from '../../config/claim-pattern.js';
+import { clientResource } from '../../config/resources/client.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import { DAY, label } from '../../config/values.js';
 import { ADMIN_EVENT_TYPES, showAdminEvents, showUserEvents, USER_EVENT_TYPES } from '../../keycloak/show/event.js';
@@ -10,6 +12,7 @@ import { type EventFilter, searchEvents } from '../../realms/audit/event-search.
 import type { EventRecord } from '../../realms/audit/events.js';
 import { waitForTurn } from '../../realms/limits/realm-turns.js';
 import type { Realm } from '../../realms/realm.js';
+import type { Resource } from '../../realms/resources/open-resource.js';
 import { readResources } from '../../realms/setup/edit.js';
 import { Failure } from '../../telemetry/errors.js';
 import { pagingQuery, windowOf } from '../query.js';
@@ -55,7 +58,7 @@ async function listEvents<Shown>(
   realm: Realm,
   query: z.output<typeof eventQuery>,
   filter: EventFilter,
-  show: (record: EventRecord, realmId: string) => Shown[],
+  show: (record: EventRecord, realmId: string) => Shown[] | Promise<Shown[]>,
 ): Promise<Shown[]> {
   const [start, end] = windowOf(query, USUAL_MAX);
   const needed = query.direction === 'asc' ? Number.POSITIVE_INFINITY : end;
@@ -66,7 +69,7 @@ async function listEvents<Shown>(
   for (let pages = 0; pages < MAX_PAGES && found.length <= MAX_EVENTS; pages++) {
     const limit = pages === 0 ? Math.min(Math.max(needed, 1), MAX_PAGE) : MAX_PAGE;
     const { events, next } = await searchEvents(realm.store, bounded, { cursor, limit });
-    found.push(...events.flatMap((record) => show(record, uid)));
+    for (const record of events) found.push(...(await show(record, uid)));
     if (next === undefined || found.length >= needed) {
       return (query.direction === 'asc' ? found.reverse() : found).slice(start, end);
     }
@@ -75,6 +78,21 @@ async function listEvents<Shown>(
   }
   const message = 'This search goes through too many events. Narrow it with dateFrom and dateTo, or by user.';
   throw new Failure('invalid', 'list_too_long', message);
+}
+
+/** Finds the id of the realm's client whose service account caused an event. It reads each client once. */
+function clientFinder(realm: Realm): (record: EventRecord) => Promise<string | undefined> {
+  const clients = new Map<string, Resource | undefined>();
+  return async ({ event: { actor } }) => {
+    const name = actor?.type === 'service-account' ? actor.name : undefined;
+    if (name === undefined) return undefined;
+    if (!clients.has(name)) {
+      clients.set(name, await readResources(realm, (resources) => resources.find(clientResource, name)));
+    }
+    // An operators' client may have the same name.
+    const { serviceAccountId, uid } = clients.get(name)?.record ?? {};
+    return serviceAccountId === actor?.id ? uid : undefined;
+  };
 }
 
 export const eventRoutes: Route[] = [
@@ -107,8 +125,9 @@ export const eventRoutes: Route[] = [
       const { operationTypes, resourceTypes, authRealm, authClient } = query;
       const fitsPath = matcherOf(query.resourcePath ?? '*');
       const filter = { type: ADMIN_EVENT_TYPES, actorId: query.authUser, ip: query.authIpAddress };
-      return listEvents(realm, query, filter, (record, realmId) =>
-        showAdminEvents(record, realmId).filter(
+      const clientOf = clientFinder(realm);
+      return listEvents(realm, query, filter, async (record, realmId) =>
+        showAdminEvents(record, realmId, await clientOf(record)).filter(
           ({ operationType, resourceType, resourcePath = '', authDetails }) =>
             isAmong(operationTypes, operationType) &&
             isAmong(resourceTypes, resourceType) &&

@@ -48,9 +48,10 @@ export function mailChanges({ realm, caller }: RealmCall, stored: MailSettings |
   const [before, after] = [was.mail && withLoginApart(was.mail), withLoginApart(wanted.mail)];
   const { url, user, password, ...sender } = differences(before, after);
   if ([url, user, password].every((change) => change === undefined)) return { mail: sender };
-  if (url !== undefined && after.password !== undefined && [sent.user, sent.password].includes(MASK)) {
+  const masked = ['password', 'user'].find((key) => sent[key] === MASK);
+  if (url !== undefined && after.password !== undefined && masked) {
     const detail = 'must be sent again, since the server changes';
-    throw new BadFields('secret_required', [{ field: 'smtpServer.password', detail }]);
+    throw new BadFields('secret_required', [{ field: `smtpServer.${masked}`, detail }]);
   }
   // A user that was masked stays in the URL, where it is not shown.
   const login = sent.user === MASK ? { url: wanted.mail.url } : after;

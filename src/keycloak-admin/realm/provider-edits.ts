@@ -160,40 +160,37 @@ export interface ProviderChange {
   sent?: Written;
   /** All that it is to have. Left out: they stay. */
   mappings?: Mapping[];
-  /** Set if what is left out is to be as in a new provider. */
-  replaces?: boolean;
 }
 
 /** @param stored Missing for a new provider. */
 export async function writeProvider(
   { realm, caller, resources }: Editing,
   stored: StoredProvider | undefined,
-  { sent = {}, mappings: given, replaces = false }: ProviderChange,
+  { sent = {}, mappings: given }: ProviderChange,
 ): Promise<StoredProvider> {
-  const base = replaces ? undefined : stored;
   const had = stored ? mappingsOf(realm, stored) : [];
   const mappings = given ?? had;
-  const shown = base ? describe(base) : { alias: sent.alias, providerId: sent.providerId, config: {} };
+  const shown = stored ? describe(stored) : { alias: sent.alias, providerId: sent.providerId, config: {} };
   const representation = overlaid(shown, sent);
   requireUnchangeable(shown, representation);
   requireDistinct(mappings);
 
-  const [was, wanted] = [base && translate(realm, shown, had), translate(realm, representation, mappings)];
+  const [was, wanted] = [stored && translate(realm, shown, had), translate(realm, representation, mappings)];
   refuseIfAny(wanted.objections, was?.objections);
   const enabled = wanted.provider.enabled !== false;
   const { rules: _, profile, ...changes } = differences(was?.draft, wanted.draft);
-  const isAsShown = base && was && !given && enabled === base.settings.enabled && profile === undefined;
+  const isAsShown = stored && was && !given && enabled === stored.settings.enabled && profile === undefined;
   if (
     isAsShown &&
     Object.keys({ ...changes, ...differences(was.provider.config, wanted.provider.config) }).length === 0
   ) {
-    return base;
+    return stored;
   }
-  if (base && 'type' in changes && !base.settings.original) {
+  if (stored && 'type' in changes && !stored.settings.original) {
     throw refusal('', "That would change the provider's type. Use Ballast's own API.");
   }
 
-  const current = base ? asWritten(providerResource, base.settings) : {};
+  const current = stored ? asWritten(providerResource, stored.settings) : {};
   const secret = isMap(sent.config) ? sent.config.clientSecret : undefined;
   requireSecretAgain(current, changes, secret === undefined || secret === MASK);
   const ofProfile = differences(was?.draft.profile as Written, wanted.draft.profile as Written);
@@ -204,7 +201,7 @@ export async function writeProvider(
     rules: mappings.flatMap(({ rule }) => rule ?? []),
   };
   const checked = withExactNames(realm, providerResource, parse(identityProviderSchema, written), written);
-  const entered = (await serverAsEntered(realm, caller, base?.settings, checked)) as ProviderSettings;
+  const entered = (await serverAsEntered(realm, caller, stored?.settings, checked)) as ProviderSettings;
   const settings = { ...entered, original: originalOf(wanted, mappings) };
   return writeResource(resources, providerResource, wanted.provider.alias, { by: 'api', settings });
 }

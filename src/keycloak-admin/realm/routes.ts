@@ -7,6 +7,8 @@ import { eventRoutes } from './events.js';
 import { importConfigRoute } from './import-config.js';
 import { keysRoute } from './keys.js';
 import { operatorRoutes } from './operators.js';
+import { partialExportRoute } from './partial-export.js';
+import { partialImportRoute } from './partial-import/route.js';
 import { providerMapperRoutes } from './provider-mapper-routes.js';
 import { providerRoutes } from './provider-routes.js';
 import { readRealmRoutes } from './read-realms.js';
@@ -38,6 +40,8 @@ export function realmRoutes({ realms }: ApiParts): Route[] {
     ...providerRoutes,
     ...providerMapperRoutes,
     importConfigRoute,
+    partialExportRoute,
+    partialImportRoute(realms),
     keysRoute,
     ...eventRoutes,
     ...requiredActionRoutes,

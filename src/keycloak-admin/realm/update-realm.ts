@@ -119,7 +119,10 @@ function overlaid(shown: Written, sent: Written): Written {
 
 /** As a merge patch. */
 function changesBetween(before: Written, after: Written): Written {
-  const ofSections = REALM_SECTIONS.map((key) => [key, differences(before[key] as Written, after[key] as Written)]);
+  const ofSections = [...REALM_SECTIONS, 'acrLevels'].map((key) => [
+    key,
+    differences(before[key] as Written, after[key] as Written),
+  ]);
   const changes = Object.entries<unknown>({ ...differences(before, after), ...Object.fromEntries(ofSections) });
   return Object.fromEntries(changes.filter(([, change]) => !isDeepStrictEqual(change, {})));
 }

@@ -213,6 +213,7 @@ const provider = z.object({
 });
 
 const providerMapper = z.object({
+  id: uid,
   name: text.optional(),
   identityProviderAlias: text.optional(),
   identityProviderMapper: text.default(''),

@@ -228,18 +228,21 @@ function operationsOf(event: AuditEvent): Operation[] {
   }
 }
 
-/** One of Ballast's events may be several of Keycloak's, or none. */
-export function showAdminEvents({ id, event }: EventRecord, realmId: string): AdminEvent[] {
+/**
+ * One of Ballast's events may be several of Keycloak's, or none.
+ *
+ * @param clientId The id of the realm's own client, if its service account did it.
+ */
+export function showAdminEvents({ id, event }: EventRecord, realmId: string, clientId?: string): AdminEvent[] {
   const { at: time, actor, ip } = event;
   const operations = isByAdmin(event) ? operationsOf(event) : [];
   const distinct = new Map(operations.map((operation) => [derivedId(id, JSON.stringify(operation)), operation]));
   const authDetails = {
-    // The log does not say which realm a service account is of.
-    ...(actor?.type === 'admin' && { realmId }),
-    clientId: actor?.type === 'service-account' ? actor.name : undefined,
+    ...((actor?.type === 'admin' || clientId !== undefined) && { realmId }),
+    clientId,
     userId: actor?.id,
     ...(ip && { ipAddress: ip }),
   };
-  const details = { actor: actor?.type, name: event.name ?? event.username };
+  const details = { actorType: actor?.type, actorName: actor?.name, name: event.name ?? event.username };
   return [...distinct].map(([ownId, operation]) => ({ id: ownId, time, realmId, authDetails, ...operation, details }));
 }

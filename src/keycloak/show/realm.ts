@@ -8,6 +8,7 @@ import { DAY, SECOND } from '../../config/values.js';
 import type { Resource } from '../../realms/resources/open-resource.js';
 import { type RealmSettings, realmSettings } from '../../realms/resources/realm-settings.js';
 import type { Resources } from '../../realms/resources/resources.js';
+import { DEVICE_CODE_LIFE, POLL_INTERVAL } from '../../realms/sessions/device-logins.js';
 import { LANGUAGES } from '../../wording/languages.js';
 import { MASK } from '../read/placeholders.js';
 import { showDefaultRole } from './role.js';
@@ -71,11 +72,18 @@ function showLifetimes({ tokens, sessions }: RealmSettings): RealmRepresentation
     offlineSessionIdleTimeout: seconds(sessions.offlineIdle),
     offlineSessionMaxLifespanEnabled: hasOfflineMax,
     offlineSessionMaxLifespan: seconds(hasOfflineMax ? sessions.offlineMax : 60 * DAY),
+    oauth2DeviceCodeLifespan: seconds(DEVICE_CODE_LIFE),
+    oauth2DevicePollingInterval: seconds(POLL_INTERVAL),
     clientSessionIdleTimeout: 0,
     clientSessionMaxLifespan: 0,
     clientOfflineSessionIdleTimeout: 0,
     clientOfflineSessionMaxLifespan: 0,
   };
+}
+
+function showLevels({ acrLevels }: Settings): string | undefined {
+  const numbered = Object.entries(acrLevels ?? {}).map(([name, { secondFactor }]) => [name, secondFactor ? 2 : 1]);
+  return acrLevels && JSON.stringify(Object.fromEntries(numbered));
 }
 
 /** The audit log is always on. */
@@ -113,7 +121,10 @@ export async function showRealm(resources: Resources): Promise<RealmRepresentati
     verifyEmail: accounts.verifyEmail,
     resetPasswordAllowed: accounts.passwordReset,
     loginWithEmailAllowed: settings.loginWithEmail,
+    registrationEmailAsUsername: false,
     editUsernameAllowed: false,
+    requiredCredentials: ['password'],
+    refreshTokenMaxReuse: 0,
     userManagedAccessAllowed: false,
     passwordPolicy: `length(${accounts.minPasswordLength})`,
     bruteForceProtected: true,
@@ -126,6 +137,6 @@ export async function showRealm(resources: Resources): Promise<RealmRepresentati
     supportedLocales: LANGUAGES,
     defaultLocale: settings.look.language,
     smtpServer: showMail(settings.mail),
-    attributes: { frontendUrl: settings.publicUrl },
+    attributes: { frontendUrl: settings.publicUrl, 'acr.loa.map': showLevels(settings) },
   };
 }

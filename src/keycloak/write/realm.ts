@@ -3,6 +3,7 @@ import { delegateResource } from '../../config/resources/delegate.js';
 import { providerResource } from '../../config/resources/identity-provider.js';
 import type { MasterKey } from '../../crypto/master-key.js';
 import type { PasswordHash } from '../../crypto/password-hash.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import { recordEvent } from '../../realms/audit/events.js';
 import { requireUndamaged } from '../../realms/kinds/damaged-rows.js';
 import { type RealmRecord, realmKind } from '../../realms/kinds/realm-record.js';
@@ -88,6 +89,7 @@ export async function writeRealm(
   const terms: Terms = { realm, schemes, lacking, isResumed, followsDeletion, ...sources };
   let done = 0;
   for (const batch of plan.batches()) {
+    await endOfSlice();
     const hashed = dryRun ? new Map() : await hashPlainPasswords(store, batch, hash);
     await step((writing) => writeUsers(writing, terms, batch, hashed), counterparts);
     done += batch.length;

@@ -1,6 +1,7 @@
 /** One batch of users, in one transaction. Each is written whole, with their names, factors, marks and hash scheme. */
 
 import { type PasswordHash, schemeText } from '../../crypto/password-hash.js';
+import { endOfSlice } from '../../queues/time-slice.js';
 import { MAX_SCHEMES, recordSchemes } from '../../realms/credentials/hash-schemes.js';
 import { isOutdated } from '../../realms/credentials/passwords.js';
 import { type RealmRecord, realmKind } from '../../realms/kinds/realm-record.js';
@@ -98,6 +99,7 @@ export async function writeUsers(
   const schemes = new Set<string>();
   const written: PlannedUser[] = [];
   for (const enrolled of batch) {
+    await endOfSlice();
     let { user } = enrolled;
     // A deleted user's tombstone keeps the id taken.
     if (await transaction.isTaken(userKind, user.id)) {

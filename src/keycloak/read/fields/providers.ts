@@ -6,7 +6,6 @@ import {
   DETAIL,
   FOR_CONSOLE,
   harmless,
-  INTERNAL_ID,
   OBSOLETE,
   otherThan,
   type Table,
@@ -105,9 +104,8 @@ const MAPPER_CONFIG: Table = {
 };
 
 export const PROVIDER_MAPPER: Table = {
-  ...translated('name identityProviderAlias identityProviderMapper'),
+  ...translated('id name identityProviderAlias identityProviderMapper'),
   ...translated('config', (_, { identityProviderMapper: type }) =>
     MAPPER_TYPES.test(textOf(type)) ? MAPPER_CONFIG : harmless('*', 'The report names the mapper as left out.'),
   ),
-  ...harmless('id', INTERNAL_ID),
 };

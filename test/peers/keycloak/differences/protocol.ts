@@ -153,8 +153,8 @@ export const PROTOCOL: Difference[] = [
     topic: 'Discovery',
     subject: 'The admin API',
     keycloak: 'Under `/admin`, beside the login pages',
-    ballast: '404',
-    reason: 'Ballast has [an API of its own](management-api.md), on a listener that need not face the internet.',
+    ballast: '404, unless the realm has `keycloakAdminApi`',
+    reason: 'It is there only in a realm that [turns it on](keycloak-admin-api.md), since it faces the internet.',
     explains: exactly({ 'admin API': [401, 404] }),
   },
   {
