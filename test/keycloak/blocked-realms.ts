@@ -63,7 +63,7 @@ const clients: BlockedRealm = {
       docker: { redirectUris },
       partner: { roleScope: [], grants: ['authorization_code'] },
       spa: { requirePkce: true },
-      'old spa': { requirePkce: true },
+      'old spa': { allowWithoutPkce: true },
       implicit: { enabled: false },
       scripted: { claims: [{ name: 'tier', attribute: 'tier' }] },
       told: { backchannelLogoutUrl: 'https://app.test/logout' },

@@ -1,4 +1,4 @@
-/** Reports what stops working for a reason that no single key shows, once the rest of a realm is planned. */
+/** Reports what stops working at a move, for reasons that show only once the rest of a realm is planned. */
 import { ADMIN_ROLES_CLIENT } from '../../config/admin-roles.js';
 import type { ExportedClient } from '../read/export-schema.js';
 import type { PlannedClient } from './clients/clients.js';
@@ -16,6 +16,8 @@ interface Planned {
 }
 
 export function noteConsequences(translation: Translation, planned: Planned): void {
+  const { frontendUrl } = translation.realm.attributes;
+  if (frontendUrl) translation.notices.add('frontend_url', frontendUrl);
   noteOwnClients(translation);
   noteOtherWaysIn(translation);
   notePasswordGrants(translation, planned);

@@ -10,7 +10,7 @@ export function describedBy(
   notices: Notices | undefined,
 ): Pick<Group, 'description' | 'attributes'> {
   const attributes = roleSchema.shape.attributes.safeParse(exported.attributes).data;
-  if (!attributes) notices?.add('realm_feature', `the attributes of ${subject}`, 'over the limits');
+  if (!attributes) notices?.add('unsupported', `the attributes of ${subject}`, 'over the limits');
   return {
     description: roleSchema.shape.description.safeParse(exported.description).data || undefined,
     attributes: attributes && Object.keys(attributes).length > 0 ? attributes : undefined,

@@ -93,9 +93,9 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
   if (people === 0 && directory?.idPrefix === undefined) notices.add('no_users', realm.realm);
   if (replacedUsers > 0) {
     notices.add(
-      'user_left_out',
-      `${replacedUsers} in a list whose key comes twice`,
-      'only the last is read; join the lists',
+      'realm_feature',
+      `${replacedUsers} in a list of users whose key comes twice`,
+      'as in Keycloak, only the last is read',
     );
   }
 

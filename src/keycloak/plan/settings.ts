@@ -30,7 +30,6 @@ export function planSettings(translation: Translation): StatedRealmSettings {
   const { realm, roles, notices, now } = translation;
   const enabled = realm.enabled === true && (realm.notBefore ?? 0) * SECOND <= now;
   if (!enabled) notices.add('realm_disabled', realm.realm);
-  if (realm.attributes.frontendUrl) notices.add('frontend_url', realm.attributes.frontendUrl);
   return {
     enabled,
     displayName: hasPlaceholder(realm.displayName ?? '') ? undefined : oneLine(realm.displayName),

@@ -18,7 +18,7 @@ export function noteUnhonouredKeys(notices: Notices, findings: Finding[]): void 
     // Such a client is disabled, with a notice of its own.
     if (effect === 'weakens') continue;
     const [first, ...below] = path;
-    const codes = CODES.get(first?.key ?? '');
+    const codes = below.length > 0 ? CODES.get(first?.key ?? '') : undefined;
     if (codes) {
       notices.add(codes[effect], first?.item, describeFinding({ ...finding, path: below }));
     } else if (what === undefined) {

@@ -36,7 +36,10 @@ const RULES: Record<SettledBy<'client'>, (state: State, entry: Entry) => boolean
   grant_withheld: ({ own }) => own.grants !== undefined,
   password_grant: ({ client }) => !client.grants.includes('password'),
   pkce: ({ client, own }) =>
-    own.requirePkce === true || client.confidential || !client.grants.includes('authorization_code'),
+    own.requirePkce === true ||
+    own.allowWithoutPkce !== undefined ||
+    client.confidential ||
+    !client.grants.includes('authorization_code'),
   claim: ({ own }, { needs }) =>
     [...(own.claims ?? []), ...(own.saml?.attributes ?? [])].some(({ name }) => name === needs),
   client_feature: onlyByDisabling,

@@ -17,13 +17,13 @@ describe.each(CASE_REALMS)('Keycloak confirms what the ordinary tests expect of 
 });
 
 describe('both servers give the same tokens, but for the rows of the table', () => {
-  let compareTokens: Awaited<ReturnType<typeof loadForComparison>>;
+  let both: Awaited<ReturnType<typeof loadForComparison>>;
   beforeAll(async () => {
-    compareTokens = await loadForComparison(comparison, [{ realm: FEATURES }, { realm: LIMITS }]);
+    both = await loadForComparison(comparison, [{ realm: FEATURES }, { realm: LIMITS }]);
   });
 
   test.for([FEATURES.realm, LIMITS.realm])('%s', async (realm, { annotate }) => {
-    const { counts, ...faults } = await compareTokens(realm);
+    const { counts, ...faults } = await both.compareTokens(realm);
     await annotate(counts);
     expect(faults).toEqual({ unexplained: [], withoutTokens: [] });
   });

@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { shownBlockers } from './blockers.js';
 import { Comparison } from './comparison.js';
 import { PUBLIC_REALMS, publicRealm } from './public-realms.js';
 import { loadForComparison } from './token-comparison.js';
@@ -7,15 +8,29 @@ const sources = (await Promise.all(PUBLIC_REALMS.map((name) => publicRealm(name,
   realm.clients.some(({ protocol }) => protocol !== 'saml'),
 );
 
-describe.skipIf(sources.length === 0)("both servers give the same tokens for other projects' realms", () => {
-  let compareTokens: Awaited<ReturnType<typeof loadForComparison>>;
+describe.skipIf(sources.length === 0)("other projects' realms", () => {
+  let both: Awaited<ReturnType<typeof loadForComparison>>;
   beforeAll(async () => {
-    compareTokens = await loadForComparison(new Comparison(), sources);
+    both = await loadForComparison(new Comparison(), sources);
   });
 
-  test.for(sources.map(({ realm }) => realm.realm))('%s', async (realm, { annotate }) => {
-    const { counts, ...faults } = await compareTokens(realm);
-    await annotate(counts);
-    expect(faults).toEqual({ unexplained: [], withoutTokens: [] });
-  });
+  test.for(sources.map(({ realm }) => realm.realm))(
+    '%s gets the same tokens from both servers',
+    async (realm, { annotate }) => {
+      const { counts, ...faults } = await both.compareTokens(realm);
+      await annotate(counts);
+      expect(faults).toEqual({ unexplained: [], withoutTokens: [] });
+    },
+  );
+
+  test.for(sources)(
+    '$realm.realm is ready, or blocked for a reason that both servers show',
+    async (source, { annotate }) => {
+      const loaded = both.loaded(source.realm.realm);
+      const { shown, refuted } = await shownBlockers(loaded, source.logins);
+      await annotate(loaded.report.ready ? 'ready' : `blocked: ${shown.join('; ')}`);
+      expect(refuted).toEqual([]);
+      expect(shown.length > 0).toBe(!loaded.report.ready);
+    },
+  );
 });

@@ -3,7 +3,7 @@ import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { sorted } from '../../keycloak/claim-cases.js';
 import { exportFile, hashed, PASSWORD, runImport, SECRET } from '../../keycloak/exports.js';
 import { startInProcess } from '../../support/in-process.js';
-import { Side } from './both.js';
+import { Side, sidesOf } from './both.js';
 import type { Comparison } from './comparison.js';
 import { REPORTED } from './differences/claims.js';
 import type { Mismatch } from './differences.js';
@@ -63,7 +63,7 @@ async function ownExportOf(file) {
   };
 }
 
-function redirectUriOf({ rootUrl = '', redirectUris }): string | undefined {
+export function redirectUriOf({ rootUrl = '', redirectUris }): string | undefined {
   return redirectUris
     .map((pattern: string) => (pattern.startsWith('/') ? rootUrl + pattern : pattern))
     .map((pattern: string) => (pattern === '*' ? 'http://127.0.0.1/' : pattern.replace(/\*$/, '')))
@@ -148,7 +148,7 @@ async function importInto(kind: string, realms) {
 const clientIn = (name: string): string => name.split(' ')[0];
 
 /**
- * Loads the realms into Keycloak, and gives a function that compares one's tokens. Users bring files that they wrote
+ * Loads the realms into Keycloak, and gives ways to compare each. Users bring files that they wrote
  * and files that Keycloak wrote, so each kind is imported, into a Ballast of its own.
  */
 export async function loadForComparison(comparison: Comparison, sources: Source[]) {
@@ -160,7 +160,7 @@ export async function loadForComparison(comparison: Comparison, sources: Source[
   }
   const imports = [await importInto('file', files), await importInto('export', exports)];
 
-  return async function compareTokens(realm: string) {
+  async function compareTokens(realm: string) {
     const index = files.findIndex((file) => file.realm === realm);
     const callers = callersOf(exports[index], sources[index].logins ?? []);
     const began = performance.now();
@@ -187,5 +187,12 @@ export async function loadForComparison(comparison: Comparison, sources: Source[
         .filter((id) => !granted.includes(id)),
       counts: `${new Set(granted).size} clients, ${granted.length} token responses`,
     };
-  };
+  }
+
+  /** The realm on both servers, with the report on its file, and what Keycloak says that it holds. */
+  function loaded(realm: string) {
+    const [{ urls, reports }] = imports;
+    return { sides: sidesOf(urls, realm), report: reports[realm], held: exports.find((one) => one.realm === realm) };
+  }
+  return { compareTokens, loaded };
 }

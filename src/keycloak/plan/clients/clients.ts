@@ -83,8 +83,12 @@ function layerOf(translation: Translation, client: ExportedClient): ClientSettin
   }
   const { notices } = translation;
   const hasCodes = logins.grants.includes('authorization_code');
-  const requirePkce = client.attributes['pkce.code.challenge.method'] !== undefined;
-  if (client.publicClient && !requirePkce && hasCodes) notices.add('pkce', client.clientId);
+  const pkceMethod = client.attributes['pkce.code.challenge.method'];
+  const requirePkce = pkceMethod !== undefined;
+  // With no address to return to, a client got no code from Keycloak either.
+  const getsCodes = hasCodes && client.redirectUris.some(Boolean);
+  if (getsCodes && client.publicClient && !requirePkce) notices.add('pkce', client.clientId);
+  if (getsCodes && pkceMethod === 'plain') notices.add('client_feature', client.clientId, 'plain PKCE');
   for (const other of otherAlgorithms(translation.realm, client)) notices.add('client_feature', client.clientId, other);
   const addresses = planAddresses(client, hasCodes ? notices : new Notices());
   const scopes = planScopes(translation, client, addresses.redirectUris ?? []);

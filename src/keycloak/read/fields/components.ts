@@ -69,13 +69,18 @@ const LDAP_MAPPER_CONFIG: Table = {
     membership.ldap.attribute membership.attribute.type membership.user.ldap.attribute user.roles.retrieve.strategy`),
   ...breaks('mapped.group.attributes', "groups' attributes from the directory"),
   ...harmless(
-    'read.only is.mandatory.in.ldap attribute.default.value attribute.force.default ldap.attribute.*',
+    `read.only is.mandatory.in.ldap attribute.default.value attribute.force.default ldap.attribute.*
+    groups.relative.create.dn roles.relative.create.dn`,
     FOR_WRITING,
   ),
   ...harmless(
     `always.read.value.from.ldap always.read.enabled.value.from.ldap ldap.password.policy.hints.enabled
     drop.non.existing.groups.during.sync ignore.missing.groups`,
     'Ballast reads an entry at each login, and keeps no copy of the directory.',
+  ),
+  ...harmless(
+    'binary.attribute.decoder decode.group.uuid.attribute',
+    'The report names each binary or group attribute.',
   ),
   ...harmless('memberof.ldap.attribute', 'Ballast finds the same groups by their members.'),
   ...harmless('ldap.full.name.attribute', 'The report says that names are not split from it.'),
@@ -110,15 +115,18 @@ function profileAttribute({ name }: Written): Table {
   };
 }
 
-const USER_PROFILE = component({
-  ...translated('kc.user.profile.config config-piece-0', {
-    ...translated('unmanagedAttributePolicy'),
-    ...translated('attributes', profileAttribute),
-    ...harmless('groups', "It only arranges Keycloak's forms."),
+const USER_PROFILE: Table = {
+  ...component({
+    ...translated('kc.user.profile.config config-piece-0', {
+      ...translated('unmanagedAttributePolicy'),
+      ...translated('attributes', profileAttribute),
+      ...harmless('groups', "It only arranges Keycloak's forms."),
+    }),
+    ...changes('config-piece-*', 'a user profile that is written in several pieces'),
+    ...harmless('config-pieces-count', DERIVED),
   }),
-  ...changes('config-piece-*', 'a user profile that is written in several pieces'),
-  ...harmless('config-pieces-count', DERIVED),
-});
+  ...harmless('name providerId', 'Keycloak has only one sort of user profile.'),
+};
 
 /** The stock policies refuse everyone, since they trust no host. */
 const REGISTRATION_POLICY: Table = {

@@ -97,6 +97,8 @@ const MAPPER_CONFIG: Table = {
     syncMode role group external.role claim claim.value claims are.claim.values.regex user.attribute template target
     attribute attribute.name attribute.friendly.name attribute.value attributes are.attribute.values.regex
     jsonField userAttribute`),
+  ...changes('allow.nullable.property', 'clearing a field when its claim is missing'),
+  ...harmless('attribute.xpath', 'The report names the mapper as left out.'),
   ...harmless(
     'attribute.name.format',
     "Keycloak writes it only into its metadata, and matches by the attribute's name.",

@@ -172,7 +172,7 @@ const ATTRIBUTES: Table = {
   ...translated('frontendUrl CreateDefaultClientScopes'),
   ...translated('acr.loa.map'),
   ...changes('parRequestUriLifespan', 'the lifetime of a pushed request', otherThan(60)),
-  ...changes('actionTokenGeneratedByUserLifespan.*', 'the lifetime of a mailed link'),
+  ...changes('actionTokenGeneratedByUserLifespan*', 'the lifetime of a mailed link'),
   ...changes('saml.signature.algorithm', 'signed SAML metadata'),
   ...harmless(
     'ciba* vc.* oid4vc* preAuthorizedCodeLifespanS adminEventsExpiration adminPermissionsClientId shortVerificationUri',

@@ -50,7 +50,9 @@ export function unhonoured(sort: keyof typeof TABLES, representation: unknown): 
       if (!rule) {
         findings.push({ path: [...above, { key }], effect: isSet(value) ? 'breaks' : 'changes' });
       } else if (rule.is === 'unhonoured' && rule.inUse(value, map)) {
-        findings.push({ path: [...above, { key }], effect: rule.effect, what: rule.what });
+        // A rule that stands for many keys does not say which this is.
+        const what = Object.hasOwn(table, key) ? rule.what : `${rule.what}: ${formatPath([{ key }])}`;
+        findings.push({ path: [...above, { key }], effect: rule.effect, what });
       } else if (rule.is === 'translated' && rule.inner) {
         for (const [step, child] of mapsIn(key, value)) walk(child, rule.inner, map, [...above, step]);
       }
