@@ -109,7 +109,7 @@ test('an import stops once its realm is deleted, and the next one brings all of 
     });
     return batches();
   };
-  const options = { dryRun: false, hasSharedMail: false, progress };
+  const options = { dryRun: false, shared: { mail: false, publicUrl: false }, progress };
   await expect(writeRealm(realms, plan, options)).rejects.toThrow('The realm raced was deleted meanwhile.');
   racing.mockRestore();
   expect((await api('GET', '/realms/raced')).status).toBe(404);

@@ -30,7 +30,11 @@ beforeAll(async () => {
     keycloakAdminApi: true,
     tokens: { algorithm: 'ES256' },
     outbound: { allow: ['127.0.0.2'] },
-    clients: { boss: robot('realm-admin'), 'my.app': { roles: ['editor'] } },
+    clients: {
+      boss: robot('realm-admin'),
+      broker: robot('manage-identity-providers'),
+      'my.app': { roles: ['editor'] },
+    },
     roles: ['staff', 'guest'],
     groups: ['eng'],
     identityProviders: { declared: { type: 'github', clientId: 'id', clientSecret: 'secret' } },
@@ -97,6 +101,7 @@ describe('providers', () => {
     ['ran after each login', { postBrokerLoginFlowAlias: 'otp' }],
     ['firstBrokerLoginFlowAlias', { firstBrokerLoginFlowAlias: 'approval' }],
     ['a certain team', { config: { ...config, filteredByClaim: 'true', claimFilterName: 'team' }, enabled: false }],
+    ['tokens are not kept', { storeToken: true }],
     ['masked', { config: { ...config, clientSecret: MASK } }],
     ['providerId', { providerId: 'twitter' }],
   ])('what Ballast cannot honour is refused: %s', async (reason, sent) => {
@@ -172,6 +177,12 @@ describe('mappers', () => {
     expect((await boss('DELETE', `${AT}/ruled/mappers/${staff.id}`)).status).toBe(204);
     expect((await boss('GET', `${AT}/ruled/mappers`)).json).toEqual([guest]);
     expect((await settingsOf('ruled')).rules).toMatchObject([{ matches: 'eng.*', roles: ['guest'] }, hidden]);
+  });
+
+  test('none gives an admin role that the caller lacks', async () => {
+    const [path, broker] = [`${await create('guarded')}/mappers`, await adminAs(ballast.urls, 'acme', 'broker')];
+    const give = async (role: string) => (await broker('POST', path, mapper(role, 'hardcoded-role', { role }))).status;
+    expect([await give('staff'), await give('realm-management.realm-admin')]).toEqual([201, 403]);
   });
 
   test('one that Ballast cannot run is refused', async () => {

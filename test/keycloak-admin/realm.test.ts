@@ -4,19 +4,22 @@ import { admin } from '../support/app.js';
 import { SECRETS } from '../support/command.js';
 import { bearer, send } from '../support/http.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
+import { reservePort } from '../support/ports.js';
 import { type AdminCall, adminAs, callerWith, robot, SECRET, tokenOf } from './admin-api.js';
 
 const tokens = { algorithm: 'ES256' };
 const MAIL = { url: 'smtps://mail.test', user: 'postman', password: 'the-mail-password', from: 'id@acme.test' };
 
 let ballast: InProcess;
+let adminUrl: string;
 let boss: AdminCall;
 let operator: AdminCall;
 
 beforeAll(async () => {
   const ci = { secret: SECRET, grants: ['client_credentials'], serviceAccountRoles: ['operator'] };
   const realms = { ballast: { tokens, roles: ['operator'], clients: { ci } }, globex: { tokens } };
-  ballast = await startInProcess({ realms }, 'identity');
+  adminUrl = `http://127.0.0.1:${await reservePort()}`;
+  ballast = await startInProcess({ listen: { admin: new URL(adminUrl).host }, realms }, 'identity');
   const clients = { boss: robot('realm-admin'), desk: robot('view-users') };
   await admin(ballast.urls, 'PUT', '/realms/acme', { keycloakAdminApi: true, tokens, clients, mail: MAIL });
   boss = await adminAs(ballast.urls, 'acme', 'boss');
@@ -244,6 +247,14 @@ describe('operators', () => {
   test.each(['master', 'ballast'])('they get a token from the management listener, as %s', async (name) => {
     const { json } = await login(ballast.urls.management, name);
     expect((await callerWith(ballast.urls.management, 'globex', json.access_token)('GET', '')).status).toBe(200);
+  });
+
+  test('the admin listener gives tokens too, and hands on a logout', async () => {
+    const { json } = await login(adminUrl, 'master');
+    expect((await callerWith(adminUrl, 'globex', json.access_token)('GET', '')).status).toBe(200);
+    const form = { client_id: 'ci', client_secret: SECRET, refresh_token: 'unknown' };
+    const logout = await send(`${adminUrl}/realms/master/protocol/openid-connect/logout`, { form });
+    expect(logout.json.error).toBe('invalid_grant');
   });
 
   const create = (json: object, base = ballast.urls.management, token = SECRETS.BALLAST_ADMIN_TOKEN) =>
