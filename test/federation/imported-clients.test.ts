@@ -1,12 +1,10 @@
-import { createPrivateKey } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { decodeJwt, SignJWT } from 'jose';
 import { beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { appOf, claimsOf, client, exportFile, PASSWORD, planOf, runImport, SECRET } from '../keycloak/exports.js';
 import { App } from '../support/app.js';
 import { type InProcess, startInProcess } from '../support/in-process.js';
-import { EXPORT, MAPPERS, PEM, samlMapper, signer, WIKI } from './imported-realm.js';
+import { EXPORT, MAPPERS, PEM, SIGNING_KEY, samlMapper, WIKI } from './imported-realm.js';
 
 let ballast: InProcess;
 let items: Record<string, string[]>;
@@ -48,7 +46,7 @@ test('a client that signed JWTs still does, and its unused secret opens nothing'
     .setProtectedHeader({ alg: 'RS256', kid: 'any' })
     .setIssuedAt()
     .setExpirationTime('1m')
-    .sign(createPrivateKey(readFileSync(signer.key)));
+    .sign(SIGNING_KEY);
   const client_assertion_type = 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer';
   const { json } = await app.post('token', {
     grant_type: 'client_credentials',

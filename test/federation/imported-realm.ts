@@ -1,10 +1,11 @@
 /** A realm with clients of each sort, as Keycloak exports it. */
-import { readFileSync } from 'node:fs';
+import { generateKeyPairSync } from 'node:crypto';
+import { selfSigned } from '../../src/crypto/certificate.js';
 import { client, realm, user } from '../keycloak/exports.js';
-import { createSigner } from '../support/certificates.js';
 
-export const signer = createSigner();
-export const PEM = readFileSync(signer.cert, 'utf8');
+// In memory, since this module outlives the test file that loads it first, and that file's temporary folders.
+export const SIGNING_KEY = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey;
+export const PEM = selfSigned(SIGNING_KEY, 'signer');
 const BARE = PEM.replace(/-----[A-Z ]+-----|\s/g, '');
 
 export const mapper = (type: string, claim?: string, config: object = {}) => ({

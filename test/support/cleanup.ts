@@ -4,7 +4,10 @@ import { join } from 'node:path';
 
 const cleanups: (() => unknown)[] = [];
 
-/** Runs at the end of the test file or benchmark, latest first. */
+/**
+ * Runs at the end of the test file or benchmark, latest first. Test files share a worker's modules, so a module that
+ * they import must make no folder, port or server while it loads: those would end with the first file.
+ */
 export function atEnd(cleanup: () => unknown): void {
   cleanups.push(cleanup);
 }
