@@ -1,4 +1,4 @@
-/** The parts of Keycloak's realm export that Ballast reads, under the names of every version. Others are ignored. */
+/** The parts of Keycloak's realm export that Ballast reads, under the names of every version. `fields/` judges the others. */
 import { z } from 'zod';
 import { validate } from '../../config/faults.js';
 import { realmName } from '../../config/values.js';
@@ -167,7 +167,6 @@ const client = z.object({
   directGrantsOnly: flag,
   serviceAccountsEnabled: flag,
   authorizationServicesEnabled: flag,
-  authorizationSettings: z.object({}).optional(),
   consentRequired: flag,
   fullScopeAllowed: flag,
   defaultRoles: names,
@@ -264,11 +263,6 @@ export const realmSchema = z.object({
   otpPolicyPeriod: integer,
   webAuthnPolicyRpId: text.optional(),
   webAuthnPolicyPasswordlessRpId: text.optional(),
-  webAuthnPolicyUserVerificationRequirement: text.optional(),
-  webAuthnPolicyAcceptableAaguids: list(text),
-  webAuthnPolicyPasswordlessAcceptableAaguids: list(text),
-  webAuthnPolicyExtraOrigins: list(text),
-  webAuthnPolicyPasswordlessExtraOrigins: list(text),
 
   defaultSignatureAlgorithm: text.optional(),
   accessTokenLifespan: integer,
@@ -336,7 +330,6 @@ export const realmSchema = z.object({
   organizations: list(named),
   rememberMe: flag,
   eventsEnabled: flag,
-  loginTheme: text.optional(),
 });
 
 export type ExportedRealm = Omit<z.output<typeof realmSchema>, keyof typeof USER_LISTS>;
