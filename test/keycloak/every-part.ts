@@ -105,7 +105,6 @@ export const EVERY_PART = realm('acme', {
     ...['google', 'github', 'microsoft'].map((type) => provider(type)),
   ],
   identityProviderMappers: [
-    providerMapper('oidc-hardcoded-role-idp', { role: 'staff' }),
     ...[
       'oidc-role-idp',
       'keycloak-oidc-role-to-role-idp',

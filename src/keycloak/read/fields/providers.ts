@@ -106,7 +106,8 @@ const MAPPER_CONFIG: Table = {
 };
 
 export const PROVIDER_MAPPER: Table = {
-  ...translated('id name identityProviderAlias identityProviderMapper'),
+  ...translated('name identityProviderAlias identityProviderMapper'),
+  ...harmless('id', 'It is kept only so that the admin API can show it.'),
   ...translated('config', (_, { identityProviderMapper: type }) =>
     MAPPER_TYPES.test(textOf(type)) ? MAPPER_CONFIG : harmless('*', 'The report names the mapper as left out.'),
   ),
