@@ -1,11 +1,22 @@
 /** The parts of a query that Keycloak's calls share. As there, a parameter that a call does not know is ignored. */
 
 import { z } from 'zod';
+import { DAY } from '../config/values.js';
 import { flag, integer } from '../keycloak/read/export-values.js';
 
 export const pagingQuery = z.object({ first: integer, max: integer, briefRepresentation: flag });
 
 export type Paging = z.output<typeof pagingQuery>;
+
+/** A day in UTC, or milliseconds since 1970. Gives the first millisecond, and the one after the last. */
+export const period = z
+  .string()
+  .transform((text) => {
+    if (/^\d{1,15}$/.test(text)) return { start: Number(text), end: Number(text) + 1 };
+    const start = /^\d{4}-\d\d-\d\d$/.test(text) ? Date.parse(text) : Number.NaN;
+    return { start, end: start + DAY };
+  })
+  .refine(({ start }) => !Number.isNaN(start), 'must be a date such as 2030-01-31, or milliseconds since 1970');
 
 /**
  * The part of a list that `first` and `max` ask for. Keycloak takes a negative number for none.

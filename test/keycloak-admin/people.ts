@@ -11,7 +11,7 @@ export const PEOPLE = [
   person('emile', 'zola@globex.test', 'Zoé', 'Zola', {
     federatedIdentities: [{ identityProvider: 'corp', userId: 'e-1', userName: 'ez' }],
   }),
-  { username: 'nobody', enabled: true },
+  { username: 'nobody', enabled: true, createdTimestamp: Date.parse('2020-02-03T12:00:00Z') },
 ];
 
 /** Each query, with the usernames that it gives. The realm also has the client `boss`, with a service account. */
@@ -75,6 +75,12 @@ export const SEARCHES = [
   ['q=team:web town:x', ''],
   ['q=username:dam', 'adam'],
   ['q=team', 'ada adam bea_k emile nobody'],
+  ['createdBefore=2020-02-03', 'nobody'],
+  ['createdBefore=2020-02-02', ''],
+  ['createdAfter=1580731200000&createdBefore=1580731200000', 'nobody'],
+  ['createdAfter=1580731200001', 'ada adam bea_k emile service-account-boss'],
+  ['search=*o*&createdBefore=2021-01-01', 'nobody'],
+  ['createdAfter=&username=emile', 'emile'],
   ['idpAlias=corp', 'emile'],
   ['idpUserId=e-1', 'emile'],
   ['idpAlias=corp&idpUserId=e-1', 'emile'],

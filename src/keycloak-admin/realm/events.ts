@@ -5,7 +5,7 @@ import type { EventType } from '../../config/audit.js';
 import { matcherOf } from '../../config/claim-pattern.js';
 import { clientResource } from '../../config/resources/client.js';
 import { settingsResource } from '../../config/resources/settings.js';
-import { DAY, label } from '../../config/values.js';
+import { label } from '../../config/values.js';
 import { ADMIN_EVENT_TYPES, showAdminEvents, showUserEvents, USER_EVENT_TYPES } from '../../keycloak/show/event.js';
 import type { Route } from '../../management/route.js';
 import { type EventFilter, searchEvents } from '../../realms/audit/event-search.js';
@@ -15,7 +15,7 @@ import type { Realm } from '../../realms/realm.js';
 import type { Resource } from '../../realms/resources/open-resource.js';
 import { readResources } from '../../realms/setup/edit.js';
 import { Failure } from '../../telemetry/errors.js';
-import { pagingQuery, windowOf } from '../query.js';
+import { pagingQuery, period, windowOf } from '../query.js';
 import { adminRoute, REALM } from '../route.js';
 
 const USUAL_MAX = 100;
@@ -23,16 +23,6 @@ const MAX_PAGE = 1000;
 const MAX_EVENTS = 10_000;
 /** Each examines up to 5,000 events. */
 const MAX_PAGES = 20;
-
-/** A day in UTC, or milliseconds since 1970. Gives the first millisecond, and the one after the last. */
-const period = z
-  .string()
-  .transform((text) => {
-    if (/^\d{1,15}$/.test(text)) return { start: Number(text), end: Number(text) + 1 };
-    const start = /^\d{4}-\d\d-\d\d$/.test(text) ? Date.parse(text) : Number.NaN;
-    return { start, end: start + DAY };
-  })
-  .refine(({ start }) => !Number.isNaN(start), 'must be a date such as 2030-01-31, or milliseconds since 1970');
 
 const text = label.optional().transform((given) => given || undefined);
 const several = z

@@ -11,7 +11,7 @@ import type { Realm } from '../../realms/realm.js';
 import { federatedIdentitiesOf, findFederatedUser } from '../../realms/users/federated-identities.js';
 import { listUsers } from '../../realms/users/user-list.js';
 import type { UserScan } from '../../realms/users/user-scan.js';
-import { hasInOrder, pagingQuery, pairsIn } from '../query.js';
+import { hasInOrder, pagingQuery, pairsIn, period } from '../query.js';
 
 const MAX_LENGTH = 4096;
 const MAX_VALUES = 100;
@@ -34,7 +34,15 @@ const filters = z.object({
   idpUserId: parameter,
 });
 
-export const usersQuery = pagingQuery.extend({ ...filters.shape, search: parameter, q: parameter });
+const date = z.preprocess((given) => given || undefined, period.optional()).optional();
+
+export const usersQuery = pagingQuery.extend({
+  ...filters.shape,
+  search: parameter,
+  q: parameter,
+  createdAfter: date,
+  createdBefore: date,
+});
 
 type UsersQuery = z.output<typeof usersQuery>;
 
@@ -108,6 +116,12 @@ class Conditions {
     if (emailVerified !== undefined) this.#tests.push((user) => (user.email?.verified ?? false) === emailVerified);
   }
 
+  /** Both ends are included. */
+  created({ createdAfter, createdBefore }: UsersQuery): void {
+    if (createdAfter) this.#tests.push((user) => user.createdAt >= createdAfter.start);
+    if (createdBefore) this.#tests.push((user) => user.createdAt < createdBefore.end);
+  }
+
   async identity(realm: Realm, { idpAlias, idpUserId }: UsersQuery): Promise<void> {
     if (idpAlias !== undefined && idpUserId !== undefined) {
       this.among([await findFederatedUser(realm.store, idpAlias, idpUserId)]);
@@ -145,6 +159,7 @@ async function bySearch(realm: Realm, search: string, query: UsersQuery): Promis
   } else {
     for (const word of words) conditions.word(word);
     conditions.flags(query);
+    conditions.created(query);
   }
   return conditions.scan;
 }
@@ -167,10 +182,11 @@ export async function scanOf(realm: Realm, asked: UsersQuery): Promise<UserScan>
     conditions.attribute(name, value, query.exact !== false);
   }
   conditions.flags(query);
+  conditions.created(query);
   await conditions.identity(realm, query);
   const { scan } = conditions;
-  const isFiltered =
-    pairs.length > 0 || Object.keys(filters.shape).some((name) => Reflect.get(query, name) !== undefined);
+  const narrowing = [...Object.keys(filters.shape), 'createdAfter', 'createdBefore'];
+  const isFiltered = pairs.length > 0 || narrowing.some((name) => Reflect.get(query, name) !== undefined);
   const isPerson = query.email !== undefined || scan.username?.startsWith(SERVICE_ACCOUNT_PREFIX) === false;
   return { ...scan, withServiceAccounts: isFiltered && !isPerson };
 }
