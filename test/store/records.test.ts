@@ -205,7 +205,7 @@ onEachEngine((newDatabase) => {
     const names = letters.flatMap((first) => [first, ...letters.map((second) => first + second)]);
     await addNames(names);
     names.sort((first, second) => Buffer.compare(Buffer.from(first), Buffer.from(second)));
-    for (const text of ['b', 'a%', '__', ...letters]) {
+    for (const text of ['b', 'a%', '__', 'a\0', ...letters]) {
       const { items } = await acme.list(thingKind, { prefix: text }, { limit: 100 });
       expect(items.map(({ name }) => name)).toEqual(names.filter((name) => name.startsWith(text)));
     }

@@ -70,8 +70,8 @@ function conditions<Column extends string>({
   if (without) all.push(sql`${name(without)} IS NULL`);
   if (ids) all.push(sql`id IN (${list([null, ...ids.map(comparable)])})`);
   // With two lower bounds, SQLite may start from the wrong one.
-  if (prefix && after === undefined) all.push(sql`id >= ${prefix}`);
-  if (prefix) all.push(sql`id < ${prefix + LAST_CHARACTER}`);
+  if (prefix && after === undefined) all.push(sql`id >= ${comparable(prefix)}`);
+  if (prefix) all.push(sql`id < ${comparable(prefix + LAST_CHARACTER)}`);
   if (containing !== undefined) all.push(contains(name(within ?? 'fields'), comparable(containing)));
   if (orderBy) all.push(sql`${name(orderBy)} IS NOT NULL`);
   if (after !== undefined) all.push(sql`${name(orderBy ?? 'id')} > ${comparable(after)}`);
