@@ -64,7 +64,11 @@ describe('a role', () => {
     await call('POST', '/roles', { name: 'chief / editor', description: 'Edits', attributes: { desk: ['news'] } });
     const role = await get('/roles/chief%20%2F%20editor');
     expect(role).toMatchObject({ description: 'Edits', attributes: { desk: ['news'] }, clientRole: false });
-    await send('PUT', `/roles-by-id/${role.id}`, { name: 'chief', description: null, attributes: { floor: ['2'] } });
+    await send('PUT', `/roles-by-id/${role.id}`, {
+      name: 'chief',
+      description: null,
+      attributes: { floor: ['2'], desk: [] },
+    });
     const { json: shown } = await own('GET', '/roles/chief');
     expect([shown.uid, shown.description, shown.attributes]).toEqual([role.id, 'Edits', { floor: ['2'] }]);
     expect(await namesAt('/roles?search=EDITS')).toEqual(['chief']);

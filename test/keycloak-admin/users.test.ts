@@ -128,6 +128,27 @@ describe('accounts', () => {
     expect((await read()).requiredActions).toEqual(['CHANGES_DISPUTED']);
   });
 
+  test('a blank value clears an attribute', async () => {
+    const { path, read } = await newUser({ attributes: { a: ['1', ''], b: '2', c: ' ' } });
+    expect((await read()).attributes).toEqual({ a: ['1'], b: ['2'] });
+    await api('PUT', path, { attributes: { a: ['1'], b: [''] } });
+    expect((await read()).attributes).toEqual({ a: ['1'] });
+  });
+
+  test("of PUTs at the same time, one's attributes win whole", async () => {
+    const { path, read } = await newUser();
+    const credentials = [{ type: 'password', value: NEW_PASSWORD }];
+    // Hashing holds each call up after it has first read the user.
+    await Promise.all(['a', 'b'].map((name) => api('PUT', path, { attributes: { [name]: '1' }, credentials })));
+    expect(Object.keys((await read()).attributes)).toHaveLength(1);
+  });
+
+  test('a new user joins a group by the path that the API shows', async () => {
+    const group = `/groups/${createdId(await api('POST', '/groups', { name: 'https://acme.test' }))}`;
+    const { path } = (await api('GET', group)).json;
+    expect(await (await newUser({ groups: [path] })).read('/groups')).toMatchObject([{ path }]);
+  });
+
   test('a viewer reads, and changes nothing', async () => {
     const [viewer, { path }] = [await adminAs(acme.ballast.urls, 'acme', 'viewer'), await newUser()];
     expect((await viewer('GET', path)).json.access).toMatchObject({ view: true, manage: false });
@@ -174,6 +195,8 @@ describe('credentials', () => {
     expect((await read()).requiredActions).toEqual(['UPDATE_PASSWORD']);
     await api('PUT', `${path}/reset-password`, { value: NEW_PASSWORD, temporary: null });
     expect((await acme.shop.passwordGrant(username, NEW_PASSWORD)).status).toBe(200);
+    const credentials = [{ type: 'password', value: '' }];
+    expect(await api('PUT', path, { credentials })).toMatchObject(refusal(400, 'empty password'));
     expect(await api('PUT', `${path}/reset-password`, {})).toMatchObject(refusal(400, 'No password provided'));
     expect(await api('PUT', `${path}/reset-password`, { value: 'too short' })).toMatchObject(refusal(400, 'length 10'));
   });

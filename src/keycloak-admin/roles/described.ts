@@ -25,7 +25,10 @@ export const describedBody = z.object({
 /** What the body changes, or nothing. What it leaves out stays, and an empty description clears the present one. */
 export function describedEdits(before: Described, sent: z.output<typeof describedBody>): Edits<Described> | undefined {
   const description = sent.description ?? before.description ?? '';
-  const attributes = sent.attributes ?? before.attributes ?? {};
+  // Keycloak takes an attribute without values for none.
+  const isKept = ([name, values]: [string, string[]]): boolean =>
+    values.length > 0 || before.attributes?.[name]?.length === 0;
+  const attributes = Object.fromEntries(Object.entries(sent.attributes ?? before.attributes ?? {}).filter(isKept));
   const edits = {
     ...(description !== (before.description ?? '') && { description: description || null }),
     ...(!isDeepStrictEqual(attributes, before.attributes ?? {}) && {

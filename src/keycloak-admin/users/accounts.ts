@@ -67,8 +67,8 @@ export const accountRoutes: Route[] = [
     path: USER,
     body: sentUser,
     async handle({ realm, params, body }) {
-      const { changes, brought } = changesIn(realm, await getUser(realm, params.id), body);
-      await updateUser(realm, params.id, changes, { brought });
+      const { password, ...options } = changesIn(realm, await getUser(realm, params.id), body);
+      await updateUser(realm, params.id, { password }, options);
     },
   }),
   adminRoute({

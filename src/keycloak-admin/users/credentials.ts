@@ -5,8 +5,9 @@ import { name } from '../../config/values.js';
 import { flag, text } from '../../keycloak/read/export-values.js';
 import { passwordIdOf, showCredentials } from '../../keycloak/show/credential.js';
 import type { Route } from '../../management/route.js';
+import type { User } from '../../realms/kinds/users.js';
 import { labelFactor, takeFactor, takePassword } from '../../realms/self-service/ways-in.js';
-import { getUser, updateUser } from '../../realms/users/users.js';
+import { getUser, type UserChanges, updateUser } from '../../realms/users/users.js';
 import { withoutNulls } from '../body.js';
 import { KeycloakError } from '../errors.js';
 import { adminRoute } from '../route.js';
@@ -30,8 +31,9 @@ export const credentialRoutes: Route[] = [
         const error = password === undefined ? 'No password provided' : 'Empty password not allowed';
         throw new KeycloakError(400, 'invalid_input', 'The password must not be empty.', { error });
       }
-      const requiredActions = temporary ? [...new Set([...user.requiredActions, 'UPDATE_PASSWORD'])] : undefined;
-      await updateUser(realm, user.id, { password, requiredActions });
+      const changesTo = ({ requiredActions }: User): UserChanges =>
+        temporary ? { requiredActions: [...new Set([...requiredActions, 'UPDATE_PASSWORD'])] } : {};
+      await updateUser(realm, user.id, { password }, { changesTo });
     },
   }),
   adminRoute({

@@ -2,8 +2,10 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { type NewUser, userSchema } from '../../config/user.js';
+import { MAX_MEMBERSHIPS, type NewUser, userSchema } from '../../config/user.js';
+import { MAX_NAME_LENGTH } from '../../config/values.js';
 import { Notices } from '../../keycloak/notices.js';
+import { groupIdOf } from '../../keycloak/plan/groups.js';
 import { carriedActions } from '../../keycloak/plan/required-actions.js';
 import { planFactors } from '../../keycloak/plan/users/factors.js';
 import { passwordOf, planPassword } from '../../keycloak/plan/users/passwords.js';
@@ -23,6 +25,8 @@ import { identityIn } from './federated-identities.js';
 
 const MAX_CREDENTIALS = 100;
 const MAX_IDENTITIES = 100;
+/** With room for escaped slashes. */
+const MAX_PATH_LENGTH = 2 * MAX_NAME_LENGTH;
 
 const exported = USER_LISTS.users;
 
@@ -37,6 +41,10 @@ export const sentUser = z.preprocess(
   },
   exported.omit({ realmRoles: true, clientRoles: true, applicationRoles: true }).extend({
     username: text.optional(),
+    groups: z
+      .array(text.pipe(z.string().max(MAX_PATH_LENGTH)))
+      .max(MAX_MEMBERSHIPS)
+      .default([]),
     attributes: z.record(z.string(), texts).optional(),
     requiredActions: exported.shape.requiredActions.unwrap().max(20).optional(),
     credentials: exported.shape.credentials.unwrap().max(MAX_CREDENTIALS).default([]),
@@ -64,15 +72,23 @@ function credentialsIn(
 
   const sent = passwordOf({ credentials });
   if (!sent) return { factors };
+  if (sent.value === '' && !sent.secretData && !sent.hashedSaltedValue)
+    throw refusal('credentials', 'has an empty password');
   const planned = planPassword(sent);
   if ('missing' in planned) throw refusal('credentials', `has no password that can be stored (${planned.missing})`);
   const password = 'plain' in planned ? { password: planned.plain } : { passwordHash: planned.hash };
   return { factors, ...password, isTemporary: sent.temporary === true };
 }
 
-/** Keycloak takes an attribute without values for none. */
-function attributesIn({ attributes = {} }: SentUser): Record<string, string[]> {
-  return Object.fromEntries(Object.entries(attributes).filter(([, values]) => values.length > 0));
+/** Keycloak drops blank values, so admin code clears an attribute by sending one. */
+function attributesIn({ attributes = {} }: SentUser, current: User['attributes'] = {}): Record<string, string[]> {
+  const filled = Object.entries(attributes).flatMap(([name, sent]): [string, string[]][] => {
+    // An import may have brought blank ones, and sending those back must change nothing.
+    if (isDeepStrictEqual(sent, current[name])) return [[name, sent]];
+    const values = sent.filter((value) => value.trim() !== '');
+    return values.length > 0 ? [[name, values]] : [];
+  });
+  return Object.fromEntries(filled);
 }
 
 function requireNoDirectory({ federationLink }: SentUser): void {
@@ -102,7 +118,6 @@ export function newUserIn(realm: Realm, sent: SentUser): { input: NewUser; broug
     lastName: sent.lastName || undefined,
     enabled: sent.enabled ?? false,
     password,
-    groups: sent.groups,
     attributes: Object.keys(attributes).length > 0 ? attributes : undefined,
     requiredActions: carriedActions([
       ...(sent.requiredActions ?? []),
@@ -112,7 +127,9 @@ export function newUserIn(realm: Realm, sent: SentUser): { input: NewUser; broug
   });
   const identities = sent.federatedIdentities.map((link) => identityIn(link.identityProvider ?? '', link));
   const createdAt = sent.createdTimestamp;
-  return { input, brought: { ...credentials, identities, createdAt } };
+  // Keycloak's paths allow more than the file's, such as two slashes in a row.
+  const groups = sent.groups.map(groupIdOf);
+  return { input: { ...input, groups }, brought: { ...credentials, identities, createdAt } };
 }
 
 /** A field that is sent as it is shown is not checked, so a value that an import brought is no fault. */
@@ -128,7 +145,7 @@ function changed(
 /** The attributes that are sent replace all others. */
 function attributeChanges({ attributes: current = {} }: User, sent: SentUser): UserChanges['attributes'] {
   if (!sent.attributes) return undefined;
-  const wanted = attributesIn(sent);
+  const wanted = attributesIn(sent, current);
   const differing = Object.entries(wanted).filter(([name, values]) => !isDeepStrictEqual(values, current[name]));
   const dropped = Object.keys(current).filter((name) => !Object.hasOwn(wanted, name));
   if (differing.length + dropped.length === 0) return undefined;
@@ -149,15 +166,10 @@ function isSentBack({ factors }: User, { id = '', password }: ExportedCredential
   return password ? Boolean(password.credentialData && !password.secretData && !password.value) : factors.includes(id);
 }
 
-/** As in Keycloak, a PUT leaves groups and federated identities alone. */
-export function changesIn(realm: Realm, user: User, sent: SentUser): { changes: UserChanges; brought: Brought } {
-  requireNoDirectory(sent);
-  const added = sent.credentials.filter((credential) => !isSentBack(user, credential));
-  const { password, isTemporary, ...brought } = credentialsIn(realm, added);
-  requireAddress(sent.email);
+function fieldChanges(user: User, sent: SentUser): UserChanges {
   const email = changed('email', sent.email, user.email?.address);
   const isNewAddress = email !== undefined && email !== user.email?.address;
-  const changes = {
+  return {
     username: changed('username', sent.username, user.username) ?? undefined,
     email,
     emailVerified: sent.emailVerified ?? (isNewAddress ? false : undefined),
@@ -165,8 +177,22 @@ export function changesIn(realm: Realm, user: User, sent: SentUser): { changes: 
     lastName: changed('lastName', sent.lastName, user.lastName),
     enabled: sent.enabled === user.enabled ? undefined : sent.enabled,
     attributes: attributeChanges(user, sent),
-    requiredActions: actionChanges(user, sent, isTemporary),
-    password,
   };
-  return { changes, brought };
+}
+
+/** As in Keycloak, a PUT leaves groups and federated identities alone. */
+export function changesIn(
+  realm: Realm,
+  user: User,
+  sent: SentUser,
+): { password: string | undefined; changesTo(before: User): UserChanges; brought: Brought } {
+  requireNoDirectory(sent);
+  const added = sent.credentials.filter((credential) => !isSentBack(user, credential));
+  const { password, isTemporary, ...brought } = credentialsIn(realm, added);
+  requireAddress(sent.email);
+  const changesTo = (before: User): UserChanges => ({
+    ...fieldChanges(before, sent),
+    requiredActions: actionChanges(before, sent, isTemporary),
+  });
+  return { password, changesTo, brought };
 }

@@ -161,21 +161,26 @@ function requireKnownFactors(added: readonly string[] = []): void {
   throw new BadFields('unknown_factor', [{ field: 'secondFactors', detail }], detail);
 }
 
-/**
- * An operator's change.
- *
- * @param options Its `check` throws if the user, as the transaction finds them, must not be changed.
- */
+interface UpdateOptions {
+  /** Throws if the user, as the transaction finds them, must not be changed. */
+  check?: (before: User) => void;
+  /** Further changes, which depend on the user as the transaction finds them. */
+  changesTo?: (before: User) => Omit<UserChanges, 'password'>;
+  brought?: Brought;
+}
+
+/** An operator's change. */
 export async function updateUser(
   realm: Realm,
   id: string,
-  changes: UserChanges,
-  { check, brought = {} }: { check?: (before: User) => void; brought?: Brought } = {},
+  given: UserChanges,
+  { check, changesTo, brought = {} }: UpdateOptions = {},
 ): Promise<User> {
-  const password = await hashToStore(realm, changes.password, brought);
+  const password = await hashToStore(realm, given.password, brought);
   return realm.store.transact(async (transaction) => {
     const before = await userIn(transaction, id);
     check?.(before);
+    const changes = { ...given, ...changesTo?.(before) };
     requirePossible(realm, changeTo(changes.requiredActions ?? [], before.requiredActions)?.add);
     requireKnownFactors(changeTo(changes.secondFactors ?? [], before.secondFactors)?.add);
     const user = await changeUser(realm, transaction, before, changes, password && { hash: password, isReset: true });

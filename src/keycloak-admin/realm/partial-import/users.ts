@@ -77,11 +77,16 @@ async function overwrite(realm: Realm, user: User, sent: SentUser, roles: string
     const message = 'The user of this name has another id, and may be another person. Delete that user first.';
     throw new Failure('conflict', 'another_user', message);
   }
-  const { changes, brought } = changesIn(realm, user, { ...CLEARED, ...sent });
+  const { password, changesTo, brought } = changesIn(realm, user, { ...CLEARED, ...sent });
   const { defaultRoles, defaultGroups } = realm.settings;
   const held = { roles: [...defaultRoles, ...roles], groups: [...defaultGroups, ...sent.groups.map(groupIdOf)] };
   const factors = user.factors.length > 0 ? [] : brought.factors;
-  await updateUser(realm, user.id, { ...changes, ...held }, { brought: { ...brought, ...(factors && { factors }) } });
+  await updateUser(
+    realm,
+    user.id,
+    { password, ...held },
+    { changesTo, brought: { ...brought, ...(factors && { factors }) } },
+  );
   await realm.store.transact((transaction) => raiseUserEpoch(transaction, user.id));
 }
 
