@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { relyingPartyId, requestOptions } from '../realms/credentials/passkeys.js';
 import { findProvider, hasDomains } from '../realms/federation/providers.js';
-import { offersRegistration, offersReset } from '../realms/mailing/email-links.js';
+import { offersRegistration, offersReset, readEmailLink } from '../realms/mailing/email-links.js';
 import type { Phrase } from '../wording/en.js';
 import { brokerPath } from './broker/addresses.js';
 import { ProviderButtons, providersWithButton } from './broker/choice.js';
@@ -18,10 +18,11 @@ export interface LoginForm extends Pick<Showing, 'intro' | 'alert' | 'status' | 
   isInvalid?: boolean;
 }
 
-function usualIntro({ links, confirms, disputes, appName }: Flow): Phrase | undefined {
+function usualIntro({ realm }: RequestContext, { links, confirms, disputes, appName }: Flow): Phrase | undefined {
   if (disputes !== undefined) return 'signIn.toUndo';
   if (links !== undefined) return 'broker.signInToLink';
-  return confirms ? 'signIn.toConfirm' : appName ? 'signIn.toApp' : undefined;
+  if (confirms) return readEmailLink(realm, confirms)?.actions?.length ? 'signIn.toUpdate' : 'signIn.toConfirm';
+  return appName ? 'signIn.toApp' : undefined;
 }
 
 export async function showLoginPage(context: RequestContext, flow: Flow, form: LoginForm): Promise<FastifyReply> {
@@ -42,7 +43,7 @@ export async function showLoginPage(context: RequestContext, flow: Flow, form: L
     {
       title: 'signIn.title',
       ...showing,
-      intro: showing.intro ?? usualIntro(flow),
+      intro: showing.intro ?? usualIntro(context, flow),
       values: {
         app: flow.appName ?? '',
         linking: linking?.displayName ?? '',

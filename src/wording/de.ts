@@ -23,6 +23,7 @@ export const de: Catalogue = {
   'signIn.title': 'Anmelden',
   'signIn.toApp': 'um mit {app} fortzufahren',
   'signIn.again': 'Bestätigen Sie zu Ihrer Sicherheit, dass Sie es sind.',
+  'signIn.toUpdate': 'Melden Sie sich an, um Ihr Konto zu aktualisieren.',
   'signIn.toConfirm': 'Melden Sie sich an, um Ihre E-Mail-Adresse zu bestätigen.',
   'signIn.toUndo':
     'Ihr Konto ist gesperrt. Melden Sie sich so an wie vor der Änderung, um sie rückgängig zu machen. Falls das nicht geht, wenden Sie sich an Ihren Administrator.',

@@ -24,6 +24,7 @@ export const en = {
   'signIn.title': 'Sign in',
   'signIn.toApp': 'to continue to {app}',
   'signIn.again': 'For your security, confirm that it is you.',
+  'signIn.toUpdate': 'Sign in to update your account.',
   'signIn.toConfirm': 'Sign in to confirm your email address.',
   'signIn.toUndo':
     'Your account is on hold. Sign in the way that you did before the change, to undo it. If you cannot, contact your administrator.',

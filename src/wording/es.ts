@@ -23,6 +23,7 @@ export const es: Catalogue = {
   'signIn.title': 'Iniciar sesión',
   'signIn.toApp': 'para continuar en {app}',
   'signIn.again': 'Por tu seguridad, confirma que eres tú.',
+  'signIn.toUpdate': 'Inicia sesión para actualizar tu cuenta.',
   'signIn.toConfirm': 'Inicia sesión para confirmar tu dirección de correo.',
   'signIn.toUndo':
     'Tu cuenta está suspendida. Para deshacer el cambio, inicia sesión como lo hacías antes. Si no puedes, contacta a tu administrador.',

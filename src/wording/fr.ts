@@ -23,6 +23,7 @@ export const fr: Catalogue = {
   'signIn.title': 'Connexion',
   'signIn.toApp': 'pour continuer vers {app}',
   'signIn.again': 'Pour votre sécurité, confirmez votre identité.',
+  'signIn.toUpdate': 'Connectez-vous pour mettre à jour votre compte.',
   'signIn.toConfirm': 'Connectez-vous pour confirmer votre adresse e-mail.',
   'signIn.toUndo':
     'Votre compte est suspendu. Pour annuler la modification, connectez-vous comme auparavant. Si c’est impossible, contactez votre administrateur.',

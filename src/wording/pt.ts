@@ -23,6 +23,7 @@ export const pt: Catalogue = {
   'signIn.title': 'Entrar',
   'signIn.toApp': 'para acessar {app}',
   'signIn.again': 'Para sua segurança, confirme que é você.',
+  'signIn.toUpdate': 'Entre para atualizar sua conta.',
   'signIn.toConfirm': 'Entre para confirmar seu endereço de e-mail.',
   'signIn.toUndo':
     'Sua conta está suspensa. Para desfazer a alteração, entre como fazia antes. Se não conseguir, fale com seu administrador.',

@@ -316,6 +316,7 @@ describe('mails', () => {
     const user = await newUser();
     const { browser, page } = await opened(user, `execute-actions-email?${BACK}`, ['CONFIGURE_TOTP']);
     expect(isLoginPage(page)).toBe(true);
+    expect(page.text).toContain('Sign in to update your account.');
     const { after } = await setUpApp(
       browser,
       await browser.submit(page, { username: user.username, password: PASSWORD }),
