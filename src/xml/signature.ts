@@ -33,12 +33,16 @@ function library(): typeof import('xml-crypto') {
   return require('xml-crypto');
 }
 
-/** The library's parser reads these characters as line feeds, which would change the signed text. It keeps a reference. */
+/**
+ * The library's parser reads these characters as line feeds, which would change the signed text. It keeps a reference.
+ * A CDATA section can hold none, so it becomes plain text, as in the signed form. Splitting it would add nodes past the limit.
+ */
 function withSeparatorsEscaped(xml: string): string {
-  const separator = /[\u0085\u2028\u2029]/g;
-  return xml.replace(/<!\[CDATA\[.*?]]>|[\u0085\u2028\u2029]/gs, (found) =>
-    found.length === 1 ? escapeText(found) : found.replace(separator, (inner) => `]]>${escapeText(inner)}<![CDATA[`),
-  );
+  const separators = /[\u0085\u2028\u2029]/g;
+  if (xml.search(separators) < 0) return xml;
+  return xml
+    .replace(/<!\[CDATA\[(.*?)]]>/gs, (_, text: string) => text.replace(/[<>&]/g, escapeText))
+    .replace(separators, escapeText);
 }
 
 export function badSignature(): BadXml {

@@ -13,6 +13,7 @@ function signed(name: string, { id = '_a', content = '' } = {}): string {
 }
 
 const FOREIGN_VALUE = '<saml:AttributeValue><Reference xmlns="urn:hr"><Transform/></Reference></saml:AttributeValue>';
+const SEPARATED = 'a\u2028&lt;b&gt;&amp;amp;\n]';
 const request = signed('samlp:LogoutRequest');
 const assertion = signed('saml:Assertion', { id: '_b' });
 const changed = (from: string | RegExp, to: string) => request.replace(from, to);
@@ -34,6 +35,13 @@ test.each([
   ['a request', `${request}<Other ID="_b"/>`],
   ['a response whose assertion is signed too', signed('samlp:Response', { content: assertion })],
   ["an assertion whose content has a signature's names", signed('saml:Assertion', { content: FOREIGN_VALUE })],
+  [
+    'markup beside a line separator in a CDATA section',
+    signed('saml:Assertion', { content: SEPARATED.replace('\u2028', '&#8232;') }).replace(
+      SEPARATED,
+      '<![CDATA[a\u2028<b>&amp;\n]]]>',
+    ),
+  ],
 ])('%s passes', (_, message) => expect(verdictOf(message)).toBe('_a'));
 
 test.each([
