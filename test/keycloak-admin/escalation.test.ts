@@ -1,5 +1,8 @@
 /** The guard is in the commit, so these use whichever API says a thing most briefly. */
 import { beforeAll, describe, expect, test } from 'vitest';
+import { identityKind } from '../../src/realms/kinds/users.js';
+import { firstKey } from '../../src/realms/resources/resource-keys.js';
+import { federatedIdentityId } from '../../src/realms/users/federated-identities.js';
 import { otp } from '../keycloak/exports.js';
 import { admin } from '../support/app.js';
 import { SECRETS } from '../support/command.js';
@@ -75,6 +78,13 @@ const REFUSED: Case[] = [
   ['give a client a scope that shows it', 'PATCH', '/clients/app', { defaultScopes: ['posing'] }],
   ['rename a role that includes it', 'PATCH', '/roles/ops', { name: 'everyone' }],
   ['rename it', 'PATCH', `/roles/${STRONG}`, { name: 'retired' }],
+  ['take it from a user', 'DELETE', '/users/{root}/groups/admins%2Fnight'],
+  ['take it from a group', 'DELETE', '/groups/admins/roles/ops'],
+  ['take it from a role', 'PATCH', '/roles/ops', { includes: [] }],
+  ['take it from a service account', 'PATCH', '/clients/cron', { serviceAccountRoles: [] }],
+  ['move a group away from one that has it', 'PATCH', '/groups/admins%2Fnight', { name: 'night' }],
+  ['delete a group that leads to it', 'DELETE', '/groups/admins%2Fnight'],
+  ['link a user to a provider that gives it', 'PUT', '/users/{ada}/identities/corp', { subject: 'the-boss' }],
   ["set its holder's password", 'PATCH', '/users/{root}', { password: SECRET }],
   ['do so while taking it away', 'PATCH', '/users/{root}', { password: SECRET, groups: [] }],
   ["set its holder's address", 'PATCH', '/users/{root}', { email: 'mole@acme.test' }],
@@ -136,6 +146,16 @@ describe('an admin who lacks a role', () => {
     expect((await deputy('DELETE', at)).status).toBe(204);
   });
 
+  test('cannot take over a user who gets it back with their next login', async () => {
+    const { id } = await made('POST', '/users', { username: 'away' });
+    await made('PUT', `/users/${id}/identities/corp`, { subject: 'away' });
+    const lapsed = { roles: [], groups: [firstKey('admins')], attributes: {} };
+    await ballast.writeBehind('acme', (transaction) =>
+      transaction.patch(identityKind, federatedIdentityId('corp', 'away'), { lapsed }),
+    );
+    expect((await asDeputy('PATCH', `/users/${id}`, { password: SECRET })).status).toBe(403);
+  });
+
   test('cannot put it into tokens by a mapper', async () => {
     const deputy = callerWith(ballast.urls.identity, 'acme', token);
     const at = `/clients/${createdId(await deputy('POST', '/clients', { clientId: 'mapped' }))}/protocol-mappers/models`;
@@ -166,6 +186,9 @@ describe('an admin who lacks a role', () => {
     expect((await join()).status).toBe(403);
     await made('PATCH', '/clients/feed', { serviceAccountRoles: ['directory', 'ops'] });
     expect((await join()).status).toBeLessThan(300);
+    await made('PATCH', '/clients/feed', { serviceAccountRoles: ['directory'] });
+    const leave = { Operations: [{ op: 'remove', path: `members[value eq "${ids.ada}"]` }] };
+    expect((await scim('PATCH', `/Groups/${id}`, leave)).status).toBeLessThan(300);
   });
 });
 

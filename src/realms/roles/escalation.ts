@@ -1,7 +1,7 @@
 /**
  * Keeps a realm's admins from becoming stronger than they are. It looks at what a transaction has changed, so it holds for
  * every API and every route. An admin may not hand out an admin role that they lack, nor take over whoever has one.
- * Taking something away is always allowed, except for an admin role itself.
+ * Nor may they take one away: they could then take over its holder, and wait for a provider or a declaration to give it back.
  */
 
 import { isDeepStrictEqual } from 'node:util';
@@ -21,7 +21,7 @@ import { Failure } from '../../telemetry/errors.js';
 import type { Values } from '../kinds/layers.js';
 import { realmKind } from '../kinds/realm-record.js';
 import { kindIn, parentIdOf, resourceId, resourceKind, storedSettings } from '../kinds/resources.js';
-import { type User, userKind } from '../kinds/users.js';
+import { type FederatedIdentity, identityKind, type User, userKind } from '../kinds/users.js';
 import type { AnyRecord, Resource } from '../resources/open-resource.js';
 import { nameInKey } from '../resources/resource-keys.js';
 import type { Resources } from '../resources/resources.js';
@@ -50,7 +50,7 @@ function added(before: readonly string[], after: readonly string[]): string[] {
 }
 
 /** The ids of a user's roles and groups. */
-function heldBy(user: User | undefined): string[] {
+function heldBy(user: Pick<User, 'roles' | 'groups'> | undefined): string[] {
   return user ? HELD_KINDS.flatMap((kind) => user[kind].map((key) => resourceId(kind, key))) : [];
 }
 
@@ -108,9 +108,19 @@ class Guard {
   }
 
   async checkUser(before: User | undefined, after: User): Promise<void> {
-    await this.#requireBehind(added(heldBy(before), heldBy(after)), 'That would grant');
-    if (before && changesWayIn(before, after))
-      await this.#requireHeld(heldBy(before), `The user ${before.username} has`);
+    await this.#checkChange(heldBy(before), heldBy(after));
+    if (!before || !changesWayIn(before, after)) return;
+    // What has lapsed comes back with the user's next login through the provider.
+    const { asFound } = this.resources.transaction;
+    const links = await Promise.all(before.identities.map((id) => asFound.get(identityKind, id)));
+    const held = [before, ...links.map((link) => link?.lapsed)].flatMap(heldBy);
+    await this.#requireHeld(held, `The user ${before.username} has`);
+  }
+
+  /** The account gets what the rules give to that identity, as soon as its owner signs in. */
+  async checkNewLink({ identity: { alias } }: FederatedIdentity): Promise<void> {
+    const provider = await this.resources.find(providerResource, alias);
+    await this.#requireBehind(givenBy(providerResource, provider?.record), `The rules of ${alias} give`);
   }
 
   async checkSettings(before: AnyRecord | undefined, after: AnyRecord): Promise<void> {
@@ -125,7 +135,7 @@ class Guard {
     const { kind } = definition;
     const isRenamed = before && before.identity.name !== after?.identity.name;
     if (isRenamed && kind === roleResource.kind) this.#require([before.identity.name], 'That would remove');
-    if (!after) return;
+    if (!after) return HELD_KINDS.some((held) => held === kind) ? this.#checkChange([id], []) : undefined;
     await this.#checkGifts(definition, before, after);
     // The new name may be an admin role's, or one that a directory gives to its users.
     if (isRenamed) await this.#requireBehind([id], 'The new name would lead to');
@@ -147,8 +157,15 @@ class Guard {
     // Ballast makes a missing `realm-admin` again, in anyone's edit of the settings. Nobody holds a new role.
     const isRemade =
       !before && definition.kind === roleResource.kind && after.identity.name === adminRoleId(REALM_ADMIN);
-    if (!isRemade)
-      await this.#requireBehind(added(givenBy(definition, before), givenBy(definition, after)), 'That would grant');
+    if (!isRemade) await this.#checkChange(givenBy(definition, before), givenBy(definition, after));
+  }
+
+  /** @param before Like `after`, the ids of the roles and groups that someone has, or that something gives. */
+  async #checkChange(before: string[], after: string[]): Promise<void> {
+    await this.#requireBehind(added(before, after), 'That would grant');
+    // A directory must always be able to take away what a leaver had.
+    if (this.resources.transaction.actor?.type === 'scim') return;
+    await this.#requireHeld(added(after, before), 'That would take away');
   }
 
   async #checkClient(before: AnyRecord | undefined, after: AnyRecord): Promise<void> {
@@ -209,6 +226,9 @@ export async function refuseEscalation(resources: Resources): Promise<void> {
   for (const { before, after } of transaction.changes(userKind)) {
     await endOfSlice();
     if (after) await guard.checkUser(before, after);
+  }
+  for (const { before, after } of transaction.changes(identityKind)) {
+    if (after && after.identity.userId !== before?.identity.userId) await guard.checkNewLink(after);
   }
 }
 
