@@ -57,6 +57,18 @@ async function create(alias: string): Promise<string> {
 }
 
 describe('providers', () => {
+  test('one can go from a key back to a secret', async () => {
+    const at = await create('keyed');
+    for (const [clientAuthMethod, clientAuth] of [
+      ['private_key_jwt', 'private_key_jwt'],
+      ['client_secret_post', 'post'],
+    ]) {
+      expect((await boss('PUT', at, { config: { ...config, clientAuthMethod } })).status).toBe(204);
+      expect((await settingsOf('keyed')).clientAuth).toBe(clientAuth);
+    }
+    await boss('DELETE', at);
+  });
+
   test('one reads back as it was written, but for its secret, and is a provider like any other', async () => {
     const path = await create('corp');
     const { json } = await boss('GET', path);

@@ -194,6 +194,8 @@ export async function writeProvider(
   const secret = isMap(sent.config) ? sent.config.clientSecret : undefined;
   requireSecretAgain(current, changes, secret === undefined || secret === MASK);
   const ofProfile = differences(was?.draft.profile as Written, wanted.draft.profile as Written);
+  // Ballast fills in the algorithm of `private_key_jwt`, so it may be stored though no description had it.
+  if ('clientAuth' in changes) changes.assertionAlgorithm = wanted.draft.assertionAlgorithm ?? null;
   const written = {
     ...patched(current, changes),
     enabled,
