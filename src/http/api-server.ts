@@ -71,6 +71,11 @@ export function createApiServer(
   return server;
 }
 
+/** A 501 answers a call that Ballast lacks. Its caller must not be able to fill the log with errors. */
+export function isOwnFault(status: number): boolean {
+  return status >= 500 && status !== 501;
+}
+
 function logRequest(log: Logger, request: FastifyRequest, reply: FastifyReply): void {
   if (isProbe(request.url)) return;
   const status = reply.statusCode;
@@ -78,7 +83,7 @@ function logRequest(log: Logger, request: FastifyRequest, reply: FastifyReply): 
   const [path] = request.url.split('?', 1);
   const { id: requestId, method, ip } = request;
   const line = { requestId, method, path, status, ip, ms: Math.round(reply.elapsedTime) };
-  log[status >= 500 ? 'error' : 'info'](Object.assign(line, request.logged), 'request');
+  log[isOwnFault(status) ? 'error' : 'info'](Object.assign(line, request.logged), 'request');
 }
 
 export function addToLog(request: FastifyRequest, fields: Record<string, unknown>): void {

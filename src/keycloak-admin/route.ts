@@ -3,6 +3,7 @@
 import type { FastifyRequest } from 'fastify';
 import type { z } from 'zod';
 import { type Call, type Route, route } from '../management/route.js';
+import { endOfSlice } from '../queues/time-slice.js';
 
 export const ADMIN_PREFIX = '/admin';
 /** Most paths begin with this. */
@@ -30,6 +31,17 @@ function locationOf({ protocol, host, originalUrl }: FastifyRequest, { segment, 
   return `${protocol}://${host}${parent}/${encodeURIComponent(segment)}`;
 }
 
+/** A list may hold all of a realm's clients, so other requests get in between its items. */
+async function asJson(body: unknown): Promise<Buffer> {
+  if (!Array.isArray(body)) return Buffer.from(JSON.stringify(body));
+  const parts = [Buffer.from('[')];
+  for (const [index, item] of body.entries()) {
+    await endOfSlice();
+    parts.push(Buffer.from((index > 0 ? ',' : '') + JSON.stringify(item)));
+  }
+  return Buffer.concat([...parts, Buffer.from(']')]);
+}
+
 export function adminRoute<Path extends string, Query extends z.ZodType, Body extends z.ZodType>(
   declared: AdminRoute<Path, Query, Body>,
 ): Route {
@@ -45,8 +57,8 @@ export function adminRoute<Path extends string, Query extends z.ZodType, Body ex
       if (result instanceof Created) reply.status(201).header('location', locationOf(request, result));
       const body = result instanceof Created ? result.more.body : result;
       if (result === undefined) reply.status(204);
-      // Fastify would send a text or a number as it is.
-      await (body === undefined ? reply.send() : reply.type('application/json').send(JSON.stringify(body)));
+      if (body !== undefined) reply.type('application/json; charset=utf-8');
+      await reply.send(body === undefined ? undefined : await asJson(body));
     },
   });
 }

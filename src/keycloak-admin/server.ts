@@ -1,6 +1,7 @@
 /** Serves Keycloak's admin API under `/admin`. It has no rules of its own, and translates to Ballast's operations. */
 
 import type { FastifyInstance } from 'fastify';
+import { addToLog } from '../http/api-server.js';
 import { spellingsOf } from '../http/spellings.js';
 import { addRoute } from '../management/api.js';
 import type { Credentials } from '../management/callers.js';
@@ -18,7 +19,8 @@ const notImplemented: Route[] = (['GET', 'POST', 'PUT', 'PATCH', 'DELETE'] as co
     path: '/*',
     access: 'filtered',
     needs: 'outline:read',
-    async handle({ reply }) {
+    async handle({ request, reply }) {
+      addToLog(request, { reason: 'not_implemented' });
       reply.status(501);
       const message = "Ballast does not have this call of Keycloak's admin API.";
       return { error: 'not_implemented', errorMessage: message, error_description: message };

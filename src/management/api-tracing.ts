@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { addToLog } from '../http/api-server.js';
+import { addToLog, isOwnFault } from '../http/api-server.js';
 import { isMeasured } from '../http/api-traffic.js';
 import type { Ending, Span } from '../telemetry/trace.js';
 import type { Tracer } from '../telemetry/tracer.js';
@@ -25,7 +25,7 @@ function endingOf(request: FastifyRequest, { raw }: FastifyReply): Ending {
       // Where there is no such realm, it is a stranger's text.
       'ballast.realm': status === 404 ? undefined : (request.params as { realm?: string } | undefined)?.realm,
     },
-    fault: status >= 500 ? String(status) : undefined,
+    fault: isOwnFault(status) ? String(status) : undefined,
   };
 }
 

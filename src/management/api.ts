@@ -5,7 +5,7 @@ import { addToLog } from '../http/api-server.js';
 import { takingTurns } from '../login/request-turns.js';
 import { actingAs } from '../realms/realm.js';
 import { admit, type Credentials } from './callers.js';
-import { parse } from './input.js';
+import { parse, requireBounded } from './input.js';
 import { API_PREFIX, describeApi } from './openapi.js';
 import type { ApiCaller, Call, Route } from './route.js';
 import { MAX_BODY_BYTES } from './server.js';
@@ -25,6 +25,7 @@ export function addRoute(server: FastifyInstance, url: string, route: Route, cre
   async function handle(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     const { params } = request;
     const caller = callers.get(request) as ApiCaller;
+    requireBounded(request.body, caller.isOperator);
     const name = route.withoutRealm ? undefined : realmIn(request);
     if (name !== undefined && route.catchesUp) await (await credentials.realms?.get(name))?.store.catchUp();
     const found = name === undefined ? undefined : await credentials.realms?.get(name);

@@ -10,6 +10,25 @@ const MAX_REPORTED_FAULTS = 20;
 /** A fault names its key, which the caller chose, and goes into the log. */
 const MAX_FAULT_LENGTH = 500;
 
+/** Groups nest, two levels of JSON for each. Whatever walks a body may then call itself without overflowing the stack. */
+const MAX_BODY_DEPTH = 100;
+/** Each key may be a fault, and 80,000 faults would hold the event loop for half a second. */
+const MAX_KEYS_IN_MAP = 5000;
+
+/** @param mayBeWide For an operator, who may declare a realm with more clients than that. */
+export function requireBounded(body: unknown, mayBeWide: boolean): void {
+  const check = (value: unknown, depth: number): void => {
+    if (typeof value !== 'object' || value === null) return;
+    if (depth === MAX_BODY_DEPTH) throw badInput([{ path: [], message: `must nest at most ${depth} levels deep` }]);
+    const items: unknown[] = Array.isArray(value) ? value : Object.values(value);
+    if (items.length > MAX_KEYS_IN_MAP && !mayBeWide && !Array.isArray(value)) {
+      throw badInput([{ path: [], message: `must have at most ${MAX_KEYS_IN_MAP} keys in a map` }]);
+    }
+    for (const item of items) check(item, depth + 1);
+  };
+  check(body, 0);
+}
+
 /** A request with no body counts as an empty map, but a body of `null` does not. */
 export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
   const checked = validate(schema, input === undefined ? {} : input);

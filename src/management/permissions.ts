@@ -14,7 +14,9 @@ const SEGMENTS = {
   events: ['events', 'admin-events'],
 };
 
-function neededFor({ needs, method, path }: Route): Permission | undefined {
+type Guarded = Pick<Route, 'method' | 'path' | 'access' | 'needs'>;
+
+function neededFor({ needs, method, path }: Guarded): Permission | undefined {
   if (needs) return needs;
   const segment = path.split('/')[3] ?? '';
   const area = Object.entries(SEGMENTS).find(([, segments]) => segments.includes(segment))?.[0];
@@ -36,7 +38,7 @@ export function requirePermission(rights: Rights, permission: Permission, realm:
 }
 
 /** @param realm The one in the path, if it has one. */
-export function mayCall(rights: Rights, route: Route, realm: string | undefined): boolean {
+export function mayCall(rights: Rights, route: Guarded, realm: string | undefined): boolean {
   const { isOperator, readsAll, adminOf, own } = rights;
   const needed = neededFor(route);
   if (isOperator || (readsAll && (needed?.endsWith(':read') ?? route.method === 'GET'))) return true;

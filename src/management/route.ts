@@ -82,6 +82,6 @@ export function route<Path extends string, Query extends z.ZodType, Body extends
   return declared as unknown as Route;
 }
 
-export function isUnderRealm({ path }: Route): boolean {
+export function isUnderRealm({ path }: Pick<Route, 'path'>): boolean {
   return path.startsWith('/realms/:realm');
 }

@@ -2,14 +2,19 @@ import { beforeAll, expect, test } from 'vitest';
 import { admin } from '../support/app.js';
 import { SECRETS } from '../support/command.js';
 import { bearer, send } from '../support/http.js';
-import { type InProcess, startInProcess } from '../support/in-process.js';
-import { adminAs, callerWith, robot, tokenOf } from './admin-api.js';
+import { type InProcess, logLineOf, startInProcess } from '../support/in-process.js';
+import { adminAs, callerWith, createdId, robot, tokenOf } from './admin-api.js';
 
 let ballast: InProcess;
 
 beforeAll(async () => {
-  const clients = { boss: robot('realm-admin'), desk: robot('manage-users'), viewer: robot('view-users') };
-  const on = { keycloakAdminApi: true, clients };
+  const clients = {
+    boss: robot('realm-admin'),
+    desk: robot('manage-users'),
+    viewer: robot('view-users'),
+    auditor: robot('view-clients', 'view-realm'),
+  };
+  const on = { keycloakAdminApi: true, outbound: { allow: ['127.0.0.1'] }, clients };
   const off = { clients: { 'realm-management': { roles: ['realm-admin'] }, boss: robot('realm-admin') } };
   ballast = await startInProcess({ realms: { acme: on, globex: on, initech: off } }, 'identity');
 });
@@ -60,8 +65,44 @@ test('the admin token works on the management listener, and never on the public 
   expect((await at(ballast.urls.management)).status).toBe(204);
 });
 
-test('a call that Ballast lacks says so in JSON', async () => {
+test('a call that Ballast lacks says so in JSON, and is no error in the log', async () => {
   const boss = await adminAs(ballast.urls, 'acme', 'boss');
-  expect(await boss('GET', '/workflows')).toMatchObject({ status: 501, json: { error: 'not_implemented' } });
+  const reply = await boss('GET', '/workflows');
+  expect(reply).toMatchObject({ status: 501, json: { error: 'not_implemented' } });
+  await expect.poll(() => logLineOf(ballast, reply)).toMatchObject({ level: 'info', reason: 'not_implemented' });
   expect((await send(`${ballast.urls.identity}/admin/realms/acme/workflows`)).status).toBe(401);
+});
+
+test("a role's references leave out what the caller may not read", async () => {
+  await admin(ballast.urls, 'POST', '/realms/acme/roles', { name: 'feed' });
+  await admin(ballast.urls, 'POST', '/realms/acme/consumers', { name: 'partner', roles: ['feed'] });
+  await admin(ballast.urls, 'POST', '/realms/acme/clients', { id: 'reader', roleScope: ['feed'] });
+  const headers = bearer(await tokenOf(ballast.urls, 'acme', 'auditor'));
+  const { json } = await admin(ballast.urls, 'GET', '/realms/acme/roles/feed/references', undefined, headers);
+  expect(json.items).toMatchObject([{ kind: 'clients', name: 'reader' }]);
+});
+
+test("a key in a client's address is only for those who manage clients, and in no export", async () => {
+  const [boss, auditor] = [await adminAs(ballast.urls, 'acme', 'boss'), await adminAs(ballast.urls, 'acme', 'auditor')];
+  const url = `${ballast.urls.identity}/out?key=hush`;
+  const id = createdId(await boss('POST', '/clients', { attributes: { 'backchannel.logout.url': url } }));
+  expect((await boss('GET', `/clients/${id}`)).text).toContain(url);
+  const exported = await boss('POST', '/partial-export?exportClients=true');
+  for (const { text } of [await auditor('GET', `/clients/${id}`), await auditor('GET', '/clients'), exported]) {
+    expect(text).toContain('/out?***');
+    expect(text).not.toContain('hush');
+  }
+  expect((await auditor('GET', `/clients?q=${encodeURIComponent(`backchannel.logout.url:${url}`)}`)).json).toEqual([]);
+});
+
+test.each([
+  ['levels deep', { more: JSON.parse(`${'['.repeat(100)}${']'.repeat(100)}`) }],
+  ['keys in a map', Object.fromEntries(Array.from({ length: 5001 }, (_, index) => [`k${index}`, 1]))],
+])('no call of either API takes a body of too many %s', async (limit, body) => {
+  const token = await tokenOf(ballast.urls, 'acme', 'boss');
+  const refused = { status: 400, text: expect.stringContaining(limit) };
+  for (const path of ['/users', '/clients', '/client-scopes']) {
+    expect(await callerWith(ballast.urls.identity, 'acme', token)('POST', path, body)).toMatchObject(refused);
+  }
+  expect(await admin(ballast.urls, 'POST', '/realms/acme/users', body, bearer(token))).toMatchObject(refused);
 });

@@ -2,7 +2,12 @@ import { z } from 'zod';
 import { clientResource } from '../../config/resources/client.js';
 import { MAX_NAME_LENGTH } from '../../config/values.js';
 import { flag } from '../../keycloak/read/export-values.js';
-import { type StoredClient, showClient } from '../../keycloak/show/client.js';
+import {
+  type ClientRepresentation,
+  type StoredClient,
+  showClient,
+  showClientWithoutKeys,
+} from '../../keycloak/show/client.js';
 import { showUser } from '../../keycloak/show/user.js';
 import { may } from '../../management/permissions.js';
 import type { Route } from '../../management/route.js';
@@ -34,17 +39,26 @@ const listQuery = pagingQuery.extend({
   q: z.string().max(4096).optional(),
 });
 
+function mayWriteClients({ caller, realm }: Editing): boolean {
+  return may(caller, 'clients:write', realm.name);
+}
+
+function representationFor(editing: Editing, client: StoredClient): ClientRepresentation {
+  return mayWriteClients(editing) ? showClient(client) : showClientWithoutKeys(client);
+}
+
 async function shownTo(editing: Editing, client: StoredClient): Promise<object> {
-  const mayWrite = may(editing.caller, 'clients:write', editing.realm.name);
+  const mayWrite = mayWriteClients(editing);
   const access = { view: true, configure: mayWrite, manage: mayWrite };
-  return { ...showClient(client), secret: await visibleSecret(editing, client), access };
+  return { ...representationFor(editing, client), secret: await visibleSecret(editing, client), access };
 }
 
 /** In the order of their names. */
 async function* clientsMatching(
-  { realm, resources }: Editing,
+  editing: Editing,
   { clientId, search, q }: z.output<typeof listQuery>,
 ): AsyncGenerator<StoredClient> {
+  const { realm, resources } = editing;
   if (clientId && !search && !q) {
     const client = await resources.find(clientResource, clientId);
     if (client) yield client;
@@ -60,7 +74,8 @@ async function* clientsMatching(
     for (const record of page) {
       await endOfSlice();
       const client = await resources.open(clientResource, record);
-      if (wanted.every(([key, value]) => showClient(client).attributes[key] === value)) yield client;
+      const attributes = wanted.length > 0 ? representationFor(editing, client).attributes : {};
+      if (wanted.every(([key, value]) => attributes[key] === value)) yield client;
     }
   }
 }

@@ -6,7 +6,7 @@ import { providerResource } from '../../config/resources/identity-provider.js';
 import { settingsResource } from '../../config/resources/settings.js';
 import { flag } from '../../keycloak/read/export-values.js';
 import { MASK } from '../../keycloak/read/placeholders.js';
-import { type StoredClient, scopeMappingsOf, showClient } from '../../keycloak/show/client.js';
+import { type StoredClient, scopeMappingsOf, showClientWithoutKeys } from '../../keycloak/show/client.js';
 import { allScopes, type ListedScope, originalOf, showClientScope } from '../../keycloak/show/client-scope.js';
 import { type GroupRepresentation, showGroup } from '../../keycloak/show/group.js';
 import { showProvider } from '../../keycloak/show/provider.js';
@@ -89,7 +89,7 @@ async function exportScopes(realm: Realm, scopes: ListedScope[], clients: Stored
 }
 
 function exportClient(client: StoredClient): object {
-  return { ...showClient(client), secret: client.settings.secretDigest && MASK };
+  return { ...showClientWithoutKeys(client), secret: client.settings.secretDigest && MASK };
 }
 
 async function exportServiceAccounts(realm: Realm, clients: StoredClient[]): Promise<object[]> {

@@ -12,23 +12,12 @@ import { describeFinding, formatPath, type TABLES, unhonoured } from '../../keyc
 import { badInput, parse } from '../../management/input.js';
 import type { Realm } from '../../realms/realm.js';
 import { BadFields, type FieldFault } from '../../telemetry/errors.js';
-import { withoutNullsDownTo } from '../body.js';
+import { withoutNulls } from '../body.js';
 
 const MAX_OBJECTIONS = 20;
 
-/** Groups nest, two levels of JSON for each. Whatever walks a body may then call itself without overflowing the stack. */
-const MAX_DEPTH = 100;
-
-function isDeeperThan(depth: number, value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return depth === 0 || Object.values(value).some((item) => isDeeperThan(depth - 1, item));
-}
-
 /** Its keys are checked as it is translated. */
-export const sentBody = z
-  .looseObject({})
-  .refine((sent) => !isDeeperThan(MAX_DEPTH, sent), `must nest at most ${MAX_DEPTH} levels deep`)
-  .transform((sent) => withoutNullsDownTo(MAX_DEPTH, sent) as Written);
+export const sentBody = z.looseObject({}).transform((sent) => withoutNulls(sent) as Written);
 
 export function translationOf({ name, store }: Realm, parts: Written): Translation {
   const refuse: Translation['refuse'] = (fault) => {

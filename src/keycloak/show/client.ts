@@ -1,5 +1,5 @@
 /** A client as Keycloak represents it. It never has the secret, which only some callers may see. */
-import { type BaseScope, type ClientSettings, hasOwnDefinition } from '../../config/resources/client.js';
+import { type BaseScope, type ClientSettings, hasOwnDefinition, withoutQuery } from '../../config/resources/client.js';
 import type { OriginalMapper, ScopeUse } from '../../config/resources/original.js';
 import { USUAL_ATTRIBUTES } from '../../config/saml.js';
 import { toDeclaration } from '../../realms/clients/realm-scopes.js';
@@ -83,6 +83,19 @@ export function showClient(client: StoredClient): ClientRepresentation {
     defaultClientScopes: scopes.default,
     optionalClientScopes: scopes.optional,
   };
+}
+
+/** The addresses that Ballast calls. They read back as they were written, and a query there may hold a key. */
+const CALLED_URLS = ['jwks.url', 'backchannel.logout.url', 'saml.metadataDescriptorUrl'];
+
+/** For an export, and for a caller who may not see secrets. */
+export function showClientWithoutKeys(client: StoredClient): ClientRepresentation {
+  const shown = showClient(client);
+  const hidden = CALLED_URLS.filter((key) => shown.attributes[key]).map((key) => [
+    key,
+    withoutQuery(shown.attributes[key]),
+  ]);
+  return { ...shown, attributes: { ...shown.attributes, ...Object.fromEntries(hidden) } };
 }
 
 /** The roles that Keycloak would list as the client's scope mappings. */

@@ -8,9 +8,10 @@ import { asHolder, type Holder, usesIn } from '../../realms/resources/holders.js
 import { readResources } from '../../realms/setup/edit.js';
 import { inByteOrder, mergePages } from '../../store/queries/page.js';
 import { listOf, pageQuery } from '../input.js';
+import { mayCall } from '../permissions.js';
 import { listReply } from '../replies.js';
 import { type Route, route } from '../route.js';
-import { COMMON_FIELDS, type Exposure, nameIn } from './exposure.js';
+import { COMMON_FIELDS, type Exposure, nameIn, pathOf } from './exposure.js';
 
 const referenceView = z.object({
   kind: z.string().describe('Its key in the file, such as `groups`, or `settings`.'),
@@ -60,7 +61,9 @@ export function referenceRoutes({ definition, path }: Exposure): Route[] {
             limit,
             (_, at) => page.items[at - first.length]?.id ?? SETTINGS_POSITION,
           );
-          return { ...list, items: list.items.filter(isInForce) };
+          const mayRead = ({ kind }: { kind: string }): boolean =>
+            mayCall(call.caller, { method: 'GET', path: pathOf({ kind }) }, call.realm.name);
+          return { ...list, items: list.items.filter(isInForce).filter(mayRead) };
         }),
     }),
   ];
