@@ -20,6 +20,19 @@ const go = (name, compilerFlags) => (folder) => ({
   commands: [['go', 'install', `-gcflags=all=-dwarf=false ${compilerFlags}`, '-ldflags=-s -w', name]],
 });
 
+const npm = (name) => (folder) => ({
+  commands: [['npm', 'install', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund', name]],
+});
+
+/** Compiles one class, with the libraries that the `pom.xml` beside it names. */
+const javaClass = (project, file) => (folder) => ({
+  sources: [`${project}/pom.xml`, `${project}/${file}`],
+  commands: [
+    [...MAVEN, '-f', project, `${DEPENDENCY_PLUGIN}:copy-dependencies`, `-DoutputDirectory=${folder}/lib`],
+    [join(CACHE, 'java/bin/javac'), '-cp', `${folder}/lib/*`, '-d', `${folder}/classes`, `${project}/${file}`],
+  ],
+});
+
 const pypi =
   (...names) =>
   (folder) => ({
@@ -49,6 +62,9 @@ const PEERS = {
       ],
     ],
   }),
+  'admin-client-node': npm(`@keycloak/keycloak-admin-client@${KEYCLOAK}`),
+  'admin-client-python': pypi('python-keycloak==7.1.1'),
+  'admin-client-java': javaClass('test/peers/keycloak/admin/java', 'Onboarding.java'),
   spring: (folder) => ({
     sources: ['test/peers/spring/pom.xml', 'test/peers/spring/Shop.java'],
     commands: [

@@ -1,10 +1,11 @@
 /** Where Ballast answers otherwise than Keycloak on purpose. docs/keycloak-compatibility.md prints this table. */
+import { ADMIN } from './differences/admin.js';
 import { CLAIMS } from './differences/claims.js';
 import { PROTOCOL } from './differences/protocol.js';
 import { SAML } from './differences/saml.js';
 
 /** In the order of the table. */
-const TOPICS = ['Discovery', 'Tokens', 'Userinfo', 'Introspection', 'Errors', 'Logout', 'SAML'] as const;
+const TOPICS = ['Discovery', 'Tokens', 'Userinfo', 'Introspection', 'Errors', 'Logout', 'SAML', 'Admin API'] as const;
 
 export type Topic = (typeof TOPICS)[number];
 
@@ -26,7 +27,7 @@ export interface Difference {
   explains(mismatch: Mismatch): boolean;
 }
 
-export const DIFFERENCES: Difference[] = [...PROTOCOL, ...CLAIMS, ...SAML];
+export const DIFFERENCES: Difference[] = [...PROTOCOL, ...CLAIMS, ...SAML, ...ADMIN];
 
 const HEADING = '| Topic | What | Keycloak | Ballast | Why |\n| --- | --- | --- | --- | --- |\n';
 

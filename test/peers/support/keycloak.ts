@@ -10,7 +10,7 @@ import { reservePort } from '../../support/ports.js';
 import { Program } from '../../support/processes.js';
 import { installed } from './installed.js';
 
-const ADMIN = { username: 'admin', password: 'admin-password-for-tests' };
+export const ADMIN = { username: 'admin', password: 'admin-password-for-tests' };
 
 /** A test's server ends before Java's optimizing compiler has paid for itself. A benchmark's must have it. */
 const QUICK_START = process.env.VITEST ? '-XX:TieredStopAtLevel=1' : '';

@@ -1,8 +1,7 @@
 /** The rows that protocol.test.ts shows. A path is the name of a case, then the part of its answer. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Difference, Mismatch } from '../differences.js';
-
-type Explains = Difference['explains'];
+import { anyOf, at, type Explains } from './matching.js';
 
 /** For each path, exactly what Keycloak gives and what Ballast gives. */
 function exactly(values: Record<string, [keycloak: unknown, ballast: unknown]>): Explains {
@@ -18,10 +17,6 @@ function inCases(names: string[], keycloak: unknown, ballast: unknown): Explains
 function inPart(part: string, keycloak: unknown[], ballast: unknown[]): Explains {
   return (found) =>
     found.path.endsWith(`.${part}`) && keycloak.includes(found.keycloak) && ballast.includes(found.ballast);
-}
-
-function anyOf(...all: Explains[]): Explains {
-  return (mismatch) => all.some((explains) => explains(mismatch));
 }
 
 /** A list in discovery, by what only Keycloak has in it and what only Ballast has. */
@@ -292,6 +287,7 @@ export const PROTOCOL: Difference[] = [
     ballast: 'Always 401 `invalid_client`, with `WWW-Authenticate`',
     reason: 'RFC 6749 has that error for it, and one answer does not show which clients exist.',
     explains: anyOf(
+      at('.refused: the old secret.body.error', 'unauthorized_client', 'invalid_client'),
       inCases(
         [
           'wrong secret in the form',

@@ -1,7 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Difference } from '../differences.js';
-
-type Explains = Difference['explains'];
+import { anyOf, at } from './matching.js';
 
 const URN = 'urn:oasis:names:tc:SAML:2.0';
 const DSIG = 'http://www.w3.org/2000/09/xmldsig#';
@@ -17,17 +15,6 @@ function present(value: unknown): boolean {
 
 function isLogin(answer: unknown): boolean {
   return (answer as { Response?: { Assertion?: object } })?.Response?.Assertion !== undefined;
-}
-
-/** A mismatch whose path ends like this. Each side is a value, or a function that judges the value. */
-function at(end: string, keycloak: unknown, ballast: unknown): Explains {
-  const fits = (expected: unknown, value: unknown): boolean =>
-    typeof expected === 'function' ? expected(value) : isDeepStrictEqual(expected, value);
-  return (found) => found.path.endsWith(end) && fits(keycloak, found.keycloak) && fits(ballast, found.ballast);
-}
-
-function anyOf(...choices: Explains[]): Explains {
-  return (mismatch) => choices.some((explains) => explains(mismatch));
 }
 
 const ROWS: Omit<Difference, 'topic'>[] = [
