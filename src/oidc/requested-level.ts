@@ -1,7 +1,8 @@
 /** Which level of authentication a request asks for, and what the tokens then say. */
+import { ACR } from '../link/access-token.js';
 import type { Demand } from '../login/demand.js';
 import type { Client } from '../realms/clients/clients.js';
-import { isNumbered, levelsOf, meetsLevel, type NamedLevel, strongestFirst } from '../realms/credentials/acr-levels.js';
+import { levelsOf, meetsLevel, type NamedLevel, strongestFirst } from '../realms/credentials/acr-levels.js';
 import type { Assurance } from '../realms/credentials/assurance.js';
 import type { Realm } from '../realms/realm.js';
 import { type RequestedClaims, readClaims } from './claims-parameter.js';
@@ -32,20 +33,26 @@ export function readLevel(
   const known = (names: string[]): NamedLevel[] =>
     names.flatMap((name) => levels.filter((level) => level.name === name));
 
+  const requested = (demanded: NamedLevel, names: string[]): RequestedLevel => {
+    // An app that only suggests `1` hears of a second factor all the same.
+    const better = !isEssential && names.includes(ACR.oneFactor) ? [ACR.twoFactors] : [];
+    return { demanded, accepted: strongestFirst(known([...names, ...better])), isEssential };
+  };
+
   // Any of these will do, so the weakest is asked for, as in Keycloak.
-  const claimed = strongestFirst(known(acrValues));
-  const weakest = claimed.at(-1);
-  if (weakest) return { demanded: weakest, accepted: claimed, isEssential };
+  const weakest = strongestFirst(known(acrValues)).at(-1);
+  if (weakest) return requested(weakest, acrValues);
   if (isEssential) throw unmet('This realm has none of the levels that the essential acr claim names.');
 
   // These are in the order of preference.
-  const listed = known(parameters.list('acr_values'));
-  if (listed[0]) return { demanded: listed[0], accepted: strongestFirst(listed), isEssential };
+  const listed = parameters.list('acr_values');
+  const [first] = known(listed);
+  if (first) return requested(first, listed);
 
   if (client.defaultAcr === undefined) return undefined;
   const [usual] = known([client.defaultAcr]);
   if (!usual) throw unmet("The client's defaultAcr is not one of its acrLevels.");
-  return { demanded: usual, accepted: [usual], isEssential };
+  return requested(usual, [usual.name]);
 }
 
 /** What the client's settings and its request ask of the login. */
@@ -64,10 +71,7 @@ export function plainDemandOf(realm: Realm, client: Client, parameters: Paramete
   return demandOf(client, level);
 }
 
-/**
- * The `acr` for a login that was held to the request's demand. Gives nothing where the usual one will do: an app that
- * only suggests `1` hears of a second factor all the same.
- */
+/** The `acr` for a login that was held to the request's demand. Gives nothing if the usual one must do. */
 export function grantedAcr(realm: Realm, level: RequestedLevel | undefined, assurance: Assurance): string | undefined {
   if (!level) return undefined;
   const { demanded, accepted, isEssential } = level;
@@ -77,6 +81,5 @@ export function grantedAcr(realm: Realm, level: RequestedLevel | undefined, assu
   );
   // The level may have been made stricter while the user signed in.
   if (!met && isEssential) throw unmet('The login does not meet the level that the essential acr claim names.');
-  const isSuggestion = !isEssential && met && isNumbered(met) && !met.secondFactor;
-  return isSuggestion ? undefined : met?.name;
+  return met?.name;
 }

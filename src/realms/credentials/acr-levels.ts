@@ -10,13 +10,16 @@ export type NamedLevel = AcrLevel & { name: string };
 
 const NUMBERED = { [ACR.oneFactor]: { secondFactor: false }, [ACR.twoFactors]: { secondFactor: true } };
 
+/** For a login that meets no level, as when `1` has a `maxAge` that has passed (OpenID Connect Core, section 2). */
+const NO_LEVEL = '0';
+
 /** Ballast's own clients know only the numbers. */
 export function levelsOf({ settings }: Realm, client?: Client): NamedLevel[] {
   const stated = client && isBuiltIn(client.id) ? {} : (client?.acrLevels ?? settings.acrLevels);
   return Object.entries({ ...NUMBERED, ...stated }).map(([name, level]) => ({ ...level, name }));
 }
 
-export function isNumbered({ name }: NamedLevel): boolean {
+function isNumbered({ name }: NamedLevel): boolean {
   return /^\d+$/.test(name);
 }
 
@@ -36,5 +39,5 @@ export function meetsLevel(
 /** For a request that named no level: the strongest that the login meets. As in Keycloak, a name beats a number. */
 export function usualAcr(realm: Realm, client: Client, assurance: Assurance): string {
   const met = strongestFirst(levelsOf(realm, client)).filter((level) => meetsLevel(assurance, level, realm.store.now));
-  return (met.find((level) => !isNumbered(level)) ?? met[0])?.name ?? ACR.oneFactor;
+  return (met.find((level) => !isNumbered(level)) ?? met[0])?.name ?? NO_LEVEL;
 }
