@@ -20,6 +20,8 @@ const BROWSER_COOKIE: Cookie = { name: 'ballast_browser' };
 interface HeldSession {
   sessionId: string;
   assurance: Assurance;
+  /** Set if the cookie was given no lifetime, which a browser does not tell the server. */
+  endsWithBrowser?: true | undefined;
 }
 
 function sessionSealer(realm: Realm): Sealer<HeldSession> {
@@ -48,18 +50,25 @@ export function browserSessionId(context: RequestContext): string | undefined {
 export async function browserSession(context: RequestContext): Promise<SignedIn | undefined> {
   const cookie = openSessionCookie(context);
   const live = cookie && (await findLiveSession(context.realm, context.realm.store, cookie.sessionId));
-  const signedIn = live && { ...live, assurance: cookie.assurance };
+  if (!live) return undefined;
+  const signedIn = { ...live, assurance: cookie.assurance };
   // A cookie that lacks the prefix, or is under a master key that is about to be removed, is set anew.
   const isOutdated = !readCookie(context, SESSION_COOKIE)?.startsWith(context.realm.masterKey.current.id);
-  if (signedIn && isOutdated) rememberSession(context, signedIn);
+  // So is one from before the realm stopped remembering such logins.
+  const lastsTooLong = !cookie.endsWithBrowser && endsWithBrowser(context.realm, live.session.start);
+  if (isOutdated || lastsTooLong) rememberSession(context, signedIn);
   return signedIn;
 }
 
 export function rememberSession(context: RequestContext, { session, assurance, user }: SignedIn): void {
   const { realm } = context;
-  const sealed = sessionSealer(realm).seal(sealingContext(realm), { sessionId: session.id, assurance });
-  const life = endsWithBrowser(realm, session.start) ? undefined : latestEnd(realm, session.start) - realm.store.now;
-  setCookie(context, SESSION_COOKIE, sealed, life);
+  const held = {
+    sessionId: session.id,
+    assurance,
+    endsWithBrowser: endsWithBrowser(realm, session.start) || undefined,
+  };
+  const life = held.endsWithBrowser ? undefined : latestEnd(realm, session.start) - realm.store.now;
+  setCookie(context, SESSION_COOKIE, sessionSealer(realm).seal(sealingContext(realm), held), life);
   rememberAccount(context, user);
 }
 

@@ -13,11 +13,11 @@ import { type Method, type Progress, type Session, sessionKind } from '../realms
 import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import {
-  changeRememberMe,
   endSession,
   findLiveSession,
   MAX_USER_AGENT_LENGTH,
   recordUse,
+  remember,
   type SignedIn,
   startSession,
 } from '../realms/sessions/sessions.js';
@@ -169,7 +169,14 @@ async function withTrustedDevice(
   return device === undefined ? progress : { ...progress, methods: [...methods, 'device'], device };
 }
 
-/** Signing in again keeps the browser's session, so that other apps stay signed in. Another user's ends. */
+/**
+ * Signing in again keeps the browser's session, so that other apps stay signed in. Another user's ends. So does a
+ * remembered one whose user has unticked the box: the gateway's lasting cookie would otherwise still open it.
+ */
+function isKept({ start }: Session, { userId, rememberMe }: Progress): boolean {
+  return start.userId === userId && !(start.rememberMe && rememberMe === false);
+}
+
 async function openSession(
   realm: Realm,
   transaction: Transaction,
@@ -178,7 +185,8 @@ async function openSession(
 ): Promise<Session> {
   const { userId, epochs, device, rememberMe } = progress;
   const earlier = origin.sessionId ? await findLiveSession(realm, transaction, origin.sessionId) : undefined;
-  if (earlier && earlier.user.id !== userId) await endSession(transaction, earlier.session.id);
+  const kept = earlier && isKept(earlier.session, progress) ? earlier.session : undefined;
+  if (earlier && !kept) await endSession(transaction, earlier.session.id);
   const { ip, userAgent, legacy, opens } = origin;
   const start = {
     userId,
@@ -191,9 +199,7 @@ async function openSession(
     offlineFrom: opens?.offlineFrom,
     rememberMe: rememberMe || undefined,
   };
-  const session =
-    earlier?.user.id === userId
-      ? await changeRememberMe(realm, transaction, await recordUse(realm, transaction, earlier.session), rememberMe)
-      : startSession(realm, transaction, start, opens?.id);
+  const used = kept ? await recordUse(realm, transaction, kept) : startSession(realm, transaction, start, opens?.id);
+  const session = rememberMe ? await remember(realm, transaction, used) : used;
   return device === undefined ? session : transaction.patch(sessionKind, session.id, { device });
 }

@@ -132,9 +132,26 @@ describe('the choice survives', () => {
     skipAhead(DAY);
     expect(await browser.restart().isSignedIn()).toBe(true);
     expect(isChecked(await browser.open(forced))).toBe(true);
-    await browser.logIn(forced, username);
-    expect(await browser.restart().isSignedIn()).toBe(false);
   });
+});
+
+test("unticking the box signs in even after `max`, and the gateway's lasting cookie stops working", async () => {
+  const [browser, { username }] = [new ClosableBrowser(), await acme.newUser()];
+  await browser.logIn(VIA_GATEWAY, username, TICKED);
+  skipAhead(DAY);
+  expect((await browser.request(urls.gateway)).status).toBe(200);
+  const answer = await browser.logIn(shop.authorizationUrl({ prompt: 'login' }), username);
+  expect([(await shop.redeem(answer)).status, await browser.isSignedIn()]).toEqual([200, true]);
+  expect(await browser.restart().isSignedIn()).toBe(false);
+  await expect.poll(async () => (await browser.request(urls.gateway)).status).toBe(401);
+});
+
+test('a lasting cookie from before the realm asked is replaced at its next use', async () => {
+  const [browser, { username }] = [new ClosableBrowser(), await acme.newUser()];
+  await acme.change({ sessions: {} });
+  await browser.logIn(shop.authorizationUrl(), username);
+  await acme.change({});
+  expect([await browser.isSignedIn(), await browser.restart().isSignedIn()]).toEqual([true, false]);
 });
 
 test("a link to a provider from another browser's page does not tick the box", async () => {

@@ -123,15 +123,10 @@ export async function recordClient(transaction: Transaction, sessionId: string, 
   }
 }
 
-/** A user who signs in to their session again may choose otherwise than before. */
-export async function changeRememberMe(
-  realm: Realm,
-  transaction: Transaction,
-  session: Session,
-  rememberMe: boolean | undefined,
-): Promise<Session> {
-  if (rememberMe === undefined || rememberMe === Boolean(session.start.rememberMe)) return session;
-  const start = { ...session.start, rememberMe: rememberMe || undefined };
+/** For a user who ticks "Remember me" when they sign in to their session again. */
+export async function remember(realm: Realm, transaction: Transaction, session: Session): Promise<Session> {
+  if (session.start.rememberMe) return session;
+  const start = { ...session.start, rememberMe: true } as const;
   return transaction.patch(sessionKind, session.id, { start, expiresAt: endAfterUse(realm, start, transaction.now) });
 }
 
