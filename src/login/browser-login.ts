@@ -15,7 +15,7 @@ import { providerForTyped } from './broker/choice.js';
 import { goToProvider } from './broker/federated-login.js';
 import { browserSession, identifyBrowser } from './cookies.js';
 import { DELEGATE_UNAVAILABLE } from './delegated-verifier.js';
-import { type Flow, isSwitchingUser, leave, newFlow, openFlow, type Purpose } from './flow.js';
+import { type Flow, isSwitchingUser, leave, newFlow, openFlow, type Purpose, todoOf } from './flow.js';
 import { ownCountOf } from './known-browser.js';
 import { recordOutage, recordRefusal, viaOf } from './login-events.js';
 import { showLoginPage } from './login-page.js';
@@ -25,14 +25,10 @@ import { readChoice } from './remember-me.js';
 import { callerOf, isForeignForm, publicSourceOf, type RequestContext } from './request-context.js';
 import { begin, checkPassword, obstacleTo, type Refused, refused } from './sign-in.js';
 
-function todoOf({ action }: Purpose): string[] {
-  return action ? [action] : [];
-}
-
 function progressOf({ realm }: RequestContext, purpose: Purpose, { user, session, assurance }: SignedIn): Progress {
   const earlier = { at: assurance.at, since: session.start.at, sessionId: session.id };
   const { rememberMe } = session.start;
-  return begin(realm, user, assurance.methods, { earlier, isResumed: true, todo: todoOf(purpose), rememberMe });
+  return begin(realm, user, assurance.methods, { earlier, isResumed: true, todo: todoOf(purpose, user), rememberMe });
 }
 
 /** Whether the browser's session serves the purpose as it is. Single sign-on skips no step either. */
@@ -93,7 +89,7 @@ function start(
   return settle(context, transaction, {
     flow,
     user,
-    progress: begin(context.realm, user, methods, { todo: todoOf(flow), rememberMe: flow.rememberMe }),
+    progress: begin(context.realm, user, methods, { todo: todoOf(flow, user), rememberMe: flow.rememberMe }),
   });
 }
 

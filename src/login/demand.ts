@@ -8,6 +8,11 @@ export interface Demand {
    */
   secondFactor?: 'always' | 'ifHeld' | undefined;
   maxAge?: number | undefined;
+  /**
+   * The time of a login that has met this demand. With a `maxAge` of 0 it goes on counting for as long as it is fresh,
+   * so that the pages of an app's action do not end in a second login.
+   */
+  metAt?: number | undefined;
 }
 
 /** What a sensitive change asks for. */

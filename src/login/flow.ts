@@ -2,6 +2,7 @@ import type { FastifyReply } from 'fastify';
 import { Sealer } from '../crypto/sealer.js';
 import { queryOf } from '../http/form.js';
 import type { Onward } from '../http/notice-pages.js';
+import type { User } from '../realms/kinds/users.js';
 import type { Realm } from '../realms/realm.js';
 import type { SignedIn } from '../realms/sessions/sessions.js';
 import type { Action } from '../realms/users/actions.js';
@@ -33,6 +34,8 @@ export interface Purpose {
   demand?: Demand | undefined;
   /** What the user came to do. */
   action?: Action | undefined;
+  /** The id of the only user who may take the app's action, if its request names one. */
+  actionFor?: string | undefined;
   /** Set once the action that an app asked for is over. Until then, the app's request starts the action. */
   actionStatus?: ActionStatus | undefined;
   /** A mailed link's key. Its address is confirmed once its user has signed in. */
@@ -69,6 +72,15 @@ export function newFlow(
 ): Flow {
   // A flow that is passed in keeps its start.
   return { startedAt: context.realm.store.now, ...purpose, browser: identifyBrowser(context) };
+}
+
+export function isActionFor({ actionFor }: Purpose, user: User): boolean {
+  return actionFor === undefined || actionFor === user.id;
+}
+
+/** The actions that this user's login takes on its way. */
+export function todoOf(purpose: Purpose, user: User): Action[] {
+  return purpose.action && isActionFor(purpose, user) ? [purpose.action] : [];
 }
 
 /**

@@ -69,7 +69,7 @@ export function stepDuringLogin(action: AppAction | undefined): Action | undefin
   return action?.isDone ? undefined : action?.step;
 }
 
-/** Returns the action's page, or else how the action has ended. */
+/** For a login that meets the request's demand. Returns the action's page, or else how the action has ended. */
 export async function takeAction(
   context: RequestContext,
   signedIn: SignedIn,
@@ -82,8 +82,9 @@ export async function takeAction(
   const path = await action.pathFor?.(realm, user);
   if (!path && !(action.step && STEPS[action.step].mayChoose(realm, user))) return { status: 'error' };
   if (isSilent) throw new OAuthError('interaction_required', 'The kc_action needs a page.');
-  if (path) return { page: reply.redirect(flowUrl(realm, PATHS.account + path, newFlow(context, purpose)), 303) };
-  return { page: await askToSignIn(context, { ...purpose, action: action.step }, { signedIn }) };
+  const met = { ...purpose, demand: { ...purpose.demand, metAt: signedIn.assurance.at } };
+  if (path) return { page: reply.redirect(flowUrl(realm, PATHS.account + path, newFlow(context, met)), 303) };
+  return { page: await askToSignIn(context, { ...met, action: action.step }, { signedIn }) };
 }
 
 /** Keycloak does not repeat an action's name beside `error`. The name may then be any text. */

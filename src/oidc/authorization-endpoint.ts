@@ -40,6 +40,8 @@ interface Done {
   signedIn?: SignedIn | undefined;
   /** Whether that login was held to the request's demands, so that it need not be judged again. */
   hasMetDemand?: boolean;
+  /** The time of the login that met them before the pages of the app's action. */
+  metAt?: number | undefined;
   actionStatus?: ActionStatus | undefined;
   decision?: Decision | 'stale';
   /** The flow of the page that the decision comes from. */
@@ -134,7 +136,8 @@ async function carryOn(
     returnTo,
     clientId: client.id,
     appName: client.name,
-    demand: request.demand,
+    demand: { ...request.demand, metAt: done.metAt },
+    actionFor: request.action && request.userId,
     provider: request.provider,
     actionStatus: done.actionStatus,
   };

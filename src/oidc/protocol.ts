@@ -64,6 +64,7 @@ export function openIdConnect(gatewaySecret: Secret | undefined): Protocol {
         signedIn,
         // A flow that only holds a request, such as a pushed one, has asked nothing of the login.
         hasMetDemand: interlude?.demand !== undefined,
+        metAt: interlude?.demand?.metAt,
         actionStatus: interlude?.actionStatus,
       }),
     async homeOf({ clients }, request) {

@@ -3,8 +3,10 @@ import { MINUTE } from '../../src/config/values.js';
 import { click, follow, NEW_PASSWORD, setUpApp, startAccounts, titleOf } from '../accounts/fixture.js';
 import { challengeOn, SoftPasskey } from '../accounts/soft-passkey.js';
 import { CLIENT, startMock } from '../federation/outside-provider.js';
+import { callerWith } from '../keycloak-admin/admin-api.js';
 import { App, CALLBACK, callbackFields } from '../support/app.js';
 import { onOtherSite } from '../support/chromium.js';
+import { SECRETS } from '../support/command.js';
 import { queryString, type Reply } from '../support/http.js';
 import { skipAhead } from '../support/in-process.js';
 import { PlainBrowser } from '../support/plain-browser.js';
@@ -17,6 +19,7 @@ const SETTINGS = {
   publicUrl: identity,
   tokens: { algorithm: 'ES256' },
   accounts: { deletion: true },
+  keycloakAdminApi: true,
   clients: { ...CLIENTS, partner: { ...CLIENTS.shop, consent: true } },
   identityProviders: { corp: { type: 'oidc', issuer: provider.url, ...CLIENT, displayName: 'Corp' } },
 };
@@ -136,18 +139,24 @@ test('a new address counts once it is confirmed', async () => {
 });
 
 test('a user sets up an app, gets new recovery codes, and removes the app', async () => {
-  const { browser, id } = await signedIn();
-  const { after } = await setUpApp(browser, await browser.open(asking('CONFIGURE_TOTP')));
+  const { browser, id, username } = await signedIn();
+  const { after, authenticator } = await setUpApp(browser, await browser.open(asking('CONFIGURE_TOTP')));
   expect(await outcomeOf(after)).toBe('CONFIGURE_TOTP success');
   const codes = await browser.open(asking('CONFIGURE_RECOVERY_AUTHN_CODES'));
   expect(await outcomeOf(await browser.submit(codes))).toBe('CONFIGURE_RECOVERY_AUTHN_CODES success');
 
   const factors = async () => (await acme.api('GET', `/users/${id}/factors`)).json.items;
-  const removal = `delete_credential:${(await factors()).find(({ type }) => type === 'totp').id}`;
+  const asOperator = callerWith(acme.ballast.urls.management, 'acme', SECRETS.BALLAST_ADMIN_TOKEN);
+  const listed = (await asOperator('GET', `/users/${id}/credentials`)).json;
+  const [ofPassword, removal] = ['password', 'otp'].map(
+    (wanted) => `delete_credential:${listed.find(({ type }) => type === wanted).id}`,
+  );
+  expect(await outcomeOf(await browser.open(asking(ofPassword)))).toBe('error');
   expect(await outcomeOf(await (await signedIn()).browser.open(asking(removal)))).toBe('error');
   const cancelled = await follow(browser, await browser.open(asking(removal)), 'Cancel');
   expect(await outcomeOf(cancelled)).toBe('delete_credential cancelled');
-  const removed = await click(browser, await browser.open(asking(removal)), 'Remove');
+  const challenge = await browser.signIn(asking(removal, { prompt: 'login' }), username, PASSWORD);
+  const removed = await click(browser, await browser.submit(challenge, { code: authenticator.next() }), 'Remove');
   expect(await outcomeOf(removed)).toBe('delete_credential success');
   expect(await factors()).toEqual([]);
 });
@@ -155,13 +164,36 @@ test('a user sets up an app, gets new recovery codes, and removes the app', asyn
 test('skip_if_exists asks only a user who has no passkey', async () => {
   const [browser, { username }] = [newBrowser(), await acme.newUser()];
   const action = 'webauthn-register-passwordless:skip_if_exists';
-  const page = await browser.signIn(asking(action), username, PASSWORD);
+  const page = await browser.signIn(asking(action, { prompt: 'login' }), username, PASSWORD);
   const codes = await browser.submit(page, { passkey: new SoftPasskey(identity).create(challengeOn(page)) });
   expect(await outcomeOf(await browser.submit(codes))).toBe('webauthn-register-passwordless success');
   expect(await outcomeOf(await browser.open(asking(action)))).toBe('webauthn-register-passwordless success');
 });
 
+test('an action is not offered to someone whom the request does not name', async () => {
+  const [named, other] = [await signedIn(), await acme.newUser()];
+  const { browser } = named;
+  const claims = JSON.stringify({ id_token: { sub: { value: named.id } } });
+  const question = await browser.open(asking('delete_account', { claims }));
+  const answer = await browser.signIn(asking('UPDATE_PASSWORD', { claims, prompt: 'login' }), other.username, PASSWORD);
+  expect(callbackFields(answer).error).toBe('login_required');
+
+  const reloaded = await browser.open(question.url);
+  expect(isLoginPage(reloaded)).toBe(true);
+  const again = await browser.submit(reloaded, { username: named.username, password: PASSWORD });
+  expect(again.text).toContain(`This deletes ${named.username} `);
+});
+
 describe("on the account's pages", () => {
+  test('the login that prompt=login asked for counts on the way back, for ten minutes', async () => {
+    const { browser, username } = await signedIn();
+    const question = () => browser.signIn(asking('delete_account', { prompt: 'login' }), username, PASSWORD);
+    expect(await outcomeOf(await follow(browser, await question(), 'Cancel'))).toBe('delete_account cancelled');
+    const leftOpen = await question();
+    skipAhead(11 * MINUTE);
+    expect(isLoginPage(await follow(browser, leftOpen, 'Cancel'))).toBe(true);
+  });
+
   test('a user links a provider, or declines there or here', async () => {
     const { browser, username } = await signedIn();
     provider.reset({ callback: { error: 'access_denied' } });
@@ -172,7 +204,8 @@ describe("on the account's pages", () => {
     provider.reset({ claims: { sub: username } });
     const cancelled = await follow(browser, await browser.open(asking('idp_link:corp')), 'Cancel');
     expect(await outcomeOf(cancelled)).toBe('idp_link cancelled');
-    const linked = await click(browser, await browser.open(asking('idp_link:corp')), 'Link');
+    const offer = await browser.signIn(asking('idp_link:corp', { prompt: 'login' }), username, PASSWORD);
+    const linked = await click(browser, offer, 'Link');
     expect(await outcomeOf(linked)).toBe('idp_link success');
     expect(await outcomeOf(await browser.open(asking('idp_link:corp', { prompt: 'none' })))).toBe('idp_link success');
   });

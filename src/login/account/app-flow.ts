@@ -7,7 +7,7 @@ function isApps(flow: Flow | undefined): flow is Flow {
 }
 
 /** The flow of the app that sent the user to this page, if one did. */
-function appFlowOf(context: RequestContext): Flow | undefined {
+export function appFlowOf(context: RequestContext): Flow | undefined {
   const flow = findFlow(context);
   return isApps(flow) ? flow : undefined;
 }

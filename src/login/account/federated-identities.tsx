@@ -24,7 +24,7 @@ import { isOwnBrokerState, offers, type Welcome } from '../broker/broker-state.j
 import { goToProvider } from '../broker/federated-login.js';
 import { providerName, resumeLostBrokerState, showForeignBrokerState } from '../broker/pages.js';
 import { Links, PostButton } from '../controls.js';
-import { accountUrl, flowUrl, newFlow, PATHS } from '../flow.js';
+import { accountUrl, flowUrl, newFlow, PATHS, todoOf } from '../flow.js';
 import { proceed, settle } from '../pending-login.js';
 import type { RequestContext } from '../request-context.js';
 import { languageOf } from '../setting.js';
@@ -118,7 +118,7 @@ export async function answerOffer(context: RequestContext, owner: SignedIn): Pro
       isResumed: !offer.isFresh,
       provider: session.start.provider,
       rememberMe: session.start.rememberMe,
-      todo: flow.action ? [flow.action] : [],
+      todo: todoOf(flow, user),
     });
     return settle(context, transaction, { flow, user, progress });
   });

@@ -6,9 +6,9 @@ import type { SignedIn } from '../../realms/sessions/sessions.js';
 import { askToSignIn, isEnough } from '../browser-login.js';
 import { browserSession, identifyBrowser } from '../cookies.js';
 import type { Demand } from '../demand.js';
-import { accountUrl } from '../flow.js';
+import { accountUrl, isActionFor, leave } from '../flow.js';
 import { actAs, type ContextHandler, type RequestContext, requireOwnForm } from '../request-context.js';
-import { accountPageUrl } from './app-flow.js';
+import { accountPageUrl, appFlowOf } from './app-flow.js';
 import { outcomeUrl } from './outcome.js';
 import { rememberReferrer } from './referrer.js';
 
@@ -44,6 +44,9 @@ export function asOwner(
     const purpose = { returnTo: { url }, demand };
     const signedIn = await browserSession(context);
     if (!signedIn || !isEnough(context, purpose, signedIn)) return askToSignIn(context, purpose, { signedIn });
+    // Someone else has signed in since the app sent its user here, so the app's request starts again.
+    const appFlow = appFlowOf(context);
+    if (appFlow && !isActionFor(appFlow, signedIn.user)) return leave(context, appFlow);
     addToLog(request, { userId: signedIn.user.id });
     actAs(context, signedIn.user);
     const isOutOfDate = isPost && !sameSecret(formOf(request).get('token') ?? '', formToken(context, signedIn).token);

@@ -28,7 +28,7 @@ import { findFederatedUser } from '../../realms/users/federated-identities.js';
 import type { Transaction } from '../../store/transaction.js';
 import { identifyBrowser } from '../cookies.js';
 import { depart } from '../depart.js';
-import { accountUrl, appUrlOf, findFlow, newFlow, type Purpose, viaAccount } from '../flow.js';
+import { accountUrl, appUrlOf, findFlow, newFlow, type Purpose, todoOf, viaAccount } from '../flow.js';
 import { proceed, type Settled, settle } from '../pending-login.js';
 import { readChoice } from '../remember-me.js';
 import { type RequestContext, requireOwnForm, sourceOf } from '../request-context.js';
@@ -228,7 +228,7 @@ function enter(context: RequestContext, transaction: Transaction, welcome: Welco
   const progress = begin(context.realm, user, ['outside'], {
     earlier,
     provider,
-    todo: flow.action ? [flow.action] : [],
+    todo: todoOf(flow, user),
     rememberMe: flow.rememberMe,
   });
   return settle(context, transaction, { flow, user, progress });

@@ -62,7 +62,8 @@ export function isStale({ realm, progress, demand }: Login, due: Step[]): boolea
   const { earlier, startedAt, recovery } = progress;
   // A user who has spent their last recovery code could not sign in anew.
   if (!earlier || recovery) return false;
-  const { maxAge = Infinity } = demand;
+  const { metAt = Infinity, maxAge: asked = Infinity } = demand;
+  const maxAge = asked === 0 && earlier.at >= metAt ? FRESH_LOGIN.maxAge : asked;
   if (maxAge === 0 || realm.store.now - earlier.at > maxAge) return true;
   // The age counts as of the login's start, so that a user can take their time over a page.
   return due.some((step) => !step.isHarmless) && startedAt - earlier.at > FRESH_LOGIN.maxAge;
