@@ -10,6 +10,13 @@ export function isMap(value: unknown): value is Written {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Without the keys that are `null` or `undefined`. A map that has none is not copied. */
+export function withoutNulls(map: Written = {}): Written {
+  const isStated = (value: unknown): boolean => value !== null && value !== undefined;
+  if (Object.values(map).every(isStated)) return map;
+  return Object.fromEntries(Object.entries(map).filter(([, value]) => isStated(value)));
+}
+
 function written(value: unknown, node: JsonSchema | undefined): unknown {
   if (typeof value === 'number' && node?.format === 'duration') return formatDuration(value);
   if (!node || !isMap(value)) return value;

@@ -14,11 +14,6 @@ const STANDARD = {
   lastName: 'family_name',
 };
 
-/** Many providers write `null` for what the specifications have them leave out. */
-export function withoutNulls(said: unknown): Said {
-  return Object.fromEntries(Object.entries(said ?? {}).filter(([, value]) => value !== null));
-}
-
 function flatten(value: unknown, name: string, into: Map<string, string[]>, depth: number): void {
   if (value === null || depth > MAX_DEPTH) return;
   if (Array.isArray(value)) {

@@ -1,13 +1,14 @@
 /** The client's side of the authorization code flow, with PKCE, which OpenID Connect and plain OAuth 2 share. */
 
 import type { ClientAuth, Configuration, TokenEndpointResponse } from 'openid-client';
+import { withoutNulls } from '../../config/as-written.js';
 import type { Algorithm } from '../../config/realm.js';
 import { randomToken } from '../../crypto/secret.js';
 import { CallFault } from '../../outbound/call-fault.js';
 import type { Web } from '../../outbound/web.js';
 import type { Realm } from '../../realms/realm.js';
 import { badReply, parseJsonObject } from '../connector.js';
-import { withoutNulls } from './claims.js';
+import type { Said } from './claims.js';
 import { withAssertion } from './client-assertion.js';
 import type { Answer, Invitation, Memo, Provider } from './provider.js';
 
@@ -193,4 +194,9 @@ export async function readResource(web: Web, url: string, accessToken: string): 
   } catch {
     throw badReply(`the reply of ${new URL(url).pathname} is not JSON`);
   }
+}
+
+/** Many providers write `null` for what the specifications have them leave out. */
+export async function readUserinfo(web: Web, url: string, accessToken: string): Promise<Said> {
+  return withoutNulls({ ...((await readResource(web, url, accessToken)) as object) });
 }

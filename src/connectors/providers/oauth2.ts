@@ -1,7 +1,7 @@
 import type { ProviderOfType } from '../../config/identity-provider.js';
 import type { Web } from '../../outbound/web.js';
-import { answerFrom, type Said, withoutNulls } from './claims.js';
-import { CodeFlow, readResource, type Tokens } from './code-flow.js';
+import { answerFrom, type Said } from './claims.js';
+import { CodeFlow, readUserinfo, type Tokens } from './code-flow.js';
 import type { Answer, Invitation, Provider } from './provider.js';
 
 /** What OAuth 2 leaves to each provider. */
@@ -24,7 +24,7 @@ export function oauth2Provider(
 
   async function answerTo(tokens: Tokens | Answer): Promise<Answer> {
     if ('outcome' in tokens) return tokens;
-    const user = withoutNulls(await readResource(web, userinfoUrl, tokens.accessToken));
+    const user = await readUserinfo(web, userinfoUrl, tokens.accessToken);
     const said = (await dialect.complete?.(user, tokens.accessToken)) ?? user;
     const username = 'preferred_username' in said ? 'preferred_username' : 'username';
     return answerFrom(said, { id: 'sub' in said ? 'sub' : 'id', username, ...profile }, tokens.refreshToken);

@@ -1,5 +1,6 @@
 import type { JWTPayload } from 'jose';
 import { z } from 'zod';
+import { withoutNulls } from '../../config/as-written.js';
 import type { ProviderOfType } from '../../config/identity-provider.js';
 import { trustedUrl } from '../../config/urls.js';
 import { randomToken } from '../../crypto/secret.js';
@@ -7,8 +8,8 @@ import { RemoteDocument } from '../../outbound/remote-document.js';
 import type { Web } from '../../outbound/web.js';
 import type { Realm } from '../../realms/realm.js';
 import { parseJsonObject } from '../connector.js';
-import { answerFrom, type Said, withoutNulls } from './claims.js';
-import { CodeFlow, type OAuthServer, readResource, type Tokens } from './code-flow.js';
+import { answerFrom, type Said } from './claims.js';
+import { CodeFlow, type OAuthServer, readUserinfo, type Tokens } from './code-flow.js';
 import { IssuerKeys, type Verified } from './issuer-keys.js';
 import type { Answer, Invitation, Memo, Provider } from './provider.js';
 
@@ -121,7 +122,7 @@ export class OidcProvider implements Provider {
     const url = this.dialect.skipsUserinfo ? undefined : metadata.userinfo_endpoint;
     if (url === undefined)
       return this.#answer((await this.dialect.complete?.(claims, accessToken)) ?? claims, refreshToken);
-    const info = withoutNulls(await readResource(this.web, url, accessToken));
+    const info = await readUserinfo(this.web, url, accessToken);
     if (info.sub !== claims.sub) return invalid("the userinfo's sub is not the ID token's");
     // `email_verified` from one source must not vouch for a different address from the other.
     const { email, email_verified } = claims.email === undefined ? info : claims;

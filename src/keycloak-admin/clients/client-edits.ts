@@ -28,15 +28,13 @@ import { OWN_MAPPERS } from '../../realms/clients/standard-scopes.js';
 import { userKind } from '../../realms/kinds/users.js';
 import type { Edits } from '../../realms/resources/open-resource.js';
 import { writeResource } from '../../realms/resources/write.js';
-import { refuseIfAny } from '../realm/translation.js';
+import { patched, refusal, refuseIfAny } from '../realm/translation.js';
 import { asJson } from './bodies.js';
 import { secretChange } from './secrets.js';
 import {
-  differences,
+  differencesWithin,
   type Editing,
   type Objection,
-  patched,
-  refusal,
   type TranslatedClient,
   translateClient,
 } from './translation.js';
@@ -111,7 +109,7 @@ function settingChanges(
 ): Edits<ClientSettings> {
   const compared = ({ baseScopes: _, roleScope, ...rest }: ClientSettings = {}): Written =>
     asJson({ ...rest, roleScope: roleScope && [] });
-  const changes: Edits<ClientSettings> = differences({ ...stored }, compared(from), compared(to));
+  const changes: Edits<ClientSettings> = differencesWithin({ ...stored }, compared(from), compared(to));
   if (from && changes.grants) {
     const [had, was, is] = [stored, from, to].map((settings) => new Set<string>(withClientDefaults(settings).grants));
     changes.grants = GRANTS.filter((grant) => (was?.has(grant) === is?.has(grant) ? had : is)?.has(grant));

@@ -22,10 +22,15 @@ export function writing<Result>({ realm, caller }: Asking, work: Work<Result>): 
   return editResources(realm, (resources) => work({ realm, caller, resources }));
 }
 
-export async function clientAt(resources: Resources, id: string): Promise<StoredClient> {
+/** @param error Keycloak's text, which depends on the call. */
+export function unknownClient(error = 'Could not find client'): KeycloakError {
+  return new KeycloakError(404, 'unknown_client', 'The realm has no such client.', { error });
+}
+
+export async function clientAt(resources: Resources, id: string, error?: string): Promise<StoredClient> {
   const client = await resources.findByUid(clientResource, id);
   if (client) return client;
-  throw new KeycloakError(404, 'unknown_client', 'The realm has no such client.', { error: 'Could not find client' });
+  throw unknownClient(error);
 }
 
 /** @param error Keycloak's text, which depends on the call. */

@@ -25,11 +25,11 @@ import { managerOf } from '../../realms/resources/ownership.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { Failure } from '../../telemetry/errors.js';
 import { KeycloakError } from '../errors.js';
-import { refuseIfAny } from '../realm/translation.js';
+import { differences, patched, refusal, refuseIfAny } from '../realm/translation.js';
 import { asJson, type ScopeBody, withAttributes } from './bodies.js';
 import { writeClient } from './client-edits.js';
 import { replacedMappers } from './mapper-lists.js';
-import { differences, type Editing, patched, refusal, translateScope } from './translation.js';
+import { type Editing, translateScope } from './translation.js';
 
 /** One transaction rewrites them all. */
 const MAX_HOLDERS = 1000;
@@ -110,7 +110,7 @@ export async function updateScope(
   const [from, to] = [translateScope(editing.realm, { ...shown }), translateScope(editing.realm, wanted)];
   refuseIfAny(to.objections, from.objections);
   if (isDeepStrictEqual(from.settings, to.settings)) return;
-  const changes = differences({}, asJson(from.settings), asJson(to.settings));
+  const changes = differences(asJson(from.settings), asJson(to.settings));
   const original = { ...to.settings.original, forNewClients: originalOf(before).forNewClients };
   await store(editing, before, patched(before.settings, { ...changes, original }));
 }

@@ -2,7 +2,6 @@
  * Has the import translate one client or scope, as if it stood in an export with only its scopes. What the import would
  * report as lost becomes an objection.
  */
-import { isDeepStrictEqual } from 'node:util';
 import { isMap, type Written } from '../../config/as-written.js';
 import type { ClientSettings } from '../../config/resources/client.js';
 import type { ScopeSettings } from '../../config/resources/client-scope.js';
@@ -13,7 +12,6 @@ import { planClient } from '../../keycloak/plan/clients/clients.js';
 import { readSamlMappers } from '../../keycloak/plan/clients/saml-mappers.js';
 import type { Translation } from '../../keycloak/plan/translation.js';
 import { clientSchema, type ExportedClient, scopeSchema } from '../../keycloak/read/export-schema.js';
-import { describeFinding, formatPath, unhonoured } from '../../keycloak/read/fields/unhonoured.js';
 import { type ListedScope, showClientScope } from '../../keycloak/show/client-scope.js';
 import { showLevels } from '../../keycloak/show/client-settings.js';
 import { parse } from '../../management/input.js';
@@ -21,8 +19,8 @@ import type { ApiCaller } from '../../management/route.js';
 import { toDeclaration } from '../../realms/clients/realm-scopes.js';
 import type { Realm } from '../../realms/realm.js';
 import type { Resources } from '../../realms/resources/resources.js';
-import { BadFields, type FieldFault } from '../../telemetry/errors.js';
-import { translationOf } from '../realm/translation.js';
+import type { FieldFault } from '../../telemetry/errors.js';
+import { differences, objectionsToKeys, patched, refusal, translationOf } from '../realm/translation.js';
 
 /** What a change is made with. */
 export interface Editing {
@@ -43,6 +41,9 @@ const KEYCLOAK_VERSION = '26.7.3';
 
 /** The secret is dealt with apart. With this one, the import finds no fault in it. */
 const ANY_SECRET = 'any';
+
+/** These take any key. */
+const FREE_MAPS = ['attributes', 'config'];
 
 /** The client works as the caller asked, but for a limit that the docs name. */
 const ACCEPTED: NoticeCode[] = ['any_redirect', 'pkce', 'client_exchange'];
@@ -78,21 +79,6 @@ function ofNotices(entries: Entry[]): Objection[] {
     });
 }
 
-/** Like Keycloak, Ballast keeps an attribute or a mapper's key that it does not know, and does nothing with it. */
-function ofKeys(sort: 'client' | 'clientScope', representation: Written): Objection[] {
-  return unhonoured(sort, representation)
-    .filter(({ effect }) => effect !== 'changes')
-    .filter(({ path, what }) => what !== undefined || !['attributes', 'config'].includes(path.at(-2)?.key ?? ''))
-    .map((finding) => ({
-      field: formatPath(finding.path),
-      detail: `Ballast does not support ${describeFinding(finding)}`,
-    }));
-}
-
-export function refusal(field: string, detail: string): BadFields {
-  return new BadFields('not_supported', [{ field, detail }]);
-}
-
 function withScopes(realm: Realm, scopes: ListedScope[]): Translation {
   const shown = scopes.map(showClientScope);
   if (shown.reduce((sum, { protocolMappers = [] }) => sum + protocolMappers.length, 0) > MAX_MAPPERS_IN_SCOPES) {
@@ -123,7 +109,11 @@ export function translateClient(realm: Realm, representation: Written, scopes: L
     ...whole.notices.entries.filter(({ code }) => code !== 'claim'),
     ...alone.notices.entries.filter(({ code }) => code === 'claim'),
   ];
-  return { client, settings, objections: [...ofKeys('client', representation), ...ofNotices(notices)] };
+  return {
+    client,
+    settings,
+    objections: [...objectionsToKeys('client', representation, ...FREE_MAPS), ...ofNotices(notices)],
+  };
 }
 
 export interface TranslatedScope {
@@ -143,7 +133,10 @@ export function translateScope(realm: Realm, representation: Written): Translate
     const { lacking } = readSamlMappers(translation, holder);
     for (const what of lacking) translation.notices.add('claim', scope.name, `Ballast lacks ${what}`);
   }
-  const objections = [...ofKeys('clientScope', representation), ...ofNotices(translation.notices.entries)];
+  const objections = [
+    ...objectionsToKeys('clientScope', representation, ...FREE_MAPS),
+    ...ofNotices(translation.notices.entries),
+  ];
   return { settings: { ...toDeclaration(planned), original: planned.original }, objections };
 }
 
@@ -151,18 +144,10 @@ export function translateScope(realm: Realm, representation: Written): Translate
  * The keys in which two translations differ, with `null` for one that has gone. A map such as `saml` keeps the stored keys
  * in which they do not, since a representation cannot say all that Ballast's settings can.
  */
-export function differences(stored: Written, from: Written, to: Written): Written {
-  const keys = [...new Set([...Object.keys(from), ...Object.keys(to)])];
-  const changed = keys.filter((key) => !isDeepStrictEqual(from[key], to[key]));
-  return Object.fromEntries(
-    changed.map((key) => {
-      const [had, was = {}, is] = [stored[key], from[key], to[key]];
-      return [key, isMap(had) && isMap(was) && isMap(is) ? patched(had, differences(had, was, is)) : (is ?? null)];
-    }),
-  );
-}
-
-export function patched<Settings extends object>(settings: Settings, changes: object): Settings {
-  const entries = Object.entries({ ...settings, ...changes });
-  return Object.fromEntries(entries.filter(([, value]) => value !== null && value !== undefined)) as Settings;
+export function differencesWithin(stored: Written, from: Written, to: Written): Written {
+  const changes = Object.entries(differences(from, to)).map(([key, is]) => {
+    const [had, was = {}] = [stored[key], from[key]];
+    return [key, isMap(had) && isMap(was) && isMap(is) ? patched(had, differencesWithin(had, was, is)) : is];
+  });
+  return Object.fromEntries(changes);
 }

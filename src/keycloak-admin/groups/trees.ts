@@ -12,12 +12,11 @@ import { groupTerm } from '../../realms/kinds/user-terms.js';
 import type { Realm } from '../../realms/realm.js';
 import type { Group } from '../../realms/roles/role-graph.js';
 import { readResources } from '../../realms/setup/edit.js';
-import { inByteOrder } from '../../store/queries/page.js';
 import { hasInOrder, pagingQuery, pairsIn, windowOf } from '../query.js';
 import { bounded, searchQuery } from '../roles/lists.js';
 import { adminRoute, REALM } from '../route.js';
 import { usersInWindow } from '../users/window.js';
-import { GROUP, GROUPS, groupWithId, unknownGroup } from './find-group.js';
+import { GROUP, GROUPS, groupWithId, inOrder, unknownGroup } from './find-group.js';
 
 const USUAL_MAX_CHILDREN = 10;
 const MAX_Q_LENGTH = 4096;
@@ -46,10 +45,6 @@ async function shown(call: RealmCall, group: Group, isBrief: boolean, isCounted 
   await endOfSlice();
   const subGroupCount = isCounted ? await countChildren(realm, group) : undefined;
   return { ...showGroup(realm, group, isBrief), subGroupCount, access: accessOf(call) };
-}
-
-function inOrder(first: Group, second: Group): number {
-  return inByteOrder(first.ownName, second.ownName) || inByteOrder(first.id, second.id);
 }
 
 /** A search is for any part of a group's own name, and `*` stands for any text. */

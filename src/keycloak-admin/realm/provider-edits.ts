@@ -23,7 +23,15 @@ import type { Resource } from '../../realms/resources/open-resource.js';
 import type { Resources } from '../../realms/resources/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { BadFields, type FieldFault } from '../../telemetry/errors.js';
-import { differences, objectionsIn, objectionsToKeys, refusal, refuseIfAny, translationOf } from './translation.js';
+import {
+  differences,
+  objectionsIn,
+  objectionsToKeys,
+  patched,
+  refusal,
+  refuseIfAny,
+  translationOf,
+} from './translation.js';
 
 export type StoredProvider = Resource<ProviderSettings>;
 
@@ -98,10 +106,6 @@ export function translateMapper(realm: Realm, alias: string, id: string, sent: W
     field,
     mapper: { id, name, identityProviderAlias: alias, identityProviderMapper, config },
   };
-}
-
-function patched(settings: Written = {}, changes: Written = {}): Written {
-  return Object.fromEntries(Object.entries({ ...settings, ...changes }).filter(([, value]) => value !== null));
 }
 
 function requireDistinct(mappings: Mapping[]): void {

@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import type { Written } from '../../config/as-written.js';
+import { type Written, withoutNulls } from '../../config/as-written.js';
 import { CATALOGUE, type Entry, Notices } from '../../keycloak/notices.js';
 import { Census } from '../../keycloak/plan/census.js';
 import { RoleBook } from '../../keycloak/plan/roles.js';
@@ -12,12 +12,12 @@ import { describeFinding, formatPath, type TABLES, unhonoured } from '../../keyc
 import { badInput, parse } from '../../management/input.js';
 import type { Realm } from '../../realms/realm.js';
 import { BadFields, type FieldFault } from '../../telemetry/errors.js';
-import { withoutNulls } from '../body.js';
+import { givenFields } from '../body.js';
 
 const MAX_OBJECTIONS = 20;
 
 /** Its keys are checked as it is translated. */
-export const sentBody = z.looseObject({}).transform((sent) => withoutNulls(sent) as Written);
+export const sentBody = z.looseObject({}).transform((sent) => givenFields(sent) as Written);
 
 export function translationOf({ name, store }: Realm, parts: Written): Translation {
   const refuse: Translation['refuse'] = (fault) => {
@@ -35,12 +35,12 @@ export function refusal(field: string, detail: string): BadFields {
 /**
  * For the keys that are in use, and whose loss would break an app or weaken the realm.
  *
- * @param kept A map in which Ballast, like Keycloak, keeps a key that it does not know.
+ * @param kept The maps in which Ballast, like Keycloak, keeps a key that it does not know.
  */
-export function objectionsToKeys(sort: keyof typeof TABLES, representation: Written, kept?: string): FieldFault[] {
+export function objectionsToKeys(sort: keyof typeof TABLES, representation: Written, ...kept: string[]): FieldFault[] {
   return unhonoured(sort, representation)
     .filter(({ effect }) => effect !== 'changes')
-    .filter(({ path, what }) => what !== undefined || kept === undefined || path.at(-2)?.key !== kept)
+    .filter(({ path, what }) => what !== undefined || !kept.includes(path.at(-2)?.key ?? ''))
     .map((finding) => ({
       field: formatPath(finding.path),
       detail: `Ballast does not support ${describeFinding(finding)}`,
@@ -62,6 +62,11 @@ export function refuseIfAny(objections: FieldFault[], before: FieldFault[] = [])
   const known = new Set(before.map(({ field, detail }) => `${field} ${detail}`));
   const added = objections.filter(({ field, detail }) => !known.has(`${field} ${detail}`));
   if (added.length > 0) throw new BadFields('not_supported', added.slice(0, MAX_OBJECTIONS));
+}
+
+/** Applies what `differences` gives. */
+export function patched<Settings extends object>(settings: Settings | undefined, changes: object = {}): Settings {
+  return withoutNulls({ ...settings, ...changes }) as Settings;
 }
 
 /** The keys in which two maps differ, with `null` for one that has gone. */

@@ -7,20 +7,13 @@ import { resourceId } from '../../realms/kinds/resources.js';
 import type { Realm } from '../../realms/realm.js';
 import type { Resources } from '../../realms/resources/resources.js';
 import { inByteOrder } from '../../store/queries/page.js';
-import { KeycloakError } from '../errors.js';
+import { clientAt } from '../clients/finding.js';
 import type { Container } from './role-lists.js';
 
 /** @param params A path's, whose `client` is a client's id in the API. Without one, the container is the realm. */
-export async function containerAt(
-  resources: Resources,
-  params: unknown,
-  error = 'Could not find client',
-): Promise<Container> {
+export async function containerAt(resources: Resources, params: unknown, error?: string): Promise<Container> {
   const { client: uid } = params as { client?: string };
-  if (uid === undefined) return { client: undefined };
-  const client = await resources.findByUid(clientResource, uid);
-  if (client) return { client: client.name };
-  throw new KeycloakError(404, 'unknown_client', 'The realm has no such client.', { error });
+  return { client: uid === undefined ? undefined : (await clientAt(resources, uid, error)).name };
 }
 
 export function permissionFor({ client }: Container, action: 'read' | 'write'): Permission {

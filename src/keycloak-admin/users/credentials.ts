@@ -8,7 +8,7 @@ import type { Route } from '../../management/route.js';
 import type { User } from '../../realms/kinds/users.js';
 import { labelFactor, takeFactor, takePassword } from '../../realms/self-service/ways-in.js';
 import { getUser, type UserChanges, updateUser } from '../../realms/users/users.js';
-import { withoutNulls } from '../body.js';
+import { givenFields } from '../body.js';
 import { KeycloakError } from '../errors.js';
 import { adminRoute } from '../route.js';
 import { USER } from './paths.js';
@@ -16,7 +16,7 @@ import { USER } from './paths.js';
 const CREDENTIAL = `${USER}/credentials/:credentialId` as const;
 
 const newPassword = z.preprocess(
-  withoutNulls,
+  givenFields,
   z.object({ value: text.pipe(z.string().max(MAX_PASSWORD_LENGTH)).optional(), temporary: flag }),
 );
 

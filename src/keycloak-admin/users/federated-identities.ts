@@ -7,7 +7,7 @@ import { giveIdentity, takeIdentity } from '../../realms/self-service/ways-in.js
 import { federatedIdentitiesOf, type NewIdentity } from '../../realms/users/federated-identities.js';
 import { getUser } from '../../realms/users/users.js';
 import { Failure } from '../../telemetry/errors.js';
-import { withoutNulls } from '../body.js';
+import { givenFields } from '../body.js';
 import { adminRoute } from '../route.js';
 import { USER } from './paths.js';
 
@@ -30,7 +30,7 @@ export const identityRoutes: Route[] = [
   adminRoute({
     method: 'POST',
     path: `${IDENTITIES}/:alias`,
-    body: z.preprocess(withoutNulls, sentIdentity),
+    body: z.preprocess(givenFields, sentIdentity),
     async handle({ realm, params: { id, alias }, body }) {
       // Ballast would take the same link again, but callers count on this error.
       const links = await federatedIdentitiesOf(realm.store, await getUser(realm, id));

@@ -1,29 +1,27 @@
 /** The groups that a user is in. */
 import { z } from 'zod';
-import { groupResource } from '../../config/resources/group.js';
 import { showGroup } from '../../keycloak/show/group.js';
 import type { Route } from '../../management/route.js';
 import type { Realm } from '../../realms/realm.js';
-import { Resources } from '../../realms/resources/resources.js';
 import type { Group } from '../../realms/roles/role-graph.js';
+import { readResources } from '../../realms/setup/edit.js';
 import { setMembership } from '../../realms/users/memberships.js';
 import { getUser } from '../../realms/users/users.js';
-import { inByteOrder } from '../../store/queries/page.js';
-import { KeycloakError } from '../errors.js';
+import { groupWithId, inOrder } from '../groups/find-group.js';
 import { pagingQuery, windowOf } from '../query.js';
 import { adminRoute } from '../route.js';
 import { USER } from './paths.js';
 
 const groupsQuery = pagingQuery.extend({ search: z.string().toLowerCase().default('') });
 
-/** In the order of their own names. A directory may give groups that the realm lacks, and those have no id to show. */
+/** A directory may give groups that the realm lacks, and those have no id to show. */
 async function groupsOf(realm: Realm, userId: string, search: string): Promise<Group[]> {
   const { roleGraph } = realm;
   return roleGraph
     .groupsOf(await getUser(realm, userId))
     .flatMap((path) => roleGraph.groups.get(path) ?? [])
     .filter(({ ownName }) => ownName.toLowerCase().includes(search))
-    .sort((first, second) => inByteOrder(first.ownName, second.ownName) || inByteOrder(first.id, second.id));
+    .sort(inOrder);
 }
 
 function joinOrLeave(method: 'PUT' | 'DELETE'): Route {
@@ -32,11 +30,9 @@ function joinOrLeave(method: 'PUT' | 'DELETE'): Route {
     path: `${USER}/groups/:groupId`,
     async handle({ realm, params }) {
       const user = await getUser(realm, params.id);
-      const group = await realm.store.dryRun((transaction) =>
-        Resources.of(transaction, realm.masterKey).findByUid(groupResource, params.groupId),
+      const group = await readResources(realm, (resources) =>
+        groupWithId(resources, params.groupId, 'Group not found'),
       );
-      if (!group)
-        throw new KeycloakError(404, 'unknown_group', 'The realm has no such group.', { error: 'Group not found' });
       await setMembership(realm, user.id, 'groups', group.name, method === 'PUT');
     },
   });

@@ -19,7 +19,7 @@ import type { Realm } from '../../realms/realm.js';
 import { ON_HOLD } from '../../realms/users/checkpoints.js';
 import { firstActions } from '../../realms/users/newcomers.js';
 import type { Brought, UserChanges } from '../../realms/users/users.js';
-import { withoutNulls } from '../body.js';
+import { givenFields } from '../body.js';
 import { KeycloakError } from '../errors.js';
 import { identityIn } from './federated-identities.js';
 
@@ -37,7 +37,7 @@ export const sentUser = z.preprocess(
       const message = `Ballast does not support ${describeFinding(finding)}`;
       context.addIssue({ code: 'custom', path: finding.path.map(({ key }) => key), message });
     }
-    return withoutNulls(sent);
+    return givenFields(sent);
   },
   exported.omit({ realmRoles: true, clientRoles: true, applicationRoles: true }).extend({
     username: text.optional(),

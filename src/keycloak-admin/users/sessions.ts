@@ -1,20 +1,17 @@
-import { clientResource } from '../../config/resources/client.js';
 import { clientUids, showSessions } from '../../keycloak/show/session.js';
 import { shownScopes } from '../../login/scope-texts.js';
 import type { Route } from '../../management/route.js';
-import { Resources } from '../../realms/resources/resources.js';
 import { raiseUserEpoch } from '../../realms/revocations/epochs.js';
 import { endLastingAccess, lastingAccessOf } from '../../realms/sessions/lasting-access.js';
 import { allSessions, endSession, findLiveSession } from '../../realms/sessions/sessions.js';
+import { readResources } from '../../realms/setup/edit.js';
 import { getUser } from '../../realms/users/users.js';
 import { Failure } from '../../telemetry/errors.js';
-import { KeycloakError } from '../errors.js';
+import { clientAt, unknownClient } from '../clients/finding.js';
 import { adminRoute, REALM } from '../route.js';
 import { USER } from './paths.js';
 
-function unknownClient(): KeycloakError {
-  return new KeycloakError(404, 'unknown_client', 'The realm has no such client.', { error: 'Client not found' });
-}
+const NO_CLIENT = 'Client not found';
 
 export const sessionRoutes: Route[] = [
   adminRoute({
@@ -31,10 +28,7 @@ export const sessionRoutes: Route[] = [
     path: `${USER}/offline-sessions/:clientUid`,
     async handle({ realm, params }) {
       const user = await getUser(realm, params.id);
-      const client = await realm.store.dryRun((transaction) =>
-        Resources.of(transaction, realm.masterKey).findByUid(clientResource, params.clientUid),
-      );
-      if (!client) throw unknownClient();
+      const client = await readResources(realm, (resources) => clientAt(resources, params.clientUid, NO_CLIENT));
       const access = (await lastingAccessOf(realm, user)).find(({ clientId }) => clientId === client.name);
       return showSessions(realm, user, access?.offlineSessions ?? []);
     },
@@ -82,7 +76,7 @@ export const sessionRoutes: Route[] = [
     path: `${USER}/consents/:clientId`,
     async handle({ realm, params }) {
       const user = await getUser(realm, params.id);
-      if (!(await realm.clients.get(params.clientId))) throw unknownClient();
+      if (!(await realm.clients.get(params.clientId))) throw unknownClient(NO_CLIENT);
       await endLastingAccess(realm, user, params.clientId);
     },
   }),

@@ -1,5 +1,5 @@
 /** How a resource's layers add up to its settings. */
-import { isMap } from '../../config/as-written.js';
+import { isMap, withoutNulls } from '../../config/as-written.js';
 import type { AnyDefinition } from '../../config/resources/definition.js';
 
 /** The lowest first. */
@@ -28,12 +28,6 @@ function overlay(maps: Values[]): Values {
   let all: Values = {};
   for (const map of maps) all = { ...all, ...map };
   return all;
-}
-
-function withoutNulls(values: Values): Values {
-  const isStated = (value: unknown): boolean => value !== null && value !== undefined;
-  if (Object.values(values).every(isStated)) return values;
-  return Object.fromEntries(Object.entries(values).filter(([, value]) => isStated(value)));
 }
 
 /** A `null` takes away what a lower layer states. @param layers The lowest first. */
