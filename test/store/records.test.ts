@@ -199,13 +199,19 @@ onEachEngine((newDatabase) => {
     expect(await found({ ids: [] })).toEqual([]);
   });
 
+  test('no id starts with text that cannot be stored', async () => {
+    const { acme, addNames } = await setUp();
+    await addNames(['a']);
+    expect(await acme.find(thingKind, { prefix: 'a\0' })).toEqual([]);
+  });
+
   test('prefixes are literal, and pages come in byte order', async () => {
     const { acme, found, addNames } = await setUp();
     const letters = ['a', 'B', '%', '_', '\\', "'", ' ', 'é', '李', '\uFFFD', '😀'];
     const names = letters.flatMap((first) => [first, ...letters.map((second) => first + second)]);
     await addNames(names);
     names.sort((first, second) => Buffer.compare(Buffer.from(first), Buffer.from(second)));
-    for (const text of ['b', 'a%', '__', 'a\0', ...letters]) {
+    for (const text of ['b', 'a%', '__', ...letters]) {
       const { items } = await acme.list(thingKind, { prefix: text }, { limit: 100 });
       expect(items.map(({ name }) => name)).toEqual(names.filter((name) => name.startsWith(text)));
     }
