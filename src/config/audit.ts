@@ -24,6 +24,7 @@ const FIXED_TYPES = [
   'user.claim_withheld',
   'credential.password_changed',
   'credential.factor_added',
+  'credential.factor_renamed',
   'credential.factor_removed',
   'credential.provider_linked',
   'credential.provider_unlinked',

@@ -212,6 +212,10 @@ describe('credentials', () => {
     expect((await send(url, { method: 'PUT', headers, body: 'Work phone' })).status).toBe(204);
     await acme.api('PATCH', `${path}/factors/${listed[2].id}`, { label: 'Key' });
     expect(await read('/credentials')).toMatchObject([{}, { userLabel: 'Work phone' }, { userLabel: 'Key' }]);
+    const { items } = (await acme.api('GET', '/events?type=credential.factor_renamed')).json;
+    expect(items).toContainEqual(
+      expect.objectContaining({ name: listed[1].id, actor: expect.objectContaining({ name: 'desk' }) }),
+    );
 
     for (const { id } of listed) expect((await api('DELETE', `${path}/credentials/${id}`)).status).toBe(204);
     for (const { id } of listed)

@@ -130,10 +130,10 @@ function factorFields(factor: Factor | undefined): Written {
 
 function factorEvents(transaction: Transaction): NewEvent[] {
   return transaction.changes(factorKind).flatMap(({ id: name, before, after }): NewEvent[] => {
-    if ((before === undefined) === (after === undefined)) return [];
-    const type = after ? 'credential.factor_added' : 'credential.factor_removed';
     const changes = settingChanges(factorFields(before), factorFields(after));
-    return [{ type, name, userId: (after ?? before)?.userId, changes }];
+    if (changes.length === 0) return [];
+    const verb = before && after ? 'renamed' : after ? 'added' : 'removed';
+    return [{ type: `credential.factor_${verb}`, name, userId: (after ?? before)?.userId, changes }];
   });
 }
 
