@@ -199,6 +199,13 @@ test('an imported name that the file cannot have as a key is never written', asy
   expect(text).toContain('Client __proto__ is left out');
 });
 
+test('an attribute that the file cannot have as a key is named with its place', async () => {
+  const groups = [{ name: 'eng', attributes: { 'a${b': ['1'] } }];
+  await runImport(source, exportFile(keycloakRealm('keyed', { defaultSignatureAlgorithm: 'ES256', groups })));
+  const { code, stderr } = await source.run(['export', '--realm', 'keyed']);
+  expect([code, stderr]).toEqual([1, expect.stringContaining('at realms.keyed.groups.eng.attributes')]);
+});
+
 test('an unknown realm is an error, and prints no file', async () => {
   const { code, stdout, stderr } = await source.run(['export', '--realm', 'acne']);
   expect([code, stdout, stderr]).toEqual([1, '', expect.stringContaining('did you mean "acme"?')]);

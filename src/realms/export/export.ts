@@ -198,20 +198,21 @@ async function declarationOf(exporting: Exporting): Promise<Written> {
   return declaration;
 }
 
-function escaped(value: unknown): unknown {
+function escaped(value: unknown, path: (string | number)[] = []): unknown {
   if (value instanceof Variable) return `\${${value.name}}`;
   if (typeof value === 'string') return value.replaceAll('${', () => '$${');
-  if (Array.isArray(value)) return value.map(escaped);
+  if (Array.isArray(value))
+    return value.map((item, index) => escaped(item, [...path, Reflect.get(Object(item), 'name') ?? index]));
   if (!isMap(value)) return value;
   const unfit = Object.keys(value).find((key) => !isFileKey(key));
   if (unfit !== undefined) {
     throw new Failure(
       'conflict',
       'not_exportable',
-      `The file cannot have the key "${unfit}". Give that another name first.`,
+      `The file cannot have the key "${unfit}" at ${path.join('.')}. Give that another name first.`,
     );
   }
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, escaped(item)]));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, escaped(item, [...path, key])]));
 }
 
 function comment(name: string, variables: Variables, notes: string[]): string {
