@@ -82,8 +82,8 @@ export const CATALOGUE = {
   ],
   needs_mail: [
     'action',
-    'Settings under "accounts" that need a mail server, which the realm lacks.',
-    `Set "mail" ${IN_FILE}, or turn them off there.`,
+    'Sign-up needs a mail server in Ballast, and the realm has none.',
+    `Set "mail" ${IN_FILE}, or the realm's "accounts: {registration: false}".`,
     ['checked'],
   ],
   self_service_off: [
@@ -225,6 +225,12 @@ export const CATALOGUE = {
     `If the app sends it, as keycloak-js does since version 24, set the client's "requirePkce: true" ${IN_FILE}. If not, set "allowWithoutPkce: true".`,
     ['client'],
   ],
+  old_adapter: [
+    'action',
+    'Public clients of a Keycloak before version 25. keycloak-js before version 24 cannot sign in to Ballast, since it wants a nonce in every token.',
+    'If the app has such a keycloak-js, upgrade it or pass it "useNonce: false" with PKCE. Then accept this.',
+    ['client', 'accept'],
+  ],
   client_feature: [
     'action',
     'Clients that use a feature which Ballast does not support. An app that relies on it stops working.',
@@ -245,7 +251,7 @@ export const CATALOGUE = {
   ],
   client_exchange: [
     'action',
-    "Clients that exchange tokens, with the audiences that they keep. Keycloak also allowed those that a user's roles gave.",
+    "Clients that exchange tokens, with the audiences that they lose. Keycloak allowed those if a user's roles gave them.",
     `List all that the app asks for in the client's "exchange.audiences" ${IN_FILE}, beside its "grants" and "secret".`,
     ['client', 'accept'],
   ],
@@ -264,7 +270,7 @@ export const CATALOGUE = {
   service_account: [
     'action',
     'Clients that keep the service account they have in Ballast, so "sub" differs from Keycloak\'s.',
-    'Update any app that knows the account by its id.',
+    `Update any app that knows the account by its id. Or delete the realm, and import it before the config file lists the client's "grants".`,
     ['client', 'accept'],
   ],
   unsupported: [
@@ -359,6 +365,11 @@ export const CATALOGUE = {
     'info',
     "Clients whose flow became a setting. It holds for all of the client's users and grants.",
     `To change it, set the client's "stepUp" or "allowedRoles" ${IN_FILE}.`,
+  ],
+  waits_for_mail: [
+    'info',
+    'Settings under "accounts" that cannot send their mail, since the realm has no mail server.',
+    `Set "mail" ${IN_FILE}.`,
   ],
   mail_server: [
     'info',
@@ -488,7 +499,7 @@ export interface Entry {
   code: NoticeCode;
   subject?: string | undefined;
   detail?: string | undefined;
-  /** The key, or the claim, that the operator must state to settle it. */
+  /** What settling it depends on, besides its subject: a key or a claim to state, or the client or provider that it belongs to. */
   needs?: string | undefined;
   /** What to write in the config file. It is shown after the detail. */
   line?: string | undefined;

@@ -31,6 +31,7 @@ const script = { name: 'tier', protocolMapper: 'oidc-script-based-protocol-mappe
 
 const clients: BlockedRealm = {
   exported: small('clients', {
+    roles: { client: { told: [{ name: 'reader' }] } },
     users: [user('ada'), person('service-account-robot', { serviceAccountClientId: 'robot' })],
     clients: [
       client('any', { redirectUris: ['*'] }),
@@ -139,6 +140,19 @@ const settings: BlockedRealm = {
   patches: { ada: { secondFactors: [] } },
 };
 
+const old: BlockedRealm = {
+  exported: small('old', {
+    keycloakVersion: '23.0.7',
+    registrationAllowed: true,
+    authenticationFlows: [{ alias: 'texted', authenticationExecutions: [{ authenticator: 'auth-sms' }] }],
+    clients: [
+      client('spa', { publicClient: true, attributes: { 'pkce.code.challenge.method': 'S256' } }),
+      client('phone', { authenticationFlowBindingOverrides: { direct_grant: 'texted' } }),
+    ],
+  }),
+  mended: { mail: MAIL, clients: { spa: { enabled: false }, phone: { grants: ['authorization_code'] } } },
+};
+
 const laxer: BlockedRealm = {
   exported: small('laxer', {
     users: [],
@@ -195,4 +209,4 @@ const sources: BlockedRealm = {
   patches: { stranger: { secondFactors: [] } },
 };
 
-export const BLOCKED_REALMS = [clients, users, settings, laxer, sources];
+export const BLOCKED_REALMS = [clients, users, settings, old, laxer, sources];

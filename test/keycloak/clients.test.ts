@@ -11,7 +11,7 @@ const CLOSED = {
   blank: [{ secret: '' }, 'client_secret'],
   jwt: [{ clientAuthenticatorType: 'client-jwt' }, 'client_secret'],
   x509: [{ clientAuthenticatorType: 'client-x509' }, 'client_secret'],
-  consent: [{ consentRequired: true, standardFlowEnabled: false }, 'grant_withheld'],
+  consent: [{ consentRequired: true, standardFlowEnabled: false }, 'client_change'],
   saml: [{ protocol: 'saml', attributes: { 'saml.client.signature': 'true' } }, 'client_held'],
   docker: [{ protocol: 'docker-v2' }, 'client_left_out'],
   off: [{ enabled: 'false' }, 'client_disabled'],

@@ -116,6 +116,46 @@ describe('a key that a table calls translated', () => {
   });
 });
 
+describe('the report', () => {
+  const robot = client('robot', { serviceAccountsEnabled: true, directAccessGrantsEnabled: false, redirectUris: [] });
+  const spas = [client('spa', { publicClient: true }), client('app')];
+  const trader = client('trader', { attributes: { 'standard.token.exchange.enabled': 'true' } });
+  const roles = { client: { app: [{ name: 'reader' }], account: [{ name: 'view-profile' }] } };
+  const wiki = client('wiki', {
+    protocol: 'saml',
+    protocolMappers: [{ name: 'class', protocolMapper: 'saml-authn-context-class-ref-mapper' }],
+  });
+  const steps = ['conditional-level-of-authentication', 'auth-username-password-form'];
+  const levels = {
+    authenticationFlows: [
+      { alias: 'browser', authenticationExecutions: steps.map((authenticator) => ({ authenticator })) },
+    ],
+  };
+  const policies = (providerId: string) => ({
+    components: { 'org.keycloak.services.clientregistration.policy.ClientRegistrationPolicy': [{ providerId }] },
+  });
+
+  test.each([
+    ['no_users', undefined, { users: [], clients: [robot] }],
+    ['no_users', ['acme'], { users: [], clients: [robot, client('app')] }],
+    ['old_adapter', ['spa'], { keycloakVersion: '24.0.5', clients: spas }],
+    ['old_adapter', undefined, { keycloakVersion: '25.0.0', clients: spas }],
+    ['client_exchange', ['trader (app)'], { roles, clients: [trader, client('app'), client('account')] }],
+    [
+      'client_secret',
+      ['api (${UNSET} is not set)'],
+      { clients: [client('api', { bearerOnly: true, secret: '${UNSET}' })] },
+    ],
+    ['client_secret', undefined, { clients: [client('api', { bearerOnly: true, secret: undefined })] }],
+    ['claim', undefined, { clients: [wiki] }],
+    ['claim', ['wiki (class: Ballast has no saml-authn-context-class-ref-mapper)'], { clients: [wiki], ...levels }],
+    ['unsupported', ['clients that register themselves (no Trusted Hosts policy)'], policies('max-clients')],
+    ['unsupported', undefined, policies('trusted-hosts')],
+  ])('has under %s: %j', (code, expected, fields) => {
+    expect(planOf(fields).items[code]).toEqual(expected);
+  });
+});
+
 test.each([
   [{ publicClient: true }, { pkce: ['app'] }],
   [{ publicClient: true, redirectUris: [] }, {}],

@@ -134,6 +134,37 @@ describe('a report', () => {
     expect((await admin(ballast.urls, 'POST', '/realms/idle/users', { username: 'new' })).json.groups).toEqual(['all']);
   });
 
+  test('is ready though the export has much that did nothing in Keycloak, or that no app can miss', async () => {
+    const script = { protocolMapper: 'oidc-script-based-protocol-mapper' };
+    const account = (id: string, rest: object) =>
+      user(`service-account-${id}`, { serviceAccountClientId: id, ...rest });
+    const report = await reportOn(
+      shop('inert', {
+        resetPasswordAllowed: true,
+        eventsListeners: ['metrics-listener'],
+        identityProviders: [{ alias: 'facebook', providerId: 'facebook', enabled: false }],
+        clients: [
+          client('partner', { consentRequired: true }),
+          client('api', { bearerOnly: true, implicitFlowEnabled: true, protocolMappers: [script] }),
+          client('typed', { redirectUris: ['+'], attributes: { 'refresh.token.lifespan': '60' } }),
+          client('trader', { attributes: { 'standard.token.exchange.enabled': 'true' } }),
+          client('robot', { serviceAccountsEnabled: true }),
+          client('retired', { serviceAccountsEnabled: true, enabled: false }),
+        ],
+        users: [
+          user('ada'),
+          account('robot', { email: 'service-account-robot@placeholder.org' }),
+          account('retired', { clientRoles: { 'realm-management': ['view-users'] } }),
+        ],
+      }),
+    );
+    expect(itemsIn(report)).toEqual({});
+    expect(report.items).toMatchObject({
+      waits_for_mail: ['passwordReset'],
+      dormant: ['admin_api: service-account-retired'],
+    });
+  });
+
   test("a user's token at the grant of Keycloak's authorization services is told that there is no such grant", async () => {
     const anonymous = appOf(ballast.urls, 'idle', 'no such client');
     const { status, json } = await anonymous.post('token', {

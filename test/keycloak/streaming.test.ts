@@ -90,5 +90,5 @@ test('a second list of users does not silently replace the first', () => {
   const text = '{"realm": "acme", "users": [{"username": "ada"}], "users": [{"username": "bob"}]}';
   const [{ users, items }] = plansOf(exportFile(text));
   expect(users.map(({ fields }) => fields.username)).toEqual(['bob']);
-  expect(items.realm_feature).toEqual([expect.stringMatching(/^1 in a list of users whose key comes twice/)]);
+  expect(items.realm_feature).toEqual([expect.stringMatching(/^1 user in a list whose key comes again/)]);
 });

@@ -128,7 +128,8 @@ function describeNotice({ code, message, advice, count, items, accept }: Notice)
   if (accept) {
     // The config file would read `${` as the start of a variable.
     const texts = firstOf(accept).map((text) => JSON.stringify(text).replaceAll('${', () => '$${'));
-    lines.push(`  Or accept it, under the realm's "keycloakAccepted":`, `      ${code}: [${texts.join(', ')}]`);
+    const what = count > texts.length ? `these ${texts.length} (--json has the texts for all)` : 'it';
+    lines.push(`  Or accept ${what}, under the realm's "keycloakAccepted":`, `      ${code}: [${texts.join(', ')}]`);
   }
   return lines.join('\n');
 }

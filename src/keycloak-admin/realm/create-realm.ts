@@ -40,6 +40,7 @@ const TOLERATED: NoticeCode[] = [
   'client_secret',
   'any_redirect',
   'pkce',
+  'old_adapter',
   'admin_api',
   'frontend_url',
   'certificate_left_out',

@@ -24,8 +24,8 @@ export class AdminRoles {
     }
   }
 
-  noteHolder(notices: Notices, { fields: { username, roles, groups } }: PlannedUser): void {
+  noteHolder(notices: Notices, { fields: { username, roles, groups, serviceAccountOf } }: PlannedUser): void {
     const isHolder = roles.some((id) => this.roles.has(id)) || groups.some((id) => this.groups.has(id));
-    if (isHolder) notices.add('admin_api', username);
+    if (isHolder) notices.add('admin_api', username, undefined, { needs: serviceAccountOf });
   }
 }

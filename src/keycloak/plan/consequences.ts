@@ -1,12 +1,20 @@
 /** Reports what stops working at a move, for reasons that show only once the rest of a realm is planned. */
 import { ADMIN_ROLES_CLIENT } from '../../config/admin-roles.js';
+import type { GrantType } from '../../config/realm.js';
+import type { ClientSettings } from '../../config/resources/client.js';
 import type { ExportedClient } from '../read/export-schema.js';
+import { isBuiltIn } from './clients/built-in.js';
 import type { PlannedClient } from './clients/clients.js';
 import { Flow, isKnownStep, namesOf } from './flows.js';
 import type { PlannedKey } from './keys.js';
 import type { LoginRules } from './login-rules.js';
 import type { PlannedProvider } from './sources/providers.js';
 import type { Translation } from './translation.js';
+
+const REGISTRATION_POLICIES = 'org.keycloak.services.clientregistration.policy.ClientRegistrationPolicy';
+
+/** Earlier versions of Keycloak put the `nonce` in access and refresh tokens too. */
+const NONCE_ONLY_IN_ID_TOKEN_SINCE = 25;
 
 interface Planned {
   clients: PlannedClient[];
@@ -22,11 +30,12 @@ export function noteConsequences(translation: Translation, planned: Planned): vo
   noteOtherWaysIn(translation);
   notePasswordGrants(translation, planned);
   noteNewCertificate(translation, planned);
+  noteOldAdapters(translation, planned);
+  noteOpenRegistration(translation);
 }
 
-function builtInClientsOf({ realm, notices }: Translation): ExportedClient[] {
-  const ids = new Set(notices.entries.filter(({ code }) => code === 'built_in_client').map(({ subject }) => subject));
-  return realm.clients.filter(({ clientId }) => ids.has(clientId));
+function builtInClientsOf({ realm }: Translation): ExportedClient[] {
+  return realm.clients.filter((client) => isBuiltIn(realm, client));
 }
 
 /** Keycloak's own clients lead only to its own pages, and none has a service account. */
@@ -87,6 +96,35 @@ function notePasswordGrants({ realm, census, notices }: Translation, { clients, 
     };
     for (const [who, isRefused] of Object.entries(refused)) if (isRefused) notices.add('password_grant', id, who);
   }
+}
+
+/** An app's keycloak-js is usually as old as its Keycloak. */
+function noteOldAdapters({ realm, notices }: Translation, { clients }: Planned): void {
+  const isOld = Number.parseInt(realm.keycloakVersion ?? '', 10) < NONCE_ONLY_IN_ID_TOKEN_SINCE;
+  if (!isOld) return;
+  for (const { id, base } of clients) {
+    if (base.enabled && base.confidential === false && getsCodes(base)) notices.add('old_adapter', id);
+  }
+}
+
+/** Keycloak adds its stock policies only to a realm that has none. Of those, only `trusted-hosts` keeps strangers out. */
+function noteOpenRegistration({ realm, notices }: Translation): void {
+  const policies = realm.components[REGISTRATION_POLICIES] ?? [];
+  if (policies.length > 0 && !policies.some(({ providerId }) => providerId === 'trusted-hosts')) {
+    notices.add('unsupported', 'clients that register themselves', 'no Trusted Hosts policy');
+  }
+}
+
+function getsCodes({ grants = [], redirectUris = [] }: ClientSettings): boolean {
+  return grants.includes('authorization_code') && redirectUris.length > 0;
+}
+
+/** Whether the realm's apps are all services that get tokens for themselves, so that it needs no users. */
+export function servesOnlyMachines(clients: PlannedClient[]): boolean {
+  const enabled = clients.map(({ base }) => base).filter(({ enabled }) => enabled);
+  const anyHas = (grant: GrantType): boolean => enabled.some(({ grants }) => grants?.includes(grant));
+  const hasLogins = enabled.some((base) => base.saml || getsCodes(base)) || anyHas('password') || anyHas('device_code');
+  return anyHas('client_credentials') && !hasLogins;
 }
 
 /** OpenID Connect apps fetch the published keys. SAML apps and providers have a certificate in their settings. */

@@ -1,6 +1,6 @@
 /** Tells what one of Keycloak's authentication flows asks of a user beyond a password. */
 import { clientRoleId } from '../../config/role-id.js';
-import type { ExportedExecution, ExportedRealm } from '../read/export-schema.js';
+import type { ExportedClient, ExportedExecution, ExportedRealm } from '../read/export-schema.js';
 import { isOn } from '../read/export-values.js';
 import { isActionEnabled } from './required-actions.js';
 
@@ -150,6 +150,10 @@ export class Flow {
     // With no password before it, a factor is not a second one.
     return lacks.length > 0 ? lacks.map(({ name }) => ({ name })) : [{ name: 'a login without a password' }];
   }
+}
+
+export function browserFlowOf(realm: ExportedRealm, client: ExportedClient): Flow {
+  return new Flow(realm, client.authenticationFlowBindingOverrides.browser ?? (realm.browserFlow || 'browser'));
 }
 
 /** The steps that only offer a way in which Ballast has too, or that do nothing in a realm without their feature. */

@@ -1,5 +1,6 @@
 import type { MailSettings } from '../../config/mail.js';
 import type { StatedRealmSettings } from '../../config/realm.js';
+import { plural } from '../../wording/plural.js';
 import { NoticeLog } from '../notice-log.js';
 import { Notices } from '../notices.js';
 import type { Progress } from '../progress.js';
@@ -12,7 +13,7 @@ import { Census } from './census.js';
 import { type PlannedScope, planClientScopes } from './clients/client-scopes.js';
 import { type PlannedClient, planClients } from './clients/clients.js';
 import { planServiceAccounts } from './clients/service-accounts.js';
-import { idleClientsOf, noteConsequences } from './consequences.js';
+import { idleClientsOf, noteConsequences, servesOnlyMachines } from './consequences.js';
 import { type PlannedGroup, planGroups } from './groups.js';
 import { hasRevokedLately, type PlannedKey, planKeys } from './keys.js';
 import { noteLeftOut } from './left-out.js';
@@ -90,12 +91,13 @@ export function planRealm(source: RealmSource, spool: Spool, now: number, progre
     }
     progress('checking users', ++done, counts.users + counts.federatedUsers);
   }
-  if (people === 0 && directory?.idPrefix === undefined) notices.add('no_users', realm.realm);
+  const needsUsers = directory?.idPrefix === undefined && !servesOnlyMachines(clients);
+  if (people === 0 && needsUsers) notices.add('no_users', realm.realm);
   if (replacedUsers > 0) {
     notices.add(
       'realm_feature',
-      `${replacedUsers} in a list of users whose key comes twice`,
-      'as in Keycloak, only the last is read',
+      `${plural(replacedUsers, 'user')} in a list whose key comes again in the file`,
+      'as in Keycloak, only the last list is read',
     );
   }
 

@@ -40,8 +40,11 @@ const RULES: Record<SettledBy<'client'>, (state: State, entry: Entry) => boolean
     own.allowWithoutPkce !== undefined ||
     client.confidential ||
     !client.grants.includes('authorization_code'),
-  claim: ({ own }, { needs }) =>
+  claim: ({ client, own }, { needs }) =>
+    // Such a client gets no token to carry the claim.
+    (client.grants.length === 0 && !client.saml) ||
     [...(own.claims ?? []), ...(own.saml?.attributes ?? [])].some(({ name }) => name === needs),
+  old_adapter: onlyByDisabling,
   client_feature: onlyByDisabling,
   service_account: onlyByDisabling,
 };
@@ -59,20 +62,23 @@ export async function settleClients(resources: Resources, plan: RealmPlan): Prom
     if (kept !== id) plan.log.add([{ code: 'service_account', subject: fields.serviceAccountOf }]);
   }
 
-  const judge = (code: SettledBy<'client'>, entry: Entry): Verdict => {
-    const { subject: id = '' } = entry;
+  const judge = (id: string, isSettled: (state: State) => boolean): Verdict => {
     const { layers: { imported, declared, edited } = {}, record } = stored.get(id) ?? {};
     // A dry run has not written the imported layer.
     const base = imported ?? planned.get(id);
     if (!base && !declared) return plan.idleClients.has(id) ? 'dormant' : 'holds';
     const client = clientOf(id, combine(clientResource, [{ ...base }, declared, edited], record?.suspended));
     const own: ClientSettings = combine(clientResource, [declared, edited]);
-    if (RULES[code]({ client, own, isPlanned: planned.has(id) }, entry)) return 'settled';
+    if (isSettled({ client, own, isPlanned: planned.has(id) })) return 'settled';
     const isMeantOff = own.enabled === false || record?.suspended || plan.idleClients.has(id);
     return !client.enabled && isMeantOff ? 'dormant' : 'holds';
   };
-  for (const code of NOTICE_CODES)
-    if (isSettledBy('client', code)) plan.log.review(code, (entry) => judge(code, entry));
+  for (const code of NOTICE_CODES) {
+    if (!isSettledBy('client', code)) continue;
+    plan.log.review(code, (entry) => judge(entry.subject ?? '', (state) => RULES[code](state, entry)));
+  }
+  // A service account calls nothing while its client is disabled.
+  plan.log.review('admin_api', ({ needs: clientId }) => (clientId ? judge(clientId, onlyByDisabling) : 'holds'));
 }
 
 /** A later import changes no client. So what was mended in Keycloak has left the export, and is still wrong here. */

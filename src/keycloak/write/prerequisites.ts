@@ -48,9 +48,11 @@ export function noteTokenMigration({ transaction, notices }: Writing, realm: Rea
   else notices.add('sessions');
 }
 
+/** Only sign-up worked in Keycloak without mail. A mail server that was left out is a blocker of its own. */
 export function noteMissingMail(plan: RealmPlan, realm: RealmResource): void {
   const { accounts } = realmSettings(realm);
   for (const key of ['registration', 'passwordReset', 'verifyEmail'] as const) {
-    if (accounts[key] && plan.settings.accounts?.[key]) plan.log.add([{ code: 'needs_mail', subject: key }]);
+    const code = key === 'registration' ? 'needs_mail' : 'waits_for_mail';
+    if (accounts[key] && plan.settings.accounts?.[key]) plan.log.add([{ code, subject: key }]);
   }
 }

@@ -171,8 +171,10 @@ export async function loadForComparison(comparison: Comparison, sources: Source[
       const secondsTaken = Math.ceil((performance.now() - began) / 1000);
       for (const name of new Set([...expected.keys(), ...actual.keys()])) {
         const [theirs, ours] = [expected, actual].map((issued) => comparable(issued.get(name), realms[index]));
-        const lost = reports[realm].items.claim?.filter((item: string) => item.startsWith(`${clientIn(name)} (`));
-        markReported(theirs, ours, lost ?? []);
+        const { claim = [], client_change: changes = [] } = reports[realm].items;
+        const reported = [...claim, ...changes.filter((item: string) => item.includes('(email: '))];
+        const lost = reported.filter((item) => item.startsWith(`${clientIn(name)} (`));
+        markReported(theirs, ours, lost);
         const mismatches = comparison.unexplained(`${kind} ${name}`, theirs, ours);
         unexplained.push(...mismatches.filter((mismatch) => !isSameLifetime(mismatch, secondsTaken)));
       }

@@ -37,7 +37,8 @@ export function planAddresses(
       .filter((pattern) => {
         if (pattern === '*') notices.add('any_redirect', client.clientId);
         else if (!isUsable(pattern)) {
-          if (pattern !== '') notices.add(whenBad, client.clientId, pattern);
+          // These matched no address in Keycloak either.
+          if (pattern !== '' && pattern !== '+') notices.add(whenBad, client.clientId, pattern);
           return false;
         }
         return true;

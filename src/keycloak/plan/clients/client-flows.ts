@@ -18,9 +18,7 @@ export function planLogins(translation: Translation, client: ExportedClient): Cl
   const overrides = client.authenticationFlowBindingOverrides;
   const allow = (grant: GrantType, demands: Demand[], mayStepUp: boolean): boolean => {
     const stepsUp = mayStepUp && isOneFactor(demands);
-    // Keycloak refuses this grant to such a client too: it has no page to ask on.
-    const needsPage = client.consentRequired && grant === 'password';
-    const lacking = [...(needsPage ? ['consent'] : []), ...(stepsUp ? [] : namesOf(demands))];
+    const lacking = stepsUp ? [] : namesOf(demands);
     if (lacking.length > 0) {
       notices.add('grant_withheld', client.clientId, `${grant} needs ${lacking.join(', ')}`);
       return false;
@@ -39,7 +37,14 @@ export function planLogins(translation: Translation, client: ExportedClient): Cl
     const enrols = demands.every(({ factor }) => factor === 'enrols');
     if (allow(grant, demands, enrols) && allowedRoles) logins.allowedRoles = allowedRoles;
   }
-  if (client.directAccessGrantsEnabled ?? client.directGrantsOnly) {
+  const takesPasswords = client.directAccessGrantsEnabled ?? client.directGrantsOnly;
+  if (takesPasswords && client.consentRequired) {
+    notices.add(
+      'client_change',
+      client.clientId,
+      'the password grant, which Keycloak also refuses if consent is required',
+    );
+  } else if (takesPasswords) {
     const flow = new Flow(realm, overrides.direct_grant ?? (realm.directGrantFlow || 'direct grant'));
     // Step-up holds for all of a client's logins, so it must not fall on a page that asked for no factor.
     allow('password', flow.demands(), logins.grants.length === 0 || Boolean(logins.stepUp) || asksFactorOfAll(realm));

@@ -9,6 +9,7 @@ import type { ExportedClient } from '../../read/export-schema.js';
 import { embedded, isOn } from '../../read/export-values.js';
 import { hasPlaceholder } from '../../read/placeholders.js';
 import type { Translation } from '../translation.js';
+import { isBuiltIn } from './built-in.js';
 
 const MAX_AUDIENCES = 100;
 
@@ -60,7 +61,7 @@ export function planLogoutUrl(
 
 /** Keycloak also allows the clients whose roles a token would carry. That differs by user, so no list can say it. */
 export function planExchange(
-  { notices }: Translation,
+  translation: Translation,
   client: ExportedClient,
   scopes: ClientScope[],
 ): ClientSettings['exchange'] {
@@ -71,6 +72,17 @@ export function planExchange(
   const audiences = [...new Set([client.clientId, ...mapped])]
     .filter((audience) => name.safeParse(audience).data === audience)
     .slice(0, MAX_AUDIENCES);
-  notices.add('client_exchange', client.clientId, audiences.join(', '));
+  const possible = [...scopes.flatMap(({ audience }) => audience), ...appsWithRoles(translation)];
+  const lost = [...new Set(possible)].filter((audience) => !audiences.includes(audience));
+  const { notices } = translation;
+  if (lost.length > 0) notices.add('client_exchange', client.clientId, lost.slice(0, MAX_AUDIENCES).join(', '));
+  notices.add('client_change', client.clientId, 'more scopes, or an ID token, by a token exchange');
   return { audiences, audienceOptional: true, issuers: [] };
+}
+
+function appsWithRoles({ realm, roles }: Translation): string[] {
+  const owners = new Set(roles.all().map(({ identity }) => identity.client));
+  return realm.clients
+    .filter((client) => owners.has(client.clientId) && client.enabled !== false && !isBuiltIn(realm, client))
+    .map(({ clientId }) => clientId);
 }

@@ -10,6 +10,7 @@ import { hasPlaceholder, isMask, unsetNote } from '../../read/placeholders.js';
 import { planClientLevels } from '../acr-levels.js';
 import { algorithmOf, LONG_TOKENS, outlastsLimit } from '../settings.js';
 import type { Translation } from '../translation.js';
+import { isBuiltIn } from './built-in.js';
 import { planAddresses } from './client-addresses.js';
 import { planLogins } from './client-flows.js';
 import { hasOtherSubjects, planScopes } from './client-scopes.js';
@@ -17,8 +18,6 @@ import { planExchange, planKeysOf, planLogoutUrl } from './client-tokens.js';
 import { isOpenIdConnect } from './mappers.js';
 import { annotationsOf, originalClient } from './originals.js';
 import { planSamlClient } from './saml-clients.js';
-
-const BUILT_IN = ['account', 'account-console', 'admin-cli', 'broker', 'realm-management', 'security-admin-console'];
 
 export interface PlannedClient {
   id: string;
@@ -37,7 +36,7 @@ export function planClients(translation: Translation): PlannedClient[] {
     const fault = faultOf(client);
     if (fault) {
       notices.add('client_left_out', id, fault);
-    } else if (BUILT_IN.includes(id) || (realm.realm === 'master' && id.endsWith('-realm') && client.bearerOnly)) {
+    } else if (isBuiltIn(realm, client)) {
       // Nobody chose these, and admin-cli takes any user's password from anyone. Their details would be noise.
       notices.add('built_in_client', id);
       const base = planClient({ ...translation, notices: new Notices() }, client);
@@ -143,7 +142,8 @@ function authenticationOf(
   if (typeof keys === 'object') return { confidential: true, ...keys };
   const fault = keys ?? secretFaultOf(secret, client.clientAuthenticatorType || 'client-secret');
   if (!fault) return { confidential: true, secretDigest: secretDigest(realm.realm, clientId, secret) };
-  if (!client.bearerOnly) notices.add('client_secret', clientId, fault);
+  // A bearer-only client needs its secret only to introspect tokens, so one that never had a secret lacks nothing.
+  if (!client.bearerOnly || secret !== '') notices.add('client_secret', clientId, fault);
   return { confidential: true };
 }
 

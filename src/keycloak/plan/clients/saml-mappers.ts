@@ -4,6 +4,7 @@ import { clientRoleId } from '../../../config/role-id.js';
 import { type SamlClient, samlClientSchema } from '../../../config/saml.js';
 import type { ExportedClient, ExportedMapper } from '../../read/export-schema.js';
 import { isOn } from '../../read/export-values.js';
+import { browserFlowOf } from '../flows.js';
 import type { Translation } from '../translation.js';
 import { mappedRoles, ownMappers, SAML_SCOPE, scopeNamesOf, stockScopesOf } from './client-scopes.js';
 import { couldUsersEdit } from './editable-attributes.js';
@@ -95,6 +96,8 @@ export function readSamlMappers(translation: Translation, client: ExportedClient
     const tokenRole = tokenRoleOf(mapper);
     if (type === ROLE_LIST.protocolMapper && mapper !== roleList) continue;
     if (type === 'saml-organization-membership-mapper' && realm.organizations.length === 0) continue;
+    // Keycloak gives this to each new client. It does nothing unless the login has levels of authentication.
+    if (type === 'saml-authn-context-class-ref-mapper' && browserFlowOf(realm, client).levels?.length === 0) continue;
     if (type.includes('nameid')) {
       read.lacking.push('a NameID from a mapper');
     } else if (read.attributes.length + read.tokenRoles.length >= MAX_MAPPERS) {

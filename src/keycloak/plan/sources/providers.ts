@@ -109,7 +109,10 @@ export function planProvider(
   const mapped = readProviderMappers(translation, groups, provider);
   const { decides } = mapped;
   const typed = draftProvider(provider, mapped, realm);
-  if (!typed) return { alias, settings: undefined, faults: [`of the type ${providerId}`], line: undefined, decides };
+  if (!typed) {
+    const faults = provider.enabled === false ? [] : [`of the type ${providerId}`];
+    return { alias, settings: undefined, faults, line: undefined, decides };
+  }
 
   const obstacle = creationObstacle(realm, provider);
   const byDomain = isOn(config['kc.org.broker.redirect.mode.email-matches']);

@@ -126,6 +126,7 @@ const OIDC_ATTRIBUTES: Table = {
     "Ballast checks a client's assertion against its keys, by rules of its own.",
   ),
   ...harmless('tls-client-certificate-bound-access-tokens', "Keycloak's console wrote it, and nothing reads it."),
+  ...harmless('refresh.token.lifespan', 'Hand-written files often have it, but Keycloak has no such setting.'),
 };
 
 const SAML_ATTRIBUTES: Table = {
@@ -177,7 +178,8 @@ const SHARED_ATTRIBUTES: Table = {
 
 const OIDC_FIELDS: Table = {
   ...translated('secret clientAuthenticatorType publicClient webOrigins serviceAccountsEnabled'),
-  ...breaks('implicitFlowEnabled', 'implicit flow'),
+  ...breaks('implicitFlowEnabled', 'implicit flow', (enabled, { bearerOnly }) => isSet(enabled) && !isSet(bearerOnly)),
+  // Keycloak turns them on for a client that has only the settings, too.
   ...breaks('authorizationServicesEnabled authorizationSettings', 'authorization services'),
 };
 

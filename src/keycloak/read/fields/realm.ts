@@ -147,10 +147,13 @@ const MAIL: Table = {
   ),
 };
 
+/** Keycloak's own two, and a common extension that only counts events for Prometheus. */
+const INERT_LISTENERS = ['jboss-logging', 'email', 'metrics-listener'];
+
 const EVENTS: Table = {
   ...changes('eventsEnabled adminEventsEnabled', 'stored events'),
   ...breaks('eventsListeners', 'an extension that listens to events', (names) =>
-    [names].flat().some((name) => name !== 'jboss-logging' && name !== 'email'),
+    [names].flat().some((name) => !INERT_LISTENERS.includes(textOf(name))),
   ),
   ...harmless('eventsExpiration enabledEventTypes adminEventsDetailsEnabled', DETAIL),
 };
