@@ -105,6 +105,13 @@ describe('a report', () => {
     expect(report.items.accepted_in_vain).toEqual(['client_secret: app']);
   });
 
+  test('says so when its line accepts only some', async () => {
+    const users = Array.from({ length: 11 }, (_, index) => user(`user${index}`, { credentials: [] }));
+    const file = exportFile(shop('many', { users }));
+    const { stdout } = await ballast.installation.run(['import', 'keycloak', file, '--dry-run']);
+    expect(stdout).toContain('Or accept these 10 (--json has the texts for all)');
+  });
+
   test('blocks on what a later export has mended, and Ballast still has wrong', async () => {
     const users = [user('ada', { credentials: [] }), user('bob', { totp: true })];
     await reportOn(
