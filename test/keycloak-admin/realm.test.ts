@@ -110,6 +110,7 @@ describe('changing the settings', () => {
     ['browserFlow', 'with-otp'],
     ['revokeRefreshToken', true],
     ['accessTokenLifespan', 86_400],
+    ['accessTokenLifespan', -1],
     ['defaultSignatureAlgorithm', 'PS512'],
     ['realm', 'renamed'],
     ['someFutureGuard', true],
@@ -290,6 +291,23 @@ describe('operators', () => {
     expect((await signIn()).status).toBe(404);
     expect((await operatorOf('whole')('DELETE', '')).json.error).toBe('Realm not found.');
     expect((await operatorOf('globex')('DELETE', '')).json.errorMessage).toContain('config file');
+  });
+
+  test("a deleted realm's name can be used again, and the new realm has only what was sent", async () => {
+    const users = [{ id: '0b9f2f5e-6d0c-4c59-9d57-3f6f3d1f7a10', username: 'olive' }];
+    const sent = { realm: 'again', id: 'again', ...quick, users, clients: [{ clientId: 'app', secret: SECRET }] };
+    const again = operatorOf('again');
+    await create(sent);
+    expect((await again('POST', '/users', { username: 'later' })).status).toBe(201);
+    expect((await again('DELETE', '')).status).toBe(204);
+    expect(await create(sent)).toMatchObject({ status: 201 });
+    expect((await again('GET', '/users')).json).toMatchObject([{ username: 'olive' }]);
+    expect((await again('GET', '/clients?clientId=app')).json).toHaveLength(1);
+  });
+
+  test("a provider's config must be a map", async () => {
+    const sent = { alias: 'corp', providerId: 'oidc', config: 'text' };
+    expect((await boss('POST', '/identity-provider/instances', sent)).json.errorMessage).toBe('config: must be a map');
   });
 
   test('of two calls for one name, one makes the realm', async () => {

@@ -28,16 +28,10 @@ import { OWN_MAPPERS } from '../../realms/clients/standard-scopes.js';
 import { userKind } from '../../realms/kinds/users.js';
 import type { Edits } from '../../realms/resources/open-resource.js';
 import { writeResource } from '../../realms/resources/write.js';
-import { patched, refusal, refuseIfAny } from '../realm/translation.js';
+import { type Editing, patched, refusal, refuseIfAny } from '../translation.js';
 import { asJson } from './bodies.js';
 import { secretChange } from './secrets.js';
-import {
-  differencesWithin,
-  type Editing,
-  type Objection,
-  type TranslatedClient,
-  translateClient,
-} from './translation.js';
+import { differencesWithin, type Objection, type TranslatedClient, translateClient } from './translation.js';
 
 /** A whole representation. Its other fields are checked as it is translated. */
 export type WantedClient = Written &

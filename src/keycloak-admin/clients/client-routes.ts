@@ -24,11 +24,11 @@ import { Failure } from '../../telemetry/errors.js';
 import { KeycloakError } from '../errors.js';
 import { pagingQuery, pairsIn, windowOf } from '../query.js';
 import { adminRoute, Created, REALM } from '../route.js';
+import type { Editing } from '../translation.js';
 import { clientBody } from './bodies.js';
 import { CLIENT, clientAt, reading, writing } from './finding.js';
 import { createClient, updateClient } from './put-client.js';
 import { newSecret, secretEdits, visibleSecret } from './secrets.js';
-import type { Editing } from './translation.js';
 
 const MAX_CLIENTS = 10_000;
 const PAGE_SIZE = 200;

@@ -6,7 +6,7 @@ import type { Resources } from '../../realms/resources/resources.js';
 import { editResources, readResources } from '../../realms/setup/edit.js';
 import { KeycloakError } from '../errors.js';
 import { REALM } from '../route.js';
-import type { Editing } from './translation.js';
+import type { Editing } from '../translation.js';
 
 export const CLIENT = `${REALM}/clients/:id` as const;
 export const SCOPE = `${REALM}/client-scopes/:id` as const;

@@ -6,10 +6,10 @@ import { scopeMappingsOf, showClient } from '../../keycloak/show/client.js';
 import { originalOf } from '../../keycloak/show/client-scope.js';
 import { showMapper } from '../../keycloak/show/mapper.js';
 import { writeResource } from '../../realms/resources/write.js';
+import type { Editing } from '../translation.js';
 import { writeClient } from './client-edits.js';
 import { CLIENT, clientAt, SCOPE, scopeAt } from './finding.js';
 import { setScopeRoles, updateScope } from './scope-edits.js';
-import type { Editing } from './translation.js';
 
 export interface Holder {
   protocol: string;

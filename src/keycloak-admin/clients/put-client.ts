@@ -14,12 +14,11 @@ import { showMapper } from '../../keycloak/show/mapper.js';
 import { addressable, parse, requireFileKey } from '../../management/input.js';
 import type { Resources } from '../../realms/resources/resources.js';
 import { KeycloakError } from '../errors.js';
-import { refusal } from '../realm/translation.js';
+import { type Editing, refusal } from '../translation.js';
 import { type ClientBody, clientBody, withAttributes } from './bodies.js';
 import { type WantedClient, writeClient } from './client-edits.js';
 import { replacedMappers } from './mapper-lists.js';
 import { withProtocolDefaults } from './protocol-defaults.js';
-import type { Editing } from './translation.js';
 
 type Start = Pick<ClientRepresentation, 'id' | 'clientId' | 'protocol' | 'attributes'> & WantedClient;
 

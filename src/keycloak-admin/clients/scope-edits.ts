@@ -25,11 +25,11 @@ import { managerOf } from '../../realms/resources/ownership.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { Failure } from '../../telemetry/errors.js';
 import { KeycloakError } from '../errors.js';
-import { differences, patched, refusal, refuseIfAny } from '../realm/translation.js';
+import { differences, type Editing, patched, refusal, refuseIfAny } from '../translation.js';
 import { asJson, type ScopeBody, withAttributes } from './bodies.js';
 import { writeClient } from './client-edits.js';
 import { replacedMappers } from './mapper-lists.js';
-import { type Editing, translateScope } from './translation.js';
+import { translateScope } from './translation.js';
 
 /** One transaction rewrites them all. */
 const MAX_HOLDERS = 1000;

@@ -10,8 +10,8 @@ import { readableSecretOf } from '../../realms/resources/client-effects.js';
 import type { Edits } from '../../realms/resources/open-resource.js';
 import { requireAsStrongAs } from '../../realms/roles/escalation.js';
 import { Failure } from '../../telemetry/errors.js';
-import { refusal } from '../realm/translation.js';
-import type { Editing, TranslatedClient } from './translation.js';
+import { type Editing, refusal } from '../translation.js';
+import type { TranslatedClient } from './translation.js';
 
 /** As Keycloak's, it has only letters and digits, so scripts need not quote it. */
 export function newSecret(): string {

@@ -14,20 +14,12 @@ import type { Translation } from '../../keycloak/plan/translation.js';
 import { clientSchema, type ExportedClient, scopeSchema } from '../../keycloak/read/export-schema.js';
 import { type ListedScope, showClientScope } from '../../keycloak/show/client-scope.js';
 import { showLevels } from '../../keycloak/show/client-settings.js';
+import { KEYCLOAK_VERSION } from '../../keycloak/show/realm.js';
 import { parse } from '../../management/input.js';
-import type { ApiCaller } from '../../management/route.js';
 import { toDeclaration } from '../../realms/clients/realm-scopes.js';
 import type { Realm } from '../../realms/realm.js';
-import type { Resources } from '../../realms/resources/resources.js';
 import type { FieldFault } from '../../telemetry/errors.js';
-import { differences, objectionsToKeys, patched, refusal, translationOf } from '../realm/translation.js';
-
-/** What a change is made with. */
-export interface Editing {
-  realm: Realm;
-  caller: ApiCaller;
-  resources: Resources;
-}
+import { blockersIn, differences, objectionsToKeys, patched, refusal, translationOf } from '../translation.js';
 
 export interface Objection extends FieldFault {
   code?: NoticeCode;
@@ -35,9 +27,6 @@ export interface Objection extends FieldFault {
 
 /** A translation does not yield, so this bounds how long it holds the event loop. */
 const MAX_MAPPERS_IN_SCOPES = 2000;
-
-/** The version whose defaults hold for what is sent. */
-const KEYCLOAK_VERSION = '26.7.3';
 
 /** The secret is dealt with apart. With this one, the import finds no fault in it. */
 const ANY_SECRET = 'any';
@@ -71,12 +60,10 @@ function exportWith(realm: Realm, parts: Written): Translation {
 }
 
 function ofNotices(entries: Entry[]): Objection[] {
-  return entries
-    .filter(({ code }) => CATALOGUE[code][0] === 'action' && !ACCEPTED.includes(code))
-    .map(({ code, detail }) => {
-      const [field = '', reason] = FIELDS[code] ?? [];
-      return { code, field, detail: [reason, detail].filter(Boolean).join(': ') || CATALOGUE[code][1] };
-    });
+  return blockersIn(entries, ACCEPTED).map(({ code, detail }) => {
+    const [field = '', reason] = FIELDS[code] ?? [];
+    return { code, field, detail: [reason, detail].filter(Boolean).join(': ') || CATALOGUE[code][1] };
+  });
 }
 
 function withScopes(realm: Realm, scopes: ListedScope[]): Translation {

@@ -21,7 +21,7 @@ import { editResources } from '../../realms/setup/edit.js';
 import type { Actor } from '../../store/actor.js';
 import { Failure, type FieldFault } from '../../telemetry/errors.js';
 import { MASTER_REALM } from '../operators-login.js';
-import { refusal, refuseIfAny } from './translation.js';
+import { refusal, refuseIfAny } from '../translation.js';
 
 /** An import translates a realm without yielding, so this bounds how long it holds the event loop. */
 const MAX_ITEMS = 2000;
@@ -124,7 +124,9 @@ export async function createRealm(
   const source = sourceOf(sent);
   const name = source.exported.realm;
   requireFileKey('realm', name);
-  if ([MASTER_REALM, OPERATORS_REALM].includes(name) || (await realms.shards.find(name))) throw nameTaken(name);
+  // A deleted realm's name still has its shard, so only the record tells whether the realm exists.
+  const existing = await (await realms.shards.locate(name))?.get(realmKind, name);
+  if (existing || [MASTER_REALM, OPERATORS_REALM].includes(name)) throw nameTaken(name);
 
   await runImport(realms, source, { dryRun: true });
   const blockers = await runImport(realms, source, {

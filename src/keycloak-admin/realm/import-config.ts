@@ -9,7 +9,7 @@ import { waitForTurn } from '../../realms/limits/realm-turns.js';
 import { BadXml } from '../../xml/bounded.js';
 import { readIdpMetadata } from '../../xml/metadata.js';
 import { adminRoute, REALM } from '../route.js';
-import { refusal } from './translation.js';
+import { refusal } from '../translation.js';
 
 const discovery = z.object({
   issuer: endpointUrl,

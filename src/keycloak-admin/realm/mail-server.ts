@@ -9,7 +9,7 @@ import { requireOperator } from '../../management/callers.js';
 import type { RealmCall } from '../../management/resources/exposure.js';
 import type { Realm } from '../../realms/realm.js';
 import { BadFields, type FieldFault } from '../../telemetry/errors.js';
-import { differences, objectionsIn, refuseIfAny, translationOf } from './translation.js';
+import { differences, objectionsIn, refuseIfAny, translationOf } from '../translation.js';
 
 interface Translated {
   mail: MailSettings | undefined;

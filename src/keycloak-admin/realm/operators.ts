@@ -4,8 +4,8 @@ import type { Route } from '../../management/route.js';
 import type { Realms } from '../../realms/registry/realms.js';
 import { removeRealm } from '../../realms/setup/remove-realm.js';
 import { adminRoute, Created, REALM } from '../route.js';
+import { sentBody } from '../translation.js';
 import { createRealm } from './create-realm.js';
-import { sentBody } from './translation.js';
 
 export function operatorRoutes(realms: Realms): Route[] {
   return [

@@ -17,30 +17,22 @@ import { FIXED_SETTINGS } from '../../keycloak/show/realm.js';
 import { serverAsEntered } from '../../management/entered-addresses.js';
 import { withExactNames } from '../../management/exact-names.js';
 import { parse } from '../../management/input.js';
-import type { ApiCaller } from '../../management/route.js';
 import type { Realm } from '../../realms/realm.js';
 import type { Resource } from '../../realms/resources/open-resource.js';
-import type { Resources } from '../../realms/resources/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { BadFields, type FieldFault } from '../../telemetry/errors.js';
 import {
   differences,
+  type Editing,
   objectionsIn,
   objectionsToKeys,
   patched,
   refusal,
   refuseIfAny,
   translationOf,
-} from './translation.js';
+} from '../translation.js';
 
 export type StoredProvider = Resource<ProviderSettings>;
-
-/** What a change is made with. */
-export interface Editing {
-  realm: Realm;
-  caller: ApiCaller;
-  resources: Resources;
-}
 
 /** The settings that decide which server gets the secret. */
 const RECEIVERS = ['type', 'issuer', 'tokenUrl', 'serverUrl', 'tenant'];
@@ -76,12 +68,11 @@ function translate(realm: Realm, representation: Written, mappings: Mapping[]): 
   // The import gives no faults of a disabled provider.
   const { draft, original, faults } = planProvider(translation, groups, { ...provider, enabled: true });
   if (!draft) throw refusal('providerId', 'must be one of the identityProviders of /admin/serverinfo');
-  // A mapper is judged when it is sent.
-  const notices = translation.notices.entries.filter(({ code }) => code !== 'source_mapper');
   const objections = [
     ...objectionsToKeys('identityProvider', representation, 'config'),
     ...faults.map((fault) => ({ field: '', detail: `Ballast cannot use this provider: ${fault}` })),
-    ...objectionsIn(notices),
+    // A mapper is judged when it is sent.
+    ...objectionsIn(translation.notices.entries, 'source_mapper'),
   ];
   return { provider, draft: JSON.parse(JSON.stringify(draft)), original, objections };
 }
@@ -130,7 +121,8 @@ function requireSecretAgain(stored: Written, changes: Written, keepsSecret: bool
 
 /** As in Keycloak, `config` is replaced whole. A secret that is masked or left out stays. */
 function overlaid(shown: Written, sent: Written): Written {
-  if (!isMap(sent.config)) return { ...shown, ...sent, config: shown.config };
+  if (sent.config === undefined) return { ...shown, ...sent, config: shown.config };
+  if (!isMap(sent.config)) throw refusal('config', 'must be a map');
   const had = shown.config as Written;
   const entries = Object.entries(sent.config).map(([key, value]) => [key, value === MASK ? (had[key] ?? MASK) : value]);
   const secret = had.clientSecret !== undefined && { clientSecret: had.clientSecret };

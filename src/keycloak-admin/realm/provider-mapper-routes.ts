@@ -7,9 +7,9 @@ import type { Call, Route } from '../../management/route.js';
 import { editResources, readResources } from '../../realms/setup/edit.js';
 import { KeycloakError } from '../errors.js';
 import { adminRoute, Created } from '../route.js';
+import { refusal, sentBody } from '../translation.js';
 import { type StoredProvider, translateMapper, writeProvider } from './provider-edits.js';
 import { PROVIDER, providerAt } from './provider-routes.js';
-import { refusal, sentBody } from './translation.js';
 
 const MAPPERS = `${PROVIDER}/mappers` as const;
 const MAPPER = `${MAPPERS}/:id` as const;

@@ -13,8 +13,8 @@ import { inByteOrder } from '../../store/queries/page.js';
 import { Failure } from '../../telemetry/errors.js';
 import { pagingQuery, windowOf } from '../query.js';
 import { adminRoute, Created, REALM } from '../route.js';
+import { sentBody } from '../translation.js';
 import { type StoredProvider, writeProvider } from './provider-edits.js';
-import { sentBody } from './translation.js';
 
 const PROVIDERS = `${REALM}/identity-provider/instances` as const;
 export const PROVIDER = `${PROVIDERS}/:alias` as const;

@@ -21,9 +21,9 @@ import { writeResource } from '../../realms/resources/write.js';
 import { editResources } from '../../realms/setup/edit.js';
 import type { FieldFault } from '../../telemetry/errors.js';
 import { adminRoute, REALM } from '../route.js';
+import { differences, objectionsIn, objectionsToKeys, refuseIfAny, sentBody, translationOf } from '../translation.js';
 import { mailChanges } from './mail-server.js';
 import { PASSWORD_RULES } from './server-info.js';
-import { differences, objectionsIn, objectionsToKeys, refuseIfAny, sentBody, translationOf } from './translation.js';
 
 /** Keycloak too ignores these in a `PUT`, so a whole export can be sent. */
 const OTHER_RESOURCES = `
@@ -54,8 +54,8 @@ function exactLimits(realm: ExportedRealm): { lockout: Settings['lockout']; minP
 function objectionsToValues(realm: ExportedRealm, { tokens }: Settings): FieldFault[] {
   const { accessTokenLifespan = 0, defaultSignatureAlgorithm: algorithm, passwordPolicy = '' } = realm;
   const objections: FieldFault[] = [];
-  if (accessTokenLifespan * SECOND > MAX_ACCESS_TTL) {
-    objections.push({ field: 'accessTokenLifespan', detail: `must be at most ${MAX_ACCESS_TTL / SECOND}` });
+  if (accessTokenLifespan < 0 || accessTokenLifespan * SECOND > MAX_ACCESS_TTL) {
+    objections.push({ field: 'accessTokenLifespan', detail: `must be between 1 and ${MAX_ACCESS_TTL / SECOND}` });
   }
   if (algorithm && algorithm !== tokens?.algorithm) {
     objections.push({ field: 'defaultSignatureAlgorithm', detail: 'must be RS256 or ES256' });
@@ -85,12 +85,10 @@ function translate(realm: Realm, representation: Written): { settings: Written; 
     audit: retention ? { retention: retention * SECOND } : undefined,
   };
   // An import leaves these two to the operator, and here they are set.
-  const notices = translation.notices.entries.filter(
-    ({ code }) => code !== 'realm_disabled' && code !== 'frontend_url',
-  );
+  const blockers = objectionsIn(translation.notices.entries, 'realm_disabled', 'frontend_url');
   return {
     settings: asWritten(settingsResource, settings),
-    objections: [...objectionsToValues(translation.realm, settings), ...objectionsIn(notices)],
+    objections: [...objectionsToValues(translation.realm, settings), ...blockers],
   };
 }
 

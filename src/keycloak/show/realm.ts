@@ -11,6 +11,7 @@ import type { Resources } from '../../realms/resources/resources.js';
 import { DEVICE_CODE_LIFE, POLL_INTERVAL } from '../../realms/sessions/device-logins.js';
 import { LANGUAGES } from '../../wording/languages.js';
 import { MASK } from '../read/placeholders.js';
+import { showLevels } from './client-settings.js';
 import { showDefaultRole } from './role.js';
 
 /** The release of Keycloak whose representations Ballast follows. */
@@ -81,11 +82,6 @@ function showLifetimes({ tokens, sessions }: RealmSettings): RealmRepresentation
   };
 }
 
-function showLevels({ acrLevels }: Settings): string | undefined {
-  const numbered = Object.entries(acrLevels ?? {}).map(([name, { secondFactor }]) => [name, secondFactor ? 2 : 1]);
-  return acrLevels && JSON.stringify(Object.fromEntries(numbered));
-}
-
 /** The audit log is always on. */
 export function showEventsConfig({ audit }: Pick<Settings, 'audit'>): RealmRepresentation {
   return {
@@ -137,6 +133,6 @@ export async function showRealm(resources: Resources): Promise<RealmRepresentati
     supportedLocales: LANGUAGES,
     defaultLocale: settings.look.language,
     smtpServer: showMail(settings.mail),
-    attributes: { frontendUrl: settings.publicUrl, 'acr.loa.map': showLevels(settings) },
+    attributes: { frontendUrl: settings.publicUrl, 'acr.loa.map': showLevels(settings.acrLevels) },
   };
 }

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { clientRoleId } from '../../../config/role-id.js';
 import { roleId } from '../../../config/user.js';
-import type { Editing } from '../provider-edits.js';
+import type { Editing } from '../../translation.js';
 
 export type ResourceType = 'CLIENT' | 'REALM_ROLE' | 'CLIENT_ROLE' | 'GROUP' | 'IDP' | 'IDP_MAPPER' | 'USER';
 

@@ -21,9 +21,9 @@ import type { Resources } from '../../../realms/resources/resources.js';
 import { writeResource } from '../../../realms/resources/write.js';
 import { putClient } from '../../clients/put-client.js';
 import { type Described, describedBody, describedEdits } from '../../roles/described.js';
+import { refusal } from '../../translation.js';
 import { translateMapper, writeProvider } from '../provider-edits.js';
 import { namedProvider } from '../provider-routes.js';
-import { refusal } from '../translation.js';
 import { fullRoleNames, type Item, roleNames } from './item.js';
 
 const described = describedBody.extend({ name: addressable(ownName) });

@@ -16,7 +16,7 @@ import { editResources, readResources } from '../../../realms/setup/edit.js';
 import { Failure } from '../../../telemetry/errors.js';
 import { KeycloakError } from '../../errors.js';
 import { adminRoute, REALM } from '../../route.js';
-import { refusal, sentBody } from '../translation.js';
+import { refusal, sentBody } from '../../translation.js';
 import type { Item, ResourceType } from './item.js';
 import {
   clientItem,

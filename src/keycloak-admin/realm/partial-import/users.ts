@@ -14,8 +14,8 @@ import { raiseUserEpoch } from '../../../realms/revocations/epochs.js';
 import { readResources } from '../../../realms/setup/edit.js';
 import { createUser, findUserByName, updateUser } from '../../../realms/users/users.js';
 import { Failure } from '../../../telemetry/errors.js';
+import { refusal } from '../../translation.js';
 import { changesIn, newUserIn, sentUser } from '../../users/representation.js';
-import { refusal } from '../translation.js';
 import { fullRoleNames, type Item, roleNames } from './item.js';
 
 type SentUser = z.output<typeof sentUser>;

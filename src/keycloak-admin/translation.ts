@@ -2,19 +2,28 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { type Written, withoutNulls } from '../../config/as-written.js';
-import { CATALOGUE, type Entry, Notices } from '../../keycloak/notices.js';
-import { Census } from '../../keycloak/plan/census.js';
-import { RoleBook } from '../../keycloak/plan/roles.js';
-import type { Translation } from '../../keycloak/plan/translation.js';
-import { realmSchema } from '../../keycloak/read/export-schema.js';
-import { describeFinding, formatPath, type TABLES, unhonoured } from '../../keycloak/read/fields/unhonoured.js';
-import { badInput, parse } from '../../management/input.js';
-import type { Realm } from '../../realms/realm.js';
-import { BadFields, type FieldFault } from '../../telemetry/errors.js';
-import { givenFields } from '../body.js';
+import { type Written, withoutNulls } from '../config/as-written.js';
+import { CATALOGUE, type Entry, type NoticeCode, Notices } from '../keycloak/notices.js';
+import { Census } from '../keycloak/plan/census.js';
+import { RoleBook } from '../keycloak/plan/roles.js';
+import type { Translation } from '../keycloak/plan/translation.js';
+import { realmSchema } from '../keycloak/read/export-schema.js';
+import { describeFinding, formatPath, type TABLES, unhonoured } from '../keycloak/read/fields/unhonoured.js';
+import { badInput, parse } from '../management/input.js';
+import type { ApiCaller } from '../management/route.js';
+import type { Realm } from '../realms/realm.js';
+import type { Resources } from '../realms/resources/resources.js';
+import { BadFields, type FieldFault } from '../telemetry/errors.js';
+import { givenFields } from './body.js';
 
 const MAX_OBJECTIONS = 20;
+
+/** What a change is made with. */
+export interface Editing {
+  realm: Realm;
+  caller: ApiCaller;
+  resources: Resources;
+}
 
 /** Its keys are checked as it is translated. */
 export const sentBody = z.looseObject({}).transform((sent) => givenFields(sent) as Written);
@@ -47,14 +56,17 @@ export function objectionsToKeys(sort: keyof typeof TABLES, representation: Writ
     }));
 }
 
-/** For the notices that would block a move. */
-export function objectionsIn(entries: Entry[]): FieldFault[] {
-  return entries
-    .filter(({ code }) => CATALOGUE[code][0] === 'action')
-    .map(({ code, subject, detail }) => ({
-      field: '',
-      detail: [CATALOGUE[code][1].replace(/\.$/, ''), subject, detail].filter(Boolean).join(': '),
-    }));
+/** The notices that would block a move, apart from those that the call accepts. */
+export function blockersIn(entries: Entry[], accepted: NoticeCode[]): Entry[] {
+  return entries.filter(({ code }) => CATALOGUE[code][0] === 'action' && !accepted.includes(code));
+}
+
+/** The blockers, in the report's words. */
+export function objectionsIn(entries: Entry[], ...accepted: NoticeCode[]): FieldFault[] {
+  return blockersIn(entries, accepted).map(({ code, subject, detail }) => ({
+    field: '',
+    detail: [CATALOGUE[code][1].replace(/\.$/, ''), subject, detail].filter(Boolean).join(': '),
+  }));
 }
 
 /** @param before Those of what is there already. They are no reason to refuse a change that adds none. */
