@@ -35,7 +35,8 @@ export function send(url: string, { method, headers, form, json, body }: Sending
   const content = form ? queryString(form) : json === undefined ? body : JSON.stringify(json);
   const type = form ? 'application/x-www-form-urlencoded' : json === undefined ? undefined : 'application/json';
   // Node states the length of any body but a DELETE's.
-  const length = method === 'DELETE' && content !== undefined ? String(Buffer.byteLength(content)) : undefined;
+  const needsLength = method === 'DELETE' && content !== undefined && !headers?.['transfer-encoding'];
+  const length = needsLength ? String(Buffer.byteLength(content)) : undefined;
   const options = {
     path: url.slice(origin.length).replace(/#.*/, '') || '/',
     method: method ?? (content === undefined ? 'GET' : 'POST'),
