@@ -1,7 +1,8 @@
+import { request } from 'node:http';
 import { beforeAll, expect, test } from 'vitest';
 import { admin } from '../support/app.js';
 import { SECRETS } from '../support/command.js';
-import { bearer, send } from '../support/http.js';
+import { bearer, type Reply, send } from '../support/http.js';
 import { type InProcess, logLineOf, startInProcess } from '../support/in-process.js';
 import { adminAs, callerWith, createdId, robot, tokenOf } from './admin-api.js';
 
@@ -46,6 +47,28 @@ test('an admin reaches no other realm', async () => {
   const id = await newUser('globex', 'hank');
   const boss = callerWith(ballast.urls.identity, 'globex', await tokenOf(ballast.urls, 'acme', 'boss'));
   expect((await boss('DELETE', `/users/${id}`)).status).toBe(403);
+});
+
+test("one realm's slow calls hold up its own, and no other realm's", async () => {
+  const [acme, globex] = [await adminAs(ballast.urls, 'acme', 'boss'), await adminAs(ballast.urls, 'globex', 'boss')];
+  const headers = { ...bearer(await tokenOf(ballast.urls, 'acme', 'boss')), 'content-type': 'application/json' };
+  const unfinished = Array.from({ length: 4 }, () =>
+    request(`${ballast.urls.identity}/admin/realms/acme/users`, { method: 'POST', headers }).on('error', () => {}),
+  );
+  for (const upload of unfinished) upload.write('{');
+
+  const tenCallsOfGlobex = async () => {
+    for (let call = 0; call < 10; call++) expect((await globex('GET', '/users/count')).status).toBe(200);
+    return 'globex';
+  };
+  let waiting: Promise<Reply> | undefined;
+  const firstToFinish = () => {
+    waiting = acme('GET', '/users/count');
+    return Promise.race([waiting.then(() => 'acme'), tenCallsOfGlobex()]);
+  };
+  await expect.poll(firstToFinish).toBe('globex');
+  for (const upload of unfinished) upload.destroy();
+  expect((await waiting)?.status).toBe(200);
 });
 
 test('the roles open nothing in a realm that has not turned the API on', async () => {
