@@ -305,6 +305,13 @@ describe('operators', () => {
     expect((await again('GET', '/clients?clientId=app')).json).toHaveLength(1);
   });
 
+  test('a client that lists no scopes gets the stock ones of its own protocol', async () => {
+    await create({ realm: 'stock', ...quick, clients: [{ clientId: 'app', secret: SECRET }] });
+    const [client] = (await operatorOf('stock')('GET', '/clients?clientId=app')).json;
+    expect(client.defaultClientScopes).toContain('profile');
+    expect(client.defaultClientScopes).not.toContain('role_list');
+  });
+
   test("a provider's config must be a map", async () => {
     const sent = { alias: 'corp', providerId: 'oidc', config: 'text' };
     expect((await boss('POST', '/identity-provider/instances', sent)).json.errorMessage).toBe('config: must be a map');

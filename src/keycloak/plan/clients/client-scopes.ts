@@ -106,7 +106,7 @@ function scopeOf(translation: Translation, client: MappedClient, scope: Exported
 
 /** The names of the client's scopes, of either protocol. */
 export function scopeNamesOf(realm: ExportedRealm, client: ExportedClient): { always: Set<string>; all: Set<string> } {
-  const stock = stockScopesOf(realm);
+  const stock = stockScopesOf(realm).filter(({ name }) => name !== SAML_SCOPE || !isOpenIdConnect(client));
   const stockNames = (always: boolean): string[] =>
     stock.filter((scope) => scope.always === always && scope.name !== SERVICE_ACCOUNT).map(({ name }) => name);
   const hasOwnLists = client.defaultClientScopes !== undefined || client.optionalClientScopes !== undefined;
