@@ -128,6 +128,14 @@ describe('partialImport', () => {
     expect((await boss('GET', '/group-by-path/fine')).status).toBe(404);
   });
 
+  test("a misspelt key is refused, and does not clear a group's roles", async () => {
+    const refused = await load('OVERWRITE', { groups: [{ name: 'audit', realmRole: ['auditor'] }] });
+    expect(refused.json.errorMessage).toContain('the unknown key realmRole');
+    expect((await boss('GET', '/group-by-path/audit')).json.realmRoles).toEqual(['auditor']);
+    const roles = { realm: [{ name: 'auditor', composits: { realm: ['staff'] } }] };
+    expect((await load('OVERWRITE', { roles })).json.errorMessage).toContain('the unknown key composits');
+  });
+
   test('each part needs its own permission, and gives no admin role that the caller lacks', async () => {
     const [settings, desk] = [
       await adminAs(ballast.urls, 'acme', 'settings'),

@@ -59,6 +59,13 @@ async function newUser(username: string, more?: object): Promise<string> {
   return (await own('POST', '/users', { username, ...more })).json.id;
 }
 
+test.each(['/roles', '/groups'])('a misspelt key is refused at %s', async (path) => {
+  expect(await call('POST', path, { name: 'typo', atributes: { floor: ['2'] } })).toMatchObject({
+    status: 400,
+    json: { errorMessage: expect.stringContaining('the unknown key atributes') },
+  });
+});
+
 describe('a role', () => {
   test('keeps its description and attributes, in both APIs', async () => {
     await call('POST', '/roles', { name: 'chief / editor', description: 'Edits', attributes: { desk: ['news'] } });

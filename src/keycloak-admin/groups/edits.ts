@@ -12,13 +12,15 @@ import type { Resource } from '../../realms/resources/open-resource.js';
 import type { Resources } from '../../realms/resources/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { editResources } from '../../realms/setup/edit.js';
+import { representationOf } from '../body.js';
 import { KeycloakError } from '../errors.js';
 import { describedBody, describedEdits } from '../roles/described.js';
 import { adminRoute, Created } from '../route.js';
 import { GROUP, GROUPS, groupWithId } from './find-group.js';
 import { accessOf } from './trees.js';
 
-type Body = z.output<typeof describedBody>;
+const sentGroup = representationOf('group', describedBody);
+type Body = z.output<typeof sentGroup>;
 type Found = Resource<GroupSettings>;
 
 function invalid(errorMessage: string): KeycloakError {
@@ -74,13 +76,13 @@ export const editRoutes: Route[] = [
   adminRoute({
     method: 'POST',
     path: GROUPS,
-    body: describedBody,
+    body: sentGroup,
     handle: (call) => editResources(call.realm, (resources) => makeOrMove(call, resources)),
   }),
   adminRoute({
     method: 'POST',
     path: `${GROUP}/children`,
-    body: describedBody,
+    body: sentGroup,
     handle: (call) =>
       editResources(call.realm, async (resources) =>
         makeOrMove(call, resources, await groupWithId(resources, call.params.id)),
@@ -89,7 +91,7 @@ export const editRoutes: Route[] = [
   adminRoute({
     method: 'PUT',
     path: GROUP,
-    body: describedBody,
+    body: sentGroup,
     handle: ({ realm, params, body }) =>
       editResources(realm, async (resources) => {
         const group = await groupWithId(resources, params.id);

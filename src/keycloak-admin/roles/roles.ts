@@ -14,6 +14,7 @@ import { deleteDespiteUses } from '../../realms/resources/delete.js';
 import type { Resources } from '../../realms/resources/resources.js';
 import { writeResource } from '../../realms/resources/write.js';
 import { editResources, readResources } from '../../realms/setup/edit.js';
+import { representationOf } from '../body.js';
 import { KeycloakError } from '../errors.js';
 import { windowOf } from '../query.js';
 import { adminRoute, Created } from '../route.js';
@@ -113,7 +114,7 @@ function containerRoutes(path: RealmPath): Route[] {
     adminRoute({
       method: 'POST',
       path,
-      body: newRole,
+      body: representationOf('role', newRole),
       handle: (call) =>
         editResources(call.realm, async (resources) => {
           const [container, ownName] = [await containerAt(resources, call.params), nameOf(call.body)];
@@ -144,7 +145,7 @@ function roleRoutes(path: RealmPath): Route[] {
       method: 'PUT',
       path,
       ...CHECKED_LATER,
-      body: describedBody,
+      body: representationOf('role', describedBody),
       handle: (call) =>
         editResources(call.realm, async (resources) => {
           const { resource, shown } = await roleAt(call, resources, 'write');

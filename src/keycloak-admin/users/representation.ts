@@ -11,7 +11,6 @@ import { planFactors } from '../../keycloak/plan/users/factors.js';
 import { passwordOf, planPassword } from '../../keycloak/plan/users/passwords.js';
 import { type ExportedCredential, USER_LISTS } from '../../keycloak/read/export-schema.js';
 import { oneLine, text, texts } from '../../keycloak/read/export-values.js';
-import { describeFinding, unhonoured } from '../../keycloak/read/fields/unhonoured.js';
 import { storedFactor } from '../../keycloak/write/factors.js';
 import { badInput, parse } from '../../management/input.js';
 import type { User } from '../../realms/kinds/users.js';
@@ -19,7 +18,7 @@ import type { Realm } from '../../realms/realm.js';
 import { ON_HOLD } from '../../realms/users/checkpoints.js';
 import { firstActions } from '../../realms/users/newcomers.js';
 import type { Brought, UserChanges } from '../../realms/users/users.js';
-import { givenFields } from '../body.js';
+import { representationOf } from '../body.js';
 import { KeycloakError } from '../errors.js';
 import { identityIn } from './federated-identities.js';
 
@@ -31,14 +30,8 @@ const MAX_PATH_LENGTH = 2 * MAX_NAME_LENGTH;
 const exported = USER_LISTS.users;
 
 /** An export's user, where a list that is left out differs from an empty one. As in Keycloak, roles are ignored. */
-export const sentUser = z.preprocess(
-  (sent, context) => {
-    for (const finding of unhonoured('user', sent).filter(({ effect }) => effect !== 'changes')) {
-      const message = `Ballast does not support ${describeFinding(finding)}`;
-      context.addIssue({ code: 'custom', path: finding.path.map(({ key }) => key), message });
-    }
-    return givenFields(sent);
-  },
+export const sentUser = representationOf(
+  'user',
   exported.omit({ realmRoles: true, clientRoles: true, applicationRoles: true }).extend({
     username: text.optional(),
     groups: z

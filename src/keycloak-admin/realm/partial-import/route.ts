@@ -2,6 +2,7 @@
  * Adds clients, roles, groups, providers and users to a realm, by the operations that add them one at a time. Clients, roles
  * and groups commit together, then the providers, then each user. So a refusal says what has been written before it.
  */
+
 import { z } from 'zod';
 import { ADMIN_ROLES_CLIENT, type Permission } from '../../../config/admin-roles.js';
 import { roleId } from '../../../config/user.js';
@@ -14,6 +15,7 @@ import { actingAs, type Realm } from '../../../realms/realm.js';
 import type { Realms } from '../../../realms/registry/realms.js';
 import { editResources, readResources } from '../../../realms/setup/edit.js';
 import { Failure } from '../../../telemetry/errors.js';
+import { representationOf } from '../../body.js';
 import { KeycloakError } from '../../errors.js';
 import { adminRoute, REALM } from '../../route.js';
 import { refusal, sentBody } from '../../translation.js';
@@ -62,11 +64,12 @@ function listOf<Schema extends z.ZodType>(item: Schema, most = MAX_ITEMS) {
   return z.array(z.unknown()).max(most).pipe(z.array(item)).default([]);
 }
 
+const sentRoles = listOf(representationOf('role', sentRole));
 const sentImport = z.object({
   ifResourceExists: z.enum(['FAIL', 'SKIP', 'OVERWRITE']).default('FAIL'),
   clients: listOf(sentClient),
-  roles: z.object({ realm: listOf(sentRole), client: z.record(roleId, listOf(sentRole)).default({}) }).prefault({}),
-  groups: listOf(sentGroup),
+  roles: z.object({ realm: sentRoles, client: z.record(roleId, sentRoles).default({}) }).prefault({}),
+  groups: listOf(representationOf('group', sentGroup)),
   identityProviders: listOf(sentProvider),
   identityProviderMappers: listOf(sentMapper, MAX_MAPPERS),
   users: listOf(z.unknown()),
