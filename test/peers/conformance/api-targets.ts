@@ -20,7 +20,11 @@ async function api(urls: Urls, method: string, path: string, body?: object) {
 /** Only an import gives users a factor and a link without a browser. */
 async function importUsers(installation: Installation, usernames: string[], standIn: string): Promise<void> {
   const users = usernames.map((name) => {
-    const made = user(name, { federatedIdentities: [{ identityProvider: 'corp', userId: name }] });
+    const made = user(name, {
+      email: `${name}@example.test`,
+      realmRoles: ['offline_access'],
+      federatedIdentities: [{ identityProvider: 'corp', userId: name }],
+    });
     return { ...made, credentials: [...made.credentials, otp()] };
   });
   const config = {
@@ -34,24 +38,33 @@ async function importUsers(installation: Installation, usernames: string[], stan
   await runImport(installation, exportFile(realm('moved', { users, identityProviders })));
 }
 
-/** By the start of a path, the longest first. `standIn` is a server on loopback. */
+/** By the start of an operation or of its path, the longest first. `standIn` is a server on loopback. */
 function makers(urls: Urls, standIn: string): Record<string, (name: string) => Promise<Parameters>> {
   const inAcme = (method: string, path: string, body?: object) => api(urls, method, `/realms/acme${path}`, body);
   const inMoved = async (username: string, list: string): Promise<Parameters> => {
     await api(urls, 'POST', `/realms/moved/${list}`, { name: username });
     return { realm: 'moved', id: (await findUser(urls, 'moved', username)).id, name: username };
   };
+  const signIn = async (username: string, scope = 'openid'): Promise<string> => {
+    const form = { grant_type: 'password', username, password: PASSWORD, totp: codeOf(), scope };
+    await appOf(urls, 'moved').post('token', form);
+    return (await findUser(urls, 'moved', username)).id;
+  };
   return {
+    [`PUT ${USER_PATH}/identities/`]: async (name) => {
+      const { id } = await findUser(urls, 'moved', name);
+      await api(urls, 'DELETE', `/realms/moved/users/${id}/identities/corp`);
+      return { realm: 'moved', id, alias: 'corp' };
+    },
+    [`${USER_PATH}/consents/`]: async (name) => ({
+      realm: 'moved',
+      id: await signIn(name, 'offline_access'),
+      clientId: 'app',
+    }),
     [`${USER_PATH}/roles/`]: (name) => inMoved(name, 'roles'),
     [`${USER_PATH}/groups/`]: (name) => inMoved(name, 'groups'),
     [USER_PATH]: async (name) => {
-      const { id } = await findUser(urls, 'moved', name);
-      await appOf(urls, 'moved').post('token', {
-        grant_type: 'password',
-        username: name,
-        password: PASSWORD,
-        totp: codeOf(),
-      });
+      const id = await signIn(name);
       const firstOf = async (what: string) => (await api(urls, 'GET', `/realms/moved/users/${id}/${what}`)).items[0].id;
       return {
         realm: 'moved',
@@ -131,7 +144,7 @@ export async function makeTargets(
   const all = Object.entries(makers(installation.urls, standIn));
   const targets: Record<string, Parameters> = {};
   for (const operation of operations) {
-    const [, make] = all.find(([start]) => operation.includes(` ${start}`)) ?? [];
+    const [, make] = all.find(([start]) => ` ${operation}`.includes(` ${start}`)) ?? [];
     targets[operation] = (await make?.(nameOf(operation))) ?? {};
   }
   return targets;
