@@ -10,7 +10,7 @@ from urllib.parse import quote
 import requests
 import schemathesis
 from hypothesis.control import current_build_context
-from schemathesis.openapi.checks import RejectedPositiveData
+from schemathesis.openapi.checks import EnsureResourceAvailability, RejectedPositiveData
 
 TARGETS = json.loads(Path("targets.json").read_text())
 CALLS = open("calls.jsonl", "w", buffering=1)
@@ -19,6 +19,8 @@ FAULT_OF_SHAPE = re.compile(
     r"is missing|unknown key|has no value|Invalid|Too (big|small)|must have at most"
     r"|must be (text|a list|a map|true or false|a number|a whole number|one of|at most|at least)"
 )
+# A user who has just been made has none of these parts.
+MISSING_PARTS = {"no_password", "unknown_consent", "unknown_factor", "unknown_link", "unknown_session"}
 counts = Counter()
 sequence = None
 
@@ -53,7 +55,9 @@ def after_call(context, case, response):
 
 @schemathesis.hook
 def filter_failure(context, failure, case, response):
-    """Excuses a refusal by a rule beyond the document: that a role exists, a certificate parses, or a duration is in range."""
+    if isinstance(failure, EnsureResourceAvailability):
+        return response.json()["code"] not in MISSING_PARTS
+    # A refusal by a rule beyond the document is excused: that a role exists, a certificate parses, or a duration is in range.
     if not isinstance(failure, RejectedPositiveData) or response.status_code != 400:
         return True
     problem = response.json()
