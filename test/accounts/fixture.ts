@@ -1,5 +1,3 @@
-import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { decodeJwt } from 'jose';
 import { TOTP } from 'otpauth';
 import { expect } from 'vitest';
@@ -9,6 +7,7 @@ import type { Reply } from '../support/http.js';
 import { skipAhead, startInProcess } from '../support/in-process.js';
 import { MailServer } from '../support/mail-server.js';
 import type { PlainBrowser } from '../support/plain-browser.js';
+import { unfinishedJobs } from '../support/unfinished-jobs.js';
 
 export { PASSWORD };
 export const NEW_PASSWORD = 'violet tram under snow';
@@ -136,18 +135,9 @@ export async function startAccounts(settings: object = {}, top: object = {}) {
 
     /** Resolves once every request so far is answered and its mail is sent. */
     async drained(): Promise<void> {
-      await expect.poll(() => unfinishedJobs(ballast.installation.folder)).toBe(0);
+      await expect.poll(() => unfinishedJobs(ballast.installation.folder, 'mail')).toBe(0);
     },
   };
-}
-
-function unfinishedJobs(folder: string): number {
-  const database = new Sqlite(join(folder, 'data', 'ballast.db'), { readonly: true });
-  const { total } = database
-    .prepare("SELECT count(*) AS total FROM jobs WHERE state = 'ready' AND type LIKE 'mail%'")
-    .get();
-  database.close();
-  return total;
 }
 
 export type Accounts = Awaited<ReturnType<typeof startAccounts>>;

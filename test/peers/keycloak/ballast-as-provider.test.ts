@@ -8,6 +8,7 @@ import { App, admin, CALLBACK } from '../../support/app.js';
 import { Installation } from '../../support/command.js';
 import { hiddenFields } from '../../support/plain-browser.js';
 import type { Program } from '../../support/processes.js';
+import { unfinishedJobs } from '../../support/unfinished-jobs.js';
 import { addProvider, mapper, PASSWORD, person, Traveller } from './brokering.js';
 import { keycloak } from './server.js';
 
@@ -37,6 +38,15 @@ async function signIn(alias: string, name: string) {
 async function sessionsOf(username: string) {
   const { id } = await findUser(installation.urls, 'acme', username);
   return `/realms/acme/users/${id}/sessions`;
+}
+
+/**
+ * Asks Keycloak only after Ballast has told it of the logout. A read during the logout can put the session back in its
+ * cache: https://github.com/keycloak/keycloak/issues/51127
+ */
+async function statusOnceTold(accessToken: string) {
+  await expect.poll(() => unfinishedJobs(installation.folder)).toBe(0);
+  return (await shop.userinfo(accessToken)).status;
 }
 
 function acme() {
@@ -144,12 +154,12 @@ describe.each(ALIASES)('by %s', (alias) => {
     const { browser, tokens } = await signIn(alias, 'cat');
     const question = await browser.open(`${issuer}/protocol/openid-connect/logout`);
     await browser.submit(question, hiddenFields(question));
-    await expect.poll(async () => (await shop.userinfo(tokens.access_token)).status).toBe(401);
+    expect(await statusOnceTold(tokens.access_token)).toBe(401);
   });
 
   test("so does an admin's", async () => {
     const { tokens } = await signIn(alias, 'bob');
     await admin(installation.urls, 'DELETE', await sessionsOf(`bob-${alias}`));
-    await expect.poll(async () => (await shop.userinfo(tokens.access_token)).status).toBe(401);
+    expect(await statusOnceTold(tokens.access_token)).toBe(401);
   });
 });
